@@ -1,0 +1,3 @@
+"""Differential abundance tests for microbiome studies."""
+
+__version__ = "0.1.0"
