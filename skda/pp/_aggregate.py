@@ -1,0 +1,224 @@
+"""Summing taxa to a taxonomic rank."""
+
+import warnings
+from collections import Counter
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from skda.pp._ids import check_unique, listed
+from skda.pp._lineage import RANKS, check_rank, rank_table
+from skda.pp._table import TableTransformer, abundances, axis_ids, like
+
+Taxonomy: TypeAlias = pd.DataFrame | pd.Series | None
+
+
+def aggregate(data: Any, rank: str, *, taxonomy: Taxonomy = None, layer: str | None = None) -> Any:
+    """Sum the taxa that share a lineage down to a rank.
+
+    Taxa are grouped by their whole lineage, so genera called "uncultured" in two families stay apart.
+    Taxa without a name at ``rank`` are summed under their last named ancestor, so every sample keeps
+    its total.
+
+    Parameters
+    ----------
+    data : AnnData or DataFrame
+        Abundances, samples × taxa. Not changed.
+    rank : {"kingdom", "phylum", "class", "order", "family", "genus", "species"}
+        The rank to sum to.
+    taxonomy : DataFrame or Series, optional
+        Rank columns or lineage strings, indexed by taxon ID. By default they come from ``data.var``, or
+        from taxon IDs that are lineages.
+    layer : str, optional
+        The AnnData layer to sum instead of ``X``.
+
+    Returns
+    -------
+    AnnData or DataFrame
+        A new table, sparse if ``data`` is, with a taxon per lineage in alphabetical order of lineage.
+        A taxon goes by its name at ``rank``, or by its whole lineage if that name is shared. An AnnData
+        keeps ``obs``, ``obsm`` and ``uns``, and has the ranks and ``n_taxa`` in ``var``.
+
+    See Also
+    --------
+    TaxonAggregator : The same as a Pipeline step.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skda.pp import aggregate
+    >>> counts = pd.DataFrame({"asv1": [5, 0], "asv2": [1, 2], "asv3": [4, 8]}, index=["s1", "s2"])
+    >>> lineages = pd.Series({"asv1": "f__Lachnospiraceae; g__Dorea",
+    ...                       "asv2": "f__Lachnospiraceae; g__Dorea",
+    ...                       "asv3": "f__Lachnospiraceae; g__"})
+    >>> aggregate(counts, "genus", taxonomy=lineages)
+        unassigned Lachnospiraceae  Dorea
+    s1                           4      6
+    s2                           8      2
+    """
+    values = abundances(data, layer)
+    groups, var = _group(_annotations(data, taxonomy, values.shape[1]), rank)
+    return like(data, _sum_groups(values, groups), var)
+
+
+class TaxonAggregator(TableTransformer):
+    """Sum taxa to a rank, as a Pipeline step.
+
+    The grouping is that of :func:`aggregate`. An AnnData or DataFrame comes out as one, with its sample
+    IDs, so a later step can match metadata to it.
+
+    Parameters
+    ----------
+    rank : str, default="genus"
+        The rank to sum to.
+    taxonomy : DataFrame or Series, optional
+        Rank columns or lineage strings, indexed by taxon ID; for a bare matrix, a row per column. By
+        default they come from ``var`` or the taxon IDs. A bare matrix has neither, and passes through
+        with a warning.
+    layer : str, optional
+        The AnnData layer to sum instead of ``X``.
+
+    Attributes
+    ----------
+    groups_ : ndarray of shape (n_taxa,)
+        The output column of each input taxon.
+    taxonomy_ : DataFrame
+        The ranks of each output column, and in ``n_taxa`` how many taxa it sums.
+    n_features_in_ : int
+        The number of taxa seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_taxa,)
+        Their IDs, when these are strings.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skda.pp import TaxonAggregator
+    >>> counts = pd.DataFrame({"g__Dorea|s__longicatena": [5, 0], "g__Dorea|s__formicigenerans": [1, 2]},
+    ...                       index=["s1", "s2"])
+    >>> TaxonAggregator("genus").fit_transform(counts)
+        Dorea
+    s1      6
+    s2      2
+    """
+
+    def __init__(self, rank: str = "genus", *, taxonomy: Taxonomy = None, layer: str | None = None) -> None:
+        self.rank = rank
+        self.taxonomy = taxonomy
+        self.layer = layer
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the lineage of each taxon.
+
+        Parameters
+        ----------
+        X : AnnData, DataFrame, array or sparse matrix
+            Abundances, samples × taxa.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        TaxonAggregator
+            This transformer, fitted.
+        """
+        n_taxa = self._validated(X, reset=True).shape[1]
+        if self.taxonomy is None and axis_ids(X)[1] is None:
+            warnings.warn(
+                "A bare matrix has no lineages, so nothing is summed. Pass taxonomy=.", stacklevel=2
+            )
+            self.groups_ = np.arange(n_taxa)
+            self.taxonomy_ = pd.DataFrame({"n_taxa": 1}, index=[f"x{j}" for j in range(n_taxa)])
+        else:
+            self.groups_, self.taxonomy_ = _group(_annotations(X, self.taxonomy, n_taxa), self.rank)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Sum the taxa of each lineage.
+
+        Parameters
+        ----------
+        X : AnnData, DataFrame, array or sparse matrix
+            Abundances of the taxa seen in ``fit``.
+
+        Returns
+        -------
+        AnnData, DataFrame, array or sparse matrix
+            Samples × lineages, in the container of ``X``.
+        """
+        values = self._validated(X, reset=False)
+        return self._wrapped(X, _sum_groups(values, self.groups_), self.taxonomy_)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the output columns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            Only checked against the names seen in ``fit``.
+
+        Returns
+        -------
+        ndarray of str
+            A name per lineage.
+        """
+        self._input_names(input_features)
+        return self.taxonomy_.index.to_numpy(dtype=object)
+
+
+def _annotations(data: Any, taxonomy: Taxonomy, n_taxa: int) -> pd.DataFrame:
+    """Return what is known of each taxon, in the order of the table's columns."""
+    taxa = axis_ids(data)[1]
+    if taxonomy is None:
+        return data.var if isinstance(data, AnnData) else pd.DataFrame(index=taxa)
+    frame = taxonomy.to_frame("taxonomy") if isinstance(taxonomy, pd.Series) else taxonomy
+    if taxa is None:
+        if len(frame) != n_taxa:
+            raise ValueError(f"taxonomy has {len(frame)} rows for the {n_taxa} columns of a bare matrix.")
+        return frame
+    check_unique(frame.index, "taxon IDs in taxonomy")
+    if len(unmatched := taxa.difference(frame.index, sort=False)):
+        raise ValueError(f"taxonomy has no row for {listed(unmatched)}. Index it by the table's taxon IDs.")
+    return frame.loc[taxa]
+
+
+def _group(annotations: pd.DataFrame, rank: str) -> tuple[np.ndarray, pd.DataFrame]:
+    """Return the group of each taxon, and a row of ranks per group."""
+    check_rank(rank)
+    ranks = rank_table(annotations)
+    if rank not in ranks:
+        raise ValueError(
+            f"No taxon has a {rank} (known ranks: {', '.join(ranks.columns) or 'none'}). "
+            "Choose a known rank, or pass taxonomy=."
+        )
+    ranks = ranks[[name for name in ranks if RANKS.index(name) <= RANKS.index(rank)]]
+    lineages = [tuple(row) for row in ranks.to_numpy(dtype=object, na_value="")]
+    position = {lineage: j for j, lineage in enumerate(sorted(set(lineages)))}
+    groups = np.array([position[lineage] for lineage in lineages])
+    var = ranks.iloc[np.unique(groups, return_index=True)[1]].set_axis(_names(list(position), rank))
+    return groups, var.assign(n_taxa=np.bincount(groups))
+
+
+def _names(lineages: list[tuple[str, ...]], rank: str) -> list[str]:
+    short = [_short_name(lineage, rank) for lineage in lineages]
+    uses = Counter(short)
+    return [
+        name if uses[name] == 1 else ";".join(level or "unassigned" for level in lineage)
+        for name, lineage in zip(short, lineages, strict=True)
+    ]
+
+
+def _short_name(lineage: tuple[str, ...], rank: str) -> str:
+    named = [level for level in lineage if level]
+    if not lineage[-1]:
+        return " ".join(["unassigned", *named[-1:]])
+    is_epithet = rank == "species" and lineage[-1][0].islower()
+    return " ".join(named[-2:]) if is_epithet else lineage[-1]
+
+
+def _sum_groups(values: Any, groups: np.ndarray) -> Any:
+    # 64-bit sums, because a group's total can overflow the table's own type.
+    ones = np.ones(len(groups), dtype=np.float64 if values.dtype.kind == "f" else np.int64)
+    return values @ sparse.csr_matrix((ones, (np.arange(len(groups)), groups)))
