@@ -1,0 +1,5 @@
+"""Reading feature tables and sample metadata."""
+
+from skda.io._read import read
+
+__all__ = ["read"]

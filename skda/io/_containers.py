@@ -1,0 +1,113 @@
+"""BIOM and h5ad files, which say themselves where the samples are."""
+
+import io
+import json
+import warnings
+from typing import Any
+
+import anndata
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from skda.io import _files
+from skda.io._columns import storable, typed_columns
+from skda.io._files import ReadError, check_size, parsing
+from skda.io._layouts import Table
+from skda.io._record import Record
+from skda.io._rows import normalised
+from skda.pp._ids import check_unique
+
+
+def json_table(data: bytes, record: Record, merge_labels: bool) -> Table:
+    """Read BIOM 1."""
+    import biom
+
+    with parsing("BIOM JSON"):
+        content = json.loads(data)
+        taxa, samples = ([str(entry["id"]) for entry in content[axis]] for axis in ("rows", "columns"))
+        if content["shape"] != [len(taxa), len(samples)]:
+            raise ValueError(
+                f"its shape is {content['shape']} for {len(taxa)} taxa and {len(samples)} samples"
+            )
+    _check_ids(samples, taxa)
+    with parsing("BIOM JSON"):
+        table = biom.Table.from_json(content)
+    return Table(_from_biom(table, record, merge_labels), "biom_json", "samples_as_columns")
+
+
+def hdf5_table(data: bytes, record: Record, merge_labels: bool) -> Table:
+    """Read BIOM 2 or h5ad."""
+    import h5py
+
+    with parsing("HDF5 (BIOM or h5ad)"), h5py.File(io.BytesIO(data)) as file:
+        _check_declared_size(file)
+        is_biom = "observation" in file
+        if is_biom:
+            samples, taxa = (list(file[axis]["ids"].asstr("utf-8")) for axis in ("sample", "observation"))
+        elif "obs" not in file or "X" not in file:
+            raise ReadError("This HDF5 file is neither a BIOM table nor an h5ad file with a matrix X.")
+    if not is_biom:
+        return Table(_h5ad(data), "h5ad", "samples_as_rows")
+    import biom
+
+    _check_ids(samples, taxa)
+    with parsing("BIOM HDF5"), h5py.File(io.BytesIO(data)) as file:
+        stored = tuple(file["sample/matrix"][part][:] for part in ("data", "indices", "indptr"))
+        # Indices out of range would crash the interpreter once the matrix is used.
+        sparse.csc_matrix(stored, shape=(len(taxa), len(samples))).check_format(full_check=True)
+        table = biom.Table.from_hdf5(file)
+    return Table(_from_biom(table, record, merge_labels), "biom_hdf5", "samples_as_columns")
+
+
+def _check_declared_size(file: Any) -> None:
+    """Compressed and unwritten datasets take far more memory than disk."""
+    nodes = [file]
+    file.visititems(lambda _, node: nodes.append(node))
+    unpacked = sum((node.size or 0) * node.dtype.itemsize for node in nodes if hasattr(node, "dtype"))
+    check_size(unpacked, _files.MAX_BYTES, "bytes once unpacked")
+    longest = max((int(length) for node in nodes for length in node.attrs.get("shape", ())), default=0)
+    check_size(longest, _files.MAX_IDS, "samples or taxa")
+
+
+def _check_ids(samples: Any, taxa: Any) -> None:
+    if not len(samples) or not len(taxa):
+        raise ReadError(f"The table is empty: it has {len(samples)} samples and {len(taxa)} taxa.")
+    check_unique(samples, "sample IDs")
+    check_unique(taxa, "taxon IDs")
+
+
+def _h5ad(data: bytes) -> AnnData:
+    with parsing("h5ad"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=".*names are not unique")
+        adata = anndata.read_h5ad(io.BytesIO(data))
+        if sparse.issparse(adata.X):
+            adata.X.check_format(full_check=True)
+    _check_ids(adata.obs_names, adata.var_names)
+    return adata
+
+
+def _from_biom(table: Any, record: Record, merge_labels: bool) -> AnnData:
+    taxa = storable(_axis_text(table, "observation").astype("category"), record)
+    samples = typed_columns(
+        _axis_text(table, "sample"),
+        record,
+        declared={},
+        separator=None,
+        decimal=None,
+        merge_labels=merge_labels,
+    )
+    return AnnData(sparse.csr_matrix(table.matrix_data, dtype=float), obs=taxa, var=samples)
+
+
+def _axis_text(table: Any, axis: str) -> pd.DataFrame:
+    ids = [normalised(str(name)) for name in table.ids(axis)]
+    entries = table.metadata(axis=axis) or [{}] * len(ids)
+    records = [{str(key): _text(value) for key, value in (entry or {}).items()} for entry in entries]
+    return pd.DataFrame(records, index=ids).fillna("")
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return "; ".join(map(_text, value))
+    return "" if value is None else normalised(str(value))

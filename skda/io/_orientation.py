@@ -1,0 +1,57 @@
+"""Deciding whether a table's rows or its columns are the samples."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from skda.io._files import ReadError
+from skda.io._layouts import TAXONOMY_COLUMNS, Orientation, Table
+from skda.io._sheet import SAMPLE_HEADER, TAXON_HEADER
+from skda.pp._ids import listed
+from skda.pp._lineage import is_lineage
+
+_TAXON_ID = re.compile(r"(z?otu|asv)[ _.-]?\d.*|[ACGTN]{20,}", re.IGNORECASE)
+
+
+def find_orientation(table: Table, known_samples: set[str]) -> tuple[Orientation, str]:
+    """Return the orientation and the evidence for it. ``known_samples`` are the metadata's IDs."""
+    if table.orientation:
+        return table.orientation, "format"
+    rows, columns = table.data.obs_names, table.data.var_names
+    in_rows, in_columns = rows.isin(known_samples), columns.isin(known_samples)
+    has_taxonomy = any(name.lower() in TAXONOMY_COLUMNS for name in table.data.obs)
+    # Each clue is (speaks for rows, speaks for columns); the first that takes one side decides.
+    clues = {
+        "sample IDs": (_matches_better(in_rows, in_columns), _matches_better(in_columns, in_rows)),
+        "taxon names": (_are_taxa(columns), _are_taxa(rows) or has_taxonomy),
+        "totals": (_sums_to_whole(table.data.X, axis=1), _sums_to_whole(table.data.X, axis=0)),
+        "header": (bool(SAMPLE_HEADER.fullmatch(table.corner)), bool(TAXON_HEADER.fullmatch(table.corner))),
+    }
+    for source, (for_rows, for_columns) in clues.items():
+        if for_rows != for_columns:
+            return "samples_as_rows" if for_rows else "samples_as_columns", source
+    found = f"the rows ({listed(rows, 3)}) or the columns ({listed(columns, 3)})"
+    if known_samples and not (in_rows.any() or in_columns.any()):
+        raise ReadError(
+            f"No ID in the metadata ({listed(sorted(known_samples), 3)}) matches {found}. "
+            "Spell the IDs alike in both files; they are compared as text, so '001' is not '1'."
+        )
+    raise ReadError(
+        f"It is ambiguous whether {found} are the samples. "
+        "Set orientation to 'samples_as_rows' or 'samples_as_columns'."
+    )
+
+
+def _matches_better(found: np.ndarray, other: np.ndarray) -> bool:
+    """Numbered taxa can match sample IDs by chance, so an axis must lead in both count and share."""
+    return bool(found.any() and found.sum() >= other.sum() and found.mean() >= other.mean())
+
+
+def _are_taxa(ids: pd.Index) -> bool:
+    return sum(is_lineage(name) or bool(_TAXON_ID.fullmatch(name)) for name in ids) > len(ids) / 2
+
+
+def _sums_to_whole(values: np.ndarray, axis: int) -> bool:
+    totals = values.sum(axis=axis)
+    return len(totals) > 1 and any(np.allclose(totals, whole, rtol=1e-3) for whole in (1, 100))

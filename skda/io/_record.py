@@ -1,0 +1,31 @@
+"""The account of one reading."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from skda.pp._ids import listed
+
+
+@dataclass
+class Record:
+    """What was decided, left out or changed, for ``uns["skda_read"]``."""
+
+    facts: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def leave_out(self, key: str, names: Iterable[str], why: str) -> None:
+        """List ``names`` under ``key``, with a note that says what they are."""
+        if names := list(names):
+            self.left_out.setdefault(key, []).extend(names)
+            self.notes.append(f"Left out {why} ({len(names):,}): {listed(names)}.")
+
+    def warn(self, note: str) -> None:
+        """Add a note that the user should see at once."""
+        self.notes.append(note)
+        self.warnings.append(note)
+
+    def to_uns(self) -> dict[str, object]:
+        """Return the account in types that h5ad stores."""
+        return {**self.facts, "left_out": self.left_out, "notes": self.notes}
