@@ -1,0 +1,87 @@
+"""Calibration for a variable that changes within subjects: their contributions' signs are random."""
+
+import math
+
+import numpy as np
+
+from skda._kernels.jit import kernel
+from skda._kernels.linalg import dot
+from skda._kernels.saddlepoint import normal_deviate
+from skda._kernels.special import Floats, Ints
+
+
+@kernel
+def _central_moments(values: Floats, weight: Floats, starts: Ints, out: Floats) -> None:
+    """Each subject's count, mean, and sums of squared and cubed deviations, over weighted samples."""
+    for g in range(len(starts) - 1):
+        count = total = squares = cubes = 0.0
+        for i in range(starts[g], starts[g + 1]):
+            used = 1.0 if weight[i] > 0.0 else 0.0
+            value = used * values[i]
+            count, total = count + used, total + value
+            squares, cubes = squares + value * value, cubes + value * value * value
+        mean = total / max(count, 1.0)
+        out[0, g], out[1, g], out[2, g] = count, mean, max(squares - total * mean, 0.0)
+        out[3, g] = cubes - 3.0 * mean * squares + 2.0 * total * mean * mean
+
+
+@kernel
+def _sign_chances(instrument: Floats, score: Floats, chance: Floats) -> None:
+    """Give each contribution the two-point law that has its skewness under the null.
+
+    A rare exposure and a rare taxon seldom meet, so that most contributions are small and
+    negative. Even odds would take that for evidence. The skewness is that of shuffling visits
+    within the subject, plus that of drawing the subject's mean score from all subjects'.
+    """
+    m = instrument.shape[1]
+    subjects = square = cube = 0.0
+    for g in range(m):
+        subjects += 1.0 if score[0, g] > 0.0 else 0.0
+        square += score[1, g] ** 2
+        cube += score[1, g] ** 3
+    for g in range(m):
+        n, level = score[0, g], score[0, g] * instrument[1, g]
+        second = level**2 * square / subjects + instrument[2, g] * score[2, g] / max(n - 1.0, 1.0)
+        third = level**3 * cube / subjects
+        if n > 2.0:
+            third += instrument[3, g] * score[3, g] * n / ((n - 1.0) * (n - 2.0))
+        skew = third / (second * math.sqrt(second) + 1e-18)
+        chance[1, g] = 0.5 - 0.5 * skew / math.sqrt(4.0 + skew * skew)
+        chance[0, g] = 1.0 - chance[1, g]
+
+
+@kernel
+def flip(
+    scores: Floats, weights: Floats, instruments: Floats, leverage: Floats, starts: Ints
+) -> tuple[Floats, Floats]:
+    """Normal deviates and null covariances of each taxon's score statistics."""
+    taxa, components, _ = scores.shape
+    m = len(starts) - 1
+    deviates, covariance = np.empty((taxa, components)), np.empty((taxa, components, components))
+    design, moments, work = np.empty((4, m)), np.empty((4, m)), np.empty((4, m))
+    parts, chance, size = np.empty((components, m)), np.empty((2, m)), np.empty(m)
+    support, variances = np.zeros(2), np.empty(components)
+    support[1] = 1.0
+    for t in range(taxa):
+        _central_moments(instruments[t], weights[t], starts, design)
+        for k in range(components):
+            _central_moments(scores[t, k], weights[t], starts, moments)
+            _sign_chances(design, moments, chance)
+            total = variance = 0.0
+            for g in range(m):
+                part = 0.0
+                for i in range(starts[g], starts[g + 1]):
+                    part += instruments[t, i] * scores[t, k, i]
+                total += part
+                parts[k, g] = part / math.sqrt(max(1.0 - leverage[t, g], 0.05))
+                size[g] = abs(parts[k, g]) / chance[0 if part > 0.0 else 1, g]
+                variance += size[g] ** 2 * chance[0, g] * chance[1, g]
+            deviates[t, k], variances[k] = np.nan, variance
+            if variance > 1e-12:
+                deviates[t, k] = normal_deviate(total, math.sqrt(variance), size, support, chance, work)
+            rescale = math.sqrt(variance / (dot(parts[k], parts[k]) + 1e-300))
+            for g in range(m):
+                parts[k, g] *= rescale
+            for other in range(k + 1):
+                covariance[t, k, other] = covariance[t, other, k] = dot(parts[k], parts[other])
+    return deviates, covariance

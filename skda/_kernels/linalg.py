@@ -1,0 +1,163 @@
+"""Linear algebra on a handful of long rows, without allocation or LAPACK."""
+
+import math
+
+from skda._kernels.jit import kernel
+from skda._kernels.special import Floats
+
+
+@kernel
+def fill(out: Floats, value: float) -> None:
+    for i in range(len(out)):
+        out[i] = value
+
+
+@kernel
+def copy(source: Floats, out: Floats) -> None:
+    for i in range(len(source)):
+        out[i] = source[i]
+
+
+@kernel
+def add(scale: float, source: Floats, out: Floats) -> None:
+    for i in range(len(source)):
+        out[i] += scale * source[i]
+
+
+@kernel
+def dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel
+def place(rows: Floats, first: int, out: Floats) -> None:
+    """Copy `rows` into `out`, starting at row `first`."""
+    for j in range(len(rows)):
+        copy(rows[j], out[first + j])
+
+
+@kernel
+def combine(rows: Floats, coef: Floats, out: Floats) -> None:
+    """out = coef @ rows"""
+    fill(out, 0.0)
+    for j in range(len(rows)):
+        scale = coef[j]
+        for i in range(rows.shape[1]):
+            out[i] += scale * rows[j, i]
+
+
+@kernel
+def project(rows: Floats, values: Floats, out: Floats) -> None:
+    """out = rows @ values"""
+    for j in range(len(rows)):
+        total = 0.0
+        for i in range(rows.shape[1]):
+            total += rows[j, i] * values[i]
+        out[j] = total
+
+
+@kernel
+def gram(rows: Floats, weight: Floats, out: Floats) -> None:
+    """out = rows @ diag(weight) @ rows.T"""
+    for j in range(len(rows)):
+        for k in range(j + 1):
+            total = 0.0
+            for i in range(rows.shape[1]):
+                total += rows[j, i] * rows[k, i] * weight[i]
+            out[j, k] = out[k, j] = total
+
+
+@kernel
+def cholesky(matrix: Floats, damping: float, out: Floats) -> int:
+    """Factor `matrix + damping * I` and return the rank. `out` may be `matrix`.
+
+    The diagonal of `out` holds reciprocals. A column without a positive pivot is zeroed, so
+    that solving leaves its coefficient at 0.
+    """
+    rank = 0
+    for j in range(len(matrix)):
+        pivot = matrix[j, j] + damping
+        least = 1e-11 * abs(pivot)
+        for k in range(j):
+            pivot -= out[j, k] * out[j, k]
+        inverse = 0.0
+        if pivot > least:
+            inverse = 1.0 / math.sqrt(pivot)
+            rank += 1
+        out[j, j] = inverse
+        for i in range(j + 1, len(matrix)):
+            value = matrix[i, j]
+            for k in range(j):
+                value -= out[i, k] * out[j, k]
+            out[i, j] = value * inverse
+    return rank
+
+
+@kernel
+def whiten(factor: Floats, rows: Floats) -> None:
+    """Replace `rows` by inverse(factor) @ rows."""
+    for j in range(len(factor)):
+        for k in range(j):
+            add(-factor[j, k], rows[k], rows[j])
+        scale = factor[j, j]
+        for i in range(rows.shape[1]):
+            rows[j, i] *= scale
+
+
+@kernel
+def solve(factor: Floats, vector: Floats) -> float:
+    """Replace `vector` by inverse(matrix) @ vector, and return the product of the two."""
+    size = len(factor)
+    quadratic = 0.0
+    for j in range(size):
+        value = vector[j]
+        for k in range(j):
+            value -= factor[j, k] * vector[k]
+        vector[j] = value * factor[j, j]
+        quadratic += vector[j] * vector[j]
+    for j in range(size - 1, -1, -1):
+        value = vector[j]
+        for k in range(j + 1, size):
+            value -= factor[k, j] * vector[k]
+        vector[j] = value * factor[j, j]
+    return quadratic
+
+
+@kernel
+def ascent_step(information: Floats, gradient: Floats, factor: Floats) -> float:
+    """Turn `gradient` into a Newton step, damped until it leads uphill; return its squared decrement."""
+    damping = 0.0
+    while cholesky(information, damping, factor) < len(gradient) and damping < 1e12:
+        damping = 4.0 * damping + 0.05
+    if damping > 0.0:  # only just positive definite would mean a wild step
+        cholesky(information, 2.0 * damping, factor)
+    return solve(factor, gradient)
+
+
+@kernel
+def step_length(step: Floats, most: float) -> float:
+    """The share of `step` that has a norm of at most `most`."""
+    norm = math.sqrt(dot(step, step))
+    return most / norm if norm > most else 1.0
+
+
+@kernel
+def scoring_step(
+    rows: Floats, score: Floats, weight: Floats, ridge: float, coef: Floats, step: Floats, factor: Floats
+) -> float:
+    """Move `coef` by a Fisher scoring step, with a ridge on all but the intercept.
+
+    Returns the squared length of the full step in standard errors.
+    """
+    project(rows, score, step)
+    gram(rows, weight, factor)
+    for j in range(1, len(rows)):
+        step[j] -= ridge * coef[j]
+        factor[j, j] += ridge
+    cholesky(factor, 0.0, factor)
+    decrement = solve(factor, step)
+    add(step_length(step, 1.5), step, coef)
+    return decrement

@@ -1,0 +1,36 @@
+"""Ridge logistic regression."""
+
+import numpy as np
+
+from skda._kernels.jit import kernel
+from skda._kernels.linalg import combine, place, scoring_step
+from skda._kernels.special import Floats, expit
+
+
+@kernel
+def fit_logistic(outcome: Floats, shared: Floats, own: Floats, ridge: float, coef: Floats) -> Floats:
+    """Regress each row of `outcome` on the `shared` rows and its `own`; return the probabilities.
+
+    `coef` holds starting values and receives the estimates.
+    """
+    taxa, n = outcome.shape
+    size = coef.shape[1]
+    fitted = np.empty((taxa, n))
+    rows, factor, step = np.empty((size, n)), np.empty((size, size)), np.empty(size)
+    residual, weight = np.empty(n), np.empty(n)
+    place(shared, np.int64(0), rows)
+    for t in range(taxa):
+        place(own[t], len(shared), rows)
+        chance = fitted[t]
+        decrement = 1.0
+        for _ in range(100):
+            combine(rows, coef[t], chance)
+            for i in range(n):
+                chance[i] = expit(chance[i])
+            if decrement < 1e-7:  # the step just taken has squared that error
+                break
+            for i in range(n):
+                residual[i] = outcome[t, i] - chance[i]
+                weight[i] = chance[i] * (1.0 - chance[i])
+            decrement = scoring_step(rows, residual, weight, ridge, coef[t], step, factor)
+    return fitted

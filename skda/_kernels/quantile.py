@@ -1,0 +1,190 @@
+"""Exact quantile regression by a simplex that steps over several vertices at a time.
+
+The tableau has a row per coefficient, each the change in every residual along one edge, and a
+last row of residuals. Its columns are the samples, and then one for a made-up sample whose
+residual is minus the coefficient of the tested variable.
+"""
+
+import numpy as np
+
+from skda._kernels.jit import finite_kernel, kernel
+from skda._kernels.linalg import add, place
+from skda._kernels.special import Floats, Ints
+
+_FAR = 1e300
+_NEGLIGIBLE = 1e-9
+
+
+@finite_kernel
+def _weighted_select(ratio: Floats, weight: Floats, need: float, guess: float) -> float:
+    """The smallest ratio up to which the weights sum to `need`, found by vectorised passes."""
+    low, high = 0.0, _FAR
+    for attempt in range(200):
+        total, below, above = 0.0, 0.0, _FAR
+        for i in range(len(ratio)):
+            value = ratio[i]
+            inside = value <= guess
+            total += weight[i] if inside else 0.0
+            lower, upper = (value, _FAR) if inside else (0.0, value)
+            below = lower if lower > below else below
+            above = upper if upper < above else above
+        if total >= need or (above == _FAR and below > 0.0):
+            high = below
+        else:
+            low = above
+        if low >= high:
+            return high
+        guess = guess * need / total if total > 0.0 else low
+        if attempt > 3 and low > 0.0:
+            guess = np.sqrt(low) * np.sqrt(high) if high < _FAR else 4.0 * low
+        guess = max(low, min(guess, high * (1.0 - 1e-15)))
+    return high
+
+
+@finite_kernel
+def _line_search(edge: Floats, residual: Floats, slope: float, ratio: Floats, weight: Floats) -> int:
+    """The sample at which the loss, falling at the signed rate `slope`, stops falling along `edge`."""
+    sign = 1.0 if slope > 0.0 else -1.0
+    squares, spread = _NEGLIGIBLE, 0.0
+    for i in range(len(ratio)):
+        change = sign * edge[i]
+        crosses = (change * residual[i] > 0.0) & (abs(change) > _NEGLIGIBLE)
+        ratio[i] = residual[i] / (change if crosses else 1.0) if crosses else _FAR
+        weight[i] = abs(change) if crosses else 0.0
+        squares += change * change
+        spread += abs(residual[i])
+    need = max(abs(slope), 1e-14)
+    step = _weighted_select(ratio, weight, need, 3.0 * need * spread / (len(ratio) * squares))
+    found = -1
+    for i in range(len(ratio)):
+        if ratio[i] == step:
+            found = i
+    return found if step < _FAR else -1
+
+
+@kernel
+def _pivot(tableau: Floats, edge: int, sample: int) -> None:
+    """Make `sample` the one that `edge` moves off the fitted plane."""
+    inverse = 1.0 / tableau[edge, sample]
+    for i in range(tableau.shape[1]):
+        tableau[edge, i] *= inverse
+    for j in range(len(tableau)):
+        if j != edge:
+            add(-tableau[j, sample], tableau[edge], tableau[j])
+            tableau[j, sample] = 0.0
+
+
+@kernel
+def _descend(
+    tableau: Floats, basis: Ints, free: int, level: Floats, score: Floats, work: Floats, dual: Floats
+) -> None:
+    """Minimise the check loss over the first `free` coefficients, and leave the rank scores in `score`.
+
+    `basis` names the sample that pins each coefficient: -1 for none yet, -2 for an aliased one.
+    """
+    n = len(score)
+    residual = tableau[-1]
+    for _ in range(100 + 50 * free):
+        for i in range(n):
+            score[i] = level[i] - (1.0 if residual[i] < 0.0 else 0.0)
+        for j in range(free):
+            if basis[j] >= 0:
+                score[basis[j]] = 0.0
+        edge, slope, steepest = -1, 0.0, 0.0
+        for j in range(free):
+            pull, norm = 0.0, 0.0
+            for i in range(n):
+                pull += score[i] * tableau[j, i]
+                norm += tableau[j, i] * tableau[j, i]
+            dual[j] = -pull
+            if basis[j] == -1 and norm < _NEGLIGIBLE:
+                basis[j] = -2
+            if basis[j] == -1:
+                edge, slope = j, pull
+                break
+            if basis[j] >= 0:
+                excess = max(pull - 1.0 + level[basis[j]], -pull - level[basis[j]])
+                if excess > 1e-11 and excess * excess > steepest * norm:
+                    edge, slope, steepest = j, np.copysign(excess, pull), excess * excess / norm
+        if edge < 0:
+            break
+        sample = _line_search(tableau[edge], residual, slope, work[0, :n], work[1, :n])
+        if sample >= 0:
+            _pivot(tableau, edge, sample)
+            basis[edge] = sample
+        elif basis[edge] == -1:
+            basis[edge] = -2
+        else:
+            break
+    for j in range(free):
+        if basis[j] >= 0:
+            score[basis[j]] = dual[j]
+
+
+@kernel
+def _load(
+    y: Floats, shared: Floats, own: Floats, samples: Ints, noise: Floats, tableau: Floats, basis: Ints
+) -> None:
+    n = len(samples)
+    for j in range(len(basis)):
+        row = shared[j] if j < len(shared) else own[j - len(shared)]
+        for i in range(n):
+            tableau[j, i] = row[samples[i]]
+        tableau[j, n] = 1.0 if j == len(shared) else 0.0
+        basis[j] = -1
+    for i in range(n):  # a trace of noise keeps tied values from stalling the simplex
+        tableau[-1, i] = y[samples[i]] * (1.0 + 1e-8 * noise[samples[i]])
+    tableau[-1, n] = 0.0
+
+
+@kernel
+def _store(
+    y: Floats, residual: Floats, score: Floats, samples: Ints, tau: float, dual: bool, out: Floats
+) -> None:
+    """Write the scores by sample. Samples on the fitted plane get τ, or share their dual scores."""
+    tied, shared = 0, 0.0
+    for i in range(len(samples)):
+        if abs(residual[i]) <= 3e-7 * y[samples[i]]:
+            tied += 1
+            shared += score[i]
+    for i in range(len(samples)):
+        on_plane = abs(residual[i]) <= 3e-7 * y[samples[i]]
+        out[samples[i]] = (shared / tied if dual else tau) if on_plane else score[i]
+
+
+@kernel
+def fit_quantiles(
+    values: Floats, shared: Floats, own: Floats, levels: Floats, wanted: Floats, noise: Floats, dual: bool
+) -> tuple[Floats, Floats]:
+    """Fit each taxon's positive values at each quantile level.
+
+    Returns the rank scores of the fit on the `shared` rows, and, at the levels where `wanted`
+    is not 0, the coefficient of the first `own` row once those rows are added.
+    """
+    taxa, total = values.shape
+    null, size = len(shared), len(shared) + own.shape[1]
+    scores, effects = np.zeros((taxa, len(levels), total)), np.empty((taxa, len(levels)))
+    samples, basis, full_basis = np.empty(total, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
+    work, duals = np.empty((4, total)), np.empty(size)
+    for t in range(taxa):
+        n = 0
+        for i in range(total):
+            samples[n] = i
+            n += values[t, i] > 0.0
+        tableau, full = np.empty((size + 1, n + 1)), np.empty((size + 1, n + 1))
+        level, score = work[2, :n], work[3, :n]
+        _load(values[t], shared, own[t], samples[:n], noise, tableau, basis)
+        for k in range(len(levels)):
+            for i in range(n):  # a nudge that picks one solution where several fit equally well
+                level[i] = levels[k] + 1e-9 * (2.0 - noise[samples[i]] ** 2)
+            _descend(tableau, basis, null, level, score, work, duals)
+            _store(values[t], tableau[-1], score, samples[:n], levels[k], dual, scores[t, k])
+            effects[t, k] = np.nan
+            if wanted[k] != 0.0:
+                place(tableau, np.int64(0), full)
+                for j in range(size):
+                    full_basis[j] = basis[j]
+                _descend(full, full_basis, size, level, score, work, duals)
+                if full_basis[null] >= 0:
+                    effects[t, k] = -full[-1, n]
+    return scores, effects

@@ -1,0 +1,105 @@
+"""Penalised Newton fits of the mixture Tobit model."""
+
+import numpy as np
+
+from skda._kernels.jit import kernel
+from skda._kernels.linalg import add, ascent_step, copy, fill, place, step_length
+from skda._kernels.special import Floats, Ints, exp, expit
+from skda._kernels.tobit_sample import ABSENCE, LOG_SD, abundance_likelihood, joint_likelihood
+
+
+@kernel
+def _predictors(rows: Floats, part: Ints, theta: Floats, eta: Floats) -> None:
+    mixture = False
+    for k in range(len(eta)):
+        fill(eta[k], 0.0)
+    for j in range(len(rows)):
+        add(theta[j], rows[j], eta[part[j]])
+        mixture = mixture or part[j] == ABSENCE
+    if mixture:
+        for i in range(eta.shape[1]):
+            eta[ABSENCE, i] = expit(eta[ABSENCE, i])
+
+
+@kernel
+def _assemble(
+    rows: Floats, part: Ints, score: Floats, second: Floats, gradient: Floats, information: Floats
+) -> None:
+    """Carry per-sample derivatives from the linear predictors to the parameters."""
+    n = rows.shape[1]
+    for a in range(len(score)):
+        for b in range(a + 1):
+            for i in range(n):
+                second[a, b, i] -= score[a, i] * score[b, i]
+    for j in range(len(rows)):
+        total, own = 0.0, part[j]
+        for i in range(n):
+            total += rows[j, i] * score[own, i]
+        gradient[j] = total
+        for k in range(j + 1):
+            total, a, b = 0.0, max(own, part[k]), min(own, part[k])
+            for i in range(n):
+                total += rows[j, i] * rows[k, i] * second[a, b, i]
+            information[j, k] = information[k, j] = -total
+
+
+@kernel
+def _penalise(
+    theta: Floats, part: Ints, ridge: Floats, blur: float, gradient: Floats, information: Floats
+) -> float:
+    """Add the Gaussian priors, and `blur`: a little squared error that keeps σ from reaching 0."""
+    penalty = 0.0
+    for j in range(len(theta)):
+        floor = blur * exp(-2.0 * theta[j]) if part[j] == LOG_SD else 0.0
+        penalty += 0.5 * (ridge[j] * theta[j] ** 2 + floor)
+        gradient[j] += floor - ridge[j] * theta[j]
+        information[j, j] += 2.0 * floor + ridge[j]
+    return penalty
+
+
+@kernel
+def fit_tobit(
+    values: Floats, seen: Floats, outcome: Floats | None, kind: int, shared: Floats, own: Floats,
+    part: Ints, ridge: Floats, blur: Floats, tol: float, theta: Floats,
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:  # fmt: skip
+    """Maximise each taxon's penalised likelihood, starting from and updating `theta`.
+
+    Parameter j multiplies row j of `shared` and `own` in the linear predictor `part[j]`.
+    Returns the log-likelihood, per-sample scores for the predictors, P(present) and
+    E[t | present], the information, and the number of steps (negative without convergence).
+    """
+    taxa, n = values.shape
+    size, used = len(part), 0
+    for j in range(size):
+        used = max(used, part[j] + 1, ABSENCE + 1)
+    loglik, steps, information = np.empty(taxa), np.empty(taxa), np.empty((taxa, size, size))
+    scores, latent = np.zeros((taxa, used, n)), np.empty((taxa, 2, n))
+    rows, eta, second = np.empty((size, n)), np.empty((7, n)), np.zeros((7, 7, n))
+    score, factor = np.zeros((7, n)), np.empty((size, size))
+    gradient, step = np.empty(size), np.zeros(size)
+    place(shared, np.int64(0), rows)
+    for t in range(taxa):
+        place(own[t], len(shared), rows)
+        best, length = -np.inf, 0.0
+        for count in range(1, 301):
+            _predictors(rows, part, theta[t], eta)
+            if outcome is None:
+                loglik[t] = abundance_likelihood(values[t], seen[t], eta, score, second, latent[t])
+            else:
+                loglik[t] = joint_likelihood(values[t], seen[t], outcome, kind, eta, score, second, latent[t])
+            _assemble(rows, part, score[:used], second, gradient, information[t])
+            value = loglik[t] - _penalise(theta[t], part, ridge, blur[t], gradient, information[t])
+            steps[t] = -count
+            if not value > best - 1e-4:  # the slack covers the quadrature's error
+                length /= 2.0
+                add(-length, step, theta[t])
+                continue
+            best = value
+            copy(gradient, step)
+            if ascent_step(information[t], step, factor) < tol:
+                steps[t] = count
+                break
+            length = step_length(step, 2.0)
+            add(length, step, theta[t])
+        place(score[:used], np.int64(0), scores[t])
+    return loglik, scores, latent, information, steps
