@@ -1,0 +1,1 @@
+"""From null scores to p-values and intervals."""

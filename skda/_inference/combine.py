@@ -1,0 +1,50 @@
+"""One p-value from several. NaN marks a component that could not be computed, and leaves it out."""
+
+from functools import cache
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+from scipy.stats import qmc
+
+from skda._kernels.minp import effective_tests
+from skda._kernels.special import Floats
+
+SMALLEST = float(np.finfo(float).tiny)
+
+
+def two_sided(z: Floats) -> Floats:
+    return np.maximum(2 * ndtr(-np.abs(z)), SMALLEST)
+
+
+def deviate(pvalue: Floats) -> Floats:
+    return -ndtri(pvalue / 2)
+
+
+def truncated_cauchy(pvalues: Floats, weights: Floats) -> Floats:
+    """The weighted Cauchy combination of each row, with p-values above 0.99 taken as 0.99."""
+    terms = 1 / np.tan(np.pi * np.minimum(np.nan_to_num(pvalues, nan=0.5), 0.99))
+    weights = np.where(np.isnan(pvalues), 0.0, weights)
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    return np.arctan2(1, (shares * terms).sum(axis=1)) / np.pi
+
+
+def simes(pvalues: Floats) -> Floats:
+    """Simes' combination of each row."""
+    count = (~np.isnan(pvalues)).sum(axis=1, keepdims=True)
+    return np.fmin.reduce(np.sort(pvalues, axis=1) * count / np.arange(1, pvalues.shape[1] + 1), axis=1)
+
+
+def min_p(independent: Floats, correlated: Floats, covariance: Floats) -> Floats:
+    """The null chance of so small a minimum among one p-value and several correlated ones."""
+    smallest = np.fmin(independent, np.fmin.reduce(correlated, axis=1))
+    scale = np.nan_to_num(np.einsum("tkk->tk", covariance) ** -0.5 + 0 * correlated, posinf=0.0)
+    correlation = np.nan_to_num(covariance) * scale[:, :, None] * scale[:, None, :]
+    tests = effective_tests(deviate(np.nan_to_num(smallest, nan=1.0)), correlation, *_points(len(scale.T)))
+    union = np.minimum(smallest * np.maximum(tests, scale.any(axis=1)), 1.0)
+    return np.where(np.isnan(independent), union, union + smallest * (1 - union))
+
+
+@cache
+def _points(size: int, n: int = 512) -> tuple[Floats, Floats]:
+    points = np.ascontiguousarray(qmc.Sobol(size + 1, scramble=False).random(n).T) + 0.5 / n
+    return ndtri(points[1:]), -2 * np.log(points[0])
