@@ -1,0 +1,1 @@
+"""Each method, prepared for a design, turns a chunk of taxa into columns of results."""
