@@ -1,6 +1,5 @@
 """Argument types and checks that the simulators share."""
 
-from collections.abc import Collection
 from numbers import Integral
 
 import numpy as np
@@ -13,9 +12,3 @@ def check_sizes(minimum: int, **sizes: int) -> None:
     """Raise unless every size is an integer of at least `minimum`."""
     for name, size in sizes.items():
         check_scalar(size, name, Integral, min_val=minimum)
-
-
-def check_choice(name: str, value: str, choices: Collection[str]) -> None:
-    """Raise unless `value` is one of `choices`."""
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ._arguments import Seed, check_choice, check_sizes
+from skda._inputs.messages import check_choice
+from skda.datasets._arguments import Seed, check_sizes
 
 _DISTRIBUTIONS: dict[str, Callable[[np.random.Generator, np.ndarray], np.ndarray]] = {
     "negative_binomial": lambda rng, mu: rng.negative_binomial(2, 2 / (2 + mu)),

@@ -4,9 +4,16 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ._arguments import Seed, check_sizes
-from ._community import SIGNALS, build_community, draw_field, draw_signals, draw_taxa, make_findable
-from ._taxonomy import invent_taxonomy
+from skda.datasets._arguments import Seed, check_sizes
+from skda.datasets._community import (
+    SIGNALS,
+    build_community,
+    draw_field,
+    draw_signals,
+    draw_taxa,
+    make_findable,
+)
+from skda.datasets._taxonomy import invent_taxonomy
 
 _ALTERED_SHARE = 0.08
 

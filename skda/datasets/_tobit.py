@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.utils import check_scalar
 
-from ._arguments import Seed, check_sizes
+from skda.datasets._arguments import Seed, check_sizes
 
 _MEAN_LOG_ABUNDANCE = -6.0
 

@@ -5,7 +5,8 @@ import pandas as pd
 from anndata import AnnData
 from scipy.special import expit, logit, ndtri
 
-from ._arguments import Seed, check_choice, check_sizes
+from skda._inputs.messages import check_choice
+from skda.datasets._arguments import Seed, check_sizes
 
 _N_UNTREATED, _N_TREATED = 89, 54
 _N_COMMON, _N_RARE = 58, 60

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from skda._inputs.messages import check_unique, listed
 from skda.io._files import ReadError
 from skda.io._numbers import is_number, parse_numbers, proven_marks
 from skda.io._record import Record
-from skda.pp._ids import check_unique, listed
 
 MISSING = re.compile(
     r"|NA|na|<NA>|NaN|nan|NAN|(?i:#?n/a|n\.a\.|null|#(div/0|value|ref|num|null)!|#name\?"

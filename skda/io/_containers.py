@@ -10,13 +10,13 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from skda._inputs.messages import check_unique
 from skda.io import _files
 from skda.io._columns import storable, typed_columns
 from skda.io._files import ReadError, check_size, parsing
 from skda.io._layouts import Table
 from skda.io._record import Record
 from skda.io._rows import normalised
-from skda.pp._ids import check_unique
 
 
 def json_table(data: bytes, record: Record, merge_labels: bool) -> Table:

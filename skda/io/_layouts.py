@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from skda._inputs.messages import check_unique, listed
 from skda.io._columns import MISSING, storable
 from skda.io._files import ReadError
 from skda.io._numbers import is_number, parse_numbers
 from skda.io._record import Record
 from skda.io._sheet import Sheet, names_ids
-from skda.pp._ids import check_unique, listed
 from skda.pp._lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN, RANK_OF_LETTER
 
 Orientation = Literal["samples_as_rows", "samples_as_columns"]

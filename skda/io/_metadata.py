@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from skda._inputs.messages import check_unique, listed
 from skda.io._columns import typed_columns
 from skda.io._files import ReadError
 from skda.io._record import Record
 from skda.io._sheet import SAMPLE_HEADER, Sheet
-from skda.pp._ids import check_unique, listed
 
 # What MetaPhlAn, HUMAnN and Bracken add to a sample's name.
 _TOOL_SUFFIX = re.compile(r"(_(taxonomic_)?profile|_Abundance(-\w+)?|[._]bracken(\.\w+)?)$")

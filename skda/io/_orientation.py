@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
+from skda._inputs.messages import listed
 from skda.io._files import ReadError
 from skda.io._layouts import TAXONOMY_COLUMNS, Orientation, Table
 from skda.io._sheet import SAMPLE_HEADER, TAXON_HEADER
-from skda.pp._ids import listed
 from skda.pp._lineage import is_lineage
 
 _TAXON_ID = re.compile(r"(z?otu|asv)[ _.-]?\d.*|[ACGTN]{20,}", re.IGNORECASE)

@@ -13,6 +13,7 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
+from skda._inputs.messages import listed
 from skda.io._containers import hdf5_table, json_table
 from skda.io._files import HDF5, ZIP, ReadError, load, unpack_artifact
 from skda.io._layouts import Orientation, Table, sheet_table
@@ -21,7 +22,6 @@ from skda.io._orientation import find_orientation
 from skda.io._record import Record
 from skda.io._sheet import Sheet, read_sheet
 from skda.io._taxonomy import add_ranks, add_taxonomy, has_nested_clades, one_rank, summed_to_rank
-from skda.pp._ids import listed
 from skda.pp._lineage import check_rank
 
 File = str | os.PathLike[str]

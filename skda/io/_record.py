@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from skda.pp._ids import listed
+from skda._inputs.messages import listed
 
 
 @dataclass

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
+from skda._inputs.messages import listed
 from skda.io import _files
 from skda.io._files import ReadError, check_size, parsing
 from skda.io._record import Record
-from skda.pp._ids import listed
 
 _INVISIBLE = re.compile("[\ufeff\u200b]")
 

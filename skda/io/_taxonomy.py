@@ -5,11 +5,11 @@ import re
 import pandas as pd
 from anndata import AnnData
 
+from skda._inputs.messages import check_unique, listed
 from skda.io._files import ReadError
 from skda.io._record import Record
 from skda.io._sheet import Sheet
 from skda.pp import aggregate
-from skda.pp._ids import check_unique, listed
 from skda.pp._lineage import RANK_OF_COLUMN, RANK_OF_LETTER, RANKS, rank_table
 
 

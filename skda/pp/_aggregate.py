@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from skda.pp._ids import check_unique, listed
+from skda._inputs.messages import check_unique, listed
 from skda.pp._lineage import RANKS, check_rank, rank_table
 from skda.pp._table import TableTransformer, abundances, axis_ids, like
 

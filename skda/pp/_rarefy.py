@@ -10,7 +10,7 @@ from anndata import AnnData
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from skda.pp._ids import listed
+from skda._inputs.messages import listed
 from skda.pp._table import TableTransformer, abundances, axis_ids, like
 
 RandomState = int | np.random.RandomState | None

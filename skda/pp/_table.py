@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from skda.pp._ids import check_unique, listed
+from skda._inputs.messages import check_unique, listed
 
 
 def axis_ids(data: Any) -> tuple[pd.Index | None, pd.Index | None]:

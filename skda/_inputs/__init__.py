@@ -1,0 +1,1 @@
+"""Tables, metadata and formulas become designs and chunks of arrays."""

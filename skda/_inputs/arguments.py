@@ -1,0 +1,103 @@
+"""The arguments of `fit` become a study."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from sklearn.utils import check_array, column_or_1d
+
+from skda._inputs.ids import align
+from skda._inputs.messages import check_unique, listed
+from skda._inputs.scale import Scale, positive_numbers, table_scale, taxon_scale
+from skda._inputs.table import Table, check_abundances
+from skda._inputs.terms import require_column
+from skda._kernels.special import Floats
+
+
+def _text_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame if all(type(name) is str for name in frame.columns) else frame.rename(columns=str)
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """The variable and covariates of one taxon's model. An array's columns are x0, x1, …"""
+    if isinstance(X, AnnData):
+        return X.obs
+    if isinstance(X, pd.DataFrame):
+        return _text_columns(X)
+    values = check_array(X, dtype=float, ensure_all_finite="allow-nan")
+    return pd.DataFrame(values, columns=[f"x{j}" for j in range(values.shape[1])])
+
+
+def per_sample(value: Any, frame: pd.DataFrame, role: str, labelled: bool = True) -> pd.Series | None:
+    """A column of `frame` by name, or values that are matched to its rows."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return frame[require_column(value, frame.columns, role)]
+    values = align(value, frame.index if labelled else None, len(frame), f"`{role}`")
+    if np.ndim(values) != 1:
+        raise ValueError(f"`{role}` must be a column name or one value per sample.")
+    return pd.Series(getattr(values, "array", values), index=frame.index, name=role)
+
+
+def amounts(value: Any, frame: pd.DataFrame, role: str, labelled: bool = True) -> Floats | None:
+    column = per_sample(value, frame, role, labelled)
+    return None if column is None else positive_numbers(column, role, frame.index)
+
+
+def find_taxa(table: Table, names: Any) -> np.ndarray:
+    names = [names] if isinstance(names, str) else list(names)
+    positions = table.taxa.get_indexer(names)
+    if (positions < 0).any():
+        unknown = [name for name, k in zip(names, positions, strict=True) if k < 0]
+        raise ValueError(f"Unknown taxon {listed(unknown)}. The taxa are {listed(table.taxa, 20)}.")
+    return np.unique(positions)
+
+
+def read_taxon(X: Any, y: Any, frame: pd.DataFrame, depth: Any, layer: str | None) -> tuple[Floats, Scale]:
+    """One taxon's values and their scale, from a vector or from its name in an AnnData."""
+    labelled = isinstance(X, AnnData | pd.DataFrame)
+    check_unique(frame.index, "sample IDs in X")
+    depths = amounts(depth, frame, "depth", labelled)
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, str):
+        if not isinstance(X, AnnData):
+            raise ValueError(
+                f"y is the name {y!r}, which needs X to be an AnnData. Pass the abundances instead."
+            )
+        table = Table(X, layer)
+        return next(table.chunks(np.arange(table.n), find_taxa(table, y), 1))[0], table_scale(table, depths)
+    name = getattr(y, "name", None) or "y"
+    y = align(y, frame.index if labelled else None, len(frame), "y")
+    if isinstance(y, pd.Series):
+        values = y.to_numpy(dtype=float, na_value=np.nan)
+    else:
+        values = column_or_1d(y, dtype=float, warn=True)
+    check_abundances(values[:, None], frame.index, [name])
+    return values, taxon_scale(values, depths)
+
+
+def table_metadata(table: Table, X: Any, metadata: Any, y: Any) -> tuple[pd.DataFrame, str | None]:
+    """The metadata in the table's order, and the name under which `y` has joined it."""
+    ids = table.samples
+    frame = (
+        X.obs
+        if isinstance(X, AnnData)
+        else pd.DataFrame(index=pd.RangeIndex(table.n) if ids is None else ids)
+    )
+    if metadata is not None:
+        if not isinstance(metadata, pd.DataFrame | pd.Series):
+            raise ValueError(
+                f"`metadata` must be a DataFrame with a row per sample, not {type(metadata).__name__}."
+            )
+        given = _text_columns(pd.DataFrame(align(metadata, ids, table.n, "the metadata", table.taxa)))
+        rest = frame.drop(columns=given.columns, errors="ignore")
+        frame = pd.concat([given, rest], axis=1) if rest.shape[1] else given
+    if y is None:
+        return frame, None
+    y = align(y, ids, table.n, "y", table.taxa)
+    name = str(getattr(y, "name", None) or "y")
+    values = getattr(y, "array", y) if np.ndim(y) == 1 else column_or_1d(y, warn=True)
+    return frame.assign(**{name: values}), name

@@ -1,0 +1,92 @@
+"""A record of what was fitted and what was left out."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from skda._inputs.messages import listed
+from skda._inputs.scale import NORMALIZATIONS
+
+
+@dataclass
+class DesignSummary:
+    """How a study was read. ``print`` it for the same in words.
+
+    Attributes
+    ----------
+    variable : str
+        The tested column or term.
+    reference : str or None
+        The level that the others are compared with.
+    design : str
+        Independent samples, or how the variable relates to subjects.
+    n_samples, n_subjects : int
+        The numbers analysed.
+    per_level : dict
+        For each level of the variable, its numbers of samples and subjects.
+    coding : dict
+        How each term was turned into numbers.
+    abundance : str
+        What the values were taken to be, such as ``"counts"`` or ``"proportions"``.
+    normalization : str
+        What they were divided by.
+    dropped : dict
+        For each reason, the IDs of the samples dropped for it.
+    missing : dict
+        For each column with missing values, the number of samples lost in each group.
+    aliased : list of str
+        Covariate columns left out because others determine them.
+    notes : list of str
+        Anything else that bears on the reading of the results.
+    """
+
+    variable: str
+    reference: str | None = None
+    design: str = ""
+    n_samples: int = 0
+    n_subjects: int = 0
+    per_level: dict[str, tuple[int, int]] = field(default_factory=dict)
+    coding: dict[str, str] = field(default_factory=dict)
+    abundance: str = ""
+    normalization: str = ""
+    dropped: dict[str, list[str]] = field(default_factory=dict)
+    missing: dict[str, dict[str, int]] = field(default_factory=dict)
+    aliased: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def levels(self) -> pd.DataFrame:
+        """Samples and subjects per level."""
+        return pd.DataFrame.from_dict(self.per_level, orient="index", columns=["samples", "subjects"])
+
+    def describe_missing(self) -> str:
+        """Count the samples with missing values by column and group."""
+        return "; ".join(
+            f"{name} ({', '.join(f'{count} in {group}' for group, count in groups.items())})"
+            for name, groups in self.missing.items()
+        )
+
+    def facts(self) -> list[tuple[str, str]]:
+        """Return everything as pairs of a heading and a sentence."""
+        facts: list[tuple[str, Any]] = [
+            ("Variable", f"{self.variable} ({self.coding[self.variable]})"),
+            *(("Covariate", f"{name} ({how})") for name, how in self.coding.items() if name != self.variable),
+            ("Design", self.design),
+            ("Samples", f"{self.n_samples} from {self.n_subjects} subjects"),
+            *(("Level", f"{name}: {n} samples, {m} subjects") for name, (n, m) in self.per_level.items()),
+            ("Values", self.abundance),
+            ("Tested", f"{NORMALIZATIONS[self.normalization]}; normalization={self.normalization!r}"),
+            *(("Dropped", f"{len(ids)} {why}: {listed(ids)}") for why, ids in self.dropped.items()),
+            ("Missing", self.describe_missing()),
+            ("Aliased", self.aliased and f"{listed(self.aliased)} left out"),
+            *(("Note", note) for note in self.notes),
+        ]
+        return [(heading, text) for heading, text in facts if text]
+
+    def __str__(self) -> str:
+        return as_text(self.facts())
+
+
+def as_text(facts: list[tuple[str, str]]) -> str:
+    return "\n".join(f"{heading + ':':12}{text}" for heading, text in facts)

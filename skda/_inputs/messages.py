@@ -1,0 +1,36 @@
+"""Warnings, and messages that name things."""
+
+import warnings
+from collections.abc import Collection, Iterable
+
+import pandas as pd
+
+
+class DesignWarning(UserWarning):
+    """The analysis went ahead, but left something out or read it in a way that you should check."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, DesignWarning, stacklevel=3)
+
+
+def listed(ids: Iterable[object], limit: int = 5) -> str:
+    """Quote the first few names, and count the rest."""
+    names = [str(name) for name in ids]
+    shown = ", ".join(
+        repr(name if len(name) <= 60 else f"{name[:28]}...{name[-28:]}") for name in names[:limit]
+    )
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
+
+
+def check_unique(ids: Iterable[object], what: str) -> None:
+    index = ids if isinstance(ids, pd.Index) else pd.Index(ids)
+    if index.has_duplicates:
+        raise ValueError(
+            f"Duplicate {what}: {listed(index[index.duplicated()].unique())}. Make each one unique."
+        )
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if not any(value is choice or (isinstance(value, str) and value == choice) for choice in choices):
+        raise ValueError(f"{name} must be one of {listed(choices, 40)}; got {value!r}.")

@@ -1,0 +1,81 @@
+"""Which samples can be analysed, and in what order."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skda._inputs.coding import label, read_column
+from skda._inputs.description import DesignSummary
+from skda._inputs.messages import listed, warn
+from skda._inputs.scale import Scale
+from skda._inputs.terms import Term
+from skda._kernels.special import Ints
+
+
+def _group_labels(values: Any) -> np.ndarray:
+    """Each sample's level of a tested column, if it has levels."""
+    if isinstance(values, pd.Categorical):
+        return np.array([*values.categories, "no group"], dtype=object)[values.codes]
+    if len(np.unique(values[~np.isnan(values)])) > 2:
+        return np.full(len(values), "all", dtype=object)
+    return np.array(
+        ["no group" if np.isnan(value) else label(value) for value in values.tolist()], dtype=object
+    )
+
+
+def _report_losses(
+    ids: pd.Index,
+    empty: np.ndarray,
+    missing: dict[str, np.ndarray],
+    tested: dict[str, Any],
+    summary: DesignSummary,
+) -> None:
+    groups = {name: _group_labels(values) for name, values in tested.items()}
+    main = next((labels for labels in groups.values() if "all" not in labels), next(iter(groups.values())))
+    incomplete = np.any([np.zeros_like(empty), *missing.values()], axis=0)
+    summary.missing = {name: dict(Counter(main[lost])) for name, lost in missing.items()}
+    for reason, lost in (("empty samples", empty), ("samples with missing values", incomplete)):
+        if lost.any():
+            summary.dropped[reason] = list(map(str, ids[lost]))
+    causes = [f"missing {summary.describe_missing()}"] * bool(missing) + ["empty samples"] * bool(empty.any())
+    kept = ~(empty | incomplete)
+    if not kept.any():
+        raise ValueError(f"No samples are left to analyse, because of {' and '.join(causes)}.")
+    for name, labels in groups.items():
+        if lost_levels := sorted(set(labels) - set(labels[kept]) - {"no group"}):
+            raise ValueError(
+                f"Level {listed(lost_levels)} of {name!r} loses all its samples, "
+                f"because of {' and '.join(causes)}."
+            )
+    if empty.any():
+        warn(f"Dropped {empty.sum()} empty samples: {listed(ids[empty])}.")
+    if missing:
+        warn(f"Dropped {incomplete.sum()} samples with missing values: {summary.describe_missing()}.")
+
+
+def choose_samples(
+    ids: pd.Index,
+    data: dict[str, Any],
+    tested: Term,
+    subject: pd.Series | None,
+    scale: Scale,
+    summary: DesignSummary,
+) -> tuple[Ints, Ints]:
+    """The positions of complete, non-empty samples, sorted by subject and ID, and their subjects' codes."""
+    columns = {"load" if scale.normalization == "load" else "depth": scale.size + scale.depth} | data
+    if subject is not None:
+        columns[str(subject.name)] = subjects = read_column(subject, as_factor=True)
+    missing = {
+        name: lost for name, values in columns.items() if (lost := pd.isna(values) & ~scale.empty).any()
+    }
+    if missing or scale.empty.any():
+        _report_losses(ids, scale.empty, missing, {name: data[name] for name in tested.columns}, summary)
+    rows = np.flatnonzero(~np.any([scale.empty, *missing.values()], axis=0))
+    rows = rows[np.argsort(ids.astype(str).to_numpy(dtype=object)[rows], kind="stable")]
+    if subject is None:
+        return rows, np.arange(len(rows))
+    codes = pd.Categorical(subjects).codes[rows].astype(np.int64)
+    order = np.argsort(codes, kind="stable")
+    return rows[order], codes[order]

@@ -1,0 +1,93 @@
+"""What the numbers in a table are, and what each sample is divided by."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from skda._inputs.messages import listed
+from skda._inputs.table import Table
+from skda._kernels.special import Floats
+
+_WHOLE = {"proportions": 1.0, "percentages": 100.0}
+_ROUNDING = 1.02  # tables printed to a few decimals sum to a little over the whole
+NORMALIZATIONS = {
+    "total": "relative abundance (share of the sample's total)",
+    "reference": "absolute abundance, against reference taxa that hold still",
+    "spike_in": "absolute abundance, against spike-in taxa",
+    "load": "absolute abundance (share of the total times the measured load)",
+    "none": "abundance as given, taken as already normalised",
+}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Per sample. Methods see value × `factor`; see `Design` for `size`, `reach` and `depth`."""
+
+    kind: str
+    normalization: str
+    factor: Floats
+    size: Floats
+    reach: Floats
+    depth: Floats
+    empty: np.ndarray
+
+    def absolute(self, size: Floats, normalization: str) -> "Scale":
+        """Divide by `size`, which may follow the tested variable when the depth does not.
+
+        A larger size detects smaller absolute amounts, which would pass for a change in presence
+        and in the low quantiles. So nearly all samples are held to one detection limit.
+        """
+        usable = size > 0
+        common = np.quantile(size[usable], 0.1) if usable.any() else 0.0
+        reach = np.minimum(size, common)
+        return replace(
+            self, normalization=normalization, size=size, reach=reach, empty=self.empty | (size == 0)
+        )
+
+
+def positive_numbers(values: pd.Series | np.ndarray, what: str, samples: pd.Index) -> Floats:
+    """Read a depth or a load. Missing values stay NaN, for their samples to be dropped."""
+    try:
+        numbers = pd.Series(values).to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The {what} must be one number per sample: {error}") from None
+    if (bad := (numbers < 0) | np.isinf(numbers)).any():
+        raise ValueError(f"The {what} is negative or infinite in samples {listed(samples[bad])}.")
+    return numbers
+
+
+def _with_depth(kind: str, depth: Floats, empty: np.ndarray) -> Scale:
+    factor = depth / _WHOLE[kind] if kind in _WHOLE else np.ones(len(depth))
+    return Scale(kind, "total", factor, depth, depth, depth, empty | (depth == 0))
+
+
+def table_scale(table: Table, depth: Floats | None, normalise: bool = True) -> Scale:
+    ones, top = np.ones(table.n), table.totals.max()
+    kind = next((name for name, whole in _WHOLE.items() if top <= whole * _ROUNDING), "other abundances")
+    kind = "counts" if table.integer else kind
+    if not normalise:
+        return Scale(
+            kind, "none", ones, ones, ones, ones if depth is None else depth, np.zeros(table.n, bool)
+        )
+    if depth is not None:
+        return _with_depth(
+            kind, depth, np.zeros(table.n, bool) if len(table.taxa) == 1 else table.totals == 0
+        )
+    scale = _with_depth("counts", table.totals, table.totals == 0)
+    return replace(scale, kind=kind, depth=ones if kind in _WHOLE else table.totals)
+
+
+def taxon_scale(y: Floats, depth: Floats | None) -> Scale:
+    """One taxon has no row sums to tell shares from counts, so its depths have to."""
+    ones, empty = np.ones(len(y)), np.zeros(len(y), bool)
+    kind = "counts" if (y == np.rint(y)).all() else "other abundances"
+    if depth is None:
+        return Scale(kind, "none", ones, ones, ones, ones, empty)
+    if kind != "counts" and y.max() <= 100 and (depth > 100).mean() > 0.5:
+        reads = np.nan_to_num(y * depth)
+        fits = [
+            name for name, whole in _WHOLE.items() if np.allclose(reads / whole, np.rint(reads / whole), 1e-6)
+        ]
+        kind = fits[-1] if fits else "proportions" if y.max() <= 1 else kind
+    return _with_depth(kind, depth, empty)
