@@ -1,0 +1,44 @@
+"""Checks of constructor parameters, and the text that their docstrings share."""
+
+import inspect
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+from skda._inputs.messages import check_choice
+
+_T = TypeVar("_T", bound=type)
+
+_SHARED = {
+    "{design}": """variable : str, optional
+        The tested column of ``X``, or a formula term such as ``"group:time"``. By default, the
+        first column of an array or the only column of a frame.
+    covariates : list of str, str or transformer, optional
+        Names, a formula or a scikit-learn transformer. By default, all other columns of an
+        array or frame, and none of an AnnData's.
+    reference : str, optional
+        The level that others are compared with. By default, the first category.""",
+    "{inference}": """inference : {"calibrated", "published"}, default "calibrated"
+        ``"published"`` is the paper's own test, which makes false discoveries on real data.""",
+    "{fitted}": """design_ : DesignSummary
+        How the data were read, and what was dropped.""",
+}
+
+
+def documented(cls: _T) -> _T:
+    cls.__doc__ = inspect.cleandoc(cls.__doc__ or "")
+    for key, text in _SHARED.items():
+        cls.__doc__ = cls.__doc__.replace(key, text.replace("\n    ", "\n"))
+    return cls
+
+
+def check_number(
+    name: str, value: Any, valid: Callable[[Any], bool], wanted: str, whole: bool = False
+) -> None:
+    if not isinstance(value, Integral if whole else Real) or not valid(value):
+        raise ValueError(f"`{name}` must be {wanted}, not {value!r}.")
+
+
+def is_published(inference: str) -> bool:
+    check_choice("inference", inference, ("calibrated", "published"))
+    return inference == "published"

@@ -1,0 +1,231 @@
+"""The flexible quasi-likelihood estimator."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from sklearn.base import RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skda._estimators.base import TaxonEstimator
+from skda._estimators.parameters import check_number, documented, is_published
+from skda._inference.design import Design
+from skda._inference.intervals import INTERVAL_COLUMNS, Estimate
+from skda._inputs.arguments import amounts, as_frame, read_taxon
+from skda._inputs.model import Model
+from skda._inputs.study import Study
+from skda._kernels.special import Floats
+from skda._methods.columns import Method
+from skda._methods.quasi import Quasi, QuasiSettings, regress
+
+
+@documented
+class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
+    """Regress a taxon's mean abundance, with a variance function learnt from the data (Shi et al. 2023).
+
+    The mean has a log link and the log depth as offset. The effect is the log ratio of mean abundance.
+
+    Parameters
+    ----------
+    {design}
+    {inference}
+    n_splines : int, default 6
+        The number of cubic B-splines in the variance function, from 4 to 50.
+    smoothing : float, optional
+        The weight of their second-difference penalty. By default, chosen by generalised cross-validation.
+    max_iter : int, default 100
+        The most Fisher scoring steps.
+    tol : float, default 0.001
+        Scoring stops after a step shorter than this many standard errors.
+
+    Attributes
+    ----------
+    {fitted}
+    coef_ : ndarray
+        A coefficient per coded column, in the order of ``X``. It is 0 for an aliased one.
+    coef_names_ : list of str
+        The names of those columns.
+    intercept_ : float
+        The log mean abundance where all of them are 0.
+    n_iter_ : int
+        The number of scoring steps.
+
+    Examples
+    --------
+    >>> from skda import FlexibleQuasiLikelihood, datasets
+    >>> X, y = datasets.make_fql_simulation("gamma", effect=0.5)
+    >>> model = FlexibleQuasiLikelihood().fit(X, y)
+    >>> result = model.test()
+    >>> result.ci_low < 0.5 < result.ci_high
+    True
+    """
+
+    __metadata_request__predict: ClassVar = {"depth": True}
+    __metadata_request__score: ClassVar = {"depth": True}
+
+    def __init__(
+        self,
+        variable: Any = None,
+        *,
+        covariates: Any = None,
+        reference: Any = None,
+        inference: str = "calibrated",
+        n_splines: int = QuasiSettings.n_splines,
+        smoothing: float | None = None,
+        max_iter: int = QuasiSettings.max_iter,
+        tol: float = QuasiSettings.tol,
+    ) -> None:
+        self.variable = variable
+        self.covariates = covariates
+        self.reference = reference
+        self.inference = inference
+        self.n_splines = n_splines
+        self.smoothing = smoothing
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def _unit(self, design: Design) -> str:
+        return "log ratio of mean abundance"
+
+    def _settings(self) -> QuasiSettings:
+        check_number(
+            "n_splines", self.n_splines, lambda k: 4 <= k <= 50, "an integer from 4 to 50", whole=True
+        )
+        check_number("max_iter", self.max_iter, lambda k: k >= 1, "a positive integer", whole=True)
+        check_number("tol", self.tol, lambda v: v > 0, "a positive number")
+        if self.smoothing is not None:
+            check_number("smoothing", self.smoothing, lambda v: 0 < v < np.inf, "a positive number")
+        return QuasiSettings(self.n_splines, self.smoothing, self.max_iter, self.tol)
+
+    def _prepare(self, model: Model) -> Callable[[Design], Method]:
+        settings, published = self._settings(), is_published(self.inference)
+        return lambda design: Quasi(design, settings, published)
+
+    def _inspect(self, study: Study, values: Floats) -> None:
+        self._terms, self._coding = study.model, study.coding
+        labels = study.coding.labels
+        names = [name for term in study.coding.rows for name in labels[term]]
+        places = [
+            (term.parsed is not None, study.model.columns.index(term.columns[0]))
+            for term in study.model.terms
+        ]
+        keys = [
+            place for place, term in zip(places, study.model.terms, strict=True) for _ in labels[term.name]
+        ]
+        self._order = sorted(range(len(names)), key=keys.__getitem__)
+        rows = np.concatenate(list(study.coding.rows.values()))
+        coef, se, self._variance, steps = regress(
+            study.design, rows, len(study.tested), values, self._settings()
+        )
+        self.coef_names_ = [names[j] for j in self._order]
+        self.intercept_, self.coef_ = float(coef[0]), coef[1:][self._order]
+        self._se, self._tested = np.append(se[0], se[1:][self._order]), labels[study.design.name]
+        self.n_iter_ = abs(steps)
+        if steps < 0:
+            warnings.warn(
+                f"No convergence in max_iter={self.max_iter} steps.", ConvergenceWarning, stacklevel=3
+            )
+
+    def predict(self, X: Any, depth: Any = None) -> Floats:
+        """Return the mean abundance.
+
+        Parameters
+        ----------
+        X : DataFrame, array or AnnData
+            The columns used at fit.
+        depth : Series, array or str, optional
+            Total reads, which turn the share into an expected count. If a column gave the depth
+            at fit, that column is the default.
+
+        Returns
+        -------
+        ndarray
+            A mean per sample, NaN where a covariate is missing.
+        """
+        check_is_fitted(self)
+        frame = as_frame(X)
+        if not isinstance(X, AnnData):
+            validate_data(
+                self,
+                X if isinstance(X, pd.DataFrame) else frame.to_numpy(),
+                skip_check_array=True,
+                reset=False,
+            )
+            frame = frame.set_axis(self._terms.columns[: frame.shape[1]], axis=1)
+        rows = np.concatenate(list(self._coding.encode(self._terms.read(frame)).values()))
+        share = np.exp(self.intercept_ + self.coef_ @ rows[self._order])
+        labelled = isinstance(X, AnnData | pd.DataFrame)
+        depths = amounts(self._depth_column if depth is None else depth, frame, "depth", labelled)
+        return share if depths is None else share * depths
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, depth: Any = None) -> float:
+        """Return the R² of the predicted means.
+
+        Parameters
+        ----------
+        X : DataFrame, array or AnnData
+            The columns used at fit.
+        y : Series, array or str
+            The observed abundance, as at fit.
+        sample_weight : array, optional
+            Each sample's weight in the score.
+        depth : Series, array or str, optional
+            As for :meth:`predict`.
+
+        Returns
+        -------
+        float
+            The coefficient of determination, over the samples without missing values.
+        """
+        depth = self._depth_column if depth is None else depth
+        values, scale = read_taxon(X, y, as_frame(X), depth, None)
+        predicted = self.predict(X, scale.size)
+        known = ~np.isnan(predicted)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(r2_score((values * scale.factor)[known], predicted[known], sample_weight=weights))
+
+    def variance(self, mu: Any) -> Floats:
+        """Return the fitted variance function.
+
+        Parameters
+        ----------
+        mu : array
+            Means, in reads if there was a depth. Beyond the fitted means, V grows as μ to the power 1.5.
+
+        Returns
+        -------
+        ndarray
+            The variance at each mean.
+        """
+        check_is_fitted(self)
+        return self._variance(np.array(mu, dtype=float))
+
+    def summary(self, level: object = None) -> pd.DataFrame:
+        """Return each coefficient with its interval and p-value.
+
+        Parameters
+        ----------
+        level : str, optional
+            Not needed, since every level has its row. It is checked as for :meth:`test`.
+
+        Returns
+        -------
+        DataFrame
+            A row per coefficient. The tested variable's rows are those of :meth:`test`. The others
+            have the paper's sandwich Wald test, as the ``inference`` column says.
+        """
+        overall = self.test(level)
+        coef = np.append(self.intercept_, self.coef_)
+        with np.errstate(all="ignore"):
+            wald = Estimate(coef / self._se, coef, self._se)
+            columns = wald.interval() | {"pvalue": wald.pvalue, "inference": "published"}
+        table = pd.DataFrame(columns, pd.Index(["intercept", *self.coef_names_], name="coefficient"))
+        for name, contrast in zip(self._tested, self._results, strict=False):
+            result = self.test(contrast)
+            table.loc[name] = [*(getattr(result, c) for c in (*INTERVAL_COLUMNS, "pvalue")), self.inference]
+        return self._annotate(table, overall)

@@ -1,0 +1,41 @@
+"""The result of testing one taxon."""
+
+import math
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class AssociationResult:
+    """One taxon's test.
+
+    Attributes
+    ----------
+    pvalue : float
+        NaN unless `status` is ``"ok"``.
+    effect, se, ci_low, ci_high : float
+        The signed effect on the natural-log scale, its standard error and its 95% interval. NaN
+        for the any-difference test of several levels, or where the data do not determine it.
+    status : str
+        ``"ok"``, or why the taxon could not be tested.
+    components : dict
+        The p-value of each component that could be computed.
+    variable, level, reference : str or None
+        What was compared with what.
+    unit : str or None
+        What `effect` measures.
+    driver : str or None
+        The component that contributed most to an omnibus p-value.
+    """
+
+    pvalue: float
+    effect: float = math.nan
+    se: float = math.nan
+    ci_low: float = math.nan
+    ci_high: float = math.nan
+    status: str = "ok"
+    components: dict[str, float] = field(default_factory=dict)
+    variable: str | None = None
+    level: str | None = None
+    reference: str | None = None
+    unit: str | None = None
+    driver: str | None = None

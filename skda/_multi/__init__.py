@@ -1,0 +1,1 @@
+"""Testing a whole table: normalise, filter, chunk, correct and select."""

@@ -1,0 +1,60 @@
+"""What a table's values are divided by."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skda._inputs.arguments import amounts, find_taxa
+from skda._inputs.messages import check_choice
+from skda._inputs.scale import NORMALIZATIONS, Scale, table_scale
+from skda._inputs.study import Study
+from skda._inputs.table import Table
+from skda._kernels.special import Ints
+from skda._methods.reference import FEWEST_CANDIDATES, reference_size
+
+_MOST_CANDIDATES = 300
+
+
+def choose_scale(
+    table: Table, frame: pd.DataFrame, normalization: str, depth: Any, spike_in: Any, load: Any
+) -> tuple[Scale, Ints]:
+    """The scale of each sample, and the positions of any spike-in taxa."""
+    check_choice("normalization", normalization, NORMALIZATIONS)
+    given = [name for name, value in (("spike_in", spike_in), ("load", load)) if value is not None]
+    if normalization == "total" and len(given) == 1:
+        normalization = given[0]
+    if given != [normalization] * (normalization in ("spike_in", "load")):
+        raise ValueError(
+            "Choose one normalization: 'spike_in' with the taxa named by `spike_in`, "
+            "'load' with the column named by `load`, or another with neither."
+        )
+    scale = table_scale(table, amounts(depth, frame, "depth"), normalise=normalization != "none")
+    spikes = find_taxa(table, [] if spike_in is None else spike_in)
+    if normalization == "spike_in":
+        if not len(spikes):
+            raise ValueError("`spike_in` names no taxa.")
+        reads = next(table.chunks(np.arange(table.n), spikes, len(spikes))).sum(axis=0)
+        return scale.absolute(reads * scale.factor, normalization), spikes
+    loads = amounts(load, frame, "load")
+    if loads is not None:
+        return scale.absolute(scale.size / np.where(loads == 0, np.inf, loads), normalization), spikes
+    return scale, spikes
+
+
+def use_reference_taxa(table: Table, study: Study, positives: Ints) -> pd.Index:
+    """Rescale `study` by the taxa that hold still, sought among the most prevalent, and name them."""
+    order = np.lexsort((table.taxa.astype(str).to_numpy(dtype=object), -positives))
+    candidates = order[positives[order] >= max(3, 0.1 * len(study.rows))][:_MOST_CANDIDATES]
+    if len(candidates) < FEWEST_CANDIDATES:
+        raise ValueError(
+            f"normalization='reference' needs at least {FEWEST_CANDIDATES} taxa that are found in a tenth "
+            f"of the samples, and this table has {len(candidates)}."
+        )
+    columns = np.sort(candidates)
+    values = next(table.chunks(study.rows, columns, len(columns)))[np.searchsorted(columns, candidates)]
+    designs = [c.design for c in study.directions() if c.obstacle is None] or [study.design]
+    chosen, size = reference_size(designs, values * study.factor)
+    study.rescale(size, "reference")
+    study.summary.notes.append(f"The reference is {chosen.sum()} of the {len(chosen)} most prevalent taxa.")
+    return table.taxa[np.sort(candidates[chosen])]
