@@ -5,7 +5,9 @@ from typing import Annotated
 import typer
 
 from skda import __version__
+from skda.cli._analyse import analyse
 from skda.cli._demo import demo
+from skda.cli._lists import ListCommand
 
 __all__ = ["app"]
 
@@ -17,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 app.command()(demo)
+app.command("test", cls=ListCommand, no_args_is_help=True)(analyse)
 
 
 def _show_version(wanted: bool) -> None:

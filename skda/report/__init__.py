@@ -1,0 +1,6 @@
+"""A fitted tester as a table for spreadsheets and as one page of HTML."""
+
+from skda.report._page import to_html
+from skda.report._table import to_tsv
+
+__all__ = ["to_html", "to_tsv"]

@@ -1,0 +1,66 @@
+"""All results in one flat table."""
+
+import re
+
+import pandas as pd
+from anndata import AnnData
+
+from skda._inference.intervals import INTERVAL_COLUMNS
+from skda._multi.tester import MultiTaxonTester
+from skda.pp._lineage import rank_table
+
+_PER_LEVEL = (
+    "pvalue", "qvalue", "significant", *INTERVAL_COLUMNS, "status", "presence_effect", "presence_pvalue",
+)  # fmt: skip
+_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+def contrast_levels(tester: MultiTaxonTester) -> list[str]:
+    """The levels whose results are not those of the overall test."""
+    return tester.levels_ if len(tester.levels_) > 1 else []
+
+
+def flat_results(adata: AnnData, tester: MultiTaxonTester) -> pd.DataFrame:
+    """The overall test, then each level's contrast, then the taxonomy."""
+    overall = tester.test()
+    if not overall.index.equals(adata.var_names):
+        raise ValueError("The tester was fitted to other taxa than this AnnData has.")
+    levels = contrast_levels(tester)
+    overall = overall.drop(columns=[f"effect_{level}" for level in levels], errors="ignore")
+    contrasts = [tester.test(level).filter(_PER_LEVEL).add_suffix(f"_{level}") for level in levels]
+    return pd.concat([overall, *contrasts, rank_table(adata.var)], axis=1).rename_axis("taxon")
+
+
+def _defuse(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA_START.match(cell) else cell
+
+
+def to_tsv(adata: AnnData, tester: MultiTaxonTester) -> str:
+    """Return the results as tab-separated text, with a row per input taxon.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe in front.
+
+    Parameters
+    ----------
+    adata : AnnData
+        The study, with any taxonomy in ``var``.
+    tester : MultiTaxonTester
+        A tester fitted to it.
+
+    Returns
+    -------
+    str
+        The content of ``results.tsv``.
+
+    Examples
+    --------
+    >>> import skda.report
+    >>> study = skda.datasets.make_case_control_study()
+    >>> tester = skda.MultiTaxonTester(variable="group").fit(study)
+    >>> skda.report.to_tsv(study, tester).split()[:3]
+    ['taxon', 'pvalue', 'qvalue']
+    """
+    table = flat_results(adata, tester).reset_index()
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        table[name] = table[name].astype(object).map(_defuse)
+    return table.rename(columns=_defuse).to_csv(sep="\t", index=False, lineterminator="\n")
