@@ -10,6 +10,8 @@ from skda._kernels.minp import effective_tests
 from skda._kernels.special import Floats
 
 SMALLEST = float(np.finfo(float).tiny)
+# MinP's 512 points can fall short of the integral by this share, and a p-value should err upwards.
+_INTEGRATION_ERROR = 0.01
 
 
 def two_sided(z: Floats) -> Floats:
@@ -40,7 +42,8 @@ def min_p(independent: Floats, correlated: Floats, covariance: Floats) -> Floats
     scale = np.nan_to_num(np.einsum("tkk->tk", covariance) ** -0.5 + 0 * correlated, posinf=0.0)
     correlation = np.nan_to_num(covariance) * scale[:, :, None] * scale[:, None, :]
     tests = effective_tests(deviate(np.nan_to_num(smallest, nan=1.0)), correlation, *_points(len(scale.T)))
-    union = np.minimum(smallest * np.maximum(tests, scale.any(axis=1)), 1.0)
+    used = (scale > 0).sum(axis=1)
+    union = np.minimum(smallest * np.clip(tests * (1 + _INTEGRATION_ERROR), used > 0, used), 1.0)
     return np.where(np.isnan(independent), union, union + smallest * (1 - union))
 
 

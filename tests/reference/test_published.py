@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from skda import FlexibleQuasiLikelihood, JointMixtureTobit, ZINQLTester
+
+
+def load(name, **options):
+    return pd.read_csv(Path(__file__).with_name(f"{name}.tsv"), sep="\t", **options)
+
+
+@pytest.mark.parametrize("taxon", [f"y{k}" for k in range(1, 9)])
+def test_zinql(taxon):
+    data, expected = load("zinql_input"), load("zinql_expected", index_col=0).loc[taxon]
+    minp, cauchy = (
+        ZINQLTester("x", combine=combine, inference="published")
+        .fit(data[["x", "age"]], data[taxon], subject=data["subject"])
+        .test()
+        for combine in ("minp", "cauchy")
+    )
+    for name, pvalue in expected.filter(like="quantile").items():
+        assert minp.components[name] == pytest.approx(pvalue, rel=1e-5)
+    if (data[taxon] > 0).all():
+        assert "presence" not in minp.components
+    else:
+        assert minp.components["presence"] == pytest.approx(expected["presence"], rel=0.01)
+    assert cauchy.pvalue == pytest.approx(expected["cauchy"], rel=0.01)
+    if expected["minp"] > 1e-3:
+        assert minp.pvalue == pytest.approx(expected["minp"], rel=0.05)
+    else:
+        smallest = min(minp.components.values())
+        assert smallest < minp.pvalue <= len(minp.components) * smallest
+
+
+@pytest.mark.parametrize("taxon", ["negbin", "poisson", "gamma", "pareto"])
+def test_quasi_likelihood(taxon):
+    data, expected = load("fql_input"), load("fql_expected", index_col=[0, 1]).loc[taxon]
+    model = FlexibleQuasiLikelihood("x", inference="published")
+    found = model.fit(data[["x", "z"]], data[taxon], depth=data["depth"]).summary().loc[expected.index]
+    errors, share = (1.5, 0.5) if taxon == "pareto" else (0.6, 0.15)
+    assert (abs(found["effect"] - expected["estimate"]) < errors * expected["se"]).all()
+    np.testing.assert_allclose(found["se"], expected["se"], rtol=share)
+    np.testing.assert_allclose([model.intercept_, *model.coef_], found["effect"], rtol=1e-8)
+
+
+@pytest.mark.parametrize("case", [1, 2, 3])
+def test_tobit(case):
+    data = load("mtobit_input").query("case == @case")
+    expected = load("mtobit_expected", index_col=0).loc[case]
+    model = JointMixtureTobit(
+        "disease", outcome_covariates=["z"], abundance_covariates=["u"], zero_covariates=[], inference="published"
+    ).fit(data[["disease", "z", "u"]], data["count"], depth=data["depth"])
+    assert model.loglik_ == pytest.approx(expected["loglik"], abs=1e-3)
+    assert model.test().effect == pytest.approx(expected["a1"], abs=1e-3)
+    assert model.test().se == pytest.approx(expected["se_a1"], rel=0.01)
+    assert model.sigma_ == pytest.approx(expected["sigma"], abs=1e-3)
