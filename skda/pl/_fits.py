@@ -141,6 +141,7 @@ def tobit_fit(model: JointMixtureTobit, *, ax: Axes | None = None) -> Axes:
     }
     if np.ptp(limit) > 0:
         entries["range of limits"] = ax.axvspan(limit.min(), limit.max(), color=GREY, alpha=0.2, zorder=0)
+    ax.set_ylim(0, 1.05 * ax.dataLim.ymax)
     unit = "relative abundance" if model.design_.normalization == "total" else "abundance"
     title = f"{zero.sum()} zeros in {len(zero)} samples, about {(1 - present).sum():.0f} of them structural"
     set_labels(ax, f"log₁₀ {unit}", "Samples", title)

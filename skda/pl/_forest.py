@@ -75,7 +75,7 @@ def forest(
     for tick, significant in zip(ax.get_yticklabels(), found.table["significant"][shown], strict=True):
         tick.set_fontweight("bold" if significant else "normal")
     ax.set_ylim(max(len(shown), 1) - 0.5, -0.5)
-    set_labels(ax, "Effect and 95% interval (natural-log scale)", "", found.title)
+    set_labels(ax, "Effect (natural-log scale)", "", found.title)
     add_legend(ax, entries)
     return ax
 

@@ -5,15 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from scipy.special import betaincinv
 
 from skda._inputs.messages import check_choice
-from skda.pl._names import literal
-from skda.pl._results import Results, read_results
+from skda.pl._results import Results, presence_unit, read_results
 from skda.pl._style import BLUE, GREY, MOST_VECTOR_POINTS, VERMILION, add_legend, axes_or_new, set_labels
 
-_PRESENCE_UNIT = "log odds ratio of presence"
-_LABEL_GAP = 0.055
+_BADGE = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "edgecolor": VERMILION}
 
 
 def _evidence(pvalues: Any) -> Any:
@@ -45,7 +44,7 @@ def volcano(
     effect : {"abundance", "presence"}, default "abundance"
         Whether the horizontal axis is the column ``effect`` or ``presence_effect``.
     top : int, default 6
-        The number of significant taxa to name.
+        The number of significant taxa to number, and to name in the legend.
     key : str, default "skda"
         Where an AnnData holds the results.
     taxonomy : DataFrame, optional
@@ -72,13 +71,12 @@ def volcano(
     hit, x, y = points["significant"], points["x"], _evidence(points["pvalue"])
     kinds = {
         "not significant": (~hit & x.notna(), GREY, "o"),
-        "significant, higher": (hit & (x >= 0), VERMILION, "^"),
-        "significant, lower": (hit & (x < 0), BLUE, "v"),
+        "significant": (hit & x.notna(), VERMILION, "D"),
         "not significant, no estimate": (~hit & x.isna(), GREY, "x"),
-        "significant, no estimate": (hit & x.isna(), "black", "x"),
+        "significant, no estimate": (hit & x.isna(), VERMILION, "X"),
     }
     ax, x, many = axes_or_new(ax), x.fillna(0), len(x) > MOST_VECTOR_POINTS
-    entries = {
+    entries: dict[str, Any] = {
         name: ax.scatter(x[rows], y[rows], s=22, color=colour, marker=marker, alpha=0.8, rasterized=many)
         for name, (rows, colour, marker) in kinds.items()
         if rows.any()
@@ -87,8 +85,8 @@ def volcano(
     ax.axvline(0, color=GREY, linewidth=0.6, zorder=0)
     ax.set(xlim=(-reach, reach), ylim=(0, 1.12 * max([1.0, *y])))
     named = y[hit].nlargest(top).index
-    _name_points(ax, x[named], y[named], found.names(named))
-    unit = _PRESENCE_UNIT if effect == "presence" else found.unit
+    entries |= _number_points(ax, x[named], y[named], found.names(named))
+    unit = presence_unit(found.table) if effect == "presence" else found.unit
     set_labels(ax, f"{'Largest effect' if found.contrasts else 'Effect'}: {unit}", "−log₁₀ p", found.title)
     add_legend(ax, entries)
     return ax
@@ -103,21 +101,13 @@ def _effects(found: Results, effect: str) -> np.ndarray:
     return effects[np.nan_to_num(np.abs(effects), nan=-1).argmax(axis=0), np.arange(effects.shape[1])]
 
 
-def _name_points(ax: Axes, xs: pd.Series, ys: pd.Series, names: list[str]) -> None:
-    """Give each name a line of its own, from the top down, on the side that has more room."""
-    ceiling, gap = np.inf, _LABEL_GAP * ax.get_ylim()[1]
-    for x, y, name in zip(xs, ys, names, strict=True):
-        ceiling = min(y + gap, ceiling - gap)
-        inward = -1 if x > 0 else 1
-        ax.annotate(
-            literal(name),
-            (x, y),
-            (x + inward * 0.06 * ax.get_xlim()[1], ceiling),
-            ha="right" if x > 0 else "left",
-            va="center",
-            fontsize="x-small",
-            arrowprops={"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "relpos": (x > 0, 0.5)},
-        ).set_in_layout(False)
+def _number_points(ax: Axes, xs: pd.Series, ys: pd.Series, names: list[str]) -> dict[str, Line2D]:
+    """Names would cover the points around them, so they go in the legend."""
+    entries = {}
+    for k, (x, y, name) in enumerate(zip(xs, ys, names, strict=True), 1):
+        ax.text(x, y, str(k), ha="center", va="center", size="x-small", bbox=_BADGE, zorder=3 + 1 / k)
+        entries[name] = Line2D([], [], linestyle="none", marker=f"${k}$", color="black", markeredgewidth=0)
+    return entries
 
 
 def qq(results: Any, *, level: object = None, key: str = "skda", ax: Axes | None = None) -> Axes:
@@ -163,6 +153,8 @@ def qq(results: Any, *, level: object = None, key: str = "skda", ax: Axes | None
             expected, low, high, color=GREY, alpha=0.3, linewidth=0, rasterized=many
         ),
     }
-    set_labels(ax, "Expected −log₁₀ p", "Observed −log₁₀ p", found.title)
+    set_labels(
+        ax, "Expected −log₁₀ p", "Observed −log₁₀ p", "Any difference" if found.contrasts else found.title
+    )
     add_legend(ax, entries)
     return ax

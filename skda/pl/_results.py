@@ -33,6 +33,13 @@ class Results:
         return f"{'Each level' if self.contrasts else shorten(level)} against {shorten(reference)}"
 
 
+def presence_unit(table: pd.DataFrame) -> str:
+    """What ``presence_effect`` measures. Only the Tobit model has a component named abundance."""
+    return (
+        "shift in the outcome where present" if "abundance_pvalue" in table else "log odds ratio of presence"
+    )
+
+
 def read_results(source: Any, level: object, key: str, taxonomy: pd.DataFrame | None = None) -> Results:
     if isinstance(source, MultiTaxonTester):
         table = source.test(level)

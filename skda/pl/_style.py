@@ -42,7 +42,7 @@ def add_legend(ax: Axes, entries: Mapping[str, Any], title: str = "") -> None:
     """Put the legend beside the axes, where it hides no data."""
     ax.legend(
         list(entries.values()),
-        [literal(fill(name, 22)) for name in entries],
+        [literal(fill(name, 26)) for name in entries],
         title=literal(fill(title, 22)) or None,
         loc="upper left",
         bbox_to_anchor=(1, 1),

@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.dates import ConciseDateFormatter
 from sklearn.utils.validation import check_is_fitted
 
 from skda._inputs.arguments import amounts, find_taxa, per_sample, table_metadata
@@ -215,6 +216,7 @@ def _place(ax: Axes, times: pd.Series) -> np.ndarray:
     values = read_column(times)
     if times.dtype.kind == "M":
         ax.xaxis_date()
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
     if not isinstance(values, pd.Categorical):
         return values
     names = [literal(shorten(name)) for name in values.categories]

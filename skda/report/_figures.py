@@ -20,7 +20,6 @@ from skda._inputs.messages import DesignWarning
 from skda._inputs.terms import parse_variable
 from skda._multi.tester import MultiTaxonTester
 from skda.pl._style import SIZE
-from skda.report._table import contrast_levels
 
 _TOP_TAXA = 4
 _MOST_LEVELS = 8
@@ -50,16 +49,21 @@ def table_figures(adata: AnnData, tester: MultiTaxonTester) -> Iterator[Image]:
         "if its presence or its spread changes.",
         partial(pl.volcano, tester, taxonomy=adata.var),
     )
+    if "presence_effect" in tester.test(tester.levels_[0]):
+        yield _draw(
+            "The same p-values against the effect on presence.",
+            partial(pl.volcano, tester, effect="presence", taxonomy=adata.var),
+        )
     yield _draw(
         "The p-values against those expected by chance. A lift along the whole line means that most taxa "
         "differ, or that the model lacks a subject or a confounder.",
         partial(pl.qq, tester),
     )
-    for level in contrast_levels(tester)[:_MOST_LEVELS] or [None]:
+    for level in tester.levels_[:_MOST_LEVELS]:
         if tester.test(level)["pvalue"].notna().any():
             yield _draw(
-                "Effects for the taxa with the smallest p-values, significant ones in bold. A missing "
-                "point is an effect that the data do not determine.",
+                "Effects and 95% intervals for the taxa with the smallest p-values, significant ones in "
+                "bold. A missing point is an effect that the data do not determine.",
                 partial(pl.forest, tester, level=level, taxonomy=adata.var),
                 _FOREST_SIZE,
             )

@@ -37,6 +37,11 @@ _MODELS = {
     JointMixtureTobit: "a joint mixture Tobit model, which regresses the variable on latent log abundance "
     "and takes each zero as structural or as below a detection limit (Deng et al. 2026)",
 }
+_HYPOTHESES = {
+    "abundance": "The slope on abundance was tested.",
+    "presence": "The shift between presence and absence was tested.",
+    "joint": "The slope on abundance and the shift between presence and absence were tested jointly.",
+}
 _CALIBRATED = (
     "P-values came from skda's calibrated inference, which departs from the published tests: scores from "
     "each model's fit without the variable were referred to their distribution over {randomisation}, by a "
@@ -57,6 +62,7 @@ def describe_methods(tester: MultiTaxonTester) -> tuple[str, list[str]]:
         f"Of {summary.n_taxa} taxa, {summary.n_tested} were found in at least "
         f"{100 * tester.min_prevalence:g}% of the samples and could be tested.",
         f"Each was analysed with {_MODELS.get(type(estimator), summary.method)}.",
+        *([_HYPOTHESES[estimator.hypothesis]] if isinstance(estimator, JointMixtureTobit) else []),
         *([_inference(tester, estimator)] if type(estimator) in _MODELS else []),
         *([_levels(tester)] if contrast_levels(tester) else []),
         _correction(tester),
@@ -76,7 +82,7 @@ def _inference(tester: MultiTaxonTester, estimator: object) -> str:
 
 def _levels(tester: MultiTaxonTester) -> str:
     return (
-        "The p-value for any difference is Simes' combination of the tests of each level against the rest; "
+        "The p-value for any difference is Simes' combination of the tests of each group against the rest; "
         f"each of the {len(tester.levels_)} contrasts was also tested, and corrected as its own family."
     )
 

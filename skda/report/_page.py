@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from skda import __version__
 from skda._multi.tester import MultiTaxonTester
 from skda.pl._names import short_names
+from skda.pl._results import presence_unit
 from skda.report._figures import table_figures, taxon_figures
 from skda.report._methods import describe_methods
 from skda.report._table import contrast_levels, flat_results
@@ -117,6 +118,7 @@ def _hits(adata: AnnData, tester: MultiTaxonTester) -> dict[str, Any]:
     cells = [[None if pd.isna(cell) else cell for cell in row] for row in shown.itertuples(index=False)]
     names = short_names(adata.var.loc[table.index])
     return {
+        "presence_unit": presence_unit(table) if "presence_pvalue" in table else None,
         "columns": [(headings[name], name != "driver") for name in shown],
         "rows": list(zip(table.index, names, table["significant"], cells, strict=True)),
     }
