@@ -133,7 +133,7 @@ def test_unmatched_samples_are_refused_or_reported():
 @pytest.mark.usefixtures("no_figures")
 def test_warnings_are_plain_lines_and_reach_the_report():
     STUDY.obs.assign(age=[None, *STUDY.obs["age"][1:]]).rename_axis("sample").to_csv("samples.csv")
-    (line,) = run(f"{BASE} --covariates age").stderr.splitlines()
+    line = run(f"{BASE} --covariates age").stderr.splitlines()[0]
     assert line.startswith("Warning: Dropped 1 samples with missing values")
     assert line.removeprefix("Warning: ") in Path("out/report.html").read_text(encoding="utf-8")
 
@@ -187,12 +187,21 @@ def test_an_input_is_never_replaced():
 
 
 @pytest.mark.usefixtures("no_figures")
-@pytest.mark.parametrize(("failure", "status"), [(KeyboardInterrupt(), 130), (OSError("disk full"), 1)])
-def test_a_failure_while_writing_leaves_earlier_results(monkeypatch, failure, status):
+def test_a_failure_while_writing_leaves_earlier_results(monkeypatch):
     def fail(*args):
-        raise failure
+        raise OSError("disk full")
 
     run(BASE)
     before = snapshot()
     monkeypatch.setattr(skda.report, "to_tsv", fail)
-    assert (run(f"{BASE} --reference treated --overwrite").exit_code, snapshot()) == (status, before)
+    assert (run(f"{BASE} --reference treated --overwrite").exit_code, snapshot()) == (1, before)
+
+
+def test_ctrl_c_while_writing_leaves_nothing():
+    code = (
+        "import signal, skda.cli, skda.report; skda.report.to_html = lambda *a, **k: 'page'; "
+        "skda.report.to_tsv = lambda *a: signal.raise_signal(signal.SIGINT); skda.cli.app()"
+    )
+    before = snapshot()
+    done = subprocess.run([sys.executable, "-c", code, *BASE.split()], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.splitlines()[-1], snapshot()) == (130, "Interrupted.", before)

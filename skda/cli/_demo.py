@@ -6,6 +6,7 @@ import typer
 from skda._inputs.description import as_text
 from skda._multi.tester import MultiTaxonTester
 from skda.cli._compiling import compile_notice
+from skda.cli._signals import exit_on_interrupt
 from skda.datasets import make_demo_study
 
 _TRUTH = {"fold": "abundance changed", "presence": "presence changed", "spread": "spread changed"}
@@ -15,7 +16,7 @@ def demo() -> None:
     """Analyse a simulated longitudinal study, and compare the hits with the known truth."""
     study = make_demo_study()
     tester = MultiTaxonTester(variable="group", covariates=["age", "day"], subject="subject", progress=False)
-    with compile_notice():
+    with exit_on_interrupt(), compile_notice():
         summary = tester.fit(study).summary()
     top = summary.top[["qvalue", "effect", "presence_effect"]].join(_truth(study.var))
     hits, altered = tester.test()["significant"], study.var["altered"]

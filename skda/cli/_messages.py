@@ -57,10 +57,8 @@ def plain_messages() -> Iterator[list[str]]:
         _stop(with_option_names(error))
     except MemoryError:
         _stop("Out of memory. A large table needs least as BIOM or h5ad, which stay sparse.")
-    except KeyboardInterrupt:
-        _stop("Interrupted. Nothing was written.", 130)
 
 
-def _stop(message: str, status: int = 1) -> None:
+def _stop(message: str) -> None:
     typer.echo(f"Error: {message}", err=True)
-    raise typer.Exit(status)
+    raise typer.Exit(1)

@@ -1,10 +1,11 @@
 """Results reach their folder complete or not at all."""
 
-import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from skda.cli._signals import exit_on_interrupt, uninterrupted
 
 TABLE, REPORT, H5AD = "results.tsv", "report.html", "results.h5ad"
 _FILES = (TABLE, REPORT, H5AD)
@@ -39,17 +40,15 @@ def _stage_near(folder: Path) -> TemporaryDirectory[str]:
 def staged_output(folder: Path, inputs: Sequence[Path], overwrite: bool) -> Iterator[Path]:
     """Yield a scratch folder, whose files take the place of earlier results if the block succeeds."""
     _check(folder, inputs, overwrite)
-    with _stage_near(folder) as name:
+    scratch = _stage_near(folder)
+    with exit_on_interrupt(scratch.cleanup), scratch as name:
         stage = Path(name)
         yield stage
         _check(folder, inputs, overwrite)  # another run may have finished meanwhile
-        interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
+        with uninterrupted():
             folder.mkdir(parents=True, exist_ok=True)
             for file in _FILES:
                 if (stage / file).exists():
                     (stage / file).replace(folder / file)
                 else:
                     (folder / file).unlink(missing_ok=True)
-        finally:
-            signal.signal(signal.SIGINT, interrupt)
