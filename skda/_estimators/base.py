@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skda._estimators.result import AssociationResult
 from skda._inference.design import Design
 from skda._inference.intervals import INTERVAL_COLUMNS
-from skda._inputs.arguments import as_frame, per_sample, read_taxon
+from skda._inputs.arguments import as_frame, is_labelled, match_each_other, per_sample, read_taxon
 from skda._inputs.coding import label
 from skda._inputs.messages import listed
 from skda._inputs.model import Model
@@ -38,6 +38,11 @@ def find_contrast(level: object, contrasts: list[str], reference: str | None) ->
             f"Unknown level {wanted!r}. The levels to test are {listed(contrasts, 50)}{against}."
         )
     return found[0], found[0]
+
+
+def header(X: Any, frame: pd.DataFrame) -> Any:
+    """What scikit-learn takes the number and names of features from."""
+    return X if isinstance(X, pd.DataFrame) else frame if is_labelled(X) else frame.to_numpy()
 
 
 class TaxonEstimator(BaseEstimator):
@@ -69,7 +74,7 @@ class TaxonEstimator(BaseEstimator):
 
         Parameters
         ----------
-        X : DataFrame, array or AnnData
+        X : DataFrame, Series, array or AnnData
             The tested variable and the covariates, a row per sample.
         y : Series, array or str
             The taxon's non-negative abundance or, for an AnnData, its name.
@@ -86,18 +91,22 @@ class TaxonEstimator(BaseEstimator):
         self
             The fitted estimator.
         """
-        frame = as_frame(X)
-        validate_data(self, X if isinstance(X, pd.DataFrame) else frame.to_numpy()[:0], skip_check_array=True)
+        frame, labelled = as_frame(X), is_labelled(X)
+        if not labelled:
+            y, subject, depth = match_each_other(y=y, subject=subject, depth=depth)
         values, scale = read_taxon(X, y, frame, depth, layer)
-        subjects = per_sample(subject, frame, "subject", isinstance(X, AnnData | pd.DataFrame))
+        subjects = per_sample(subject, frame, "subject", labelled)
         model = self._model(X, frame, [name for name in (subject, depth) if isinstance(name, str)])
         prepare = self._prepare(model)
         study = Study(frame, model, subjects, scale)
         chunk = (values[study.rows] * study.factor)[None]
         results = Analysis(study.contrasts(), study.directions(), prepare)(chunk)
+        study.summary.unit = self._unit(study.design)
+        # Nothing is stored before this point, so that a refit that fails leaves the last fit whole.
+        validate_data(self, header(X, frame), skip_check_array=True)
         self._results = {key: {name: v[0] for name, v in columns.items()} for key, columns in results.items()}
         self._depth_column = depth if isinstance(depth, str) else None
-        self._effect_unit, self.design_ = self._unit(study.design), study.summary
+        self._layer, self._from_anndata, self.design_ = layer, isinstance(X, AnnData), study.summary
         with np.errstate(all="ignore"):
             self._inspect(study, chunk)
         return self
@@ -105,12 +114,7 @@ class TaxonEstimator(BaseEstimator):
     def _model(self, X: Any, frame: pd.DataFrame, reserved: list[str]) -> Model:
         columns = [name for name in frame.columns if name not in reserved]
         variable, covariates = self.variable, self.covariates
-        if not isinstance(X, AnnData | pd.DataFrame):
-            variable = 0 if variable is None else variable
-            variable = f"x{variable}" if isinstance(variable, int | np.integer) else variable
-            if isinstance(covariates, list | tuple):
-                covariates = [name if isinstance(name, str) else f"x{name}" for name in covariates]
-        elif variable is None:
+        if variable is None:
             if len(columns) != 1 and not _unnamed(X):
                 raise ValueError(
                     f"Name the tested column with `variable`. The columns are {listed(columns, 40)}."
@@ -145,7 +149,7 @@ class TaxonEstimator(BaseEstimator):
             variable=self.design_.variable,
             level=name,
             reference=self.design_.reference,
-            unit=self._effect_unit,
+            unit=self.design_.unit,
             driver=row["driver"] if isinstance(row.get("driver"), str) else None,
         )
 
@@ -160,17 +164,21 @@ class TaxonEstimator(BaseEstimator):
         Returns
         -------
         DataFrame
-            A row per component. ``attrs["design"]`` says in words what was fitted.
+            A row per component, headed by what was compared. ``print(model.design_)`` and
+            ``attrs["design"]`` give the unit, the coding, and the samples and subjects per level.
         """
         result = self.test(level)
         row = self._results[find_contrast(level, list(self._results), self.design_.reference)[0]]
         prefixes = {name: f"{name}_" for name in _components(row)} | {"overall": ""}
         columns = [*INTERVAL_COLUMNS, "pvalue"]
         values = [[row.get(prefix + column, np.nan) for column in columns] for prefix in prefixes.values()]
-        return self._annotate(pd.DataFrame(values, pd.Index(prefixes, name="component"), columns), result)
+        table = pd.DataFrame(values, pd.Index(prefixes, name="component"), columns)
+        return self._annotate(table, result)
 
     def _annotate(self, table: pd.DataFrame, result: AssociationResult) -> pd.DataFrame:
         table = table.assign(normalization=self.design_.normalization)
+        against = "" if result.reference is None else f" against {result.reference}"
+        table.columns.name = f"{result.variable if result.level == ANY_LEVEL else result.level}{against}"
         table.attrs = {"unit": result.unit, "level": result.level, "reference": result.reference}
         table.attrs |= {"status": result.status, "design": str(self.design_)}
         return table
@@ -186,8 +194,8 @@ class TaxonEstimator(BaseEstimator):
 
 
 def _unnamed(X: Any) -> bool:
-    """A frame that merely wraps an array is read as one."""
-    return isinstance(X, pd.DataFrame) and isinstance(X.columns, pd.RangeIndex)
+    """An array, or a frame that merely wraps one."""
+    return isinstance(X.columns, pd.RangeIndex) if isinstance(X, pd.DataFrame) else not is_labelled(X)
 
 
 def _components(row: dict[str, Any]) -> list[str]:

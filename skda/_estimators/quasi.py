@@ -12,11 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skda._estimators.base import TaxonEstimator
+from skda._estimators.base import TaxonEstimator, header
 from skda._estimators.parameters import check_number, documented, is_published
 from skda._inference.design import Design
 from skda._inference.intervals import INTERVAL_COLUMNS, Estimate
-from skda._inputs.arguments import amounts, as_frame, read_taxon
+from skda._inputs.arguments import amounts, as_frame, is_labelled, match_each_other, per_sample, read_taxon
 from skda._inputs.model import Model
 from skda._inputs.study import Study
 from skda._kernels.special import Floats
@@ -107,17 +107,15 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
         return lambda design: Quasi(design, settings, published)
 
     def _inspect(self, study: Study, values: Floats) -> None:
-        self._terms, self._coding = study.model, study.coding
-        labels = study.coding.labels
-        names = [name for term in study.coding.rows for name in labels[term]]
+        model, labels = study.model, study.coding.labels
+        self._terms, self._coding = model, study.coding
+        names = [name for term in model.terms for name in labels[term.name]]
         places = [
-            (term.parsed is not None, study.model.columns.index(term.columns[0]))
-            for term in study.model.terms
+            model.columns.index(term.name) if term.parsed is None else len(model.columns)
+            for term in model.terms
+            for _ in labels[term.name]
         ]
-        keys = [
-            place for place, term in zip(places, study.model.terms, strict=True) for _ in labels[term.name]
-        ]
-        self._order = sorted(range(len(names)), key=keys.__getitem__)
+        self._order = np.argsort(places, kind="stable")
         rows = np.concatenate(list(study.coding.rows.values()))
         coef, se, self._variance, steps = regress(
             study.design, rows, len(study.tested), values, self._settings()
@@ -149,18 +147,12 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
         """
         check_is_fitted(self)
         frame = as_frame(X)
-        if not isinstance(X, AnnData):
-            validate_data(
-                self,
-                X if isinstance(X, pd.DataFrame) else frame.to_numpy(),
-                skip_check_array=True,
-                reset=False,
-            )
+        if not isinstance(X, AnnData) and not (self._from_anndata and is_labelled(X)):
+            validate_data(self, header(X, frame), skip_check_array=True, reset=False)
             frame = frame.set_axis(self._terms.columns[: frame.shape[1]], axis=1)
-        rows = np.concatenate(list(self._coding.encode(self._terms.read(frame)).values()))
-        share = np.exp(self.intercept_ + self.coef_ @ rows[self._order])
-        labelled = isinstance(X, AnnData | pd.DataFrame)
-        depths = amounts(self._depth_column if depth is None else depth, frame, "depth", labelled)
+        rows = self._coding.encode(self._terms.read(frame, self._coding.levels))
+        share = np.exp(self.intercept_ + self.coef_ @ np.concatenate(list(rows.values()))[self._order])
+        depths = amounts(self._depth_column if depth is None else depth, frame, "depth", is_labelled(X))
         return share if depths is None else share * depths
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, depth: Any = None) -> float:
@@ -182,11 +174,20 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
         float
             The coefficient of determination, over the samples without missing values.
         """
-        depth = self._depth_column if depth is None else depth
-        values, scale = read_taxon(X, y, as_frame(X), depth, None)
+        check_is_fitted(self)
+        frame, depth = as_frame(X), self._depth_column if depth is None else depth
+        if not is_labelled(X):
+            y, depth, sample_weight = match_each_other(y=y, depth=depth, sample_weight=sample_weight)
+        values, scale = read_taxon(X, y, frame, depth, self._layer if isinstance(y, str) else None)
+        if scale.normalization != self.design_.normalization and values.max() > 1:
+            raise ValueError(
+                "Pass `depth` to both fit and score, or to neither. In cross-validation, make it the name "
+                "of a column of X, or enable metadata routing."
+            )
         predicted = self.predict(X, scale.size)
         known = ~np.isnan(predicted)
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        weights = per_sample(sample_weight, frame, "sample_weight", is_labelled(X))
+        weights = None if weights is None else weights.to_numpy(dtype=float)[known]
         return float(r2_score((values * scale.factor)[known], predicted[known], sample_weight=weights))
 
     def variance(self, mu: Any) -> Floats:

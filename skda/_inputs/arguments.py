@@ -19,12 +19,28 @@ def _text_columns(frame: pd.DataFrame) -> pd.DataFrame:
     return frame if all(type(name) is str for name in frame.columns) else frame.rename(columns=str)
 
 
+def is_labelled(X: Any) -> bool:
+    return isinstance(X, AnnData | pd.DataFrame | pd.Series)
+
+
+def match_each_other(**arguments: Any) -> list[Any]:
+    """Where X has no IDs, the first argument that has some gives the order of the rest."""
+    labelled = (value for value in arguments.values() if isinstance(value, pd.Series))
+    first = next(labelled, None)
+    return [
+        align(value, first.index, len(first), f"`{name}`", quiet=True)
+        if first is not None and isinstance(value, pd.Series)
+        else value
+        for name, value in arguments.items()
+    ]
+
+
 def as_frame(X: Any) -> pd.DataFrame:
     """The variable and covariates of one taxon's model. An array's columns are x0, x1, …"""
     if isinstance(X, AnnData):
         return X.obs
-    if isinstance(X, pd.DataFrame):
-        return _text_columns(X)
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return _text_columns(X if X.ndim == 2 else X.to_frame())
     values = check_array(X, dtype=float, ensure_all_finite="allow-nan")
     return pd.DataFrame(values, columns=[f"x{j}" for j in range(values.shape[1])])
 
@@ -35,7 +51,7 @@ def per_sample(value: Any, frame: pd.DataFrame, role: str, labelled: bool = True
         return None
     if isinstance(value, str):
         return frame[require_column(value, frame.columns, role)]
-    values = align(value, frame.index if labelled else None, len(frame), f"`{role}`")
+    values = align(value, frame.index if labelled else None, len(frame), f"`{role}`", quiet=True)
     if np.ndim(values) != 1:
         raise ValueError(f"`{role}` must be a column name or one value per sample.")
     return pd.Series(getattr(values, "array", values), index=frame.index, name=role)
@@ -57,26 +73,29 @@ def find_taxa(table: Table, names: Any) -> np.ndarray:
 
 def read_taxon(X: Any, y: Any, frame: pd.DataFrame, depth: Any, layer: str | None) -> tuple[Floats, Scale]:
     """One taxon's values and their scale, from a vector or from its name in an AnnData."""
-    labelled = isinstance(X, AnnData | pd.DataFrame)
+    labelled = is_labelled(X)
     check_unique(frame.index, "sample IDs in X")
-    depths = amounts(depth, frame, "depth", labelled)
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if layer is not None and not isinstance(y, str):
+        raise ValueError("`layer` applies only to a taxon that is named in an AnnData.")
     if isinstance(y, str):
         if not isinstance(X, AnnData):
             raise ValueError(
                 f"y is the name {y!r}, which needs X to be an AnnData. Pass the abundances instead."
             )
         table = Table(X, layer)
-        return next(table.chunks(np.arange(table.n), find_taxa(table, y), 1))[0], table_scale(table, depths)
+        values = next(table.chunks(np.arange(table.n), find_taxa(table, y), 1))[0]
+        return values, table_scale(table, amounts(depth, frame, "depth"))
     name = getattr(y, "name", None) or "y"
     y = align(y, frame.index if labelled else None, len(frame), "y")
-    if isinstance(y, pd.Series):
-        values = y.to_numpy(dtype=float, na_value=np.nan)
-    else:
-        values = column_or_1d(y, dtype=float, warn=True)
+    try:
+        nullable = isinstance(y, pd.Series)
+        values = y.to_numpy(float, na_value=np.nan) if nullable else column_or_1d(y, dtype=float, warn=True)
+    except ValueError as error:
+        raise ValueError(f"y must be one taxon's abundance, with the tested variable in X: {error}") from None
     check_abundances(values[:, None], frame.index, [name])
-    return values, taxon_scale(values, depths)
+    return values, taxon_scale(values, amounts(depth, frame, "depth", labelled))
 
 
 def table_metadata(table: Table, X: Any, metadata: Any, y: Any) -> tuple[pd.DataFrame, str | None]:
@@ -97,7 +116,10 @@ def table_metadata(table: Table, X: Any, metadata: Any, y: Any) -> tuple[pd.Data
         frame = pd.concat([given, rest], axis=1) if rest.shape[1] else given
     if y is None:
         return frame, None
-    y = align(y, ids, table.n, "y", table.taxa)
-    name = str(getattr(y, "name", None) or "y")
+    if isinstance(y, str):
+        return frame, y
+    known = ids if metadata is None else frame.index
+    y = align(y, known, table.n, "y", table.taxa, quiet=metadata is not None)
+    name = str(getattr(y, "name", None) or ("target y" if "y" in frame else "y"))
     values = getattr(y, "array", y) if np.ndim(y) == 1 else column_or_1d(y, warn=True)
     return frame.assign(**{name: values}), name

@@ -31,6 +31,8 @@ class DesignSummary:
         What the values were taken to be, such as ``"counts"`` or ``"proportions"``.
     normalization : str
         What they were divided by.
+    unit : str
+        What the effect measures.
     dropped : dict
         For each reason, the IDs of the samples dropped for it.
     missing : dict
@@ -54,6 +56,7 @@ class DesignSummary:
     missing: dict[str, dict[str, int]] = field(default_factory=dict)
     aliased: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    unit: str = ""
 
     @property
     def levels(self) -> pd.DataFrame:
@@ -81,6 +84,7 @@ class DesignSummary:
             ("Missing", self.describe_missing()),
             ("Aliased", self.aliased and f"{listed(self.aliased)} left out"),
             *(("Note", note) for note in self.notes),
+            ("Effect", self.unit),
         ]
         return [(heading, text) for heading, text in facts if text]
 

@@ -29,8 +29,13 @@ def _explain_mismatch(samples: pd.Index, labels: pd.Index, taxa: pd.Index | None
     return message + (f" Its unmatched IDs are {listed(spare)}." if len(spare) else "")
 
 
-def align(data: Any, samples: pd.Index | None, n: int, what: str, taxa: pd.Index | None = None) -> Any:
-    """Put a Series, DataFrame or array in the order of `samples`, or check its length if either has no IDs."""
+def align(
+    data: Any, samples: pd.Index | None, n: int, what: str, taxa: pd.Index | None = None, quiet: bool = False
+) -> Any:
+    """Put a Series, DataFrame or array in the order of `samples`, or check its length if either has no IDs.
+
+    IDs that match no sample are named in a warning, unless `quiet`.
+    """
     if isinstance(data, pd.Series | pd.DataFrame):
         check_unique(data.index, f"sample IDs in {what}")
         if samples is not None:
@@ -39,12 +44,13 @@ def align(data: Any, samples: pd.Index | None, n: int, what: str, taxa: pd.Index
             positions = data.index.get_indexer(samples)
             if (positions < 0).any():
                 raise ValueError(_explain_mismatch(samples, data.index, taxa, what))
-            if len(data) > n:
+            if len(data) > n and not quiet:
                 spare = data.index[~data.index.isin(samples)]
                 warn(f"{len(spare)} IDs of {what} match no sample and are ignored: {listed(spare)}.")
             return data.iloc[positions]
     elif not isinstance(data, pd.Categorical):
-        data = np.asarray(data)
+        values = np.asarray(data)  # NumPy would turn a NaN in a list of text into the level "nan"
+        data = np.asarray(data, dtype=object) if values.dtype.kind == "U" else values
     if np.ndim(data) == 0 or len(data) != n:
         size = len(data) if np.ndim(data) else 1
         hint = (
@@ -56,8 +62,12 @@ def align(data: Any, samples: pd.Index | None, n: int, what: str, taxa: pd.Index
     return data
 
 
+def id_strings(ids: pd.Index) -> np.ndarray:
+    return np.array(list(map(str, ids.tolist())), dtype=object)
+
+
 def keyed_uniform(ids: pd.Index, seed: int = 0) -> Floats:
     """A number in (0, 1) per ID that depends on nothing but the ID and the seed."""
-    hashed = pd.util.hash_array(ids.astype(str).to_numpy(dtype=object), categorize=False)
+    hashed = pd.util.hash_array(id_strings(ids), categorize=False)
     mixed = pd.util.hash_array(hashed + np.uint64(seed))
     return ((mixed >> np.uint64(12)) + 0.5) / 2.0**52

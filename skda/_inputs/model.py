@@ -1,9 +1,8 @@
 """The terms of an analysis, and the metadata columns behind them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
@@ -11,6 +10,18 @@ from sklearn.base import clone
 from skda._inputs.coding import label, read_column
 from skda._inputs.messages import listed
 from skda._inputs.terms import Term, parse_covariates, parse_variable
+
+
+def _asked_for_factors(terms: Sequence[Term], frame: pd.DataFrame) -> set[str]:
+    factors = {name for term in terms for name in term.factors}
+    for term in terms:
+        for name in factors.intersection(term.columns).difference(term.factors):
+            if frame[name].dtype.kind in "iufmM":
+                raise ValueError(
+                    f"{name!r} is a number in {term.name!r}, but a factor in 'C({name})'. "
+                    "Write it one way, or copy the column for the other."
+                )
+    return factors
 
 
 class Model:
@@ -29,7 +40,7 @@ class Model:
         reserved: Sequence[str] = (),
         others: Sequence[str] = (),
     ) -> None:
-        self.columns = list(frame.columns)
+        self.variable, self.columns = variable, list(frame.columns)
         self.tested, self.margins = parse_variable(variable, self.columns)
         self.transformer, self.derived = None, list[str]()
         if hasattr(covariates, "fit_transform"):
@@ -38,14 +49,15 @@ class Model:
             covariates = self.derived = list(self._transform(frame).columns)
             self.columns = self.columns + self.derived
         rest = [Term(name, (name,)) for name in others if name not in self.tested.columns]
-        self.default = self.parse(covariates) + rest
+        named = self.parse(covariates)
+        self.default = named + rest
         own = [term for part in parts for term in self.parse(part)]
         unique: dict[frozenset[str], Term] = {}
         for term in [self.tested, *self.margins, *self.default, *own]:
             unique.setdefault(term.key, term)
         self.terms = list(unique.values())
         self._names = {key: term.name for key, term in unique.items()}
-        self.factors = {term.name for term in self.terms if term.as_factor}
+        self.factors = _asked_for_factors([self.tested, *named, *own], frame)
         self.references = {} if reference is None else self._find_reference(frame, label(reference))
 
     def parse(self, covariates: Any) -> list[Term]:
@@ -80,17 +92,14 @@ class Model:
             names = [f"covariate{j}" for j in range(table.shape[1])]
         return table.set_axis(frame.index).set_axis([f"{name} (transformed)" for name in names], axis=1)
 
-    def read(self, frame: pd.DataFrame) -> dict[str, Any]:
+    def read(self, frame: pd.DataFrame, factors: Collection[str] = ()) -> dict[str, Any]:
         """The columns in use, as numbers or factors. Unused ones are never looked at."""
+        factors = {*self.factors, *factors}
         derived = self._transform(frame) if self.derived else frame
         used = dict.fromkeys(name for term in self.terms for name in term.columns)
         if absent := [name for name in used if name not in frame and name not in self.derived]:
             raise ValueError(f"The columns {listed(absent)} were used at fit, but are missing now.")
-        if twice := [
-            name for name in used if not frame.columns.is_unique and np.sum(frame.columns == name) > 1
-        ]:
-            raise ValueError(f"Duplicate metadata columns: {listed(twice)}.")
         return {
-            name: read_column((derived if name in self.derived else frame)[name], name in self.factors)
+            name: read_column((derived if name in self.derived else frame)[name], name in factors)
             for name in used
         }

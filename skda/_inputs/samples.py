@@ -8,6 +8,7 @@ import pandas as pd
 
 from skda._inputs.coding import label, read_column
 from skda._inputs.description import DesignSummary
+from skda._inputs.ids import id_strings
 from skda._inputs.messages import listed, warn
 from skda._inputs.scale import Scale
 from skda._inputs.terms import Term
@@ -64,16 +65,20 @@ def choose_samples(
     summary: DesignSummary,
 ) -> tuple[Ints, Ints]:
     """The positions of complete, non-empty samples, sorted by subject and ID, and their subjects' codes."""
-    columns = {"load" if scale.normalization == "load" else "depth": scale.size + scale.depth} | data
+    columns = [
+        ("load" if scale.normalization == "load" else "depth", scale.size + scale.depth),
+        *data.items(),
+    ]
     if subject is not None:
-        columns[str(subject.name)] = subjects = read_column(subject, as_factor=True)
-    missing = {
-        name: lost for name, values in columns.items() if (lost := pd.isna(values) & ~scale.empty).any()
-    }
+        columns.append((str(subject.name), subjects := read_column(subject, as_factor=True)))
+    missing: dict[str, np.ndarray] = {}
+    for name, values in columns:
+        if (lost := pd.isna(values) & ~scale.empty).any():
+            missing[name] = lost | missing.get(name, False)
     if missing or scale.empty.any():
         _report_losses(ids, scale.empty, missing, {name: data[name] for name in tested.columns}, summary)
     rows = np.flatnonzero(~np.any([scale.empty, *missing.values()], axis=0))
-    rows = rows[np.argsort(ids.astype(str).to_numpy(dtype=object)[rows], kind="stable")]
+    rows = rows[np.argsort(id_strings(ids)[rows], kind="stable")]
     if subject is None:
         return rows, np.arange(len(rows))
     codes = pd.Categorical(subjects).codes[rows].astype(np.int64)

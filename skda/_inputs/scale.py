@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from skda._inputs.messages import listed
+from skda._inputs.messages import listed, warn
 from skda._inputs.table import Table
 from skda._kernels.special import Floats
 
@@ -67,9 +67,8 @@ def table_scale(table: Table, depth: Floats | None, normalise: bool = True) -> S
     kind = next((name for name, whole in _WHOLE.items() if top <= whole * _ROUNDING), "other abundances")
     kind = "counts" if table.integer else kind
     if not normalise:
-        return Scale(
-            kind, "none", ones, ones, ones, ones if depth is None else depth, np.zeros(table.n, bool)
-        )
+        depth = ones if depth is None else depth
+        return Scale(kind, "none", ones, ones, ones, depth, depth == 0)
     if depth is not None:
         return _with_depth(
             kind, depth, np.zeros(table.n, bool) if len(table.taxa) == 1 else table.totals == 0
@@ -90,4 +89,9 @@ def taxon_scale(y: Floats, depth: Floats | None) -> Scale:
             name for name, whole in _WHOLE.items() if np.allclose(reads / whole, np.rint(reads / whole), 1e-6)
         ]
         kind = fits[-1] if fits else "proportions" if y.max() <= 1 else kind
+        if kind not in _WHOLE:
+            warn(
+                "y is neither whole reads nor an exact share of `depth`, and was read as fractional reads. "
+                "If it holds percentages, divide it by 100."
+            )
     return _with_depth(kind, depth, empty)

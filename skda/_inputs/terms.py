@@ -1,24 +1,28 @@
 """Which terms a model has: the tested one, and covariates from names or formulas."""
 
+import ast
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from numbers import Integral
 from typing import Any
 
 from skda._inputs.messages import listed
 
 _FORMULA_SYNTAX = re.compile(r"[+*:(~`]")
+_QUOTED = re.compile(r"`([^`]*)`")
+_AS_FACTOR = re.compile(r"C\((?:`([^`]*)`|(\w+))\)")
 
 
 @dataclass(frozen=True)
 class Term:
-    """A column, or, if `parsed` is set, a formulaic term on `columns`."""
+    """A column, or, if `parsed` is set, a formulaic term on `columns`. `factors` were written in C()."""
 
     name: str
     columns: tuple[str, ...]
     parsed: Any = None
-    as_factor: bool = False
+    factors: tuple[str, ...] = ()
 
     @property
     def is_product(self) -> bool:
@@ -34,25 +38,47 @@ def require_column(name: object, columns: Iterable[str], role: str) -> str:
     if str(name) not in (columns := list(columns)):
         valid = f"The columns are {listed(columns, 40)}." if columns else "No metadata was given."
         raise ValueError(f"Unknown {role} column {str(name)!r}. {valid}")
+    if columns.count(str(name)) > 1:
+        raise ValueError(f"Duplicate metadata columns: {str(name)!r}.")
     return str(name)
 
 
+def _name_of(item: object, columns: Sequence[str]) -> str:
+    """An array's column may be given by its number."""
+    numbered = isinstance(item, Integral) and str(item) not in columns and f"x{item}" in columns
+    return f"x{item}" if numbered else str(item)
+
+
+def _names_in(factor: Any, columns: Sequence[str]) -> list[str]:
+    """The columns that a factor reads. Formulaic's own list lacks those in splines and named `center`."""
+    from formulaic.transforms import TRANSFORMS
+
+    if factor.eval_method.value == "lookup":
+        return [factor.expr]
+    nodes = list(ast.walk(ast.parse(_QUOTED.sub("0", factor.expr))))
+    called = [node.func for node in nodes if isinstance(node, ast.Call)]
+    bare = [node.id for node in nodes if isinstance(node, ast.Name) and node not in called]
+    return _QUOTED.findall(factor.expr) + [name for name in bare if name in columns or name not in TRANSFORMS]
+
+
 def _from_factors(factors: Sequence[Any], columns: Sequence[str], role: str) -> Term:
-    from formulaic import Formula
+    """C(x) becomes the column x read as a factor, so that it is the same term wherever it appears."""
+    from formulaic.parser.types import Factor
     from formulaic.parser.types import Term as Parsed
 
+    matches = {f.expr: _AS_FACTOR.fullmatch(f.expr) for f in factors if f.expr not in columns}
+    wrapped = {expr: match[1] or match[2] for expr, match in matches.items() if match}
+    factors = [Factor(wrapped[f.expr], eval_method="lookup") if f.expr in wrapped else f for f in factors]
+    names = (name for f in factors for name in _names_in(f, columns))
+    used = tuple(require_column(name, columns, role) for name in dict.fromkeys(names))
     if len(factors) == 1 and factors[0].eval_method.value == "lookup":
-        return Term(factors[0].expr, (require_column(factors[0].expr, columns, role),))
-    parsed = Parsed(factors)
-    used = tuple(require_column(name, columns, role) for name in sorted(Formula([parsed]).required_variables))
-    if len(used) == 1 and str(parsed) in (f"C({used[0]})", f"C(`{used[0]}`)"):
-        return Term(used[0], used, as_factor=True)
-    return Term(str(parsed), used, parsed)
+        return Term(used[0], used, None, tuple(wrapped.values()))
+    return Term(str(Parsed(factors)), used, Parsed(factors), tuple(wrapped.values()))
 
 
 def parse(text: object, columns: Sequence[str], role: str) -> list[Term]:
     """The terms of a column name or a formula."""
-    text = str(text)
+    text = _name_of(text, columns)
     if text in columns or not _FORMULA_SYNTAX.search(text):
         return [Term(text, (require_column(text, columns, role),))]
     from formulaic import Formula
@@ -95,7 +121,7 @@ def parse_covariates(covariates: object, columns: Sequence[str], tested: Term) -
         if isinstance(covariates, Iterable) and not isinstance(covariates, str)
         else [covariates]
     )
-    if tested.name in map(str, items):
+    if tested.name in (_name_of(item, columns) for item in items):
         raise ValueError(
             f"The tested variable {tested.name!r} is also a covariate, and so aliased with itself."
         )

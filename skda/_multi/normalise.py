@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skda._inputs.arguments import amounts, find_taxa
+from skda._inputs.ids import id_strings
 from skda._inputs.messages import check_choice
 from skda._inputs.scale import NORMALIZATIONS, Scale, table_scale
 from skda._inputs.study import Study
@@ -44,7 +45,7 @@ def choose_scale(
 
 def use_reference_taxa(table: Table, study: Study, positives: Ints) -> pd.Index:
     """Rescale `study` by the taxa that hold still, sought among the most prevalent, and name them."""
-    order = np.lexsort((table.taxa.astype(str).to_numpy(dtype=object), -positives))
+    order = np.lexsort((id_strings(table.taxa), -positives))
     candidates = order[positives[order] >= max(3, 0.1 * len(study.rows))][:_MOST_CANDIDATES]
     if len(candidates) < FEWEST_CANDIDATES:
         raise ValueError(

@@ -1,6 +1,8 @@
 """Seeing how p-values behave on one's own data when there is nothing to find."""
 
 import warnings
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +18,7 @@ from skda._kernels.special import Ints
 from skda._multi.tester import MultiTaxonTester
 
 _LEVELS = (0.05, 0.01, 0.001)
+_MOST_DRAWS = 20
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +44,11 @@ class CalibrationReport:
         """The share of p-values under each level, its ratio to the level, and that ratio's SE."""
         tested = self.pvalues.count(axis=1)
         shares = pd.DataFrame({level: (self.pvalues < level).sum(axis=1) / tested for level in _LEVELS})
-        rates = {"share": shares.mean(), "ratio": shares.mean() / _LEVELS, "se": shares.sem() / _LEVELS}
+        rates = {
+            "share": shares.mean(),
+            "ratio": shares.mean() / shares.columns,
+            "se": shares.sem() / shares.columns,
+        }
         return pd.DataFrame(rates).rename_axis("level")
 
     @property
@@ -61,13 +68,41 @@ class CalibrationReport:
         )
 
 
-def _swap_courses(visits: list[Ints], rng: np.random.Generator, reverse: bool) -> Ints:
-    """Give each subject another's values, stretched over its own visits and reversed half the time."""
-    source = np.empty(sum(map(len, visits)), dtype=np.int64)
-    for own, donor in zip(visits, rng.permutation(len(visits)), strict=True):
-        course = visits[donor][((np.arange(len(own)) + 0.5) * len(visits[donor]) / len(own)).astype(int)]
-        source[own] = course[::-1] if reverse and rng.random() < 0.5 else course
-    return source
+class _Reshuffler:
+    """Gives each subject another's values, stretched over its own visits and reversed half the time."""
+
+    def __init__(
+        self, frame: pd.DataFrame, rows: Ints, columns: Sequence[str], subject: Any, time: Any
+    ) -> None:
+        if (times := per_sample(time, frame, "time")) is not None:
+            rows = rows[times.array[rows].argsort(kind="stable")]
+        subjects = per_sample(subject, frame, "subject")
+        codes = rows if subjects is None else pd.factorize(subjects.iloc[rows])[0]
+        grouped = frame.iloc[rows].groupby(codes)
+        changes = grouped[list(columns)].nunique().gt(1).sum()
+        self.name = min(columns, key=lambda column: (changes[column], frame[column].nunique()))
+        self.frame, self.changes = frame, changes[self.name] > 0
+        self.visits = [rows[places] for places in grouped.indices.values()]
+        unit = "subjects' courses" if self.changes else "subjects"
+        self.scheme = f"{self.name} among {'samples' if len(self.visits) == len(rows) else unit}"
+
+    def draw(self, rng: np.random.Generator) -> pd.DataFrame:
+        source = np.arange(len(self.frame))
+        for own, k in zip(self.visits, rng.permutation(len(self.visits)), strict=True):
+            donor = self.visits[k]
+            course = donor[((np.arange(len(own)) + 0.5) * len(donor) / len(own)).astype(int)]
+            source[own] = course[::-1] if self.changes and rng.random() < 0.5 else course
+        return self.frame.assign(**{self.name: self.frame[self.name].array[source]})
+
+
+def _refit(
+    tester: MultiTaxonTester, X: Any, reshuffler: _Reshuffler, rng: np.random.Generator
+) -> pd.DataFrame:
+    """In a small study, a reshuffle can land on a covariate or leave a level one subject. It is redrawn."""
+    for _ in range(_MOST_DRAWS - 1):
+        with suppress(ValueError):
+            return tester.fit(X, metadata=reshuffler.draw(rng)).test()
+    return tester.fit(X, metadata=reshuffler.draw(rng)).test()
 
 
 def check_calibration(
@@ -127,22 +162,10 @@ def check_calibration(
         warnings.simplefilter("ignore", DesignWarning)  # the fit above has given them once
         frame, model = fitted._read_model(Table(X, tester.layer), X, y, metadata)
         rows = np.sort(frame.index.get_indexer(fitted.log_size_.index))
-        if (times := per_sample(time, frame, "time")) is not None:
-            rows = rows[np.argsort(times.to_numpy()[rows], kind="stable")]
-        subject = per_sample(tester.subject, frame, "subject")
-        codes = rows if subject is None else pd.factorize(subject.iloc[rows])[0]
-        changes = frame.iloc[rows].groupby(codes)[list(model.tested.columns)].nunique().gt(1).sum()
-        name = min(changes.index, key=lambda column: (changes[column], frame[column].nunique()))
-        visits = list(pd.Series(codes).groupby(codes).indices.values())
-        rng, pvalues, discoveries = np.random.default_rng(random_state), [], []
-        fitted.set_params(variable=tester.variable or getattr(tester.estimator, "variable", None) or name)
-        for _ in range(n_permutations):
-            source = np.arange(len(frame))
-            source[rows] = rows[_swap_courses(visits, rng, changes[name] > 0)]
-            fitted.fit(X, metadata=frame.assign(**{name: frame[name].array[source]}))
-            pvalues.append(fitted.pvalues_)
-            discoveries.append(int(fitted.test()["significant"].sum()))
-    unit = "samples" if len(visits) == len(rows) else "subjects' courses" if changes[name] else "subjects"
-    return CalibrationReport(
-        pd.DataFrame(pvalues, columns=fitted._taxa), pd.Series(discoveries), f"{name} among {unit}"
-    )
+        reshuffler = _Reshuffler(frame, rows, model.tested.columns, tester.subject, time)
+        fitted.set_params(variable=model.variable)
+        rng = np.random.default_rng(random_state)
+        runs = [_refit(fitted, X, reshuffler, rng)[["pvalue", "significant"]] for _ in range(n_permutations)]
+    pvalues = pd.DataFrame([run["pvalue"].to_numpy() for run in runs], columns=runs[0].index)
+    discoveries = pd.Series([int(run["significant"].sum()) for run in runs])
+    return CalibrationReport(pvalues, discoveries, reshuffler.scheme)

@@ -9,6 +9,8 @@ from statsmodels.stats.multitest import multipletests
 
 from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._inputs.description import DesignSummary, as_text
+from skda._inputs.messages import warn
+from skda._inputs.table import Table
 from skda._kernels.special import Floats
 from skda._methods.columns import OK, Columns
 
@@ -49,6 +51,19 @@ def count_statuses(status: np.ndarray | pd.Series) -> str:
     return ", ".join(f"{count} {name}" for name, count in Counter(status).most_common() if name != OK)
 
 
+def report_failures(results: Columns, table: Table) -> None:
+    """Raise if no taxon was tested, and warn once if any raised an error."""
+    errors = [(k, error) for k, error in enumerate(results.get("error", ())) if isinstance(error, str)]
+    cause = "".join(f" The first error, for {str(table.taxa[k])!r}, was {error}" for k, error in errors[:1])
+    if not (results["status"] == OK).any():
+        raise ValueError(
+            f"No taxon could be tested ({table.n} samples, n_features = {len(table.taxa)}): "
+            f"{count_statuses(results['status'])}.{cause}"
+        )
+    if errors:
+        warn(f"{len(errors)} taxa failed and have no p-value.{cause}")
+
+
 @dataclass(frozen=True, repr=False)
 class TableSummary:
     """What a :class:`MultiTaxonTester` fitted, dropped and found. It prints as text.
@@ -86,7 +101,6 @@ class TableSummary:
         return [
             ("Method", self.method),
             *self.design.facts(),
-            ("Effect", self.unit),
             (
                 "Taxa",
                 f"{self.n_tested} of {self.n_taxa} tested" + (f"; {self.untested}" if self.untested else ""),

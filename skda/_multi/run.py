@@ -10,9 +10,9 @@ from tqdm import tqdm
 
 from skda._inputs.study import Study
 from skda._inputs.table import Table
-from skda._kernels.special import Ints
+from skda._kernels.special import Floats, Ints
 from skda._methods.analysis import Analysis
-from skda._methods.columns import Columns
+from skda._methods.columns import ABSENT, RARE, SPIKE_IN, Columns, gather, untested
 
 # A chunk's scores should stay in the processor's cache, and Ctrl-C is heard only between chunks.
 _CHUNK_CELLS, _MOST_TAXA = 60_000, 256
@@ -21,6 +21,18 @@ _PROGRESS_DELAY = 3.0
 
 def default_chunk_size(samples: int) -> int:
     return max(1, min(_MOST_TAXA, _CHUNK_CELLS // samples))
+
+
+def skipped_taxa(prevalence: Floats, min_prevalence: float, spikes: Ints) -> dict[str, np.ndarray]:
+    """For each status, the taxa that it keeps from being tested. A later status overrides an earlier one."""
+    skipped = {RARE: prevalence < min_prevalence, ABSENT: prevalence == 0}
+    skipped[SPIKE_IN] = np.isin(np.arange(len(prevalence)), spikes)
+    if np.any(list(skipped.values()), axis=0).all():
+        raise ValueError(
+            f"No taxon is found in min_prevalence={min_prevalence:g} of the samples; "
+            f"the highest prevalence is {prevalence[~skipped[SPIKE_IN]].max(initial=0):.3g}."
+        )
+    return skipped
 
 
 @contextmanager
@@ -53,3 +65,14 @@ def run_chunks(
             positions = columns[start : start + size]
             bar.update(len(positions))
             yield positions, result
+
+
+def join_chunks(
+    chunks: list[tuple[Ints, dict[str, Columns]]], skipped: dict[str, np.ndarray], n_taxa: int
+) -> dict[str, Columns]:
+    """For each contrast, columns with a row for every input taxon."""
+    rest = [(mask, untested(status, 1)) for status, mask in skipped.items()]
+    return {
+        key: gather([*((positions, found[key]) for positions, found in chunks), *rest], n_taxa)
+        for key in chunks[0][1]
+    }

@@ -15,21 +15,21 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 from statsmodels.stats.multitest import multitest_alias
 
-from skda._estimators.base import ANY_LEVEL, TaxonEstimator, find_contrast
+from skda._estimators.base import TaxonEstimator, find_contrast
 from skda._estimators.external import External
 from skda._estimators.omnibus import OmnibusTester
 from skda._estimators.parameters import check_number
 from skda._inputs.arguments import per_sample, table_metadata
-from skda._inputs.messages import check_choice, listed, warn
+from skda._inputs.messages import check_choice, listed
 from skda._inputs.model import Model
 from skda._inputs.study import Study
 from skda._inputs.table import Table, matrix_of
 from skda._kernels.special import Ints
 from skda._methods.analysis import OVERALL, Analysis
-from skda._methods.columns import ABSENT, OK, RARE, SPIKE_IN, Columns, gather, untested
+from skda._methods.columns import Columns
 from skda._multi.normalise import choose_scale, use_reference_taxa
-from skda._multi.results import TableSummary, correct, count_statuses, tabulate_results
-from skda._multi.run import default_chunk_size, one_warning_per_cause, run_chunks
+from skda._multi.results import TableSummary, correct, count_statuses, report_failures, tabulate_results
+from skda._multi.run import default_chunk_size, join_chunks, one_warning_per_cause, run_chunks, skipped_taxa
 
 
 class MultiTaxonTester(SelectorMixin, BaseEstimator):
@@ -149,8 +149,8 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         ----------
         X : AnnData, DataFrame, array or sparse matrix
             Counts, proportions or percentages: samples × taxa.
-        y : Series or array, optional
-            The tested variable, unless `variable` names one.
+        y : Series, array or str, optional
+            The tested variable or its column, unless `variable` names one.
         metadata : DataFrame, optional
             A row per sample, matched by ID where ``X`` has IDs. An AnnData brings its own.
 
@@ -171,10 +171,12 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             reference_taxa = use_reference_taxa(table, study, positives)
         analysis = Analysis(study.contrasts(), study.directions(), prepare)
         with nullcontext() if built_in else one_warning_per_cause():
-            self._results = self._run(analysis, table, study, positives, spikes, built_in)
+            results = self._run(analysis, table, study, positives, spikes, built_in)
+        report_failures(results[OVERALL], table)
         self._check_names(X if isinstance(X, pd.DataFrame | AnnData) else table.matrix, reset=True)
-        self._taxa, self.reference_taxa_, self.design_ = table.taxa, reference_taxa, study.summary
-        self._unit = estimator._unit(study.design) if built_in else "as the estimator defines it"
+        self._results, self._taxa = results, table.taxa
+        self.reference_taxa_, self.design_ = reference_taxa, study.summary
+        self.design_.unit = estimator._unit(study.design) if built_in else "as the estimator defines it"
         self.log_size_ = pd.Series(np.log(study.design.size / study.factor), study.design.ids)
         self.levels_ = list(analysis.contrasts)
         self.pvalues_, self.qvalues_ = (self._results[OVERALL][name].copy() for name in ("pvalue", "qvalue"))
@@ -216,27 +218,14 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         self, analysis: Analysis, table: Table, study: Study, positives: Ints, spikes: Ints, batched: bool
     ) -> dict[str, Columns]:
         prevalence = positives / len(study.rows)
-        skipped = {RARE: prevalence < self.min_prevalence, ABSENT: positives == 0}
-        skipped[SPIKE_IN] = np.isin(np.arange(len(positives)), spikes)
+        skipped = skipped_taxa(prevalence, self.min_prevalence, spikes)
         columns = np.flatnonzero(~np.any(list(skipped.values()), axis=0))
-        if not len(columns):
-            raise ValueError(
-                f"No taxon is found in min_prevalence={self.min_prevalence:g} of the samples; "
-                f"the highest prevalence is {prevalence.max():.3g}."
-            )
         size = self.chunk_size or (default_chunk_size(len(study.rows)) if batched else 1)
-        chunks = list(
-            run_chunks(analysis, table, study, columns, positives, size, self.n_jobs, self.progress)
-        )
-        results = {}
-        for key in chunks[0][1]:
-            pieces = [(positions, found[key]) for positions, found in chunks]
-            found = gather(
-                [*pieces, *((mask, untested(why, 1)) for why, mask in skipped.items())], len(positives)
-            )
+        chunks = run_chunks(analysis, table, study, columns, positives, size, self.n_jobs, self.progress)
+        results = join_chunks(list(chunks), skipped, len(positives))
+        for found in results.values():
             found["qvalue"], found["significant"] = correct(found["pvalue"], self.correction, self.alpha)
-            results[key] = found | {"prevalence": prevalence}
-        _report_failures(results[OVERALL], table)
+            found["prevalence"] = prevalence
         return results
 
     def test(self, level: object = None) -> pd.DataFrame:
@@ -255,7 +244,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         key, name = find_contrast(level, self.levels_, self.design_.reference)
-        by_level = key == OVERALL and name == ANY_LEVEL
+        by_level = key == OVERALL and len(self.levels_) > 1
         return tabulate_results(self._results[key], self._taxa, name, self.design_.reference, by_level)
 
     def summary(self, level: object = None, *, top: int = 10) -> TableSummary:
@@ -278,7 +267,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             method = " ".join(repr(OmnibusTester() if self.estimator is None else self.estimator).split())
         return TableSummary(
             method=method,
-            unit=self._unit,
+            unit=self.design_.unit,
             design=self.design_,
             n_taxa=len(table),
             n_tested=int(table["pvalue"].count()),
@@ -329,19 +318,3 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         tags.input_tags.positive_only = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _report_failures(results: Columns, table: Table) -> None:
-    errors = pd.Series(results.get("error", ()), dtype=object).dropna()
-    cause = (
-        f" The first error, for {str(table.taxa[errors.index[0]])!r}, was {errors.iloc[0]}"
-        if len(errors)
-        else ""
-    )
-    if not (results["status"] == OK).any():
-        raise ValueError(
-            f"No taxon could be tested ({table.n} samples, n_features = {len(table.taxa)}): "
-            f"{count_statuses(results['status'])}.{cause}"
-        )
-    if len(errors):
-        warn(f"{len(errors)} taxa failed and have no p-value.{cause}")

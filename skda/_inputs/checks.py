@@ -1,0 +1,107 @@
+"""Whether a design can answer its question: enough subjects, and a variable that covariates leave free."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from skda._inference.design import Design, extend_basis, spans
+from skda._inputs.coding import label
+from skda._inputs.messages import listed, warn
+from skda._inputs.terms import Term
+from skda._kernels.special import Floats
+
+MOST_TESTED_COLUMNS = 50
+_HANDFUL = 6
+_FEWEST_RELABELLINGS = 40  # two of 40 are as extreme as can be, which is p = 0.05
+
+
+def check_terms(terms: dict[str, Floats], term: Term, ids: pd.Index) -> None:
+    """Every term is finite, and the tested `term` varies."""
+    for name, rows in terms.items():
+        if (bad := ~np.isfinite(rows).all(axis=0)).any():
+            raise ValueError(f"The term {name!r} is NaN or infinite in samples {listed(ids[bad])}.")
+    name, tested = term.name, terms[term.name]
+    if not np.ptp(tested, axis=1).any():
+        hint = " One of its columns is constant, or a combination of levels is empty." * term.is_product
+        raise ValueError(
+            f"The tested variable {name!r} takes only one value in n_samples = {len(ids)}, "
+            f"so there is nothing to compare.{hint}"
+        )
+    if len(tested) > MOST_TESTED_COLUMNS:
+        raise ValueError(
+            f"{name!r} has {len(tested)} contrasts; at most {MOST_TESTED_COLUMNS} can be tested."
+        )
+
+
+def check_subjects(design: Design, per_level: dict[str, tuple[int, int]]) -> None:
+    subjects = {level: count for level, (_, count) in per_level.items()}
+    thin, m = [level for level, count in subjects.items() if count < 2], len(design.starts) - 1
+    if m < 2 or len(subjects) - len(thin) < min(2, len(subjects)):
+        where = f"level {listed(thin)} of {design.name!r} has" if thin else "the study has"
+        raise ValueError(f"The design is too thin to test: {where} only one subject (1 sample or several).")
+    if thin:
+        warn(f"Level {listed(thin)} of {design.name!r} has only one subject: too thin to test on its own.")
+    elif m < _FEWEST_RELABELLINGS:
+        ways = 2**m if design.within else math.comb(m, min(subjects.values(), default=m // 2))
+        if ways < _FEWEST_RELABELLINGS:
+            warn(
+                f"The design is too thin: with {m} subjects, no relabelling gives a p-value much under 0.05."
+            )
+
+
+def find_aliases(design: Design, tested: Floats, needed_rank: int) -> list[str]:
+    """The covariate columns that earlier ones determine. They must leave `needed_rank` of `tested` free."""
+    shared, aliased, basis = design.adjusted_for(), [], np.ones((1, len(design.x)))
+    for term in shared:
+        for row, column in zip(design.terms[term], design.labels[term], strict=True):
+            rank, basis = len(basis), extend_basis(basis, [row])
+            if len(basis) == rank:
+                aliased.append(column)
+        if not len(design.terms[term]):
+            aliased.append(term)
+    own = (row for term, rows in design.terms.items() if term not in shared for row in rows)
+    basis = extend_basis(basis, own)
+    if len(basis) + len(tested) >= len(design.x):
+        raise ValueError(
+            f"Too few samples: the design is too thin to test, with n_samples = {len(design.x)} for "
+            f"{len(basis) + len(tested)} coefficients."
+        )
+    if _gain(basis, tested) < needed_rank:
+        raise ValueError(
+            f"The tested variable {design.name!r} is aliased with "
+            f"{listed(_culprits(design, tested, needed_rank)) or 'the intercept'}: their effects cannot be "
+            "told apart. Leave that covariate out or, for an interaction, look for an empty cell."
+        )
+    return aliased
+
+
+def _gain(basis: Floats, rows: Floats) -> int:
+    return len(extend_basis(basis, rows)) - len(basis)
+
+
+def _culprits(design: Design, tested: Floats, needed_rank: int) -> list[str]:
+    """A set of terms that is aliased with `tested`, and would not be without any one of them."""
+    culprits, free = list(design.terms), replace(design, forced_terms=())
+    for term in design.terms:
+        fewer = [other for other in culprits if other != term]
+        if _gain(free.basis(fewer), tested) < needed_rank:
+            culprits = fewer
+    return culprits
+
+
+def warn_of_trend(design: Design) -> None:
+    values = np.unique(design.x)
+    if 2 < len(values) <= min(_HANDFUL, len(design.x) / 2) and (values == np.rint(values)).all():
+        warn(
+            f"{design.name!r} holds only the integers {listed(map(label, values.tolist()), _HANDFUL)} "
+            f"and is read as a linear trend. If they are groups, make them text or use 'C({design.name})'."
+        )
+
+
+def follows_depth(design: Design) -> bool:
+    if not design.depth_matters:
+        return False
+    basis = design.basis()
+    return spans(extend_basis(basis, [np.log(design.depth)]), design.x) and not spans(basis, design.x)

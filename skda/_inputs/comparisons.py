@@ -1,0 +1,49 @@
+"""A tested term of several columns becomes comparisons of one column each."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from skda._inference.design import Design, extend_basis, spans
+from skda._kernels.special import Floats
+from skda._methods.analysis import Comparison
+from skda._methods.columns import CONFOUNDED, THIN
+
+
+def level_against_reference(design: Design, indicators: Floats, k: int) -> Comparison:
+    """On the samples of those two levels alone."""
+    keep = np.delete(indicators, k, axis=0).sum(axis=0) == 0
+    return _checked(replace(design, x=indicators[k]).subset(keep), keep)
+
+
+def column_given_others(design: Design, columns: Floats, k: int) -> Comparison:
+    name, labels = design.name, design.labels[design.name]
+    return _checked(
+        replace(
+            design,
+            x=columns[k],
+            terms={**design.terms, name: np.delete(columns, k, axis=0)},
+            labels={**design.labels, name: labels[:k] + labels[k + 1 :]},
+            forced_terms=(*design.forced_terms, name),
+        )
+    )
+
+
+def each_against_rest(design: Design, cells: Iterable[Floats]) -> list[Comparison]:
+    """Without the cells that covariates determine, or that repeat an earlier comparison."""
+    basis, seen, comparisons = design.basis(), list[Floats](), []
+    for cell in cells:
+        wider = extend_basis(basis, [cell])
+        if len(wider) > len(basis) and all(abs(wider[-1] @ row) < len(row) * (1 - 1e-9) for row in seen):
+            seen.append(wider[-1])
+            comparisons.append(_checked(replace(design, x=np.ascontiguousarray(cell))))
+    return comparisons
+
+
+def _checked(design: Design, keep: np.ndarray | None = None) -> Comparison:
+    basis = design.basis(design.terms)
+    sides = (design.x == design.x.max(), design.x < design.x.max()) if design.binary else ()
+    if len(basis) + 1 >= len(design.x) or any(len(np.unique(design.subjects[side])) < 2 for side in sides):
+        return Comparison(design, keep, THIN)
+    return Comparison(design, keep, CONFOUNDED if spans(basis, design.x) else None)
