@@ -26,28 +26,27 @@ def _central_moments(values: Floats, weight: Floats, starts: Ints, out: Floats) 
 
 
 @kernel
-def _sign_chances(instrument: Floats, score: Floats, chance: Floats) -> None:
-    """Give each contribution the two-point law that has its skewness under the null.
+def _sign_chances(instrument: Floats, score: Floats, chance: Floats) -> float:
+    """Give each contribution the two-point law with the skewness of shuffling its subject's visits.
 
     A rare exposure and a rare taxon seldom meet, so that most contributions are small and
-    negative. Even odds would take that for evidence. The skewness is that of shuffling visits
-    within the subject, plus that of drawing the subject's mean score from all subjects'.
+    negative. Even odds would take that for evidence. Returns the variance under such shuffles.
     """
     m = instrument.shape[1]
-    subjects = square = cube = 0.0
+    subjects = square = shuffled = 0.0
     for g in range(m):
         subjects += 1.0 if score[0, g] > 0.0 else 0.0
         square += score[1, g] ** 2
-        cube += score[1, g] ** 3
     for g in range(m):
-        n, level = score[0, g], score[0, g] * instrument[1, g]
-        second = level**2 * square / subjects + instrument[2, g] * score[2, g] / max(n - 1.0, 1.0)
-        third = level**3 * cube / subjects
-        if n > 2.0:
-            third += instrument[3, g] * score[3, g] * n / ((n - 1.0) * (n - 2.0))
-        skew = third / (second * math.sqrt(second) + 1e-18)
+        n = score[0, g]
+        within = instrument[2, g] * score[2, g] / max(n - 1.0, 1.0)
+        variance = within + (n * instrument[1, g]) ** 2 * square / subjects
+        third = instrument[3, g] * score[3, g] * n / ((n - 1.0) * (n - 2.0)) if n > 2.0 else 0.0
+        skew = third / (variance * math.sqrt(variance) + 1e-18)
         chance[1, g] = 0.5 - 0.5 * skew / math.sqrt(4.0 + skew * skew)
         chance[0, g] = 1.0 - chance[1, g]
+        shuffled += within
+    return shuffled
 
 
 @kernel
@@ -59,14 +58,13 @@ def flip(
     m = len(starts) - 1
     deviates, covariance = np.empty((taxa, components)), np.empty((taxa, components, components))
     design, moments, work = np.empty((4, m)), np.empty((4, m)), np.empty((4, m))
-    parts, chance, size = np.empty((components, m)), np.empty((2, m)), np.empty(m)
-    support, variances = np.zeros(2), np.empty(components)
-    support[1] = 1.0
+    parts, chance, size, support = np.empty((components, m)), np.empty((2, m)), np.empty(m), np.empty(2)
+    support[0], support[1] = 0.0, 1.0
     for t in range(taxa):
         _central_moments(instruments[t], weights[t], starts, design)
         for k in range(components):
             _central_moments(scores[t, k], weights[t], starts, moments)
-            _sign_chances(design, moments, chance)
+            least = _sign_chances(design, moments, chance)
             total = variance = 0.0
             for g in range(m):
                 part = 0.0
@@ -76,10 +74,13 @@ def flip(
                 parts[k, g] = part / math.sqrt(max(1.0 - leverage[t, g], 0.05))
                 size[g] = abs(parts[k, g]) / chance[0 if part > 0.0 else 1, g]
                 variance += size[g] ** 2 * chance[0, g] * chance[1, g]
-            deviates[t, k], variances[k] = np.nan, variance
+            # Contributions that happen to be smaller than shuffling would make them are not trusted.
+            trusted = max(variance, least)
+            deviates[t, k] = np.nan
             if variance > 1e-12:
+                total *= math.sqrt(variance / trusted)
                 deviates[t, k] = normal_deviate(total, math.sqrt(variance), size, support, chance, work)
-            rescale = math.sqrt(variance / (dot(parts[k], parts[k]) + 1e-300))
+            rescale = math.sqrt(trusted / (dot(parts[k], parts[k]) + 1e-300))
             for g in range(m):
                 parts[k, g] *= rescale
             for other in range(k + 1):

@@ -13,6 +13,8 @@ from skda._kernels.special import Floats, Ints
 
 _FAR = 1e300
 _NEGLIGIBLE = 1e-9
+# A trace of relative noise keeps tied values from stalling the simplex; residuals near it are ties.
+_NOISE, _TIED = 1e-8, 3e-7
 
 
 @finite_kernel
@@ -132,24 +134,35 @@ def _load(
             tableau[j, i] = row[samples[i]]
         tableau[j, n] = 1.0 if j == len(shared) else 0.0
         basis[j] = -1
-    for i in range(n):  # a trace of noise keeps tied values from stalling the simplex
-        tableau[-1, i] = y[samples[i]] * (1.0 + 1e-8 * noise[samples[i]])
+    for i in range(n):
+        tableau[-1, i] = y[samples[i]] * (1.0 + _NOISE * noise[samples[i]])
     tableau[-1, n] = 0.0
 
 
 @kernel
 def _store(
-    y: Floats, residual: Floats, score: Floats, samples: Ints, tau: float, dual: bool, out: Floats
+    y: Floats,
+    residual: Floats,
+    score: Floats,
+    samples: Ints,
+    basis: Ints,
+    tau: float,
+    dual: bool,
+    out: Floats,
 ) -> None:
-    """Write the scores by sample. Samples on the fitted plane get τ, or share their dual scores."""
-    tied, shared = 0, 0.0
+    """Write the scores by sample. Those on the fitted plane get τ, or their dual scores, shared if tied."""
+    on_plane, shared, pinned = 0, 0.0, 0
     for i in range(len(samples)):
-        if abs(residual[i]) <= 3e-7 * y[samples[i]]:
-            tied += 1
+        out[samples[i]] = score[i]
+        if abs(residual[i]) <= _TIED * y[samples[i]]:
+            on_plane += 1
             shared += score[i]
-    for i in range(len(samples)):
-        on_plane = abs(residual[i]) <= 3e-7 * y[samples[i]]
-        out[samples[i]] = (shared / tied if dual else tau) if on_plane else score[i]
+    for j in range(len(basis)):
+        pinned += basis[j] >= 0
+    if on_plane > pinned or not dual:
+        for i in range(len(samples)):
+            if abs(residual[i]) <= _TIED * y[samples[i]]:
+                out[samples[i]] = shared / on_plane if dual else tau
 
 
 @kernel
@@ -178,7 +191,7 @@ def fit_quantiles(
             for i in range(n):  # a nudge that picks one solution where several fit equally well
                 level[i] = levels[k] + 1e-9 * (2.0 - noise[samples[i]] ** 2)
             _descend(tableau, basis, null, level, score, work, duals)
-            _store(values[t], tableau[-1], score, samples[:n], levels[k], dual, scores[t, k])
+            _store(values[t], tableau[-1], score, samples[:n], basis, levels[k], dual, scores[t, k])
             effects[t, k] = np.nan
             if wanted[k] != 0.0:
                 place(tableau, np.int64(0), full)

@@ -6,7 +6,7 @@ import numpy as np
 
 from skda._kernels.instrument import subject_sums
 from skda._kernels.jit import kernel
-from skda._kernels.linalg import add, cholesky, copy, dot, gram, place, project, whiten
+from skda._kernels.linalg import add, cholesky, dot, fill, gram, place, project, whiten
 from skda._kernels.saddlepoint import normal_deviate
 from skda._kernels.special import Floats, Ints
 
@@ -27,6 +27,36 @@ def _prepare(rows: Floats, variance: Floats, factor: Floats, inflation: Floats) 
 
 
 @kernel
+def _moments(
+    mean: Floats, support: Floats, law: Floats, chance: Floats, variance: Floats, third: Floats
+) -> None:
+    """Each subject's probabilities for x, and its second and third central moments."""
+    second_of_law = third_of_law = 0.0
+    for j in range(len(law)):
+        fill(chance[j], law[j])
+        second_of_law += law[j] * support[j] ** 2
+        third_of_law += law[j] * support[j] ** 3
+    fill(variance, second_of_law)
+    fill(third, third_of_law)
+    if len(law) == 0:
+        for g in range(len(mean)):
+            chance[0, g], chance[1, g] = 1.0 - mean[g], mean[g]
+            variance[g] = mean[g] * (1.0 - mean[g])
+            third[g] = variance[g] * (1.0 - 2.0 * mean[g])
+
+
+@kernel
+def _condition(z: float, coskew: float) -> float:
+    """Allow for the covariates' totals being fixed, which takes 3 × `coskew` off the kurtosis.
+
+    The expansion is trusted only up to a factor of e in the p-value.
+    """
+    change = 0.25 * coskew * z * z * (z * z - 3.0)
+    change /= 1.0 + 0.5 * abs(change)
+    return math.copysign(math.sqrt(z * z + max(change, -0.25 * z * z)), z)
+
+
+@kernel
 def relabel(
     scores: Floats, kept: Floats, starts: Ints, x: Floats, means: Floats, shared: Floats, own: Floats,
     support: Floats, law: Floats,
@@ -42,23 +72,11 @@ def relabel(
     deviates, covariance = np.empty((taxa, components)), np.empty((taxa, components, components))
     rows, factor, coef = np.empty((size, m)), np.empty((size, size)), np.empty(size)
     chance, work, weights = np.empty((len(support), m)), np.empty((4, m)), np.empty((components, m))
-    variance, inflation, residual, scaled = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
-    for j in range(len(law)):
-        for g in range(m):
-            chance[j, g] = law[j]
-    spread = 0.0
-    for j in range(len(law)):
-        spread += law[j] * support[j] ** 2
+    variance, third, inflation, scaled = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
     for t in range(taxa):
+        mean = means[t % len(means)]
         if t == 0 or own.shape[1] > 0:
-            mean = means[t % len(means)]
-            for g in range(m):
-                residual[g] = x[g] - mean[g]
-                variance[g] = spread if len(law) else mean[g] * (1.0 - mean[g])
-            if len(law) == 0:
-                copy(mean, chance[1])
-                for g in range(m):
-                    chance[0, g] = 1.0 - mean[g]
+            _moments(mean, support, law, chance, variance, third)
             place(shared, np.int64(0), rows)
             place(own[t], len(shared), rows)
             _prepare(rows, variance, factor, inflation)
@@ -68,16 +86,19 @@ def relabel(
             for g in range(m):
                 weight[g] *= kept[t, g]
                 scaled[g] = weight[g] * variance[g]
-            before = dot(scaled, weight)
+            before, total, after = dot(scaled, weight), 0.0, 0.0
             project(rows, scaled, coef)
             for j in range(size):
                 add(-coef[j], rows[j], weight)
-            total, after = dot(weight, residual), 0.0
             for g in range(m):
+                total += weight[g] * (x[g] - mean[g])
                 weight[g] *= inflation[g]
                 after += weight[g] ** 2 * variance[g]
+                scaled[g] = weight[g] ** 2 * third[g]
             deviates[t, k] = np.nan
             if after > 1e-10 * before and after > 1e-12:
-                deviates[t, k] = normal_deviate(total, math.sqrt(after), weight, support, chance, work)
+                project(rows, scaled, coef)
+                z = normal_deviate(total, math.sqrt(after), weight, support, chance, work)
+                deviates[t, k] = _condition(z, dot(coef, coef) / after**2)
         gram(weights, variance, covariance[t])
     return deviates, covariance

@@ -5,7 +5,7 @@ import numpy as np
 from skda._kernels.jit import kernel
 from skda._kernels.linalg import add, ascent_step, copy, fill, place, step_length
 from skda._kernels.special import Floats, Ints, exp, expit
-from skda._kernels.tobit_sample import ABSENCE, LOG_SD, abundance_likelihood, joint_likelihood
+from skda._kernels.tobit_sample import ABSENCE, LOG_NOISE, LOG_SD, abundance_likelihood, joint_likelihood
 
 
 @kernel
@@ -47,10 +47,10 @@ def _assemble(
 def _penalise(
     theta: Floats, part: Ints, ridge: Floats, blur: float, gradient: Floats, information: Floats
 ) -> float:
-    """Add the Gaussian priors, and `blur`: a little squared error that keeps σ from reaching 0."""
+    """Add the Gaussian priors, and `blur`: a little squared error that keeps an SD from reaching 0."""
     penalty = 0.0
     for j in range(len(theta)):
-        floor = blur * exp(-2.0 * theta[j]) if part[j] == LOG_SD else 0.0
+        floor = blur * exp(-2.0 * theta[j]) if part[j] == LOG_SD or part[j] == LOG_NOISE else 0.0
         penalty += 0.5 * (ridge[j] * theta[j] ** 2 + floor)
         gradient[j] += floor - ridge[j] * theta[j]
         information[j, j] += 2.0 * floor + ridge[j]

@@ -20,7 +20,7 @@ def _log_ratios(designs: Sequence[Design], values: Floats, size: Floats) -> tupl
     """One-step Tobit estimates and standard errors: taxa × designs."""
     effects, errors = [], []
     for design in designs:
-        c = Calibration(replace(design, size=size, reach=size), design.basis())
+        c = Calibration(replace(design, size=size, reach=size), design.basis(depth=True))
         data = LogAbundance(c.design, values)
         location = TobitModel(c.basis, c.basis[:1]).fit_abundance(data).scores[:, MEAN]
         scored = c.weigh(np.ones_like(values))(location[:, None].copy())

@@ -89,6 +89,9 @@ class Tobit:
     def _score_tests(self, data: LogAbundance, null: TobitFit) -> Floats:
         """Calibrated scores for the outcome's slope on abundance and, given none, for presence."""
         c, present = self.calibration, null.present
+        # Zeros say little of the slope, and their many small scores of one sign mislead sign flips.
+        if self.mixture and c.within:
+            present = data.seen
         residual = c.residualise(null.latent, present)[0]
         if not self.mixture:
             return c.weigh(present)(residual[:, None]).z.T
