@@ -50,7 +50,11 @@ def test_tobit(case):
     data = load("mtobit_input").query("case == @case")
     expected = load("mtobit_expected", index_col=0).loc[case]
     model = JointMixtureTobit(
-        "disease", outcome_covariates=["z"], abundance_covariates=["u"], zero_covariates=[], inference="published"
+        "disease",
+        outcome_covariates=["z"],
+        abundance_covariates=["u"],
+        zero_covariates=[],
+        inference="published",
     ).fit(data[["disease", "z", "u"]], data["count"], depth=data["depth"])
     assert model.loglik_ == pytest.approx(expected["loglik"], abs=1e-3)
     assert model.test().effect == pytest.approx(expected["a1"], abs=1e-3)

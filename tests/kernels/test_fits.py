@@ -1,0 +1,102 @@
+"""The compiled fits against general-purpose optimisers."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import integrate, optimize, stats
+from scipy.interpolate import BSpline
+from scipy.special import expit
+
+from skda._kernels import special
+from skda._kernels.logistic import fit_logistic
+from skda._kernels.mixed_logistic import fit_mixed_logistic
+from skda._kernels.quantile import fit_quantiles
+from skda._kernels.spline import evaluate_basis
+
+LEVELS = np.array([0.1, 0.5, 0.75])
+
+
+def design(rng, n, size):
+    return np.vstack([np.ones(n), rng.normal(size=(size - 2, n)), rng.integers(2, size=n)])
+
+
+def least_check_loss(rows, y, level):
+    n = len(y)
+    cost = np.r_[np.zeros(len(rows)), np.full(n, level), np.full(n, 1 - level)]
+    bounds = [(None, None)] * len(rows) + [(0, None)] * 2 * n
+    return optimize.linprog(cost, A_eq=np.c_[rows.T, np.eye(n), -np.eye(n)], b_eq=y, bounds=bounds).fun
+
+
+def test_exp_is_accurate_and_never_overflows():
+    grid = np.linspace(-690, 690, 501)
+    np.testing.assert_allclose([special.exp(x) for x in grid], np.exp(grid), rtol=2e-13)
+    assert 0 < special.exp(-1e9) < special.exp(1e9) < np.inf
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 10**6), n=st.integers(12, 90), size=st.integers(2, 5), ties=st.booleans())
+def test_quantile_fits_reach_the_linear_programmes_optimum(seed, n, size, ties):
+    rng = np.random.default_rng(seed)
+    rows, x = design(rng, n, size), rng.normal(size=n)
+    y = (rng.integers(1, 4, n) if ties else rng.lognormal(sigma=2, size=n)) * (rng.random(n) < 0.9) * 1.0
+    seen = y > 0
+    scores, effects = fit_quantiles(y[None], rows, x[None, None], LEVELS, np.ones(3), rng.random(n), True)
+    for level, score, effect in zip(LEVELS, scores[0], effects[0], strict=True):
+        full = least_check_loss(np.vstack([rows, x])[:, seen], y[seen], level)
+        assert least_check_loss(rows[:, seen], (y - effect * x)[seen], level) == pytest.approx(
+            full, 1e-5, 1e-5
+        )
+        assert (score[~seen] == 0).all()
+        assert (np.abs(score - level + 0.5)[seen] <= 0.5 + 1e-6).all()
+        if not ties:  # the rank scores solve the dual programme
+            assert score @ y == pytest.approx(least_check_loss(rows[:, seen], y[seen], level), 1e-5)
+            np.testing.assert_allclose(rows @ score, 0, atol=1e-6)
+
+
+def test_quantile_fit_on_many_tied_samples():
+    rng = np.random.default_rng(0)
+    x = rng.integers(2, size=20_000) * 1.0
+    y = 1.0 + rng.poisson(2 + 3 * x)
+    ones = np.ones((1, len(x)))
+    _, effects = fit_quantiles(y[None], ones, x[None, None], LEVELS, np.ones(3), rng.random(len(x)), True)
+    expected = np.quantile(y[x == 1], LEVELS) - np.quantile(y[x == 0], LEVELS)
+    np.testing.assert_allclose(effects[0], expected, atol=1e-6)
+
+
+def test_logistic_matches_statsmodels():
+    rng = np.random.default_rng(1)
+    rows = design(rng, 200, 4)
+    y = (rng.random(200) < expit(np.array([-0.5, 1, 0, 1]) @ rows)) * 1.0
+    coef = np.zeros((1, 4))
+    fitted = fit_logistic(y[None], rows[:3], rows[None, 3:], 0.0, coef)
+    oracle = sm.Logit(y, rows.T).fit(disp=0)
+    np.testing.assert_allclose(coef[0], oracle.params, atol=1e-6)
+    np.testing.assert_allclose(fitted[0], oracle.predict(), atol=1e-6)
+
+
+def test_mixed_logistic_maximises_the_integrated_likelihood():
+    rng = np.random.default_rng(2)
+    rows = design(rng, 120, 2)
+    y = (rng.random(120) < expit(rows[1] + np.repeat(rng.normal(0, 1.5, 24), 5))) * 1.0
+    grid = np.linspace(-8, 8, 401)
+
+    def loglik(theta):
+        chance = expit((2 * y - 1)[:, None] * ((theta[:2] @ rows)[:, None] + theta[2] * grid))
+        return np.log(
+            integrate.simpson(chance.reshape(24, 5, -1).prod(1) * stats.norm.pdf(grid), x=grid)
+        ).sum()
+
+    theta = np.array([[0.0, 0.0, 1.0]])
+    found = fit_mixed_logistic(y[None], rows, np.arange(0, 121, 5), theta)
+    oracle = optimize.minimize(lambda theta: -loglik(theta), [0, 0, 1])
+    assert found[0] == pytest.approx(-oracle.fun, abs=1e-3)
+    np.testing.assert_allclose(theta[0], oracle.x, atol=2e-3)
+
+
+def test_spline_basis_matches_scipy():
+    x, basis = np.linspace(-1, 5, 50), np.empty((7, 50))
+    evaluate_basis(x, np.array([-1.0, 5.0]), basis)
+    knots = -1 + 1.5 * np.arange(-3, 8)
+    np.testing.assert_allclose(basis.T, BSpline.design_matrix(x, knots, 3).toarray(), atol=1e-12)
