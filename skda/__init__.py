@@ -37,6 +37,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name == "pl":  # matplotlib is slow to import
-        return import_module(".pl", __name__)
+    if name in ("pl", "report"):  # matplotlib is slow to import
+        return import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -70,7 +70,7 @@ def test_volcano_keeps_a_hit_without_an_effect_and_a_pvalue_of_zero(ax):
 
 def test_volcano_of_several_levels_shows_the_largest_effect(study, ax):
     table = study.varm["arms"].dropna(subset="pvalue")
-    largest = table[["effect_b", "effect_c"]].abs().max(axis=1).fillna(0)
+    largest = table[["effect[b]", "effect[c]"]].abs().max(axis=1).fillna(0)
     pl.volcano(study, key="arms", ax=ax)
     assert_allclose(np.sort(np.abs(points(ax)[:, 0])), np.sort(largest))
 

@@ -47,14 +47,14 @@ def test_tsv_has_each_levels_contrast_and_the_taxonomy(study, tester, table):
     assert_allclose(table["pvalue"], tester.pvalues_)
     for level in ("+", "<i>"):
         for column in ("qvalue", "effect", "ci_low"):
-            assert_allclose(table[f"{column}_{level}"], tester.test(level)[column])
+            assert_allclose(table[f"{column}[{level}]"], tester.test(level)[column])
     assert list(table["genus"]) == list(study.var["genus"])
 
 
 def test_tsv_defuses_formulas_but_not_negative_numbers(study, table):
     assert list(table.index) == [f"'{name}" if name == FORMULA else name for name in study.var_names]
     assert set(table["reference"]) == {"'-"}
-    assert table["effect_+"].min() < 0
+    assert table["effect[+]"].min() < 0
 
 
 def test_tsv_refuses_another_study(study, tester):

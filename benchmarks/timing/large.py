@@ -99,4 +99,5 @@ def measure_interrupt(path, settings):
             connection.recv()
             return "finished first"
         psutil.Process(child.pid).send_signal(signal.SIGINT)
-        return seconds(child.join)
+        elapsed = seconds(lambda: child.join(60))
+        return "did not stop" if child.is_alive() else elapsed

@@ -7,7 +7,7 @@ from .clock import table_seconds
 from .workloads import simulate_independent, simulate_repeated
 
 USUAL_TAXA = 100
-FEW_TAXA = 30
+FEW_TAXA = 100
 NOTE = "Nanoseconds per cell of the table, which stay level where growth is linear."
 
 

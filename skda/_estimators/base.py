@@ -19,7 +19,7 @@ from skda._inputs.messages import listed
 from skda._inputs.model import Model
 from skda._inputs.study import Study
 from skda._kernels.special import Floats
-from skda._methods.analysis import OVERALL, Analysis
+from skda._methods.analysis import OVERALL
 from skda._methods.columns import Method
 
 ANY_LEVEL = "any"
@@ -59,6 +59,9 @@ class TaxonEstimator(BaseEstimator):
     def _unit(self, design: Design) -> str:
         """What `effect` measures."""
         return "log ratio of median abundance where present"
+
+    def _is_calibrated(self) -> bool:
+        return getattr(self, "inference", "calibrated") == "calibrated"
 
     def _parts(self) -> list[Any]:
         """The covariates of parts that have their own."""
@@ -100,7 +103,7 @@ class TaxonEstimator(BaseEstimator):
         prepare = self._prepare(model)
         study = Study(frame, model, subjects, scale)
         chunk = (values[study.rows] * study.factor)[None]
-        results = Analysis(study.contrasts(), study.directions(), prepare)(chunk)
+        results = study.analysis(prepare, self._is_calibrated())(chunk)
         study.summary.unit = self._unit(study.design)
         # Nothing is stored before this point, so that a refit that fails leaves the last fit whole.
         validate_data(self, header(X, frame), skip_check_array=True)

@@ -98,15 +98,16 @@ class _Labels:
         self.rows = _subject_basis(self._means(basis), np.diff(self.starts))
         self.unit = float(np.ptp(x) if design.binary else x.std())
         self.x = (x - x.min()) / self.unit
+        self.mean = (self.rows @ self.x / len(x) @ self.rows)[None]
+        residuals = self.x - self.mean[0]
         if design.binary:
-            self.support, self.law = np.array([0.0, 1.0]), np.empty(0)
             self.coef = np.zeros((1, len(self.rows)))
-            self.mean = fit_logistic(
-                self.x[None], self.rows, np.empty((1, 0, len(x))), _LABEL_RIDGE, self.coef
-            )
-        else:
-            self.mean = (self.rows @ self.x / len(x) @ self.rows)[None]
-            self.support, self.law = _gauss_rule(self.x - self.mean[0])
+            chance = fit_logistic(self.x[None], self.rows, np.empty((1, 0, len(x))), _LABEL_RIDGE, self.coef)
+            # Covariates that separate the labels leave no other labelling: then x is drawn as a number.
+            if (chance * (1 - chance)).sum() > 0.25 * residuals @ residuals:
+                self.mean, self.support, self.law = chance, np.array([0.0, 1.0]), np.empty(0)
+                return
+        self.support, self.law = _gauss_rule(residuals)
 
     def _means(self, values: Floats) -> Floats:
         if len(self.starts) > values.shape[1]:

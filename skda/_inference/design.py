@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -43,29 +44,29 @@ class Design:
     forced_terms: tuple[str, ...]
     ids: pd.Index
     subjects: Ints
-    #: Abundance is value / size. The detection limit is the smallest positive value / reach.
+    #: Abundance is value / size, and relative abundance is value / total.
     size: Floats
-    reach: Floats
+    total: Floats
     #: The sequencing effort, on which detection depends.
     depth: Floats
     #: A uniform number per sample that depends only on its ID.
     noise: Floats
 
-    @property
+    @cached_property
     def starts(self) -> Ints:
         """Where each subject's samples begin, and then the number of samples."""
         return np.flatnonzero(np.diff(self.subjects, prepend=-1, append=-2))
 
-    @property
+    @cached_property
     def repeated(self) -> bool:
         return bool((self.subjects[1:] == self.subjects[:-1]).any())
 
-    @property
+    @cached_property
     def within(self) -> bool:
         """Whether x changes within any subject."""
         return bool(((self.subjects[1:] == self.subjects[:-1]) & (self.x[1:] != self.x[:-1])).any())
 
-    @property
+    @cached_property
     def binary(self) -> bool:
         return self.is_label and bool(((self.x == self.x.min()) | (self.x == self.x.max())).all())
 
@@ -74,20 +75,26 @@ class Design:
 
     def basis(self, names: Iterable[str] | None = None, *, depth: bool = False) -> Floats:
         """An intercept and the named terms. With `depth`, log depth too if it varies enough to matter."""
-        rows = [row for name in self.adjusted_for(names) for row in self.terms[name]]
-        basis = extend_basis(np.ones((1, len(self.x))), rows)
-        if depth and self.depth_matters:
-            wider = extend_basis(basis, [np.log(self.depth)])
-            if not spans(wider, self.x):
-                return wider
-        return basis
+        key = (tuple(self.adjusted_for(names)), depth and self.depth_matters)
+        if key not in self._bases:
+            if key[1]:
+                wider = extend_basis(self.basis(key[0]), [np.log(self.depth)])
+                self._bases[key] = self.basis(key[0]) if spans(wider, self.x) else wider
+            else:
+                rows = (row for name in key[0] for row in self.terms[name])
+                self._bases[key] = extend_basis(np.ones((1, len(self.x))), rows)
+        return self._bases[key]
 
-    @property
+    @cached_property
+    def _bases(self) -> dict[tuple[tuple[str, ...], bool], Floats]:
+        return {}
+
+    @cached_property
     def depth_matters(self) -> bool:
         # Below this, even a depth that follows x exactly moves a score by under a third of its SD.
         return bool(np.log(self.depth).var() * len(self.depth) > 1)
 
     def subset(self, keep: NDArray[np.bool_]) -> "Design":
-        arrays = ("x", "ids", "subjects", "size", "reach", "depth", "noise")
+        arrays = ("x", "ids", "subjects", "size", "total", "depth", "noise")
         terms = {name: rows[:, keep] for name, rows in self.terms.items()}
         return replace(self, terms=terms, **{name: getattr(self, name)[keep] for name in arrays})

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from skda._inference.design import Design, extend_basis, spans
+from skda._inference.design import Design, extend_basis
 from skda._inputs.coding import label
 from skda._inputs.messages import listed, warn
 from skda._inputs.terms import Term
@@ -98,10 +98,3 @@ def warn_of_trend(design: Design) -> None:
             f"{design.name!r} holds only the integers {listed(map(label, values.tolist()), _HANDFUL)} "
             f"and is read as a linear trend. If they are groups, make them text or use 'C({design.name})'."
         )
-
-
-def follows_depth(design: Design) -> bool:
-    if not design.depth_matters:
-        return False
-    basis = design.basis()
-    return spans(extend_basis(basis, [np.log(design.depth)]), design.x) and not spans(basis, design.x)

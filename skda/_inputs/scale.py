@@ -22,28 +22,18 @@ NORMALIZATIONS = {
 
 @dataclass(frozen=True)
 class Scale:
-    """Per sample. Methods see value × `factor`; see `Design` for `size`, `reach` and `depth`."""
+    """Per sample. Methods see value × `factor`; see `Design` for `size`, `total` and `depth`."""
 
     kind: str
     normalization: str
     factor: Floats
     size: Floats
-    reach: Floats
+    total: Floats
     depth: Floats
     empty: np.ndarray
 
     def absolute(self, size: Floats, normalization: str) -> "Scale":
-        """Divide by `size`, which may follow the tested variable when the depth does not.
-
-        A larger size detects smaller absolute amounts, which would pass for a change in presence
-        and in the low quantiles. So nearly all samples are held to one detection limit.
-        """
-        usable = size > 0
-        common = np.quantile(size[usable], 0.1) if usable.any() else 0.0
-        reach = np.minimum(size, common)
-        return replace(
-            self, normalization=normalization, size=size, reach=reach, empty=self.empty | (size == 0)
-        )
+        return replace(self, normalization=normalization, size=size, empty=self.empty | (size == 0))
 
 
 def positive_numbers(values: pd.Series | np.ndarray, what: str, samples: pd.Index) -> Floats:

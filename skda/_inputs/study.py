@@ -1,5 +1,6 @@
 """Metadata becomes a study: the samples that can be analysed, and the comparisons to make on them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,8 @@ from skda._inputs.model import Model
 from skda._inputs.samples import choose_samples
 from skda._inputs.scale import Scale
 from skda._kernels.special import Floats
-from skda._methods.analysis import Comparison
+from skda._methods.analysis import Analysis, Comparison
+from skda._methods.columns import Method
 
 
 class Study:
@@ -37,7 +39,7 @@ class Study:
         self.design = Design(
             self.tested[0], name, not model.tested.is_product, terms, self.coding.labels,
             model.known(model.default), model.known(model.margins), ids, subjects,
-            scale.size[self.rows], scale.reach[self.rows], scale.depth[self.rows], keyed_uniform(ids),
+            scale.size[self.rows], scale.total[self.rows], scale.depth[self.rows], keyed_uniform(ids),
         )  # fmt: skip
         self._describe()
         self._check()
@@ -77,13 +79,20 @@ class Study:
             warn(f"Covariates {listed(own)} are constant or aliased with others, and were dropped.")
         if self.model.tested.parsed is None and not self._is_factor:
             checks.warn_of_trend(design)
-        if checks.follows_depth(design):
-            summary.notes.append(f"Depth is aliased with {design.name} and could not be adjusted for.")
-            warn(summary.notes[-1] + " A difference in detection may be due to depth alone.")
 
     def rescale(self, size: Floats, normalization: str) -> None:
-        self.design = replace(self.design, size=size, reach=size, depth=size)
+        self.design = replace(self.design, size=size)
         self.summary.normalization = normalization
+
+    def analysis(self, prepare: Callable[[Design], Method], calibrated: bool) -> Analysis:
+        analysis = Analysis(self.contrasts(), self.directions(), prepare, calibrated)
+        if analysis.depth_is_tied:
+            self.summary.notes.append(
+                f"Depth follows {self.design.name} too closely to be adjusted for, "
+                "so the deeper samples were thinned to match the others."
+            )
+            warn(self.summary.notes[-1])
+        return analysis
 
     def contrasts(self) -> dict[str, Comparison]:
         """Each level against the reference, or each column of the term given the others."""

@@ -4,11 +4,11 @@ import math
 
 from skda._kernels.jit import kernel
 from skda._kernels.linalg import fill
-from skda._kernels.special import Floats, exp
+from skda._kernels.special import Floats, accumulate_log, exp
 
 # Below _NORMAL standard deviations the normal approximation is used, and above _EXACT the
 # saddlepoint. Between them the two are blended, so that p-values stay continuous.
-_NORMAL, _EXACT = 1.0, 1.4
+_NORMAL, _EXACT = 1.2, 1.6
 
 
 @kernel
@@ -53,18 +53,16 @@ def _upper_deviate(
     tilt, low, high, variance = (reach - target) / (sd * sd), 0.0, math.inf, 0.0
     for _ in range(60):
         distance, variance = _cumulants(tilt, weight, support, chance, work)
-        if (distance - target) ** 2 < 1e-12 * variance:
+        if (distance - target) ** 2 < 1e-10 * variance:
             break
         low, high = (tilt, high) if distance > target else (low, tilt)
         tilt = min(tilt + math.log(distance / target) * distance / variance, 4.0 * tilt)
         if not low < tilt < high:
             tilt = 0.5 * (low + high) if high < math.inf else 2.0 * low
-    rate, product = -tilt * target, 1.0
+    cumulant, product = tilt * target, 1.0
     for g in range(len(weight)):
-        product *= work[0, g]
-        if product < 1e-100:
-            rate, product = rate - math.log(product), 1.0
-    root = math.sqrt(2.0 * max(rate - math.log(product), 1e-12))
+        cumulant, product = accumulate_log(cumulant, product, work[0, g])
+    root = math.sqrt(2.0 * max(-cumulant - math.log(product), 1e-12))
     # No tail exceeds Chernoff's bound, which keeps the correction in check on lumpy sums.
     return max(0.0, min(root + math.log(tilt * math.sqrt(variance) / root) / root, root + 0.5))
 

@@ -28,3 +28,11 @@ def exp(x: float) -> float:
 @inline
 def expit(x: float) -> float:
     return 1.0 / (1.0 + exp(-x))
+
+
+@inline
+def accumulate_log(total: float, product: float, factor: float) -> tuple[float, float]:
+    """Add log(`factor`) to `total` + log(`product`), taking a logarithm only when the product needs it."""
+    if 1e-100 < product * factor < 1e100:
+        return total, product * factor
+    return total + math.log(product) + math.log(factor), 1.0

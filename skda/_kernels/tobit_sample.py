@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from skda._kernels.jit import inline, kernel
-from skda._kernels.special import LOG_SQRT_2PI, Floats, exp, expit
+from skda._kernels.special import LOG_SQRT_2PI, Floats, accumulate_log, exp, expit
 
 MEAN, LOG_SD, ABSENCE, OUTCOME, SLOPE, SHIFT, LOG_NOISE = range(7)
 NO_OUTCOME, BINARY, CONTINUOUS = range(3)
@@ -158,10 +158,10 @@ def abundance_likelihood(
 
     `eta[ABSENCE]` holds probabilities. `latent` receives P(present) and E[t | present].
     """
-    sd = exp(eta[LOG_SD, 0])
-    loglik = 0.0
+    inverse_sd, sd = exp(-eta[LOG_SD, 0]), exp(eta[LOG_SD, 0])
+    loglik, product = 0.0, 1.0
     for i in range(len(t)):
-        w, z = eta[ABSENCE, i], (t[i] - eta[MEAN, i]) / sd
+        w, z = eta[ABSENCE, i], (t[i] - eta[MEAN, i]) * inverse_sd
         if seen[i] > 0.0:
             present, total, z1, z2, z3, z4 = 1.0, 1.0 - w, z, z * z, z * z * z, z * z * z * z
             loglik -= 0.5 * z2 + eta[LOG_SD, 0] + LOG_SQRT_2PI
@@ -169,10 +169,12 @@ def abundance_likelihood(
             mass, z1, z2, z3, z4 = _truncated(z)
             total = w + (1.0 - w) * mass
             present = (1.0 - w) * mass / total
-        loglik += math.log(total)
-        _abundance_terms(i, _linear_score(z1, z2, z3, z4, 0.0, 0.0, 0.0), present, w, 1.0 / sd, score, second)
+        loglik, product = accumulate_log(loglik, product, total)
+        _abundance_terms(
+            i, _linear_score(z1, z2, z3, z4, 0.0, 0.0, 0.0), present, w, inverse_sd, score, second
+        )
         latent[0, i], latent[1, i] = present, eta[MEAN, i] + sd * z1
-    return loglik
+    return loglik + math.log(product)
 
 
 @kernel
@@ -181,7 +183,7 @@ def joint_likelihood(
 ) -> float:
     """The log-likelihood of abundance and outcome `y` together; see `abundance_likelihood`."""
     sd, precision = exp(eta[LOG_SD, 0]), exp(-2.0 * eta[LOG_NOISE, 0])
-    slope, loglik = eta[SLOPE, 0] * sd, 0.0
+    slope, loglik, product = eta[SLOPE, 0] * sd, 0.0, 1.0
     for i in range(len(t)):
         w, mean = eta[ABSENCE, i], eta[MEAN, i]
         z, centre = (t[i] - mean) / sd, eta[OUTCOME, i] + eta[SLOPE, 0] * mean
@@ -199,10 +201,10 @@ def joint_likelihood(
                 factor *= exp(exponent)
             total = w * factor + (1.0 - w) * mass + 1e-300
             present = (1.0 - w) * mass / total
-        loglik += math.log(total)
+        loglik, product = accumulate_log(loglik, product, total)
         _abundance_terms(i, m, present, w, 1.0 / sd, score, second)
         _outcome_terms(i, m, present, w, mean, sd, r, v, score, second)
         if kind == CONTINUOUS:
             _noise_terms(i, m, present, w, mean, sd, (y[i] - centre) * v, -slope * v, r, v, score, second)
         latent[0, i], latent[1, i] = present, mean + sd * m[0]
-    return loglik
+    return loglik + math.log(product)

@@ -12,12 +12,13 @@ from skda._methods.columns import (
     ABSENT,
     CONSTANT,
     FAILED,
+    TOO_FEW,
     Columns,
     Method,
     gather,
-    smallest_positive,
     untested,
 )
+from skda._methods.detection import Detection, equalise_detection
 
 #: The key of the test of the whole variable, beside those of its levels.
 OVERALL = ""
@@ -32,25 +33,34 @@ class Comparison:
     obstacle: str | None = None
 
 
+def _reraise_interrupt(error: BaseException | None) -> None:
+    """Ctrl-C during a compiled kernel arrives as the cause of a SystemError."""
+    while error is not None:
+        if isinstance(error, KeyboardInterrupt):
+            raise error from None
+        error = error.__cause__
+
+
 class _Prepared:
-    def __init__(self, comparison: Comparison, prepare: Callable[[Design], Method]) -> None:
-        self.comparison = comparison
+    def __init__(self, comparison: Comparison, prepare: Callable[[Design], Method], calibrated: bool) -> None:
+        self.comparison, self.detection = comparison, Detection(comparison.design)
         if comparison.obstacle is None:
-            self.method = prepare(comparison.design)
+            self.detection = equalise_detection(comparison.design) if calibrated else self.detection
+            self.method = prepare(self.detection.design)
 
     def __call__(self, values: Floats) -> Columns:
-        keep, design = self.comparison.keep, self.comparison.design
+        keep = self.comparison.keep
         if self.comparison.obstacle is not None:
             return untested(self.comparison.obstacle, len(values))
         values = values if keep is None else np.ascontiguousarray(values[:, keep])
-        if (design.reach < design.size).any():  # a finer detection limit than the others' is not used
-            values = values * (values / design.size >= smallest_positive(values) / design.reach)
-        shares = values / design.size
+        shares = values / self.comparison.design.size
         top = shares.max(axis=1)
         constant = (shares.min(axis=1) > top * (1 - 1e-9)) | (values.min(axis=1) == values.max(axis=1))
-        pieces = [(constant, untested(CONSTANT, 1)), (top == 0, untested(ABSENT, 1))]
-        if not constant.all():
-            pieces.insert(0, (~constant, self._guarded(values[~constant])))
+        values = self.detection.thin(values)
+        testable = values.any(axis=1) & ~constant
+        pieces = [(testable, self._guarded(values[testable]))] if testable.any() else []
+        for status, taxa in ((TOO_FEW, ~testable), (CONSTANT, constant), (ABSENT, top == 0)):
+            pieces.append((taxa, untested(status, 1)))
         return gather(pieces, len(values))
 
     def _guarded(self, values: Floats) -> Columns:
@@ -58,6 +68,7 @@ class _Prepared:
             with np.errstate(all="ignore"):  # what cannot be computed comes out as NaN, with a status
                 return self.method(values)
         except Exception as error:
+            _reraise_interrupt(error)
             if len(values) == 1:
                 return untested(FAILED, 1) | {"error": np.array([f"{type(error).__name__}: {error}"], object)}
         singles = [(np.array([k]), self._guarded(values[k : k + 1])) for k in range(len(values))]
@@ -76,9 +87,13 @@ class Analysis:
         contrasts: Mapping[str, Comparison],
         directions: Sequence[Comparison],
         prepare: Callable[[Design], Method],
+        calibrated: bool,
     ) -> None:
-        self.contrasts = {level: _Prepared(comparison, prepare) for level, comparison in contrasts.items()}
-        self.directions = [_Prepared(comparison, prepare) for comparison in directions]
+        self.contrasts = {level: _Prepared(c, prepare, calibrated) for level, c in contrasts.items()}
+        self.directions = [_Prepared(c, prepare, calibrated) for c in directions]
+        self.depth_is_tied = any(
+            c.detection.depth_is_tied for c in [*self.contrasts.values(), *self.directions]
+        )
 
     def __call__(self, values: Floats) -> dict[str, Columns]:
         results = {level: contrast(values) for level, contrast in self.contrasts.items()}
@@ -86,7 +101,7 @@ class Analysis:
             return results | {OVERALL: next(iter(results.values()))}
         overall = _any_difference([direction(values) for direction in self.directions])
         overall |= {
-            f"effect_{level}": found["effect"] for level, found in results.items() if "effect" in found
+            f"effect[{level}]": found["effect"] for level, found in results.items() if "effect" in found
         }
         return results | {OVERALL: overall}
 

@@ -17,6 +17,8 @@ from skda._methods.quasi import QuasiFit, QuasiSettings
 from skda._methods.tobit_model import LogAbundance, TobitModel
 
 _QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
+# Any weights give a valid score, so the variance function need not be chosen or polished with care.
+_QUASI = QuasiSettings(smoothing=300.0, tol=0.3)
 WEIGHTS = {"presence": 0.26, "location": 0.2, "shift": 0.33, "mean": 0.04, "spread": 0.15}
 WEIGHTS |= dict.fromkeys(map(component_name, _QUANTILES), 0.004)
 
@@ -52,9 +54,7 @@ class Omnibus:
         """Scores for a fold change that count zeros as low values."""
         c = self.calibration
         location = _standardised(self.tobit.fit_abundance(LogAbundance(c.design, values)).scores[:, MEAN])
-        mean = _standardised(
-            QuasiFit(values, c.design.size, c.basis, no_rows(values), QuasiSettings()).scores
-        )
+        mean = _standardised(QuasiFit(values, c.design.size, c.basis, no_rows(values), _QUASI).scores)
         # Log abundances are seldom normal. Where they skew left, the sum is nearer the efficient score.
         scores = {"location": location, "shift": location + mean, "mean": mean}
         z = c.weigh(np.ones_like(values))(np.stack(list(scores.values()), axis=1)).z

@@ -20,7 +20,7 @@ def _log_ratios(designs: Sequence[Design], values: Floats, size: Floats) -> tupl
     """One-step Tobit estimates and standard errors: taxa × designs."""
     effects, errors = [], []
     for design in designs:
-        c = Calibration(replace(design, size=size, reach=size), design.basis(depth=True))
+        c = Calibration(replace(design, size=size), design.basis(depth=True))
         data = LogAbundance(c.design, values)
         location = TobitModel(c.basis, c.basis[:1]).fit_abundance(data).scores[:, MEAN]
         scored = c.weigh(np.ones_like(values))(location[:, None].copy())
@@ -42,7 +42,7 @@ def _mode(effects: Floats, errors: Floats) -> Floats:
 
 
 def reference_size(designs: Sequence[Design], values: Floats) -> tuple[np.ndarray, Floats]:
-    """Choose the taxa whose change is near the commonest one, and return them with their pooled abundance."""
+    """Choose the half of the taxa whose change is nearest the commonest one, and pool their abundance."""
     size = designs[0].size
     chosen = np.ones(len(values), dtype=bool)
     shares = (values / size).mean(axis=1)
@@ -56,12 +56,9 @@ def reference_size(designs: Sequence[Design], values: Floats) -> tuple[np.ndarra
                     f"most of them unchanged; there are {known.sum()}."
                 )
             distance = np.abs((effects - _mode(effects[known], errors[known])) / errors).max(axis=1)
-            chosen = distance <= max(CUT, np.median(distance[known]))
+            chosen = distance <= np.median(distance[known])
             # Dominant taxa count for no more than a common one, lest one of them be the reference.
-            weights = np.minimum(1, np.quantile(shares[chosen], CAP) / shares[chosen])
+            weights = np.minimum(1, np.quantile(shares[chosen], 0.8) / shares[chosen])
             size = weights @ values[chosen]
             size = np.maximum(size, 0.5 * smallest_positive(size[None])[0])
     return chosen, size
-
-
-CUT, CAP = 1.5, 0.8

@@ -50,7 +50,7 @@ class Tobit:
         scale, used = data.scale[0], np.flatnonzero(fit.parts == part.MEAN)
         loglik = fit.loglik[0] - data.count[0] * np.log(scale) - values.shape[1] * np.log(self.outcome_scale)
         latent, mean = data.centre + scale * np.array([fit.latent[0], fit.theta[0, used] @ fit.rows[used]])
-        limit = np.log(data.floor / self.calibration.design.reach).ravel()
+        limit = np.log(data.floor / self.calibration.design.size).ravel()
         sigma = scale * np.exp(fit.coefficient(part.LOG_SD)[0])
         return (
             float(loglik),

@@ -23,7 +23,7 @@ class LogAbundance:
     def __init__(self, design: Design, values: Floats, limit: float | None = None) -> None:
         self.floor = floor = smallest_positive(values) if limit is None else limit
         seen = values >= floor
-        logs = np.log(np.where(seen, values / design.size, floor / design.reach))
+        logs = np.log(np.maximum(values, floor) / design.size)
         self.seen = seen.astype(float)
         self.count = self.seen.sum(axis=1)
         count = np.maximum(self.count, 1)
@@ -81,7 +81,7 @@ class TobitModel:
         start[:, 0], start[:, mean_rows] = -0.5 * zeros, 0.3 * zeros
         if part.ABSENCE in self.blocks:
             start[:, mean_rows + 1] = logit(0.8 * zeros)
-        return self._fit(data, self.blocks, None, part.NO_OUTCOME, no_rows(data.t), start, 1e-3)
+        return self._fit(data, self.blocks, None, part.NO_OUTCOME, no_rows(data.t), start, 0.02)
 
     def fit_joint(
         self, data: LogAbundance, null: TobitFit, outcome: Floats, kind: int, basis: Floats, own: Floats

@@ -169,7 +169,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         positives, reference_taxa = table.count_positive(study.rows), table.taxa[spikes]
         if self.normalization == "reference":
             reference_taxa = use_reference_taxa(table, study, positives)
-        analysis = Analysis(study.contrasts(), study.directions(), prepare)
+        analysis = study.analysis(prepare, built_in and estimator._is_calibrated())
         with nullcontext() if built_in else one_warning_per_cause():
             results = self._run(analysis, table, study, positives, spikes, built_in)
         report_failures(results[OVERALL], table)

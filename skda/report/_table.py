@@ -26,8 +26,8 @@ def flat_results(adata: AnnData, tester: MultiTaxonTester) -> pd.DataFrame:
     if not overall.index.equals(adata.var_names):
         raise ValueError("The tester was fitted to other taxa than this AnnData has.")
     levels = contrast_levels(tester)
-    overall = overall.drop(columns=[f"effect_{level}" for level in levels], errors="ignore")
-    contrasts = [tester.test(level).filter(_PER_LEVEL).add_suffix(f"_{level}") for level in levels]
+    overall = overall.drop(columns=[f"effect[{level}]" for level in levels], errors="ignore")
+    contrasts = [tester.test(level).filter(_PER_LEVEL).add_suffix(f"[{level}]") for level in levels]
     return pd.concat([overall, *contrasts, rank_table(adata.var)], axis=1).rename_axis("taxon")
 
 
