@@ -14,7 +14,7 @@ from skda._kernels.flip import flip
 from skda._kernels.instrument import build_instruments
 from skda._kernels.logistic import fit_logistic
 from skda._kernels.relabel import relabel
-from skda._kernels.special import Floats
+from skda._kernels.special import Floats, Ints
 
 #: The working correlation of a subject's visits. It affects power only, and little.
 WORKING_CORRELATION = 0.3
@@ -93,9 +93,9 @@ class _Labels:
     """The distribution of a subject-level x given the covariates."""
 
     def __init__(self, design: Design, basis: Floats) -> None:
-        self.starts = design.starts
+        self.starts, self.repeated = design.starts, design.repeated
         x = design.x[self.starts[:-1]]
-        self.rows = _subject_basis(self._means(basis), np.diff(self.starts))
+        self.rows = _subject_basis(basis, self.starts)
         self.unit = float(np.ptp(x) if design.binary else x.std())
         self.x = (x - x.min()) / self.unit
         self.mean = (self.rows @ self.x / len(x) @ self.rows)[None]
@@ -109,16 +109,12 @@ class _Labels:
                 return
         self.support, self.law = _gauss_rule(residuals)
 
-    def _means(self, values: Floats) -> Floats:
-        if len(self.starts) > values.shape[1]:
-            return values
-        return np.add.reduceat(values, self.starts[:-1], axis=1) / np.diff(self.starts)
-
     def test(self, scores: Floats, kept: Floats, given: Floats | None) -> tuple[Floats, Floats]:
         taxa, mean = len(scores), self.mean
         own = np.empty((taxa, 0, len(self.x)))
         if given is not None:
-            own = self._means(given)[:, None]
+            # A subject's largest value: its share of visits with the taxon would absorb abundance too.
+            own = (np.maximum.reduceat(given, self.starts[:-1], axis=1) if self.repeated else given)[:, None]
             own = own - own.mean(axis=2, keepdims=True)
             if not len(self.law):
                 coef = np.tile(np.append(self.coef, 0.0), (taxa, 1))
@@ -126,11 +122,12 @@ class _Labels:
         return relabel(scores, kept, self.starts, self.x, mean, self.rows, own, self.support, self.law)
 
 
-def _subject_basis(means: Floats, visits: np.ndarray) -> Floats:
+def _subject_basis(basis: Floats, starts: Ints) -> Floats:
     """Subject-level covariates, and as many means of the others as the number of subjects can bear."""
-    m = len(visits)
-    if m == visits.sum():
-        return means
+    m, visits = len(starts) - 1, np.diff(starts)
+    if m == starts[-1]:
+        return basis
+    means = np.add.reduceat(basis, starts[:-1], axis=1) / visits
     share, axes = np.linalg.eigh((means[1:] * visits) @ means[1:].T / visits.sum())
     share, rows = share[::-1], axes.T[::-1] @ means[1:]
     keep = (share > 0.9) | ((share > 1e-8) & (np.arange(len(share)) < m // 6))

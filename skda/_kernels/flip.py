@@ -9,9 +9,6 @@ from skda._kernels.linalg import dot
 from skda._kernels.saddlepoint import normal_deviate
 from skda._kernels.special import Floats, Ints
 
-# Subjects' mean scores skew contributions too. Their third moment rests on a few subjects, so it is shrunk.
-_BETWEEN_SKEW = 0.25
-
 
 @kernel
 def _central_moments(values: Floats, weight: Floats, starts: Ints, out: Floats) -> None:
@@ -30,23 +27,24 @@ def _central_moments(values: Floats, weight: Floats, starts: Ints, out: Floats) 
 
 @kernel
 def _sign_chances(instrument: Floats, score: Floats, chance: Floats) -> float:
-    """Give each contribution the two-point law with the skewness of shuffling its subject's visits.
+    """Give each contribution the two-point law with the skewness of reshuffling the variable.
 
     A rare exposure and a rare taxon seldom meet, so that most contributions are small and
-    negative. Even odds would take that for evidence. Returns the variance under such shuffles.
+    negative. Even odds would take that for evidence. The reshuffle permutes the subject's visits
+    and draws its total from all subjects'. Returns the variance of the sum under the first alone.
     """
     m = instrument.shape[1]
     subjects = square = cube = shuffled = 0.0
     for g in range(m):
+        total = instrument[0, g] * instrument[1, g]
         subjects += 1.0 if score[0, g] > 0.0 else 0.0
-        square += score[1, g] ** 2
-        cube += score[1, g] ** 3
+        square, cube = square + total**2, cube + total**3
     for g in range(m):
         n = score[0, g]
         within = instrument[2, g] * score[2, g] / max(n - 1.0, 1.0)
-        variance = within + (n * instrument[1, g]) ** 2 * square / subjects
+        variance = within + score[1, g] ** 2 * square / subjects
         third = instrument[3, g] * score[3, g] * n / ((n - 1.0) * (n - 2.0)) if n > 2.0 else 0.0
-        third += _BETWEEN_SKEW * (n * instrument[1, g]) ** 3 * cube / subjects
+        third += 0.5 * score[1, g] ** 3 * cube / subjects  # halved, since it rests on a few subjects
         skew = third / (variance * math.sqrt(variance) + 1e-18)
         chance[1, g] = 0.5 - 0.5 * skew / math.sqrt(4.0 + skew * skew)
         chance[0, g] = 1.0 - chance[1, g]

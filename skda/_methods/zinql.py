@@ -12,6 +12,8 @@ from skda._methods.columns import Columns, tabulate
 from skda._methods.presence import estimate_presence
 from skda._methods.quantiles import component_name, fit_log_quantiles, published_rank_test
 
+_FEWEST_BEYOND = 3
+
 
 class ZINQL:
     def __init__(
@@ -39,6 +41,11 @@ class ZINQL:
         estimates = fit.estimates(z, se)
         tested = {name: estimates[name] for name in map(component_name, self.quantiles)}
         pvalues = np.column_stack([estimate.pvalue for estimate in tested.values()])
+        if self.jitter is None:
+            # A quantile with hardly a sample beyond it cannot give a small p-value, and would only dilute.
+            spare = fit.test.weights.sum(axis=1, keepdims=True) - len(self.abundance.basis)
+            idle = spare * np.minimum(self.quantiles, 1 - np.array(self.quantiles)) < _FEWEST_BEYOND
+            pvalues[idle & ~(idle.all(axis=1) & np.isnan(presence.z))[:, None]] = np.nan
         if self.combine == "minp":
             used = np.isin(fit.levels, self.quantiles)
             pvalue = min_p(presence.pvalue, pvalues, covariance[:, used][:, :, used])
