@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Collection, Iterable
+from inspect import currentframe
+from traceback import walk_stack
 
 import pandas as pd
 
@@ -11,7 +13,12 @@ class DesignWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, DesignWarning, stacklevel=3)
+    """Point at the first caller outside skda."""
+    outside = (
+        not frame.f_globals.get("__name__", "").startswith("skda.") for frame, _ in walk_stack(currentframe())
+    )
+    level = next((k for k, found in enumerate(outside, 1) if found), 1)
+    warnings.warn(message, DesignWarning, stacklevel=level)
 
 
 def listed(ids: Iterable[object], limit: int = 5) -> str:

@@ -60,9 +60,9 @@ def table_scale(table: Table, depth: Floats | None, normalise: bool = True) -> S
         depth = ones if depth is None else depth
         return Scale(kind, "none", ones, ones, ones, depth, depth == 0)
     if depth is not None:
-        return _with_depth(
-            kind, depth, np.zeros(table.n, bool) if len(table.taxa) == 1 else table.totals == 0
-        )
+        # In a table of a few chosen taxa, a row of zeros is an observation and not a failed sample.
+        complete = len(table.taxa) > 1 and np.mean(table.totals >= 0.5 * _WHOLE.get(kind, depth)) > 0.5
+        return _with_depth(kind, depth, (table.totals == 0) & complete)
     scale = _with_depth("counts", table.totals, table.totals == 0)
     return replace(scale, kind=kind, depth=ones if kind in _WHOLE else table.totals)
 
@@ -79,7 +79,7 @@ def taxon_scale(y: Floats, depth: Floats | None) -> Scale:
             name for name, whole in _WHOLE.items() if np.allclose(reads / whole, np.rint(reads / whole), 1e-6)
         ]
         kind = fits[-1] if fits else "proportions" if y.max() <= 1 else kind
-        if kind not in _WHOLE:
+        if kind not in _WHOLE and y[y > 0].min() < 0.5:  # under half a read
             warn(
                 "y is neither whole reads nor an exact share of `depth`, and was read as fractional reads. "
                 "If it holds percentages, divide it by 100."

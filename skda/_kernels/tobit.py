@@ -7,6 +7,9 @@ from skda._kernels.linalg import add, ascent_step, copy, fill, place, step_lengt
 from skda._kernels.special import Floats, Ints, exp, expit
 from skda._kernels.tobit_sample import ABSENCE, LOG_NOISE, LOG_SD, abundance_likelihood, joint_likelihood
 
+# Where no zero looks structural, the maximum lies far along a flat ridge, and near enough will do.
+_PATIENCE, _FLAT = 25, 1e-4
+
 
 @kernel
 def _predictors(rows: Floats, part: Ints, theta: Floats, eta: Floats) -> None:
@@ -96,7 +99,7 @@ def fit_tobit(
                 continue
             best = value
             copy(gradient, step)
-            if ascent_step(information[t], step, factor) < tol:
+            if ascent_step(information[t], step, factor) < (tol if count < _PATIENCE else max(tol, _FLAT)):
                 steps[t] = count
                 break
             length = step_length(step, 2.0)

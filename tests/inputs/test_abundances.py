@@ -158,3 +158,11 @@ def test_rarefied_tables_full_of_ties(method, adata):
     assert (results["status"] == "ok").all()
     assert results["pvalue"].iloc[0] < 1e-3
     assert not results["significant"].iloc[3:7].any()
+
+
+def test_a_row_of_zeros_among_chosen_taxa_is_not_an_empty_sample(counts, meta):
+    chosen = counts.iloc[:, :2].copy()
+    chosen.iloc[:5] = 0
+    tester = MultiTaxonTester(variable="group", depth="reads")
+    tester.fit(chosen, metadata=meta.assign(reads=10 * counts.sum(axis=1)))
+    assert tester.design_.n_samples == len(counts)
