@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from skda._kernels.jit import kernel
+from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import dot
 from skda._kernels.saddlepoint import normal_deviate
 from skda._kernels.special import Floats, Ints
 
 
-@kernel
+@inline
 def _central_moments(values: Floats, weight: Floats, starts: Ints, out: Floats) -> None:
     """Each subject's count, mean, and sums of squared and cubed deviations, over weighted samples."""
     for g in range(len(starts) - 1):
@@ -25,7 +25,7 @@ def _central_moments(values: Floats, weight: Floats, starts: Ints, out: Floats) 
         out[3, g] = cubes - 3.0 * mean * squares + 2.0 * total * mean * mean
 
 
-@kernel
+@inline
 def _sign_chances(instrument: Floats, score: Floats, chance: Floats) -> float:
     """Give each contribution the two-point law with the skewness of reshuffling the variable.
 

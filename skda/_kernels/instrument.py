@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from skda._kernels.jit import kernel
+from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import add, cholesky, combine, copy, dot, gram, place, solve
 from skda._kernels.special import Floats, Ints
 
 
-@kernel
+@inline
 def subject_sums(values: Floats, starts: Ints, out: Floats) -> None:
     if len(out) == len(values):
         copy(values, out)
@@ -21,7 +21,7 @@ def subject_sums(values: Floats, starts: Ints, out: Floats) -> None:
         out[g] = total
 
 
-@kernel
+@inline
 def _discounts(weight: Floats, starts: Ints, rho: float, mass: Floats, kept: Floats) -> None:
     """The share of each subject's mean that an exchangeable correlation `rho` lets count."""
     subject_sums(weight, starts, mass)
@@ -34,7 +34,7 @@ def _discounts(weight: Floats, starts: Ints, rho: float, mass: Floats, kept: Flo
         mass[g] = (1.0 - kept[g]) / (mass[g] + 1e-300)
 
 
-@kernel
+@inline
 def _residualise(rows: Floats, factor: Floats, coef: Floats, x: Floats, out: Floats) -> None:
     solve(factor, coef)
     combine(rows, coef, out)
@@ -42,7 +42,7 @@ def _residualise(rows: Floats, factor: Floats, coef: Floats, x: Floats, out: Flo
         out[i] = x[i] - out[i]
 
 
-@kernel
+@inline
 def _control(weight: Floats, instrument: Floats, information: float, out: Floats) -> None:
     """Reduce the residual in `out` to its standardised part that is orthogonal to the instrument."""
     norm = left = mass = before = 0.0
@@ -58,7 +58,7 @@ def _control(weight: Floats, instrument: Floats, information: float, out: Floats
         out[i] *= scale
 
 
-@kernel
+@inline
 def _leverages(
     rows: Floats, weight: Floats, instrument: Floats, starts: Ints, factor: Floats, coef: Floats, out: Floats
 ) -> None:

@@ -4,26 +4,23 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.extending import register_jitable
 
 # Sums may be reordered, which lets loops vectorise, but NaN and infinity keep their meaning.
-_REORDER = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
 
 
-def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    # Kernels are serial and release the GIL: joblib's threads supply the parallelism.
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
-
-    def compile_lazily(function: Callable[..., Any]) -> Any:
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # neither the package nor the user's cache folder is writable
-            return numba.njit(**options)(function)
-
-    return compile_lazily
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls. It is serial and releases the GIL, for joblib's threads."""
+    options = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True, "forceinline": True}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # neither the package nor the user's cache folder is writable
+        return numba.njit(**options)(function)
 
 
-kernel = _compiler(fastmath=_REORDER)
-#: For small functions in inner loops, which vectorise only once the call is gone.
-inline = _compiler(fastmath=_REORDER, forceinline=True)
-#: For code that sees only finite numbers, which lets minima and maxima vectorise too.
-finite_kernel = _compiler(fastmath=True)
+# Parts of kernels are always inlined. A call would reach one of several differently optimised copies,
+# and the last bits of a result would then depend on whether the code was compiled or read from the cache.
+inline: Any = register_jitable(forceinline=True, **_OPTIONS)
+#: For a part that sees only finite numbers, which lets minima and maxima vectorise too.
+finite_inline: Any = register_jitable(forceinline=True, **(_OPTIONS | {"fastmath": True}))

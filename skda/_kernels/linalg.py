@@ -2,29 +2,29 @@
 
 import math
 
-from skda._kernels.jit import kernel
+from skda._kernels.jit import inline
 from skda._kernels.special import Floats
 
 
-@kernel
+@inline
 def fill(out: Floats, value: float) -> None:
     for i in range(len(out)):
         out[i] = value
 
 
-@kernel
+@inline
 def copy(source: Floats, out: Floats) -> None:
     for i in range(len(source)):
         out[i] = source[i]
 
 
-@kernel
+@inline
 def add(scale: float, source: Floats, out: Floats) -> None:
     for i in range(len(source)):
         out[i] += scale * source[i]
 
 
-@kernel
+@inline
 def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -32,14 +32,14 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@kernel
+@inline
 def place(rows: Floats, first: int, out: Floats) -> None:
     """Copy `rows` into `out`, starting at row `first`."""
     for j in range(len(rows)):
         copy(rows[j], out[first + j])
 
 
-@kernel
+@inline
 def combine(rows: Floats, coef: Floats, out: Floats) -> None:
     """out = coef @ rows"""
     fill(out, 0.0)
@@ -49,7 +49,7 @@ def combine(rows: Floats, coef: Floats, out: Floats) -> None:
             out[i] += scale * rows[j, i]
 
 
-@kernel
+@inline
 def project(rows: Floats, values: Floats, out: Floats) -> None:
     """out = rows @ values"""
     for j in range(len(rows)):
@@ -59,7 +59,7 @@ def project(rows: Floats, values: Floats, out: Floats) -> None:
         out[j] = total
 
 
-@kernel
+@inline
 def gram(rows: Floats, weight: Floats, out: Floats) -> None:
     """out = rows @ diag(weight) @ rows.T"""
     for j in range(len(rows)):
@@ -70,7 +70,7 @@ def gram(rows: Floats, weight: Floats, out: Floats) -> None:
             out[j, k] = out[k, j] = total
 
 
-@kernel
+@inline
 def cholesky(matrix: Floats, damping: float, out: Floats) -> int:
     """Factor `matrix + damping * I` and return the rank. `out` may be `matrix`.
 
@@ -96,7 +96,7 @@ def cholesky(matrix: Floats, damping: float, out: Floats) -> int:
     return rank
 
 
-@kernel
+@inline
 def whiten(factor: Floats, rows: Floats) -> None:
     """Replace `rows` by inverse(factor) @ rows."""
     for j in range(len(factor)):
@@ -107,7 +107,7 @@ def whiten(factor: Floats, rows: Floats) -> None:
             rows[j, i] *= scale
 
 
-@kernel
+@inline
 def solve(factor: Floats, vector: Floats) -> float:
     """Replace `vector` by inverse(matrix) @ vector, and return the product of the two."""
     size = len(factor)
@@ -126,7 +126,7 @@ def solve(factor: Floats, vector: Floats) -> float:
     return quadratic
 
 
-@kernel
+@inline
 def ascent_step(information: Floats, gradient: Floats, factor: Floats) -> float:
     """Turn `gradient` into a Newton step, damped until it leads uphill; return its squared decrement."""
     damping = 0.0
@@ -137,14 +137,14 @@ def ascent_step(information: Floats, gradient: Floats, factor: Floats) -> float:
     return solve(factor, gradient)
 
 
-@kernel
+@inline
 def step_length(step: Floats, most: float) -> float:
     """The share of `step` that has a norm of at most `most`."""
     norm = math.sqrt(dot(step, step))
     return most / norm if norm > most else 1.0
 
 
-@kernel
+@inline
 def scoring_step(
     rows: Floats, score: Floats, weight: Floats, ridge: float, coef: Floats, step: Floats, factor: Floats
 ) -> float:

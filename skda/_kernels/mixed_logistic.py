@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skda._kernels.jit import kernel
+from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import add, ascent_step, combine, copy, dot, fill, step_length
 from skda._kernels.special import LOG_SQRT_2PI, Floats, Ints, exp, expit
 
@@ -13,7 +13,7 @@ _LOG_WEIGHTS = np.log(_WEIGHTS) + _NODES**2 / 2 - LOG_SQRT_2PI
 _RIDGE = 1e-4  # keeps estimates finite under separation, and is too weak to matter otherwise
 
 
-@kernel
+@inline
 def _posterior_mode(y: Floats, eta: Floats, sigma: float) -> tuple[float, float]:
     """Mode and spread of one subject's standardised intercept."""
     mode, curvature = 0.0, 1.0
@@ -34,7 +34,7 @@ def _posterior_mode(y: Floats, eta: Floats, sigma: float) -> tuple[float, float]
     return mode, 1.0 / math.sqrt(curvature)
 
 
-@kernel
+@inline
 def _node_masses(y: Floats, eta: Floats, sigma: float, nodes: Floats, mass: Floats) -> float:
     """Place the nodes, weigh them by their posterior, and return the subject's log-likelihood."""
     mode, spread = _posterior_mode(y, eta, sigma)
@@ -54,14 +54,14 @@ def _node_masses(y: Floats, eta: Floats, sigma: float, nodes: Floats, mass: Floa
     return top + math.log(total * spread)
 
 
-@kernel
+@inline
 def _add_outer(scale: float, vector: Floats, out: Floats) -> None:
     for j in range(len(vector)):
         for k in range(j + 1):
             out[j, k] += scale * vector[j] * vector[k]
 
 
-@kernel
+@inline
 def _evaluate(
     y: Floats, rows: Floats, starts: Ints, theta: Floats, gradient: Floats, information: Floats
 ) -> float:

@@ -7,7 +7,7 @@ residual is minus the coefficient of the tested variable.
 
 import numpy as np
 
-from skda._kernels.jit import finite_kernel, kernel
+from skda._kernels.jit import finite_inline, inline, kernel
 from skda._kernels.linalg import add, place
 from skda._kernels.special import Floats, Ints
 
@@ -17,7 +17,7 @@ _NEGLIGIBLE = 1e-9
 _NOISE, _TIED = 1e-8, 3e-7
 
 
-@finite_kernel
+@finite_inline
 def _weighted_select(ratio: Floats, weight: Floats, need: float, guess: float) -> float:
     """The smallest ratio up to which the weights sum to `need`, found by vectorised passes."""
     low, high = 0.0, _FAR
@@ -43,7 +43,7 @@ def _weighted_select(ratio: Floats, weight: Floats, need: float, guess: float) -
     return high
 
 
-@finite_kernel
+@finite_inline
 def _line_search(edge: Floats, residual: Floats, slope: float, ratio: Floats, weight: Floats) -> int:
     """The sample at which the loss, falling at the signed rate `slope`, stops falling along `edge`."""
     sign = 1.0 if slope > 0.0 else -1.0
@@ -64,7 +64,7 @@ def _line_search(edge: Floats, residual: Floats, slope: float, ratio: Floats, we
     return found if step < _FAR else -1
 
 
-@kernel
+@inline
 def _pivot(tableau: Floats, edge: int, sample: int) -> None:
     """Make `sample` the one that `edge` moves off the fitted plane."""
     inverse = 1.0 / tableau[edge, sample]
@@ -76,7 +76,7 @@ def _pivot(tableau: Floats, edge: int, sample: int) -> None:
             tableau[j, sample] = 0.0
 
 
-@kernel
+@inline
 def _descend(
     tableau: Floats, basis: Ints, free: int, level: Floats, score: Floats, work: Floats, dual: Floats
 ) -> None:
@@ -123,7 +123,7 @@ def _descend(
             score[basis[j]] = dual[j]
 
 
-@kernel
+@inline
 def _load(
     y: Floats, shared: Floats, own: Floats, samples: Ints, noise: Floats, tableau: Floats, basis: Ints
 ) -> None:
@@ -139,7 +139,7 @@ def _load(
     tableau[-1, n] = 0.0
 
 
-@kernel
+@inline
 def _store(
     y: Floats,
     residual: Floats,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skda._kernels.jit import kernel
+from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import add, combine, fill, place, scoring_step
 from skda._kernels.special import Floats, exp
 from skda._kernels.spline import evaluate_basis, evaluate_variance, place_knots, update_spline
@@ -15,7 +15,7 @@ _VARIANCE_ROUNDS = 8
 _SETTLED = 0.1**2  # the variance is held once a step is under a tenth of a standard error
 
 
-@kernel
+@inline
 def _reweigh(
     y: Floats, log_mean: Floats, mean: Floats, smoothing: float, spline: Floats, basis: Floats,
     work: Floats, gain: Floats,

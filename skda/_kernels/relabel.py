@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from skda._kernels.instrument import subject_sums
-from skda._kernels.jit import kernel
+from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import add, cholesky, dot, fill, gram, place, project, whiten
 from skda._kernels.saddlepoint import normal_deviate
 from skda._kernels.special import Floats, Ints
 
 
-@kernel
+@inline
 def _prepare(rows: Floats, variance: Floats, factor: Floats, inflation: Floats) -> None:
     """Make `rows` orthonormal under `variance`, and find each subject's correction for leverage."""
     gram(rows, variance, factor)
@@ -26,7 +26,7 @@ def _prepare(rows: Floats, variance: Floats, factor: Floats, inflation: Floats) 
         inflation[g] = 1.0 / math.sqrt(inflation[g] if inflation[g] > 0.05 else 0.05)
 
 
-@kernel
+@inline
 def _moments(
     mean: Floats, support: Floats, law: Floats, chance: Floats, variance: Floats, third: Floats
 ) -> None:
@@ -45,7 +45,7 @@ def _moments(
             third[g] = variance[g] * (1.0 - 2.0 * mean[g])
 
 
-@kernel
+@inline
 def _condition(z: float, coskew: float) -> float:
     """Allow for the covariates' totals being fixed, which takes 3 × `coskew` off the kurtosis.
 

@@ -2,7 +2,7 @@
 
 import math
 
-from skda._kernels.jit import kernel
+from skda._kernels.jit import inline
 from skda._kernels.linalg import fill
 from skda._kernels.special import Floats, accumulate_log, exp
 
@@ -11,7 +11,7 @@ from skda._kernels.special import Floats, accumulate_log, exp
 _NORMAL, _EXACT = 1.2, 1.6
 
 
-@kernel
+@inline
 def _cumulants(
     tilt: float, weight: Floats, support: Floats, chance: Floats, work: Floats
 ) -> tuple[float, float]:
@@ -39,7 +39,7 @@ def _cumulants(
     return distance, variance
 
 
-@kernel
+@inline
 def _upper_deviate(
     total: float, sd: float, weight: Floats, support: Floats, chance: Floats, work: Floats
 ) -> float:
@@ -67,7 +67,7 @@ def _upper_deviate(
     return max(0.0, min(root + math.log(tilt * math.sqrt(variance) / root) / root, root + 0.5))
 
 
-@kernel
+@inline
 def normal_deviate(
     total: float, sd: float, weight: Floats, support: Floats, chance: Floats, work: Floats
 ) -> float:

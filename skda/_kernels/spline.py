@@ -22,7 +22,7 @@ def _cubic(u: float) -> float:
     return (outer * outer * outer - 4.0 * inner * inner * inner) / 6.0
 
 
-@kernel
+@inline
 def place_knots(log_mean: Floats, ends: Floats) -> None:
     low = high = log_mean[0]
     for value in log_mean:
@@ -55,7 +55,7 @@ def evaluate_variance(log_mean: Floats, basis: Floats, coef: Floats, out: Floats
         out[i] = exp(out[i])
 
 
-@kernel
+@inline
 def _factor_penalised(cross: Floats, smoothing: float, span: float, out: Floats) -> None:
     """Penalise second differences by `smoothing`, and the slope of log V as by a prior with SD 0.5."""
     size = len(cross)
@@ -73,7 +73,7 @@ def _factor_penalised(cross: Floats, smoothing: float, span: float, out: Floats)
     cholesky(out, 0.0, out)
 
 
-@kernel
+@inline
 def _choose_smoothing(
     cross: Floats, moment: Floats, squares: float, n: int, span: float, work: Floats
 ) -> float:
@@ -100,7 +100,7 @@ def _choose_smoothing(
     return chosen
 
 
-@kernel
+@inline
 def update_spline(
     basis: Floats, ratio: Floats, span: float, smoothing: float, coef: Floats, work: Floats
 ) -> float:

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from skda._kernels.jit import kernel
+from skda._kernels.jit import inline, kernel
 from skda._kernels.special import Floats
 
 _MOST_SEARCHED = 200
 
 
-@kernel
+@inline
 def _binomial(trials: float, chance: float, uniform: float) -> float:
     """The binomial quantile at `uniform`, for a `chance` of at most a half."""
     if trials * chance > _MOST_SEARCHED:  # Tukey's approximation to the normal quantile

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skda._kernels.jit import kernel
+from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import add, ascent_step, copy, fill, place, step_length
 from skda._kernels.special import Floats, Ints, exp, expit
 from skda._kernels.tobit_sample import ABSENCE, LOG_NOISE, LOG_SD, abundance_likelihood, joint_likelihood
@@ -11,7 +11,7 @@ from skda._kernels.tobit_sample import ABSENCE, LOG_NOISE, LOG_SD, abundance_lik
 _PATIENCE, _FLAT = 25, 1e-4
 
 
-@kernel
+@inline
 def _predictors(rows: Floats, part: Ints, theta: Floats, eta: Floats) -> None:
     mixture = False
     for k in range(len(eta)):
@@ -24,7 +24,7 @@ def _predictors(rows: Floats, part: Ints, theta: Floats, eta: Floats) -> None:
             eta[ABSENCE, i] = expit(eta[ABSENCE, i])
 
 
-@kernel
+@inline
 def _assemble(
     rows: Floats, part: Ints, score: Floats, second: Floats, gradient: Floats, information: Floats
 ) -> None:
@@ -46,7 +46,7 @@ def _assemble(
             information[j, k] = information[k, j] = -total
 
 
-@kernel
+@inline
 def _penalise(
     theta: Floats, part: Ints, ridge: Floats, blur: float, gradient: Floats, information: Floats
 ) -> float:

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from skda._kernels.jit import inline, kernel
+from skda._kernels.jit import inline
 from skda._kernels.special import LOG_SQRT_2PI, Floats, accumulate_log, exp, expit
 
 MEAN, LOG_SD, ABSENCE, OUTCOME, SLOPE, SHIFT, LOG_NOISE = range(7)
@@ -150,7 +150,7 @@ def _noise_terms(
     second[LOG_NOISE, LOG_NOISE, i] = quartic - 2.0 * (n0 + present) + absent * (q * q - 2.0 * (q + 1.0))
 
 
-@kernel
+@inline
 def abundance_likelihood(
     t: Floats, seen: Floats, eta: Floats, score: Floats, second: Floats, latent: Floats
 ) -> float:
@@ -177,7 +177,7 @@ def abundance_likelihood(
     return loglik + math.log(product)
 
 
-@kernel
+@inline
 def joint_likelihood(
     t: Floats, seen: Floats, y: Floats, kind: int, eta: Floats, score: Floats, second: Floats, latent: Floats
 ) -> float:

@@ -1,5 +1,6 @@
 """The compiled fits against general-purpose optimisers."""
 
+import numba
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -30,9 +31,10 @@ def least_check_loss(rows, y, level):
 
 
 def test_exp_is_accurate_and_never_overflows():
+    exp = numba.njit(lambda x: special.exp(x))
     grid = np.linspace(-690, 690, 501)
-    np.testing.assert_allclose([special.exp(x) for x in grid], np.exp(grid), rtol=2e-13)
-    assert 0 < special.exp(-1e9) < special.exp(1e9) < np.inf
+    np.testing.assert_allclose([exp(x) for x in grid], np.exp(grid), rtol=2e-13)
+    assert 0 < exp(-1e9) < exp(1e9) < np.inf
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
