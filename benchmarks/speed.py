@@ -28,7 +28,7 @@ def parse_arguments():
     parser.add_argument(
         "--growth", type=int, nargs="+", default=[1, 10, 100], help="multiples of the usual size"
     )
-    parser.add_argument("--large-taxa", type=int, default=400, help="common taxa in the large sparse table")
+    parser.add_argument("--large-taxa", type=int, default=2000, help="common taxa in the large sparse table")
     return parser.parse_args()
 
 

@@ -20,24 +20,27 @@ NOTE = (
 )
 
 
+def milliseconds(workload, method, args):
+    return 1000 * table_seconds(workload.resize(args.taxa), METHODS[method](), args.repeats) / args.taxa
+
+
 def report(workloads, args):
-    milliseconds, rows = {}, []
-    for name, workload in workloads.items():
-        table = workload.resize(args.taxa)
-        for method, estimator in METHODS.items():
-            elapsed = milliseconds[method, name] = (
-                1000 * table_seconds(table, estimator(), args.repeats) / args.taxa
-            )
-            answered = workload.analyse(estimator())["pvalue"].notna().mean()
-            rows.append(
-                {"Method": method, "Workload": name, "ms per taxon": elapsed, "Answered": f"{answered:.0%}"}
-            )
+    rows = [
+        {
+            "Method": method,
+            "Workload": name,
+            "ms per taxon": milliseconds(workload, method, args),
+            "Answered": f"{workload.analyse(estimator())['pvalue'].notna().mean():.0%}",
+        }
+        for name, workload in workloads.items()
+        for method, estimator in METHODS.items()
+    ]
     print_table(f"skda on {args.taxa:,} taxa", rows)
-    if args.peer_taxa != 0 and (rows := list(peer_rows(workloads, milliseconds, args))):
+    if args.peer_taxa != 0 and (rows := list(peer_rows(workloads, args))):
         print_table("Beside the peers", rows, NOTE)
 
 
-def peer_rows(workloads, milliseconds, args):
+def peer_rows(workloads, args):
     for (peer, name), (run, n_taxa, whole_samples) in list_peers(args.tobit_source).items():
         n_taxa = min(n_taxa, args.peer_taxa or n_taxa)
         workload = workloads[name]
@@ -50,6 +53,7 @@ def peer_rows(workloads, milliseconds, args):
             continue
         method, target = TARGETS.get((peer, name), ("Omnibus", ""))
         per_taxon = 1000 * elapsed / n_taxa
+        ours = milliseconds(workload, method, args)  # straight after the peer, since a machine's speed drifts
         yield {
             "Peer": peer,
             "Version": release,
@@ -57,7 +61,7 @@ def peer_rows(workloads, milliseconds, args):
             "Taxa answered": f"{answered} of {n_taxa}",
             "Peer, ms per taxon": per_taxon,
             "skda method": method,
-            "skda, ms per taxon": milliseconds[method, name],
-            "Ratio": per_taxon / milliseconds[method, name],
+            "skda, ms per taxon": ours,
+            "Ratio": per_taxon / ours,
             "Target": target,
         }

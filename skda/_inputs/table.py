@@ -129,7 +129,7 @@ class Table:
         """Dense taxa × samples arrays of `size` taxa. `stored` estimates each one's non-zero cells."""
         cells = np.full(len(columns), self.n) if stored is None or self.format == "dense" else stored
         starts = np.arange(0, len(columns), size)
-        batch = np.add.reduceat(cells, starts).cumsum() // (2 * _BLOCK_CELLS)
+        batch = np.add.reduceat(cells, starts).cumsum() // _BLOCK_CELLS
         for group in np.split(columns, starts[1:][np.diff(batch) > 0]):
             block = self.read(group)
             for start in range(0, len(group), size):

@@ -12,7 +12,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "con
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It is serial and releases the GIL, for joblib's threads."""
-    options = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True, "forceinline": True}
+    options: dict[str, Any] = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True, "forceinline": True}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the package nor the user's cache folder is writable

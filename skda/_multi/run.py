@@ -1,5 +1,6 @@
 """Chunks of taxa go to workers, and columns of results come back."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,12 +16,14 @@ from skda._methods.analysis import Analysis
 from skda._methods.columns import ABSENT, RARE, SPIKE_IN, Columns, gather, untested
 
 # A chunk's scores should stay in the processor's cache, and Ctrl-C is heard only between chunks.
-_CHUNK_CELLS, _MOST_TAXA = 60_000, 256
+_CHUNK_CELLS, _MOST_TAXA = 80_000, 512
 _PROGRESS_DELAY = 3.0
 
 
-def default_chunk_size(samples: int) -> int:
-    return max(1, min(_MOST_TAXA, _CHUNK_CELLS // samples))
+def default_chunk_size(samples: int, taxa: int) -> int:
+    """Equal chunks, and an even number of them if several, so that threads finish together."""
+    count = math.ceil(taxa / max(1, min(_MOST_TAXA, _CHUNK_CELLS // samples)))
+    return math.ceil(taxa / (count + count % 2 if count > 1 else 1))
 
 
 def skipped_taxa(prevalence: Floats, min_prevalence: float, spikes: Ints) -> dict[str, np.ndarray]:

@@ -220,7 +220,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         prevalence = positives / len(study.rows)
         skipped = skipped_taxa(prevalence, self.min_prevalence, spikes)
         columns = np.flatnonzero(~np.any(list(skipped.values()), axis=0))
-        size = self.chunk_size or (default_chunk_size(len(study.rows)) if batched else 1)
+        size = self.chunk_size or (default_chunk_size(len(study.rows), len(columns)) if batched else 1)
         chunks = run_chunks(analysis, table, study, columns, positives, size, self.n_jobs, self.progress)
         results = join_chunks(list(chunks), skipped, len(positives))
         for found in results.values():
