@@ -5,6 +5,7 @@ whatever their distribution, and the variable is taken as the random part.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
@@ -40,7 +41,10 @@ class Calibration:
         self.scale = float(self.x @ (design.x - design.x.mean())) / len(self.x)
         self.rho = WORKING_CORRELATION if design.repeated else 0.0
         self.within = design.within
-        self.labels = None if self.within else _Labels(design, basis)
+
+    @cached_property
+    def labels(self) -> "_Labels":
+        return _Labels(self.design, self.basis)
 
     def weigh(self, weights: Floats) -> "ScoreTest":
         """Prepare for scores whose slopes in the linear predictor are -`weights` (taxa × samples)."""
@@ -79,7 +83,7 @@ class ScoreTest:
         set aside.
         """
         c = self.calibration
-        if c.labels is None:
+        if c.within:
             z, covariance = flip(scores, self.weights, self.instrument, self.leverage, c.starts)
         else:
             z, covariance = c.labels.test(scores, self.kept, given)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skda._inputs.coding import label, read_column
+from skda._inputs.coding import label
 from skda._inputs.description import DesignSummary
 from skda._inputs.ids import id_strings
 from skda._inputs.messages import listed, warn
 from skda._inputs.scale import Scale
 from skda._inputs.terms import Term
-from skda._kernels.special import Ints
+from skda._kernels.special import Floats, Ints
 
 
 def _group_labels(values: Any) -> np.ndarray:
@@ -56,6 +56,16 @@ def _report_losses(
         warn(f"Dropped {incomplete.sum()} samples with missing values: {summary.describe_missing()}.")
 
 
+def _number_subjects(subject: pd.Series) -> Floats:
+    """A number per distinct label, and NaN where it is missing or blank."""
+    codes, distinct = pd.factorize(subject.to_numpy())
+    numbers: dict[str, float] = {}
+    by_code = [
+        numbers.setdefault(name, len(numbers)) if name.strip() else np.nan for name in map(label, distinct)
+    ]
+    return np.array([*by_code, np.nan])[codes]
+
+
 def choose_samples(
     ids: pd.Index,
     data: dict[str, Any],
@@ -70,7 +80,7 @@ def choose_samples(
         *data.items(),
     ]
     if subject is not None:
-        columns.append((str(subject.name), subjects := read_column(subject, as_factor=True)))
+        columns.append((str(subject.name), subjects := _number_subjects(subject)))
     missing: dict[str, np.ndarray] = {}
     for name, values in columns:
         if (lost := pd.isna(values) & ~scale.empty).any():
@@ -81,6 +91,6 @@ def choose_samples(
     rows = rows[np.argsort(id_strings(ids)[rows], kind="stable")]
     if subject is None:
         return rows, np.arange(len(rows))
-    codes = pd.Categorical(subjects).codes[rows].astype(np.int64)
+    codes = pd.factorize(subjects[rows])[0].astype(np.int64)  # in the order of their first IDs
     order = np.argsort(codes, kind="stable")
     return rows[order], codes[order]

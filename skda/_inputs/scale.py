@@ -36,10 +36,10 @@ class Scale:
         return replace(self, normalization=normalization, size=size, empty=self.empty | (size == 0))
 
 
-def positive_numbers(values: pd.Series | np.ndarray, what: str, samples: pd.Index) -> Floats:
+def positive_numbers(values: pd.Series, what: str, samples: pd.Index) -> Floats:
     """Read a depth or a load. Missing values stay NaN, for their samples to be dropped."""
     try:
-        numbers = pd.Series(values).to_numpy(dtype=float, na_value=np.nan)
+        numbers = values.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(f"The {what} must be one number per sample: {error}") from None
     if (bad := (numbers < 0) | np.isinf(numbers)).any():

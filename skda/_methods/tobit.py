@@ -87,7 +87,7 @@ class Tobit:
         return tabulate(np.maximum(pvalue, SMALLEST), main, components, joint.steps > 0)
 
     def _score_tests(self, data: LogAbundance, null: TobitFit) -> Floats:
-        """Calibrated scores for the outcome's slope on abundance and, given none, for presence."""
+        """Normal deviates for the slope on abundance and, in a mixture, for presence."""
         c, present = self.calibration, null.present
         # Zeros say little of the slope, and their many small scores of one sign mislead sign flips.
         if self.mixture and c.within:
