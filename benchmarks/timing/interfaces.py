@@ -18,7 +18,7 @@ import skda
 
 from .clock import seconds, table_seconds
 
-SHORT_REPEATS = 31
+SHORT_REPEATS = 301
 
 
 def report(workloads, args):
