@@ -86,11 +86,12 @@ class Study:
 
     def analysis(self, prepare: Callable[[Design], Method], calibrated: bool) -> Analysis:
         analysis = Analysis(self.contrasts(), self.directions(), prepare, calibrated)
-        if analysis.depth_is_tied:
+        if any(detection.tied for detection in analysis.detections):
             self.summary.notes.append(
                 f"Depth follows {self.design.name} too closely to be adjusted for, "
                 "so the deeper samples were thinned to match the others."
             )
+        if any(detection.stark for detection in analysis.detections):
             warn(self.summary.notes[-1])
         return analysis
 

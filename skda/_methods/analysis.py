@@ -91,9 +91,7 @@ class Analysis:
     ) -> None:
         self.contrasts = {level: _Prepared(c, prepare, calibrated) for level, c in contrasts.items()}
         self.directions = [_Prepared(c, prepare, calibrated) for c in directions]
-        self.depth_is_tied = any(
-            c.detection.depth_is_tied for c in [*self.contrasts.values(), *self.directions]
-        )
+        self.detections = [c.detection for c in [*self.contrasts.values(), *self.directions]]
 
     def __call__(self, values: Floats) -> dict[str, Columns]:
         results = {level: contrast(values) for level, contrast in self.contrasts.items()}

@@ -21,11 +21,15 @@ _STRONG_TIE, _LEAST_OVERLAP = 0.3, 12
 
 @dataclass(frozen=True)
 class Detection:
-    """The design to analyse, the share of each sample's reads to keep, and whether depth was the cause."""
+    """The design to analyse, and the share of each sample's reads to keep.
+
+    `tied` says that depth was the cause, and `stark` that it differs twofold and beyond chance.
+    """
 
     design: Design
     rate: Floats | None = None
-    depth_is_tied: bool = False
+    tied: bool = False
+    stark: bool = False
 
     def thin(self, values: Floats) -> Floats:
         if self.rate is None:
@@ -53,7 +57,8 @@ def equalise_detection(design: Design) -> Detection:
             excess = in_size - in_total
     design = replace(design, depth=depth) if absolute else design
     explained = (extend_basis(basis, [np.log(depth)])[-1] @ free / len(x)) ** 2
-    overlap = (len(design.starts) - 1) * (1 - explained) ** 2
+    m = len(design.starts) - 1
+    overlap = m * (1 - explained) ** 2
     tied = bool(design.depth_matters and explained > _STRONG_TIE and overlap < _LEAST_OVERLAP)
     if tied:
         in_depth = slope_of @ np.log(depth)
@@ -63,4 +68,5 @@ def equalise_detection(design: Design) -> Detection:
     surplus = excess * x
     floor = surplus.min() if design.binary else np.quantile(surplus, 0.1)
     rate = np.exp(np.minimum(floor - surplus, 0.0))
-    return Detection(replace(design, size=design.size * rate, depth=depth), rate, tied)
+    stark = bool(tied and rate.min() < 0.5 and m * explained > 5**2 * (1 - explained))
+    return Detection(replace(design, size=design.size * rate, depth=depth), rate, tied, stark)
