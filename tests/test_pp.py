@@ -104,7 +104,7 @@ def test_aggregate_refusals(counts, adata):
         aggregate(counts, "genus", taxonomy=LINEAGES[1:])
     with pytest.raises(ValueError, match="Unknown rank"):
         aggregate(adata, "genera")
-    with pytest.raises(ValueError, match="no layer 'raw'"):
+    with pytest.raises(ValueError, match="Unknown layer 'raw'"):
         aggregate(adata, "genus", layer="raw")
     adata.uns["log1p"] = {}
     with pytest.raises(ValueError, match="logged"):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy import sparse
+from sklearn import get_config
 from sklearn.utils import check_array
 
 from skda._inputs.messages import check_unique, listed, warn
@@ -24,6 +25,12 @@ def matrix_of(adata: AnnData, layer: str | None) -> Any:
     if matrix is None:
         raise ValueError("The AnnData has no X. Name the layer that holds the abundances with `layer`.")
     return matrix
+
+
+def wants_frames(transformer: Any) -> bool:
+    """`set_output` has no public getter, and cannot turn an AnnData into a frame itself."""
+    config = getattr(transformer, "_sklearn_output_config", {})
+    return bool(config.get("transform", get_config()["transform_output"]) != "default")
 
 
 def _frame_matrix(frame: pd.DataFrame) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy import sparse
-from sklearn import config_context, get_config
+from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
@@ -23,7 +23,7 @@ from skda._inputs.arguments import per_sample, table_metadata
 from skda._inputs.messages import check_choice, listed
 from skda._inputs.model import Model
 from skda._inputs.study import Study
-from skda._inputs.table import Table, matrix_of
+from skda._inputs.table import Table, matrix_of, wants_frames
 from skda._kernels.special import Ints
 from skda._methods.analysis import OVERALL, Analysis
 from skda._methods.columns import Columns
@@ -295,10 +295,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         selected = self.get_support(indices=True)
         self._check_names(X, reset=False)
         matrix = matrix_of(X, self.layer)[:, selected]
-        output = getattr(self, "_sklearn_output_config", {}).get(
-            "transform", get_config()["transform_output"]
-        )
-        if output == "default":
+        if not wants_frames(self):
             return matrix
         dense = matrix.toarray() if sparse.issparse(matrix) else matrix
         return pd.DataFrame(dense, X.obs_names, X.var_names[selected])

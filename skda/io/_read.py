@@ -14,6 +14,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from skda._inputs.messages import listed
+from skda._inputs.table import check_abundances
 from skda.io._containers import hdf5_table, json_table
 from skda.io._files import HDF5, ZIP, ReadError, load, unpack_artifact
 from skda.io._layouts import Orientation, Table, sheet_table
@@ -117,7 +118,7 @@ def read(
         if found.format == "metaphlan" or has_nested_clades(adata.var_names):
             adata, rank = one_rank(adata, rank, record), None
         if found.format != "h5ad":
-            _check_abundances(adata)
+            check_abundances(adata.X, adata.obs_names, adata.var_names)
             add_ranks(adata)
     if taxonomy is not None:
         with _about(taxonomy, "taxonomy", record) as path:
@@ -197,18 +198,3 @@ def _samples_by_taxa(
             "Move all sample information to the metadata file."
         )
     return adata
-
-
-def _check_abundances(adata: AnnData) -> None:
-    values = adata.X.data if sparse.issparse(adata.X) else adata.X.ravel()
-    wrong = ~(np.isfinite(values) & (values >= 0))
-    if wrong.any():
-        cell = wrong.argmax()
-        if sparse.issparse(adata.X):
-            i, j = (axis[cell] for axis in adata.X.tocoo().coords)
-        else:
-            i, j = divmod(cell, adata.n_vars)
-        raise ReadError(
-            f"Taxon {listed([adata.var_names[j]])} is {values[cell]:g} in sample {adata.obs_names[i]!r}. "
-            "Abundances must be finite and not negative: give counts or proportions, not log-ratios."
-        )

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy import sparse
-from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from skda._inputs.messages import check_unique, listed
+from skda._inputs.messages import check_unique
+from skda._inputs.table import matrix_of, wants_frames
 
 
 def axis_ids(data: Any) -> tuple[pd.Index | None, pd.Index | None]:
@@ -29,15 +29,12 @@ def abundances(data: Any, layer: str | None = None) -> Any:
     for ids, what in zip(axis_ids(data), ("sample IDs", "taxon IDs"), strict=True):
         if ids is not None:
             check_unique(ids, what)
-    if layer is not None:
-        layers = [name for name in data.layers if name] if isinstance(data, AnnData) else []
-        if layer not in layers:
-            raise ValueError(f"There is no layer {layer!r}. Layers: {listed(layers) or 'none'}.")
-        data = data.layers[layer]
-    elif isinstance(data, AnnData):
-        if "log1p" in data.uns:
+    if isinstance(data, AnnData):
+        if layer is None and "log1p" in data.uns:
             raise ValueError("X holds logged values (uns['log1p'] is set). Name the raw counts with layer=.")
-        data = data.X
+        data = matrix_of(data, layer)
+    elif layer is not None:
+        raise ValueError("`layer` applies only to AnnData.")
     values = check_array(data, accept_sparse="csr", input_name="X")
     check_non_negative(values, "skda.pp")
     return values
@@ -91,11 +88,7 @@ class TableTransformer(TransformerMixin, BaseEstimator):
         if var is None and self._taxa is None:
             var = pd.DataFrame(index=self._input_names(None))
         result = like(X, values, var)
-        # set_output has no public getter, and cannot turn an AnnData into a frame itself.
-        output = getattr(self, "_sklearn_output_config", {}).get(
-            "transform", get_config()["transform_output"]
-        )
-        return result.to_df() if isinstance(result, AnnData) and output != "default" else result
+        return result.to_df() if isinstance(result, AnnData) and wants_frames(self) else result
 
     def _input_names(self, input_features: Any) -> np.ndarray:
         check_is_fitted(self)
