@@ -178,3 +178,17 @@ def test_wrong_inputs_are_named(study, tester):
         pl.tobit_fit(tester)
     with pytest.raises(NotFittedError):
         pl.variance_function(skda.FlexibleQuasiLikelihood())
+
+
+def test_a_table_of_several_levels_plots_as_its_tester_does():
+    study = skda.datasets.make_case_control_study(90, 30)
+    study.obs["arm"] = np.resize(["a", "b", "c"], 90)
+    tester = skda.MultiTaxonTester(variable="arm").fit(study)
+    from_table, from_tester = (
+        np.concatenate(
+            [points.get_offsets() for points in skda.pl.volcano(source, ax=Figure().subplots()).collections]
+        )
+        for source in (tester.test(), tester)
+    )
+    assert np.any(from_tester[:, 0] != 0)
+    np.testing.assert_array_equal(from_table, from_tester)

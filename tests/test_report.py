@@ -111,3 +111,9 @@ def test_methods_cite_only_what_was_used(study):
     assert "Holm" in text
     assert "saddlepoint" not in text
     assert [reference[:5] for reference in references] == ["Shi Y"]
+
+
+def test_page_has_a_column_for_each_levels_results(page):
+    for level in ("+", "<i>"):
+        for heading in ("q-value", "Effect", "Presence effect"):
+            assert f"{heading}: {level}" in unescape(page)

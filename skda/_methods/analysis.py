@@ -16,6 +16,7 @@ from skda._methods.columns import (
     Columns,
     Method,
     gather,
+    level_column,
     untested,
 )
 from skda._methods.detection import Detection, equalise_detection
@@ -99,7 +100,9 @@ class Analysis:
             return results | {OVERALL: next(iter(results.values()))}
         overall = _any_difference([direction(values) for direction in self.directions])
         overall |= {
-            f"effect[{level}]": found["effect"] for level, found in results.items() if "effect" in found
+            level_column("effect", level): found["effect"]
+            for level, found in results.items()
+            if "effect" in found
         }
         return results | {OVERALL: overall}
 

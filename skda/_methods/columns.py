@@ -53,6 +53,16 @@ def gather(pieces: Iterable[tuple[np.ndarray, Columns]], size: int) -> Columns:
     return joined
 
 
+def level_column(name: str, level: str) -> str:
+    """The column for one level's result, in a table that holds several levels."""
+    return f"{name}[{level}]"
+
+
+def levels_in(name: str, columns: Iterable[object]) -> list[str]:
+    """The levels that have a `level_column` of this name."""
+    return [column[len(name) + 1 : -1] for column in map(str, columns) if column.startswith(f"{name}[")]
+
+
 def untested(status: str, size: int) -> Columns:
     return {"pvalue": np.full(size, np.nan), "status": np.full(size, status, dtype=object)}
 

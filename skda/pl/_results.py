@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from skda._estimators.base import find_contrast
+from skda._methods.columns import level_column, levels_in
 from skda._multi.tester import MultiTaxonTester
 from skda.pl._names import short_names, shorten
 
@@ -74,5 +75,6 @@ def _stored(adata: AnnData, level: object, key: str) -> tuple[pd.DataFrame, dict
 
 def _level_effects(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The table of an any-difference test holds each level's effect, though not its interval."""
-    columns = table.filter(regex=r"^effect_(?!status$|pvalue$)")
-    return {name.removeprefix("effect_"): columns[name].to_frame("effect") for name in columns}
+    return {
+        level: table[level_column("effect", level)].to_frame("effect") for level in levels_in("effect", table)
+    }

@@ -10,6 +10,7 @@ from anndata import AnnData
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from skda import __version__
+from skda._methods.columns import level_column
 from skda._multi.tester import MultiTaxonTester
 from skda.pl._names import short_names
 from skda.pl._results import presence_unit
@@ -111,7 +112,7 @@ def _hits(adata: AnnData, tester: MultiTaxonTester) -> dict[str, Any]:
     headings = dict(_HEADINGS)
     for level in contrast_levels(tester):
         headings |= {
-            f"{name}_{level}": f"{_HEADINGS[name]}: {level}"
+            level_column(name, level): f"{_HEADINGS[name]}: {level}"
             for name in ("qvalue", "effect", "presence_effect")
         }
     shown = table.filter(list(headings)).dropna(axis=1, how="all")

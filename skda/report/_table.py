@@ -6,6 +6,7 @@ import pandas as pd
 from anndata import AnnData
 
 from skda._inference.intervals import INTERVAL_COLUMNS
+from skda._methods.columns import level_column
 from skda._multi.tester import MultiTaxonTester
 from skda.pp._lineage import rank_table
 
@@ -26,8 +27,10 @@ def flat_results(adata: AnnData, tester: MultiTaxonTester) -> pd.DataFrame:
     if not overall.index.equals(adata.var_names):
         raise ValueError("The tester was fitted to other taxa than this AnnData has.")
     levels = contrast_levels(tester)
-    overall = overall.drop(columns=[f"effect[{level}]" for level in levels], errors="ignore")
-    contrasts = [tester.test(level).filter(_PER_LEVEL).add_suffix(f"[{level}]") for level in levels]
+    overall = overall.drop(columns=[level_column("effect", level) for level in levels], errors="ignore")
+    contrasts = [
+        tester.test(level).filter(_PER_LEVEL).add_suffix(level_column("", level)) for level in levels
+    ]
     return pd.concat([overall, *contrasts, rank_table(adata.var)], axis=1).rename_axis("taxon")
 
 
