@@ -4,7 +4,7 @@ from typing import Any
 
 from anndata import AnnData
 
-from skda._multi.tester import MultiTaxonTester
+from skda._multi.tester import MultiTaxonTester, contrast_levels
 
 __all__ = ["differential_abundance"]
 
@@ -69,7 +69,7 @@ def store(adata: AnnData, tester: MultiTaxonTester, key: str = "skda") -> None:
     """Write a fitted tester's results to the AnnData that it was fitted on, replacing earlier ones."""
     from skda import __version__
 
-    summary, levels = tester.summary(), tester.levels_ if len(tester.levels_) > 1 else []
+    summary, levels = tester.summary(), contrast_levels(tester)
     keys = [f"{key}_{level}".replace("/", "∕") for level in levels]
     for stale in adata.uns.get(key, {}).get("contrast_keys", ()):
         adata.varm.pop(stale, None)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from skda._inference.calibration import Calibration
 from skda._inference.design import Design, extend_basis
 from skda._kernels.special import Floats
 from skda._kernels.thinning import thin
@@ -45,8 +46,8 @@ def equalise_detection(design: Design) -> Detection:
     if not absolute and not design.depth_matters:
         return Detection(design)
     basis = design.basis()
-    free = extend_basis(basis, [design.x])[-1]
-    slope_of = free / (free @ (design.x - design.x.mean()))
+    adjusted = Calibration(design, basis)
+    free, slope_of = adjusted.x, adjusted.x / (adjusted.scale * len(design.x))
     x, depth, excess = design.x - design.x.mean(), design.depth, 0.0
     if absolute:
         in_size, in_total = slope_of @ np.log(design.size), slope_of @ np.log(design.total)

@@ -315,3 +315,8 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         tags.input_tags.positive_only = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def contrast_levels(tester: MultiTaxonTester) -> list[str]:
+    """The levels whose results are not those of the overall test."""
+    return tester.levels_ if len(tester.levels_) > 1 else []

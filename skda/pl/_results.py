@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from skda._estimators.base import find_contrast
 from skda._methods.columns import level_column, levels_in
-from skda._multi.tester import MultiTaxonTester
+from skda._multi.tester import MultiTaxonTester, contrast_levels
 from skda.pl._names import short_names, shorten
 
 
@@ -44,8 +44,8 @@ def presence_unit(table: pd.DataFrame) -> str:
 def read_results(source: Any, level: object, key: str, taxonomy: pd.DataFrame | None = None) -> Results:
     if isinstance(source, MultiTaxonTester):
         table = source.test(level)
-        levels = source.levels_ if level is None and len(source.levels_) > 1 else []
-        contrasts, unit, known = {name: source.test(name) for name in levels}, source.summary().unit, table
+        levels = contrast_levels(source) if level is None else []
+        contrasts, unit, known = {name: source.test(name) for name in levels}, source.design_.unit, table
     elif isinstance(source, AnnData):
         table, contrasts = _stored(source, level, key)
         unit, known = source.uns[key]["unit"], source.var

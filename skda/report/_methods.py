@@ -8,8 +8,7 @@ from skda._estimators.quasi import FlexibleQuasiLikelihood
 from skda._estimators.tobit import JointMixtureTobit
 from skda._estimators.zinql import ZINQLTester
 from skda._inputs.scale import NORMALIZATIONS
-from skda._multi.tester import MultiTaxonTester
-from skda.report._table import contrast_levels
+from skda._multi.tester import MultiTaxonTester, contrast_levels
 
 _REFERENCES = {
     "Li et al. 2025": "Li et al. (2025). ZINQ-L: a zero-inflated quantile approach for differential "

@@ -11,12 +11,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from skda import __version__
 from skda._methods.columns import level_column
-from skda._multi.tester import MultiTaxonTester
+from skda._multi.tester import MultiTaxonTester, contrast_levels
 from skda.pl._names import short_names
 from skda.pl._results import presence_unit
 from skda.report._figures import table_figures, taxon_figures
 from skda.report._methods import describe_methods
-from skda.report._table import contrast_levels, flat_results
+from skda.report._table import flat_results
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 2000
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "numba", "anndata", "matplotlib")

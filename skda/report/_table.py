@@ -7,18 +7,13 @@ from anndata import AnnData
 
 from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._methods.columns import level_column
-from skda._multi.tester import MultiTaxonTester
+from skda._multi.tester import MultiTaxonTester, contrast_levels
 from skda.pp._lineage import rank_table
 
 _PER_LEVEL = (
     "pvalue", "qvalue", "significant", *INTERVAL_COLUMNS, "status", "presence_effect", "presence_pvalue",
 )  # fmt: skip
 _FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
-
-
-def contrast_levels(tester: MultiTaxonTester) -> list[str]:
-    """The levels whose results are not those of the overall test."""
-    return tester.levels_ if len(tester.levels_) > 1 else []
 
 
 def flat_results(adata: AnnData, tester: MultiTaxonTester) -> pd.DataFrame:
