@@ -1,42 +1,56 @@
 """Differential abundance tests for microbiome studies, as scikit-learn estimators."""
 
 from importlib import import_module
-from types import ModuleType
-
-from skda import datasets, pp, tl
-from skda._estimators.omnibus import OmnibusTester
-from skda._estimators.quasi import FlexibleQuasiLikelihood
-from skda._estimators.result import AssociationResult
-from skda._estimators.tobit import JointMixtureTobit
-from skda._estimators.zinql import ZINQLTester
-from skda._inputs.description import DesignSummary
-from skda._inputs.messages import DesignWarning
-from skda._multi.reshuffle import CalibrationReport, check_calibration
-from skda._multi.results import TableSummary
-from skda._multi.tester import MultiTaxonTester
-from skda.io import read
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = [
-    "AssociationResult",
-    "CalibrationReport",
-    "DesignSummary",
-    "DesignWarning",
-    "FlexibleQuasiLikelihood",
-    "JointMixtureTobit",
-    "MultiTaxonTester",
-    "OmnibusTester",
-    "TableSummary",
-    "ZINQLTester",
-    "check_calibration",
-    "datasets",
-    "pp",
-    "read",
-    "tl",
-]
 
+# Names are imported on first use, so that the command can read its options without numpy or scikit-learn.
+_SUBMODULES = ("datasets", "io", "pl", "pp", "report", "tl")
+_HOMES = {
+    "AssociationResult": "_estimators.result",
+    "CalibrationReport": "_multi.reshuffle",
+    "DesignSummary": "_inputs.description",
+    "DesignWarning": "_inputs.messages",
+    "FlexibleQuasiLikelihood": "_estimators.quasi",
+    "JointMixtureTobit": "_estimators.tobit",
+    "MultiTaxonTester": "_multi.tester",
+    "OmnibusTester": "_estimators.omnibus",
+    "TableSummary": "_multi.results",
+    "ZINQLTester": "_estimators.zinql",
+    "check_calibration": "_multi.reshuffle",
+    "read": "io",
+}
 
-def __getattr__(name: str) -> ModuleType:
-    if name in ("pl", "report"):  # matplotlib is slow to import
-        return import_module(f".{name}", __name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if TYPE_CHECKING:
+    from skda import datasets as datasets
+    from skda import io as io
+    from skda import pl as pl
+    from skda import pp as pp
+    from skda import report as report
+    from skda import tl as tl
+    from skda._estimators.omnibus import OmnibusTester as OmnibusTester
+    from skda._estimators.quasi import FlexibleQuasiLikelihood as FlexibleQuasiLikelihood
+    from skda._estimators.result import AssociationResult as AssociationResult
+    from skda._estimators.tobit import JointMixtureTobit as JointMixtureTobit
+    from skda._estimators.zinql import ZINQLTester as ZINQLTester
+    from skda._inputs.description import DesignSummary as DesignSummary
+    from skda._inputs.messages import DesignWarning as DesignWarning
+    from skda._multi.reshuffle import CalibrationReport as CalibrationReport
+    from skda._multi.reshuffle import check_calibration as check_calibration
+    from skda._multi.results import TableSummary as TableSummary
+    from skda._multi.tester import MultiTaxonTester as MultiTaxonTester
+    from skda.io import read as read
+else:
+    __all__ = [*_HOMES, "datasets", "pp", "tl"]
+
+    def __getattr__(name: str) -> object:
+        if name in _SUBMODULES:
+            return import_module(f".{name}", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES, *_SUBMODULES})

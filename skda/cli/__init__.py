@@ -1,13 +1,13 @@
-"""The ``skda`` command."""
+"""The ``skda`` command. Until its options are read, it imports nothing that is slow to load."""
 
 from typing import Annotated
 
 import typer
 
 from skda import __version__
-from skda.cli._analyse import analyse
-from skda.cli._demo import demo
-from skda.cli._lists import ListCommand
+from skda.cli._options import analyse
+from skda.cli._process import forgive_encoding, quick_imports
+from skda.cli._words import ListCommand
 
 __all__ = ["app"]
 
@@ -18,8 +18,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command()(demo)
 app.command("test", cls=ListCommand, no_args_is_help=True)(analyse)
+
+
+@app.command("demo")
+def _demo() -> None:
+    """Analyse a simulated longitudinal study, and compare the hits with the known truth."""
+    with quick_imports():
+        from skda.cli._demo import demo
+    demo()
+
+
+@app.command("compile")
+def _compile() -> None:
+    """Compile every kernel now, as when building an image, so that no later run waits for it."""
+    with quick_imports():
+        from skda.cli._compile import compile_all
+    compile_all()
 
 
 def _show_version(wanted: bool) -> None:
@@ -35,3 +50,4 @@ def _main(
     ] = False,
 ) -> None:
     """Differential abundance tests for microbiome studies."""
+    forgive_encoding()

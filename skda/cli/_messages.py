@@ -1,39 +1,36 @@
 """The library's errors and warnings, as lines that name the command's options."""
 
-import re
+import errno
+import shlex
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import typer
 
-_PHRASES = {
-    "Turn merge_labels off": "Add --no-merge-labels",
-    "give its encoding": "give --encoding (or --metadata-encoding for the metadata alone)",
-    "taxonomy=": "--taxonomy",
-    "Set orientation": "Set --orientation",
-    "Set decimal": "Set --decimal",
-    "Set rank": "Set --rank",
-}
-# Quoted text is the user's, and is matched first so that it stays as it is.
-_MENTION = re.compile(
-    r"(?<!\w)'[^']*'"
-    rf"|(?P<phrase>{'|'.join(map(re.escape, _PHRASES))})"
-    r"|`(?P<ticked>variable|covariates|subject|depth|layer|spike_in|load|alpha|min_prevalence)`"
-    r"|\b(?P<bare>drop_unmatched|id_column|metadata_sheet|min_prevalence|normalization(?==)"
-    r"|^(?:alpha|correction|normalization|orientation|decimal|inference|hypothesis)(?= must))"
-    r"(?:=True|(?P<equals>=))?"
-)
+from skda._spelling import spelled
+
+_OTHER_NAMES = {"n_jobs": "jobs", "random_state": "seed", "estimator": "method"}
+_SWITCHED_OFF = {"subject": "--independent", "mutually_adjusted": "--one-at-a-time"}
+_NO_MEMORY = "Out of memory. Fewer --jobs, a higher --rank or a sparse format (BIOM, h5ad) needs less."
 
 
-def _reword(match: re.Match[str]) -> str:
-    if name := match["ticked"] or match["bare"]:
-        return f"--{name.replace('_', '-')}{' ' if match['equals'] else ''}"
-    return _PHRASES[match["phrase"]] if match["phrase"] else match[0]
+def as_option(name: str, value: object) -> str:
+    """A parameter of the library, and any value, as the command takes them."""
+    name = _OTHER_NAMES.get(name, name)
+    dashed = name.replace("_", "-")
+    if value is False:
+        return _SWITCHED_OFF.get(name, f"--no-{dashed}")
+    if value is True or value is ...:
+        return f"--{dashed}"
+    if isinstance(value, dict):
+        value = [f"{column}={level}" for column, level in value.items()]
+    values = value if isinstance(value, list | tuple) else ["none" if value is None else value]
+    return shlex.join([f"--{dashed}", *map(str, values)])
 
 
-def with_option_names(message: object) -> str:
-    return _MENTION.sub(_reword, " ".join(str(message).splitlines()))
+def _one_line(message: object) -> str:
+    return " ".join(str(message).splitlines())
 
 
 @contextmanager
@@ -42,23 +39,23 @@ def plain_messages() -> Iterator[list[str]]:
     said: list[str] = []
 
     def show(message: Warning | str, *where: object) -> None:
-        if (text := with_option_names(message)) not in said:
+        if (text := _one_line(message)) not in said:
             said.append(text)
             typer.echo(f"Warning: {text}", err=True)
 
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), spelled(as_option):
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = show  # type: ignore[assignment]
             yield said
-    except OSError as error:
-        _stop(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-    except ValueError as error:
-        _stop(with_option_names(error))
+        return
     except MemoryError:
-        _stop("Out of memory. A large table needs least as BIOM or h5ad, which stay sparse.")
-
-
-def _stop(message: str) -> None:
-    typer.echo(f"Error: {message}", err=True)
+        cause = _NO_MEMORY
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        cause = _NO_MEMORY if error.errno == errno.ENOMEM else cause
+    except ValueError as error:
+        cause = str(error)
+    # Only now has the error let go of the frames, and so of the memory, that it held.
+    typer.echo(f"Error: {_one_line(cause)}", err=True)
     raise typer.Exit(1)

@@ -1,18 +1,53 @@
 """Results reach their folder complete or not at all."""
 
+import errno
+import io
+import os
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
+from typing import IO, Any
+
+import h5py
+from anndata import AnnData
+from anndata.io import write_elem
 
 from skda.cli._signals import exit_on_interrupt, uninterrupted
 
-TABLE, REPORT, H5AD = "results.tsv", "report.html", "results.h5ad"
-_FILES = (TABLE, REPORT, H5AD)
+TABLE, ASSOCIATIONS, REPORT, H5AD = "results.tsv", "associations.tsv", "report.html", "results.h5ad"
+FILES = (TABLE, ASSOCIATIONS, REPORT, H5AD)
+_PREFIX, _LOCK = ".skda-", "lock"
 
 
-def _check(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:
-    earlier = [folder / name for name in _FILES if (folder / name).exists()]
+def check_output(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:
+    """Refuse before any work what would be refused after it, and clear what killed runs left."""
+    _check_earlier(folder, inputs, overwrite)
+    nearest = _nearest_folder(folder)
+    for scratch in (*nearest.glob(f"{_PREFIX}????????"), *nearest.parent.glob(f"{_PREFIX}????????")):
+        _clear_if_abandoned(scratch)
+    with _scratch_near(folder):
+        pass
+
+
+@contextmanager
+def staged_output(folder: Path, inputs: Sequence[Path], overwrite: bool) -> Iterator[Path]:
+    """Yield a scratch folder, whose files take the place of earlier results if the block succeeds."""
+    with _scratch_near(folder) as stage:
+        yield stage
+        _check_earlier(folder, inputs, overwrite)  # another run may have finished meanwhile
+        with uninterrupted():
+            folder.mkdir(parents=True, exist_ok=True)
+            for file in FILES:
+                if (stage / file).exists():
+                    (stage / file).replace(folder / file)
+                else:
+                    (folder / file).unlink(missing_ok=True)
+
+
+def _check_earlier(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:
+    earlier = [folder / name for name in FILES if (folder / name).exists()]
     for path in earlier:
         if any(source.exists() and path.samefile(source) for source in inputs):
             raise ValueError(f"{path} is an input, and results would replace it. Choose another --output.")
@@ -25,30 +60,90 @@ def _check(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:
         )
 
 
-def _stage_near(folder: Path) -> TemporaryDirectory[str]:
+def _nearest_folder(folder: Path) -> Path:
     """A rename is atomic only within one file system."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise ValueError(f"--output must be a folder, but {nearest} is a file.")
-    try:
-        return TemporaryDirectory(prefix=".skda-", dir=nearest)
-    except OSError as error:
-        raise ValueError(f"Cannot write to {folder}: {error.strerror}.") from None
+    return nearest.absolute()
 
 
 @contextmanager
-def staged_output(folder: Path, inputs: Sequence[Path], overwrite: bool) -> Iterator[Path]:
-    """Yield a scratch folder, whose files take the place of earlier results if the block succeeds."""
-    _check(folder, inputs, overwrite)
-    scratch = _stage_near(folder)
-    with exit_on_interrupt(scratch.cleanup), scratch as name:
-        stage = Path(name)
-        yield stage
-        _check(folder, inputs, overwrite)  # another run may have finished meanwhile
-        with uninterrupted():
-            folder.mkdir(parents=True, exist_ok=True)
-            for file in _FILES:
-                if (stage / file).exists():
-                    (stage / file).replace(folder / file)
-                else:
-                    (folder / file).unlink(missing_ok=True)
+def _scratch_near(folder: Path) -> Iterator[Path]:
+    """A folder that is locked while it lasts. Errors name `folder`, which is the one that users know."""
+    try:
+        scratch = Path(mkdtemp(prefix=_PREFIX, dir=_nearest_folder(folder)))
+        try:
+            with exit_on_interrupt(lambda: _remove(scratch)), (scratch / _LOCK).open("w") as lock:
+                with suppress(OSError):  # a file system without locks, where nothing is cleared either
+                    _hold(lock)
+                yield scratch
+        finally:
+            _remove(scratch)
+    except OSError as error:
+        if error.errno == errno.ENOMEM:
+            raise
+        raise ValueError(f"Cannot write to {folder}: {error.strerror or error}.") from None
+
+
+def _hold(lock: IO[str]) -> None:
+    """Lock the file until it is closed or this process dies, or raise OSError."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(lock.fileno(), msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _clear_if_abandoned(scratch: Path) -> None:
+    with suppress(OSError):
+        if scratch.is_symlink() or not set(os.listdir(scratch)) <= {*FILES, _LOCK}:
+            return
+        with suppress(FileNotFoundError), (scratch / _LOCK).open("r+") as lock:
+            _hold(lock)
+        _remove(scratch)
+
+
+def _remove(scratch: Path) -> None:
+    """By name, since listing a folder takes memory that may have run out."""
+    with suppress(OSError):
+        for name in (*FILES, _LOCK):
+            (scratch / name).unlink(missing_ok=True)
+        scratch.rmdir()
+
+
+class _PatientFile(io.FileIO):
+    """Keeps a failure for later: HDF5 cannot close a file that it failed to write, and says so at length."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        while rest and self.failure is None:
+            try:
+                rest = rest[super().write(rest) :]
+            except OSError as error:
+                self.failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error
+            return 0
+
+
+def write_h5ad(adata: AnnData, path: Path) -> None:
+    """As ``adata.write_h5ad``, but a full disk is one OSError."""
+    adata.strings_to_categoricals()
+    with _PatientFile(path, "w+") as file:
+        try:
+            with h5py.File(file, "w") as store:
+                write_elem(store, "/", adata)
+        finally:
+            if file.failure is not None:
+                raise file.failure

@@ -32,7 +32,7 @@ class Image(NamedTuple):
     source: str
 
 
-def _draw(caption: str, plot: Callable[..., Axes], size: tuple[float, float] = SIZE) -> Image:
+def draw(caption: str, plot: Callable[..., Axes], size: tuple[float, float] = SIZE) -> Image:
     svg = BytesIO()
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser supplies the fonts
@@ -44,24 +44,24 @@ def _draw(caption: str, plot: Callable[..., Axes], size: tuple[float, float] = S
 
 def table_figures(adata: AnnData, tester: MultiTaxonTester) -> Iterator[Image]:
     """Figures of all tested taxa."""
-    yield _draw(
+    yield draw(
         "Each tested taxon's p-value against its effect. A taxon can be significant with a small effect "
         "if its presence or its spread changes.",
         partial(pl.volcano, tester, taxonomy=adata.var),
     )
     if "presence_effect" in tester.test(tester.levels_[0]):
-        yield _draw(
+        yield draw(
             "The same p-values against the effect on presence.",
             partial(pl.volcano, tester, effect="presence", taxonomy=adata.var),
         )
-    yield _draw(
+    yield draw(
         "The p-values against those expected by chance. A lift along the whole line means that most taxa "
         "differ, or that the model lacks a subject or a confounder.",
         partial(pl.qq, tester),
     )
     for level in tester.levels_[:_MOST_LEVELS]:
         if tester.test(level)["pvalue"].notna().any():
-            yield _draw(
+            yield draw(
                 "Effects and 95% intervals for the taxa with the smallest p-values, significant ones in "
                 "bold. A missing point is an effect that the data do not determine.",
                 partial(pl.forest, tester, level=level, taxonomy=adata.var),
@@ -76,12 +76,12 @@ def taxon_figures(adata: AnnData, tester: MultiTaxonTester, time: str | None) ->
     by = min(columns, key=lambda name: adata.obs[name].nunique())
     for taxon, row in top.iterrows():
         verdict = f"q = {row['qvalue']:.2g}{'' if row['significant'] else ', not significant'}"
-        yield _draw(
+        yield draw(
             f"Quantiles by {by}, not adjusted for covariates ({verdict}).",
             partial(pl.quantile_curves, adata, taxon, by, tester=tester),
         )
         if time is not None and tester.subject is not None:
-            yield _draw(
+            yield draw(
                 "The same taxon over time, with a line per subject.",
                 partial(pl.trajectories, adata, taxon, time, tester.subject, by, tester=tester),
             )
@@ -99,7 +99,7 @@ def _model_figure(adata: AnnData, tester: MultiTaxonTester, taxon: str) -> Itera
         warnings.simplefilter("ignore", DesignWarning)  # the tester has given the same ones
         model.fit(adata, taxon, subject=tester.subject, depth=tester.depth, layer=tester.layer)
     if isinstance(model, JointMixtureTobit):
-        yield _draw(f"The Tobit model of {taxon}.", partial(pl.tobit_fit, model))
+        yield draw(f"The Tobit model of {taxon}.", partial(pl.tobit_fit, model))
     else:
         plot = partial(pl.variance_function, model, adata, taxon, layer=tester.layer)
-        yield _draw(f"The variance function of {taxon}.", plot)
+        yield draw(f"The variance function of {taxon}.", plot)

@@ -1,0 +1,57 @@
+"""``skda compile``: tiny analyses that reach every kernel, so that the cache holds them all."""
+
+import warnings
+from itertools import product
+from typing import Any
+
+import numpy as np
+import typer
+from anndata import AnnData
+
+from skda import report
+from skda._estimators.quasi import FlexibleQuasiLikelihood
+from skda._multi.tester import MultiTaxonTester
+from skda.cli._messages import plain_messages
+from skda.cli._signals import exit_on_interrupt
+from skda.cli._tester import METHODS
+from skda.datasets import make_demo_study
+
+#: Few subjects and many are tested in different ways.
+_SUBJECTS = (12, 80)
+_DESIGNS: tuple[dict[str, Any], ...] = (
+    {"variable": "group", "subject": "visit_id"},
+    {"variable": "age", "subject": "visit_id", "covariates": ["day"]},
+    {"variable": "arm", "subject": "subject", "covariates": ["age"]},
+    {"variable": "day", "subject": "subject", "covariates": ["group"]},
+    {"variable": "group:day", "subject": "subject"},
+    {"variable": "group", "subject": "subject", "normalization": "reference"},
+    {"variable": "deep", "subject": "visit_id"},
+)
+
+
+def compile_all() -> None:
+    """One report is drawn too, which fills matplotlib's cache of fonts."""
+    typer.echo("Compiling skda's kernels, which can take a minute or two.", err=True)
+    with plain_messages(), exit_on_interrupt(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for study, estimator, design in product(map(_study, _SUBJECTS), _estimators(), _DESIGNS):
+            MultiTaxonTester(estimator, progress=False, **design).fit(study)
+        tester = MultiTaxonTester(FlexibleQuasiLikelihood(), variable="group", subject="subject")
+        report.to_html(study, tester.fit(study))
+    typer.echo("The kernels are compiled.")
+
+
+def _estimators() -> list[Any]:
+    published = [
+        kind(inference="published") for kind in METHODS.values() if "inference" in kind().get_params()
+    ]
+    return [*(kind() for kind in METHODS.values()), *published]
+
+
+def _study(subjects: int) -> AnnData:
+    study = make_demo_study(n_subjects=subjects, n_taxa=60, max_visits=3)
+    depth = np.asarray(study.X.sum(axis=1)).ravel()
+    study.obs["visit_id"] = study.obs_names
+    study.obs["arm"] = np.array(["a", "b", "c"])[study.obs["subject"].cat.codes % 3]
+    study.obs["deep"] = depth > np.median(depth)
+    return study

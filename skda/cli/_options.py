@@ -1,0 +1,91 @@
+"""The options of ``skda test``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from skda.cli._process import quick_imports
+
+Names = list[str] | None
+
+
+def _option(kind: str, text: str, **settings: Any) -> Any:
+    return Option(metavar=kind, help=text, **settings)
+
+
+def _flag(name: str, text: str) -> Any:
+    return Option(name, help=text)
+
+
+def analyse(
+    ctx: typer.Context,
+    table: Annotated[
+        list[Path],
+        Argument(
+            metavar="TABLE...",
+            help="CSV, TSV, xlsx, BIOM, qza, h5ad, or a profiler's output. Several tables are cohorts.",
+        ),
+    ],
+    variable: Annotated[list[str], _option("NAME...", "Columns to test, or terms such as group:time.")],
+    output: Annotated[Path, _option("DIR", "The folder for the results and the report.")],
+    metadata: Annotated[
+        list[Path] | None, _option("FILE...", "A sheet with a row per sample, or one for each table.")
+    ] = None,
+    covariates: Annotated[Names, _option("NAME...", "Columns to adjust for, or a formula in quotes.")] = None,
+    subject: Annotated[
+        Names, _option("NAME...", "Who gave each sample. Nested units go outermost first: cage mouse.")
+    ] = None,
+    independent: Annotated[
+        bool, _flag("--independent", "The samples are independent, whatever the metadata suggests.")
+    ] = False,
+    strata: Annotated[Names, _option("NAME...", "Compare only within these blocks, such as sites.")] = None,
+    cohort: Annotated[str | None, _option("NAME", "The column of cohorts, for a meta-analysis.")] = None,
+    one_at_a_time: Annotated[
+        bool, _flag("--one-at-a-time", "Do not adjust the variables for each other.")
+    ] = False,
+    contrasts: Annotated[Names, _option("NAME...", "reference, pairwise, trend, or pairs: CD:UC.")] = None,
+    reference: Annotated[
+        Names, _option("LEVEL...", "The level that others are compared with, or COLUMN=LEVEL for each.")
+    ] = None,
+    baseline: Annotated[
+        str | None, _option("COLUMN=LEVEL", "Adjust each taxon for its own value in the subject's baseline.")
+    ] = None,
+    where: Annotated[Names, _option("CONDITION...", "Keep only these samples: day=49, 'age>=18'.")] = None,
+    time: Annotated[str | None, _option("NAME", "The column of times, to plot trajectories.")] = None,
+    method: Annotated[str, _option("NAME", "omnibus, zinql, quasi or tobit.")] = "omnibus",
+    inference: Annotated[str, _option("NAME", "calibrated, or published: the paper's test.")] = "calibrated",
+    hypothesis: Annotated[str | None, _option("NAME", "For tobit: abundance, presence or joint.")] = None,
+    depth: Annotated[str | None, _option("NAME", "The column of total reads, if not the row sums.")] = None,
+    normalization: Annotated[str, _option("NAME", "total, reference (absolute change) or none.")] = "total",
+    spike_in: Annotated[Names, _option("TAXON...", "Taxa added in equal amounts.")] = None,
+    load: Annotated[str | None, _option("NAME", "The column of measured total load.")] = None,
+    min_prevalence: Annotated[float, _option("SHARE", "Rarer taxa are not tested.")] = 0.1,
+    correction: Annotated[str, _option("NAME", "fdr_bh, fdr_weighted, fdr_by, holm, none, ...")] = "fdr_bh",
+    alpha: Annotated[float, _option("LEVEL", "The largest significant q-value.")] = 0.05,
+    seed: Annotated[int, _option("N", "Seeds the published ZINQ-L test.", min=0, max=2**32 - 1)] = 0,
+    jobs: Annotated[int, _option("N", "The number of threads; -1 for all available cores.")] = -1,
+    rank: Annotated[Names, _option("NAME...", "Sum taxa to these ranks, such as genus family.")] = None,
+    taxonomy: Annotated[
+        list[Path] | None, _option("FILE...", "A taxonomy artifact or sheet, or one for each table.")
+    ] = None,
+    orientation: Annotated[str | None, _option("NAME", "samples_as_rows or samples_as_columns.")] = None,
+    id_column: Annotated[str | None, _option("NAME", "The metadata column of sample IDs.")] = None,
+    drop_unmatched: Annotated[
+        bool, _flag("--drop-unmatched", "Leave out samples that have no metadata.")
+    ] = False,
+    merge_labels: Annotated[bool, Option(help="Join labels that differ only by case or spaces.")] = True,
+    sheet: Annotated[str | None, _option("NAME", "The table's worksheet.")] = None,
+    metadata_sheet: Annotated[str | None, _option("NAME", "The metadata's worksheet.")] = None,
+    layer: Annotated[str | None, _option("NAME", "The layer of an h5ad file to test.")] = None,
+    decimal: Annotated[str | None, _option("MARK", "The decimal mark: '.' or ','.")] = None,
+    encoding: Annotated[str, _option("NAME", "The encoding of text files.")] = "utf-8",
+    metadata_encoding: Annotated[str | None, _option("NAME", "The metadata's, if it differs.")] = None,
+    h5ad: Annotated[bool, _flag("--h5ad", "Also write data and results to results.h5ad.")] = False,
+    overwrite: Annotated[bool, _flag("--overwrite", "Replace earlier results in DIR.")] = False,
+) -> None:
+    """Test every taxon of a table, and write the results and a report."""
+    with quick_imports():
+        from skda.cli._run import run
+    run(ctx.params, ctx.meta["typed"])

@@ -1,0 +1,114 @@
+"""The files and conditions of a command become one AnnData."""
+
+import os
+from collections.abc import Mapping, Sequence
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+import anndata
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from skda._inputs.messages import listed
+from skda.cli._where import chosen_samples
+from skda.cli._words import split_names
+from skda.io import read
+
+Options = Mapping[str, Any]
+_ROLES = ("table", "metadata", "taxonomy")
+_RECORD = "skda_read"
+
+
+def input_files(options: Options) -> list[Path]:
+    return [Path(path).expanduser() for role in _ROLES for path in options[role] or ()]
+
+
+def cohort_column(options: Options) -> str | None:
+    """Several tables are never pooled as if they were one study."""
+    return options["cohort"] or ("cohort" if len(options["table"]) > 1 else None)
+
+
+def ranks_of(options: Options) -> list[str]:
+    return split_names([word for value in options["rank"] or () for word in value.split()], ()) or []
+
+
+def read_study(options: Options) -> AnnData:
+    """One rank is read as such. Several are summed later, from the taxa as the file has them."""
+    ranks = ranks_of(options)
+    settings = {
+        name: options[name] for name in signature(read).parameters if options.get(name) not in ((), None)
+    }
+    settings["rank"] = ranks[0] if len(ranks) == 1 else None
+    files = zip(*(_for_each_table(options, role) for role in _ROLES), strict=True)
+    studies = [read(**settings | dict(zip(_ROLES, paths, strict=True))) for paths in files]
+    adata = studies[0] if len(studies) == 1 else _join(studies, options)
+    if adata.obs.columns.empty:
+        raise ValueError("There is no information on the samples. Give a sheet of it with --metadata.")
+    return _select(adata, options["where"]) if options["where"] else adata
+
+
+def _for_each_table(options: Options, role: str) -> list[Any]:
+    files, count = list(options[role] or [None]), len(options["table"])
+    if len(files) not in (1, count):
+        raise ValueError(
+            f"--{role} takes one file, or one for each table in the same order, but got {len(files)} "
+            f"({listed(files)}) for {count}."
+        )
+    return files * (count // len(files))
+
+
+def _select(adata: AnnData, conditions: Sequence[str]) -> AnnData:
+    keep = chosen_samples(adata.obs, conditions)
+    chosen = adata[keep].copy()
+    record = chosen.uns[_RECORD]
+    record["notes"].append(f"Kept the {keep.sum()} of {len(keep)} samples with {', '.join(conditions)}.")
+    if not keep.all():
+        record["left_out"]["samples_not_chosen"] = list(adata.obs_names[~keep])
+    return chosen
+
+
+def _cohort_names(tables: Sequence[Any]) -> list[str]:
+    """The shortest part of the paths that tells them apart: the file's name, a folder's, or all of it."""
+    paths = [Path(table).expanduser().resolve() for table in tables]
+    if len(set(paths)) < len(paths):
+        raise ValueError(
+            f"A table is given twice: {listed({path for path in paths if paths.count(path) > 1})}."
+        )
+    common = os.path.commonpath(paths)
+    parts = [(Path(path.name.removesuffix(".gz")).stem, *path.parts[-2::-1]) for path in paths]
+    whole = [path.relative_to(common).as_posix() for path in paths]
+    return list(next(names for names in (*zip(*parts, strict=False), whole) if len(set(names)) == len(paths)))
+
+
+def _join(studies: list[AnnData], options: Options) -> AnnData:
+    """A taxon that a table lacks is absent from its samples. Each table is a cohort, unless a column says."""
+    names, column = _cohort_names(options["table"]), cohort_column(options)
+    for name, study in zip(names, studies, strict=True):
+        if column not in study.obs:
+            study.obs[column] = name
+    ids = pd.Index(np.concatenate([study.obs_names for study in studies]))
+    if ids.has_duplicates and len(options["metadata"] or ()) == 1:
+        raise ValueError(
+            f"Samples {listed(ids[ids.duplicated()].unique())} are in more than one table, so one sheet "
+            "cannot describe them. Give --metadata a sheet for each table."
+        )
+    joined = anndata.concat(
+        studies, join="outer", fill_value=0, keys=names, index_unique="-" if ids.has_duplicates else None
+    )
+    taxa = pd.concat([study.var.astype(object) for study in studies])
+    joined.var = taxa.groupby(level=0).first().reindex(joined.var_names).infer_objects()
+    joined.uns[_RECORD] = _join_records(names, [study.uns[_RECORD] for study in studies])
+    return joined
+
+
+def _join_records(names: list[str], records: list[dict[str, Any]]) -> dict[str, Any]:
+    joined: dict[str, Any] = {"left_out": {}, "notes": []}
+    for name, record in zip(names, records, strict=True):
+        joined["notes"] += [f"{name}: {note}" for note in record["notes"]]
+        for why, ids in record["left_out"].items():
+            joined["left_out"].setdefault(why, []).extend(ids)
+    for fact in records[0].keys() - joined.keys():
+        joined[fact] = ", ".join(dict.fromkeys(str(record.get(fact)) for record in records))
+    return joined

@@ -1,0 +1,126 @@
+"""The options of a command become a tester."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+
+from skda._estimators.omnibus import OmnibusTester
+from skda._estimators.quasi import FlexibleQuasiLikelihood
+from skda._estimators.tobit import JointMixtureTobit
+from skda._estimators.zinql import ZINQLTester
+from skda._inputs.coding import label
+from skda._inputs.messages import listed
+from skda._multi.tester import MultiTaxonTester
+from skda.cli._process import available_cores
+from skda.cli._study import Options, cohort_column, ranks_of
+from skda.cli._words import split_at, split_names
+
+METHODS = {
+    "omnibus": OmnibusTester,
+    "zinql": ZINQLTester,
+    "quasi": FlexibleQuasiLikelihood,
+    "tobit": JointMixtureTobit,
+}
+_UNCHANGED = ("depth", "layer", "normalization", "load", "min_prevalence", "alpha")
+
+
+def check_options(options: Options) -> None:
+    """Refuse what needs no file to be seen as wrong."""
+    if options["jobs"] == 0:
+        raise ValueError("--jobs must be a number of threads, or -1 for all cores.")
+    if options["independent"] and options["subject"]:
+        raise ValueError("--independent says that there are no subjects, so it cannot go with --subject.")
+    if options["time"] is not None and not options["subject"]:
+        raise ValueError("--time plots each subject's trajectory, so it needs --subject.")
+    _estimator(options)
+
+
+def make_tester(adata: AnnData, options: Options) -> MultiTaxonTester:
+    columns, ranks, jobs = list(adata.obs.columns), ranks_of(options), options["jobs"]
+    design = {
+        **{
+            name: _one_or_list(split_names(options[name], columns))
+            for name in ("variable", "subject", "strata")
+        },
+        "covariates": split_names(options["covariates"], columns),
+        "reference": _reference(options["reference"], columns),
+        "contrasts": _contrasts(options["contrasts"], adata.obs),
+        "baseline": options["baseline"] and _column_and_level(options["baseline"], columns, "--baseline"),
+        "cohort": cohort_column(options),
+        "rank": ranks if len(ranks) > 1 else None,
+        "spike_in": split_names(options["spike_in"], adata.var_names),
+        **({"subject": False} if options["independent"] else {}),
+        **({"mutually_adjusted": False} if options["one_at_a_time"] else {}),
+    }
+    return MultiTaxonTester(
+        _estimator(options),
+        correction=None if options["correction"] == "none" else options["correction"],
+        n_jobs=jobs if jobs > 0 else max(1, available_cores() + 1 + jobs),
+        progress="auto" if sys.stderr.isatty() else False,
+        **{name: options[name] for name in _UNCHANGED},
+        **{name: value for name, value in design.items() if value is not None},
+    )
+
+
+def _estimator(options: Options) -> Any:
+    if options["method"] not in METHODS:
+        raise ValueError(f"--method must be one of {listed(METHODS)}; got {options['method']!r}.")
+    estimator = METHODS[options["method"]]()
+    accepted, inference, hypothesis = estimator.get_params(), options["inference"], options["hypothesis"]
+    if inference != "calibrated" and "inference" not in accepted:
+        raise ValueError("The omnibus test is always calibrated. Give --inference with another --method.")
+    if hypothesis is not None and "hypothesis" not in accepted:
+        raise ValueError("--hypothesis applies only to --method tobit.")
+    given = {"inference": inference, "hypothesis": hypothesis, "random_state": options["seed"]}
+    return estimator.set_params(**{k: v for k, v in given.items() if k in accepted and v is not None})
+
+
+def _one_or_list(names: list[str] | None) -> str | list[str] | None:
+    return names[0] if names and len(names) == 1 else names
+
+
+def _column_and_level(text: str, columns: Sequence[str], option: str) -> tuple[str, str]:
+    if (parts := split_at(text, "=", columns)) is None:
+        raise ValueError(f"{option} {text!r} must be COLUMN=LEVEL. The columns are {listed(columns, 40)}.")
+    return parts[0], parts[2]
+
+
+def _reference(values: Sequence[str] | None, columns: Sequence[str]) -> str | dict[str, str] | None:
+    """One level, which may itself hold a sign as ``BMI>=30`` does, or a level for each column."""
+    values = list(dict.fromkeys(values or ()))
+    if len(values) == 1 and split_at(values[0], "=", columns) is None:
+        return values[0]
+    references: dict[str, str] = {}
+    for value in values:
+        parts = value.split(",")
+        for part in parts if all(split_at(part, "=", columns) for part in parts) else [value]:
+            column, level = _column_and_level(part, columns, "Among several, --reference")
+            if references.setdefault(column, level) != level:
+                raise ValueError(f"--reference gives {column!r} both {references[column]!r} and {level!r}.")
+    return references or None
+
+
+def _contrasts(values: Sequence[str] | None, metadata: pd.DataFrame) -> Any:
+    """A kind of contrast stays a word, and ``CD:UC`` becomes a pair."""
+    if not values:
+        return None
+    levels = {label(level) for name in metadata for level in metadata[name].dropna().unique()}
+    words = [
+        word
+        for value in values
+        for word in ([value] if _as_pair(value, levels) else split_names([value], ()) or ())
+    ]
+    found = [
+        _as_pair(word, levels) or (tuple(word.split(":", 1)) if ":" in word else word)
+        for word in dict.fromkeys(words)
+    ]
+    return found[0] if len(found) == 1 and isinstance(found[0], str) else found
+
+
+def _as_pair(text: str, levels: set[str]) -> tuple[str, ...] | None:
+    """Levels may hold colons or commas themselves, so the split is where both sides are levels."""
+    splits = ((text[:k], text[k + 1 :]) for k, sign in enumerate(text) if sign == ":")
+    return next((pair for pair in splits if levels.issuperset(pair)), None)

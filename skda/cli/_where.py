@@ -1,0 +1,82 @@
+"""``--where``: conditions on the metadata choose the samples."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skda._inputs.coding import label, read_column
+from skda._inputs.messages import listed
+from skda.cli._words import split_at
+
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_SIGNS = ("=", "==", "!=", *_ORDERS)
+
+
+def chosen_samples(metadata: pd.DataFrame, conditions: Sequence[str]) -> np.ndarray:
+    """All conditions must hold, except that the values named for one column are alternatives."""
+    keep, named = np.ones(len(metadata), bool), dict[str, np.ndarray]()
+    for condition in conditions:
+        name, sign, text = _parse(condition, list(metadata.columns))
+        column = metadata[name]
+        if sign in _ORDERS:
+            keep &= _ORDERS[sign](_numbers(column, condition), _as_number(text, column))
+        elif sign == "!=":
+            keep &= ~_is_among(column, text) & ~pd.isna(read_column(column))
+        else:
+            named[name] = named.get(name, False) | _is_among(column, text)
+    keep &= np.all([keep, *named.values()], axis=0)
+    if not keep.any():
+        raise ValueError(f"No sample meets --where {listed(conditions, 20)}.")
+    return keep
+
+
+def _parse(condition: str, columns: list[str]) -> tuple[str, str, str]:
+    if (parts := split_at(condition, _SIGNS, columns)) is None:
+        raise ValueError(
+            f"--where {condition!r} must be a column, one of = != < <= > >=, and a value. "
+            f"The columns are {listed(columns, 40)}."
+        )
+    return parts
+
+
+def _numbers(column: pd.Series, condition: str) -> Any:
+    if isinstance(values := read_column(column), pd.Categorical):
+        raise ValueError(
+            f"--where {condition!r} needs numbers or dates, but {column.name!r} holds labels: "
+            f"{listed(values.categories, 20)}. Name those to keep with =."
+        )
+    return values
+
+
+def _as_number(text: str, column: pd.Series) -> float:
+    """On the scale of `read_column`, where a date is a number of days."""
+    dates = column.dtype.kind == "M"
+    try:
+        value = pd.to_datetime([text], format="ISO8601") if dates else [float(text)]
+    except ValueError:
+        kind = "dates, to be written as 2024-12-31" if dates else "numbers"
+        raise ValueError(f"--where: {column.name!r} holds {kind}, and {text!r} is not one.") from None
+    return read_column(pd.Series(value))[0]
+
+
+def _is_among(column: pd.Series, text: str) -> np.ndarray:
+    """Commas separate values, unless the whole text is one. A value that no sample has is a mistake."""
+    values = read_column(column)
+    levels = list(values.categories) if isinstance(values, pd.Categorical) else None
+    found = np.zeros(len(column), bool)
+    for word in [text] if text in (levels or ()) else map(str.strip, text.split(",")):
+        wanted = [_as_number(word, column)] if levels is None else _spellings(word, levels)
+        if not (matches := pd.Series(values).isin(wanted).to_numpy()).any():
+            known = listed(levels or map(label, column.dropna().sort_values().unique()), 20)
+            raise ValueError(f"--where: no sample has {word!r} in {column.name!r}. Its values are {known}.")
+        found |= matches
+    return found
+
+
+def _spellings(word: str, levels: list[str]) -> list[str]:
+    """The reader may have kept another case of a label, so one that differs by case alone will do."""
+    alike = [level for level in levels if level.casefold() == word.casefold()]
+    return alike if len(alike) == 1 else [word]

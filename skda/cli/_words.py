@@ -1,0 +1,75 @@
+"""Options that take several values, and options that are given twice."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from os.path import exists, expanduser, isdir
+from typing import Any
+
+from typer.core import TyperCommand
+
+_SEPARATING_COMMA = re.compile(r",(?![^()]*\))")
+_OPTION = re.compile(r"--|-[A-Za-z]")
+
+
+class ListCommand(TyperCommand):
+    """Reads ``--covariates age sex`` as the option given twice, and refuses two values where one fits."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.meta["typed"] = list(args)
+        options = {
+            name: option
+            for option in self.params
+            if option.param_type_name == "option" and not option.is_flag  # type: ignore[attr-defined]
+            for name in option.opts
+        }
+        spread: list[str] = []
+        single: dict[str, str] = {}
+        for name, value in _pairs(args, {name: option.multiple for name, option in options.items()}):
+            if name is not None and not options[name].multiple and single.setdefault(name, value) != value:
+                ctx.fail(f"{name} takes one value, but was given {single[name]!r} and {value!r}.")
+            spread += [value] if name is None else [name, value]
+        return super().parse_args(ctx, spread)
+
+
+def _pairs(args: list[str], takes_several: dict[str, bool]) -> Iterator[tuple[str | None, str]]:
+    """Each value with its option, and any other word with None. A file ends a list if no table came yet."""
+    words, listing, has_table = iter(args), None, False
+    for word in words:
+        name, equals, attached = word.partition("=")
+        if word == "--":
+            yield from ((None, rest) for rest in (word, *words))
+        elif name in takes_several and (value := attached if equals else next(words, None)) is not None:
+            listing = name if takes_several[name] else None
+            yield name, value
+        elif _OPTION.match(word):
+            listing = None
+            yield None, word
+        elif listing and (has_table or not _is_file(word)):
+            yield listing, word
+        else:
+            listing, has_table = None, True
+            yield None, word
+
+
+def _is_file(word: str) -> bool:
+    """A pipe counts too."""
+    return exists(expanduser(word)) and not isdir(expanduser(word))
+
+
+def split_names(values: Iterable[str] | None, known: Collection[str]) -> list[str] | None:
+    """Split at commas and spaces, except within a known name or a formula. A repeat counts once."""
+    names = []
+    for value in values or ():
+        for part in [value] if value in known else map(str.strip, _SEPARATING_COMMA.split(value)):
+            words = part.split()
+            names += words if part not in known and all(word in known for word in words) else [part]
+    return [name for name in dict.fromkeys(names) if name not in ("+", "~")] or None
+
+
+def split_at(text: str, signs: Iterable[str], known: Collection[str]) -> tuple[str, str, str] | None:
+    """The longest known name that `text` starts with, the sign after it, and the rest."""
+    sign = "|".join(map(re.escape, sorted(signs, key=len, reverse=True)))
+    for name in sorted(known, key=len, reverse=True):
+        if match := re.fullmatch(rf"\s*{re.escape(name)}\s*({sign})\s*(.*?)\s*", text, re.DOTALL):
+            return name, match[1], match[2]
+    return None

@@ -1,0 +1,101 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import skda.report
+from skda.cli._output import staged_output
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+SUBJECT = "--subject subject"
+WORDS = f"test table.tsv --metadata samples.csv --variable group {SUBJECT} --output out"
+
+
+def in_a_process(setup, words="", **environment):
+    code = (
+        f"import skda.cli, skda.report; skda.report.to_html = lambda *a, **k: 'page'; {setup}; skda.cli.app()"
+    )
+    line = [sys.executable, "-B", "-c", code, *WORDS.split(), *words.split()]
+    return subprocess.run(line, capture_output=True, encoding="cp1252", env=os.environ | environment)
+
+
+def test_earlier_results_are_replaced_only_on_request(run, written, snapshot):
+    run(f"{SUBJECT} --h5ad")
+    Path("out/notes.txt").write_text("mine")
+    before, refused = snapshot(), run("--variable unknown")
+    assert (refused.exit_code, snapshot()) == (1, before)
+    assert "--overwrite" in refused.stderr
+    assert run(f"{SUBJECT} --reference treated --overwrite").exit_code == 0
+    assert set(written()["reference"]) == {"treated"}
+    assert set(os.listdir("out")) - {"associations.tsv"} == {"notes.txt", "report.html", "results.tsv"}
+
+
+def test_an_input_is_never_replaced(command, snapshot):
+    Path("table.tsv").rename("results.tsv")
+    before = snapshot()
+    done = command("test results.tsv --metadata samples.csv --variable group --output . --overwrite")
+    assert (done.exit_code, snapshot()) == (1, before)
+    assert "is an input" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (OSError(28, "No space left on device", ".skda-x"), "Cannot write to out: No space left on device."),
+        (OSError(12, "Cannot allocate memory", ".skda-x"), "Out of memory."),
+        (MemoryError(), "Out of memory."),
+    ],
+)
+def test_a_failure_while_writing_leaves_earlier_results(run, snapshot, monkeypatch, error, message):
+    def fail(*args):
+        raise error
+
+    run(SUBJECT)
+    before = snapshot()
+    monkeypatch.setattr(skda.report, "to_tsv", fail)
+    done = run(f"{SUBJECT} --reference treated --overwrite")
+    assert (done.exit_code, snapshot()) == (1, before)
+    assert done.stderr.startswith(f"Error: {message}")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It limits the size of files as POSIX does.")
+def test_no_room_for_the_h5ad_is_one_line(run, snapshot):
+    run(f"{SUBJECT} --output compiled")
+    before = snapshot()
+    done = in_a_process(
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))", "--h5ad"
+    )
+    assert (done.returncode, done.stderr, snapshot()) == (
+        1,
+        "Error: Cannot write to out: File too large.\n",
+        before,
+    )
+
+
+def test_ctrl_c_while_writing_leaves_nothing(snapshot):
+    before = snapshot()
+    done = in_a_process("import signal; skda.report.to_tsv = lambda *a: signal.raise_signal(signal.SIGINT)")
+    assert (done.returncode, done.stderr.splitlines()[-1], snapshot()) == (130, "Interrupted.", before)
+
+
+def test_a_run_clears_what_a_killed_one_left_and_nothing_else(run):
+    in_a_process("import os; skda.report.to_tsv = lambda *a: os._exit(137)")
+    (abandoned,) = Path().glob(".skda-*")
+    Path(".skda-settings").mkdir()
+    Path(".skda-settings/mine.txt").touch()
+    with staged_output(Path("other"), [], False) as running:
+        assert run(SUBJECT).exit_code == 0
+        assert running.exists()
+    assert not abandoned.exists()
+    assert Path(".skda-settings/mine.txt").exists()
+
+
+def test_a_label_that_the_terminal_cannot_show_is_escaped(study, written):
+    study.obs["group"] = study.obs["group"].cat.rename_categories(["BMI<30", "BMI≥30"])
+    study.obs.rename_axis("sample").to_csv("samples.csv")
+    done = in_a_process("pass", PYTHONIOENCODING="cp1252")
+    assert done.returncode == 0
+    assert r"BMI\u226530" in done.stdout
+    assert set(written()["level"]) == {"BMI≥30"}
