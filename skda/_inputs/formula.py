@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skda._inputs.expressions import disguised, revealed
 from skda._inputs.terms import Term
 from skda._kernels.special import Floats
 
@@ -23,24 +24,25 @@ class FormulaCoding:
         from formulaic.parser.types import Term as Parsed
 
         self.terms = [term for term in terms if term.parsed is not None]
-        bare = {f.expr for term in self.terms for f in term.parsed.factors if f.expr in data}
+        bare = {f.expr for term in self.terms for f in term.parsed.factors}
         self.centres = {
-            name: float(data[name].mean()) for name in bare if not isinstance(data[name], pd.Categorical)
+            name: float(values.mean())
+            for name, values in data.items()
+            if disguised(name) in bare and not isinstance(values, pd.Categorical)
         }
+        centred = set(map(disguised, self.centres))
         # Plain columns are included because they decide which levels a product leaves out.
         self._parsed = {}
         for term in terms:
-            factors = (
-                [Factor(term.name, eval_method="lookup")] if term.parsed is None else term.parsed.factors
-            )
+            plain = [Factor(disguised(term.name), eval_method="lookup")]
+            factors = plain if term.parsed is None else term.parsed.factors
             self._parsed[term.name] = Parsed(
-                Factor(f.expr + _CENTRED, eval_method="lookup") if f.expr in self.centres else f
-                for f in factors
+                Factor(f.expr + _CENTRED, eval_method="lookup") if f.expr in centred else f for f in factors
             )
         matrix = self._materialise(["1", *self._parsed.values()], data)
         self._spec = matrix.model_spec
         self._places = {term.name: self._spec.term_indices[self._parsed[term.name]] for term in self.terms}
-        names = [column.replace(_CENTRED, "") for column in self._spec.column_names]
+        names = [revealed(column.replace(_CENTRED, ""), data) for column in self._spec.column_names]
         self.labels = {term: [names[j] for j in places] for term, places in self._places.items()}
         self.rows = self._split(matrix.to_numpy(dtype=float).T)
 
@@ -65,10 +67,10 @@ class FormulaCoding:
         from formulaic import model_matrix
         from formulaic.errors import FormulaicError
 
-        centred = {name + _CENTRED: data[name] - centre for name, centre in self.centres.items()}
+        centred = {disguised(name) + _CENTRED: data[name] - centre for name, centre in self.centres.items()}
         try:
             with np.errstate(all="ignore"):
-                frame = pd.DataFrame(data | centred)
+                frame = pd.DataFrame({disguised(name): values for name, values in data.items()} | centred)
                 return model_matrix(formula, frame, context={}, na_action="ignore", **options)
         except FormulaicError as error:
-            raise ValueError(f"The formula could not be evaluated: {error}") from None
+            raise ValueError(f"The formula could not be evaluated: {revealed(str(error), data)}") from None

@@ -1,6 +1,5 @@
 """Which terms a model has: the tested one, and covariates from names or formulas."""
 
-import ast
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,16 +7,19 @@ from itertools import combinations
 from numbers import Integral
 from typing import Any
 
+from skda._inputs.expressions import columns_in, disguised, revealed, with_placeholders
 from skda._inputs.messages import listed
 
 _FORMULA_SYNTAX = re.compile(r"[+*:(~`]")
-_QUOTED = re.compile(r"`([^`]*)`")
-_AS_FACTOR = re.compile(r"C\((?:`([^`]*)`|(\w+))\)")
+_AS_FACTOR = re.compile(r"C\((\w+)\)")
 
 
 @dataclass(frozen=True)
 class Term:
-    """A column, or, if `parsed` is set, a formulaic term on `columns`. `factors` were written in C()."""
+    """A column, or, if `parsed` is set, a formulaic term on `columns`. `factors` were written in C().
+
+    In `parsed`, columns go by their `disguised` names.
+    """
 
     name: str
     columns: tuple[str, ...]
@@ -31,34 +33,35 @@ class Term:
     @property
     def key(self) -> frozenset[str]:
         """The same for a:b and b:a."""
-        return frozenset([self.name] if self.parsed is None else (f.expr for f in self.parsed.factors))
+        if self.parsed is None:
+            return frozenset([self.name])
+        return frozenset(revealed(factor.expr, self.columns) for factor in self.parsed.factors)
+
+
+def stored_name(header: str) -> str:
+    """The name that a file's column has in `obs`, where it must be one that h5ad can store."""
+    return {"_index": "index", ".": "_"}.get(header, header.replace("/", "_"))
+
+
+def find_column(name: object, columns: Iterable[str]) -> str | None:
+    """The column that `name` means: itself, or the one read from a file with that header."""
+    known = set(columns)
+    return next((found for found in (str(name), stored_name(str(name))) if found in known), None)
 
 
 def require_column(name: object, columns: Iterable[str], role: str) -> str:
-    if str(name) not in (columns := list(columns)):
+    if (found := find_column(name, columns := list(columns))) is None:
         valid = f"The columns are {listed(columns, 40)}." if columns else "No metadata was given."
         raise ValueError(f"Unknown {role} column {str(name)!r}. {valid}")
-    if columns.count(str(name)) > 1:
-        raise ValueError(f"Duplicate metadata columns: {str(name)!r}.")
-    return str(name)
+    if columns.count(found) > 1:
+        raise ValueError(f"Duplicate metadata columns: {found!r}.")
+    return found
 
 
 def _name_of(item: object, columns: Sequence[str]) -> str:
     """An array's column may be given by its number."""
     numbered = isinstance(item, Integral) and str(item) not in columns and f"x{item}" in columns
-    return f"x{item}" if numbered else str(item)
-
-
-def _names_in(factor: Any, columns: Sequence[str]) -> list[str]:
-    """The columns that a factor reads. Formulaic's own list lacks those in splines and named `center`."""
-    from formulaic.transforms import TRANSFORMS
-
-    if factor.eval_method.value == "lookup":
-        return [factor.expr]
-    nodes = list(ast.walk(ast.parse(_QUOTED.sub("0", factor.expr))))
-    called = [node.func for node in nodes if isinstance(node, ast.Call)]
-    bare = [node.id for node in nodes if isinstance(node, ast.Name) and node not in called]
-    return _QUOTED.findall(factor.expr) + [name for name in bare if name in columns or name not in TRANSFORMS]
+    return f"x{item}" if numbered else find_column(item, columns) or str(item)
 
 
 def _from_factors(factors: Sequence[Any], columns: Sequence[str], role: str) -> Term:
@@ -66,35 +69,36 @@ def _from_factors(factors: Sequence[Any], columns: Sequence[str], role: str) -> 
     from formulaic.parser.types import Factor
     from formulaic.parser.types import Term as Parsed
 
-    matches = {f.expr: _AS_FACTOR.fullmatch(f.expr) for f in factors if f.expr not in columns}
-    wrapped = {expr: match[1] or match[2] for expr, match in matches.items() if match}
+    wrapped = {f.expr: match[1] for f in factors if (match := _AS_FACTOR.fullmatch(f.expr))}
     factors = [Factor(wrapped[f.expr], eval_method="lookup") if f.expr in wrapped else f for f in factors]
-    names = (name for f in factors for name in _names_in(f, columns))
+    known = {disguised(name): name for name in columns}
+    names = (
+        known.get(name, name)
+        for f in factors
+        for name in ([f.expr] if f.eval_method.value == "lookup" else columns_in(f.expr, known))
+    )
     used = tuple(require_column(name, columns, role) for name in dict.fromkeys(names))
+    as_factors = tuple(known[name] for name in wrapped.values())
     if len(factors) == 1 and factors[0].eval_method.value == "lookup":
-        return Term(used[0], used, None, tuple(wrapped.values()))
-    return Term(str(Parsed(factors)), used, Parsed(factors), tuple(wrapped.values()))
+        return Term(used[0], used, None, as_factors)
+    return Term(revealed(str(Parsed(factors)), used), used, Parsed(factors), as_factors)
 
 
 def parse(text: object, columns: Sequence[str], role: str) -> list[Term]:
     """The terms of a column name or a formula."""
     text = _name_of(text, columns)
     if text in columns or not _FORMULA_SYNTAX.search(text):
-        return [Term(text, (require_column(text, columns, role),))]
+        name = require_column(text, columns, role)
+        return [Term(name, (name,))]
     from formulaic import Formula
     from formulaic.errors import FormulaicError
 
-    odd = sorted(
-        (name for name in columns if name.strip() and not name.isidentifier()), key=len, reverse=True
-    )
-    odd = [name for name in odd if not name.isdigit()]
-    if odd and "`" not in text:
-        text = re.sub(r"(?<!\w)(" + "|".join(map(re.escape, odd)) + r")(?!\w)", r"`\1`", text)
+    safe = with_placeholders(text, columns, lambda name: require_column(name, columns, role))
     try:
-        terms = list(Formula(text.strip().removeprefix("~")))
+        terms = list(Formula(safe.strip().removeprefix("~")))
         return [_from_factors(term.factors, columns, role) for term in terms if term.degree > 0]
     except (FormulaicError, SyntaxError, AttributeError, TypeError) as error:
-        reason = str(error).splitlines()[0]
+        reason = revealed(str(error).splitlines()[0], columns)
         raise ValueError(
             f"The {role} {text!r} is neither a column nor the right-hand side of a formula ({reason}) "
             f"The columns are {listed(columns, 40)}."
