@@ -1,0 +1,141 @@
+"""What a metadata column means: numbers, dates or groups. Only columns in use come here."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from skda._inputs.dates import to_dates
+from skda._inputs.labels import (
+    check_spelling,
+    is_as_written,
+    label,
+    level_counts,
+    other_spellings,
+    relabelled,
+    text_factor,
+    tidied,
+)
+from skda._inputs.messages import listed, warn
+from skda._inputs.missing import UNKNOWN, is_missing_number, missing_labels, number_codes
+from skda._inputs.numerals import FEW_LEVELS, Doubt, quantities, to_floats
+from skda._spelling import option
+
+MOST_NUMBERED_LEVELS = 20
+_NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+# 007 and 7 may be two subjects, and a float cannot tell 16-digit codes apart.
+CODE = re.compile(r"0\d+|\d{16,}")
+
+
+def read_column(column: pd.Series, as_factor: bool = False) -> np.ndarray | pd.Categorical:
+    """Numbers, with dates in days, or a factor with text levels. A doubtful column is refused."""
+    if column.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: column {column.name!r}.")
+    if as_factor:
+        return _groups(column)
+    meant = interpreted(column)
+    if isinstance(meant.dtype, pd.CategoricalDtype):
+        return meant.array
+    values = in_days(meant) if meant.dtype.kind in "mM" else meant.to_numpy()
+    if np.isinf(values).any():
+        raise ValueError(f"{column.name!r} is infinite in samples {listed(column.index[np.isinf(values)])}.")
+    return values
+
+
+def in_days(times: pd.Series) -> np.ndarray:
+    """Durations, or dates since 1970."""
+    if times.dtype.kind == "M":
+        times = pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC")
+    return (times / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)
+
+
+def interpreted(column: pd.Series) -> pd.Series:
+    """The column as floats, dates, durations or a categorical of text."""
+    name, kind = str(column.name), column.dtype.kind
+    held = pd.api.types.infer_dtype(column) if column.dtype == object else None
+    if kind in "mM":
+        return column
+    if held in ("date", "datetime"):
+        return pd.to_datetime(column, utc=True)
+    if kind in "iuf" or held in _NUMERIC:
+        return _numbers(name, column.to_numpy(dtype=float, na_value=np.nan))
+    is_numbered = (
+        isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories.dtype.kind in "iuf"
+    )
+    if not (is_numbered or is_as_written(column)) and (meant := _from_text(name, column)) is not None:
+        return meant
+    groups = _groups(column)
+    if not is_as_written(column):
+        check_spelling(name, level_counts(groups))
+    return pd.Series(groups)
+
+
+def _numbers(name: str, values: np.ndarray) -> pd.Series:
+    codes = number_codes(values)
+    if codes.likely:
+        raise Doubt(
+            f"Column {name!r} holds {listed(map(label, codes.likely))}, far from its other values, which "
+            f"looks like a code for missing. Empty those cells, or read the file with it in "
+            f"{option('missing')}. If it is a real value, give the column in another unit."
+        )
+    numbers = pd.Series(np.where(np.isin(values, codes.certain), np.nan, values) if codes.certain else values)
+    present = values[numbers.notna()]
+    if (
+        len(present)
+        and 19_000_101 <= present.min() <= present.max() <= 20_991_231
+        and not (present % 1).any()
+    ):
+        dates = pd.to_datetime(numbers.map(label), format="%Y%m%d", errors="coerce")
+        if dates.count() == len(present):
+            return dates
+    return numbers
+
+
+def _from_text(name: str, column: pd.Series) -> pd.Series | None:
+    """Dates or numbers, or None if the text names groups."""
+    factor = text_factor(column)
+    factor = relabelled(factor, [tidied(level) for level in factor.categories])
+    everything = level_counts(factor)
+    counts = {text: count for text, count in everything.items() if not is_missing_number(text)}
+    cells = pd.Series(factor).astype(object)
+    if dates := to_dates(name, sorted(counts.keys() - missing_labels(counts))):
+        return pd.to_datetime(cells.map(dates), utc=True)
+    if any(map(CODE.fullmatch, counts)) and all(map(str.isdigit, counts)):
+        return None
+    if not (found := quantities(name, counts)):
+        return None
+    values = to_floats(name, found, separator=";", decimal=None)
+    # Text that any program would have read as numbers was made text on purpose, or by mistake.
+    is_plain = len(counts) == len(everything) and all(map(_PLAIN_NUMBER.fullmatch, counts))
+    if is_plain and pd.api.types.infer_dtype(column) not in ("mixed", "mixed-integer"):
+        _check_numbered_groups(name, counts)
+        return None
+    return _numbers(name, cells.map(values).to_numpy(dtype=float))
+
+
+def _check_numbered_groups(name: str, counts: dict[str, int]) -> None:
+    is_measured = sum(counts.values()) < 3 * len(counts) or any("." in text for text in counts)
+    if len(counts) > (FEW_LEVELS if is_measured else MOST_NUMBERED_LEVELS):
+        raise Doubt(
+            f"Column {name!r} holds numbers as text, with {len(counts)} different values. "
+            f"Convert it to numbers or, for groups, use 'C({name})'."
+        )
+
+
+def _groups(column: pd.Series) -> pd.Categorical:
+    """A factor without codes for missing, and with one spelling of each label."""
+    factor = text_factor(column)
+    if is_as_written(column):
+        return factor
+    counts = level_counts(factor)
+    missing = missing_labels(counts) | set(filter(UNKNOWN.fullmatch, counts))
+    merged = other_spellings({text: count for text, count in counts.items() if text not in missing})
+    if merged:
+        alike = listed(sorted({*merged, *merged.values()}))
+        warn(f"Joined labels of {column.name!r} that differ only by case or spaces: {alike}.")
+    if not (missing or merged):
+        return factor
+    return relabelled(
+        factor, [None if text in missing else merged.get(text, text) for text in factor.categories]
+    )
