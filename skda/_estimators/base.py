@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skda._arrays import Floats
 from skda._estimators.result import AssociationResult
 from skda._inference.design import Design
 from skda._inference.intervals import INTERVAL_COLUMNS
@@ -18,7 +19,6 @@ from skda._inputs.coding import label
 from skda._inputs.messages import listed
 from skda._inputs.model import Model
 from skda._inputs.study import Study
-from skda._kernels.special import Floats
 from skda._methods.analysis import OVERALL
 from skda._methods.columns import Method
 

@@ -9,9 +9,9 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
+from skda._arrays import Floats
 from skda._inference.design import Design
 from skda._inference.intervals import INTERVAL_COLUMNS
-from skda._kernels.special import Floats
 from skda._methods.columns import FAILED, OK, Columns, gather
 
 

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skda._arrays import Floats
 from skda._estimators.base import TaxonEstimator, header
 from skda._estimators.parameters import check_number, documented, is_published
 from skda._inference.design import Design
@@ -19,7 +20,6 @@ from skda._inference.intervals import INTERVAL_COLUMNS, Estimate
 from skda._inputs.arguments import amounts, as_frame, is_labelled, match_each_other, per_sample, read_taxon
 from skda._inputs.model import Model
 from skda._inputs.study import Study
-from skda._kernels.special import Floats
 from skda._methods.columns import Method
 from skda._methods.quasi import Quasi, QuasiSettings, regress
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._estimators.base import TaxonEstimator
 from skda._estimators.parameters import check_number, documented, is_published
 from skda._inference.design import Design
 from skda._inputs.messages import check_choice
 from skda._inputs.model import Model
 from skda._inputs.study import Study
-from skda._kernels.special import Floats
 from skda._methods.tobit import Tobit
 
 

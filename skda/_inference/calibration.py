@@ -10,12 +10,12 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
+from skda._arrays import Floats, Ints
 from skda._inference.design import Design, extend_basis
 from skda._kernels.flip import flip
 from skda._kernels.instrument import build_instruments
 from skda._kernels.logistic import fit_logistic
 from skda._kernels.relabel import relabel
-from skda._kernels.special import Floats, Ints
 
 #: The working correlation of a subject's visits. It affects power only, and little.
 WORKING_CORRELATION = 0.3

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
+from skda._arrays import Floats
 from skda._kernels.minp import effective_tests
-from skda._kernels.special import Floats
 
 SMALLEST = float(np.finfo(float).tiny)
 # MinP's 512 points can fall short of the integral by this share, and a p-value should err upwards.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from skda._kernels.special import Floats, Ints
+from skda._arrays import Floats, Ints
 
 
 def extend_basis(basis: Floats, rows: Iterable[Floats]) -> Floats:

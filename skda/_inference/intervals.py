@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._inference.combine import two_sided
-from skda._kernels.special import Floats
 
 CRITICAL = 1.959963984540054
 INTERVAL_COLUMNS = ("effect", "se", "ci_low", "ci_high")

@@ -7,12 +7,12 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.utils import check_array, column_or_1d
 
+from skda._arrays import Floats
 from skda._inputs.ids import align
 from skda._inputs.messages import check_unique, listed
 from skda._inputs.scale import Scale, positive_numbers, table_scale, taxon_scale
 from skda._inputs.table import Table, check_abundances
 from skda._inputs.terms import require_column
-from skda._kernels.special import Floats
 
 
 def _text_columns(frame: pd.DataFrame) -> pd.DataFrame:

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from skda._arrays import Floats
 from skda._inference.design import Design, extend_basis
 from skda._inputs.coding import label
 from skda._inputs.messages import listed, warn
 from skda._inputs.terms import Term
-from skda._kernels.special import Floats
 
 MOST_TESTED_COLUMNS = 50
 _HANDFUL = 6

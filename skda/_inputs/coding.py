@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skda._arrays import Floats
 from skda._inputs.formula import FormulaCoding
 from skda._inputs.messages import listed, warn
 from skda._inputs.terms import Term
-from skda._kernels.special import Floats
 
 MOST_LEVELS = 500
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}

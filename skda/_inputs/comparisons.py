@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._inference.design import Design, extend_basis, spans
-from skda._kernels.special import Floats
 from skda._methods.analysis import Comparison
 from skda._methods.columns import CONFOUNDED, THIN
 

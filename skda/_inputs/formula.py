@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skda._arrays import Floats
 from skda._inputs.expressions import disguised, revealed
 from skda._inputs.terms import Term
-from skda._kernels.special import Floats
 
 _CENTRED = " (centred)"
 

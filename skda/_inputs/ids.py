@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skda._arrays import Floats
 from skda._inputs.messages import check_unique, listed, warn
-from skda._kernels.special import Floats
 
 
 def _explain_mismatch(samples: pd.Index, labels: pd.Index, taxa: pd.Index | None, what: str) -> str:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skda._arrays import Floats, Ints
 from skda._inputs.coding import label
 from skda._inputs.description import DesignSummary
 from skda._inputs.ids import id_strings
 from skda._inputs.messages import listed, warn
 from skda._inputs.scale import Scale
 from skda._inputs.terms import Term
-from skda._kernels.special import Floats, Ints
 
 
 def _group_labels(values: Any) -> np.ndarray:

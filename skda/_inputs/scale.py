@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from skda._arrays import Floats
 from skda._inputs.messages import listed, warn
 from skda._inputs.table import Table
-from skda._kernels.special import Floats
 
 _WHOLE = {"proportions": 1.0, "percentages": 100.0}
 _ROUNDING = 1.02  # tables printed to a few decimals sum to a little over the whole

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from skda._arrays import Floats
 from skda._inference.design import Design
 from skda._inputs import checks
 from skda._inputs.coding import Coding, label
@@ -16,7 +17,6 @@ from skda._inputs.messages import listed, warn
 from skda._inputs.model import Model
 from skda._inputs.samples import choose_samples
 from skda._inputs.scale import Scale
-from skda._kernels.special import Floats
 from skda._methods.analysis import Analysis, Comparison
 from skda._methods.columns import Method
 

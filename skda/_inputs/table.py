@@ -10,8 +10,8 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.utils import check_array
 
+from skda._arrays import Floats, Ints
 from skda._inputs.messages import check_unique, listed, warn
-from skda._kernels.special import Floats, Ints
 
 _BLOCK_CELLS = 4_000_000
 

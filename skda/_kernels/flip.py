@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from skda._arrays import Floats, Ints
 from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import dot
 from skda._kernels.saddlepoint import normal_deviate
-from skda._kernels.special import Floats, Ints
 
 
 @inline

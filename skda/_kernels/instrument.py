@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from skda._arrays import Floats, Ints
 from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import add, cholesky, combine, copy, dot, gram, place, solve
-from skda._kernels.special import Floats, Ints
 
 
 @inline

@@ -2,8 +2,8 @@
 
 import math
 
+from skda._arrays import Floats
 from skda._kernels.jit import inline
-from skda._kernels.special import Floats
 
 
 @inline

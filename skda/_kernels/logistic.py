@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._kernels.jit import kernel
 from skda._kernels.linalg import combine, place, scoring_step
-from skda._kernels.special import Floats, expit
+from skda._kernels.special import expit
 
 
 @kernel

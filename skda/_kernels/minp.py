@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._kernels.jit import kernel
 from skda._kernels.linalg import add, cholesky, fill
-from skda._kernels.special import Floats
 
 
 @kernel

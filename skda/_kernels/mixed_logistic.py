@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from skda._arrays import Floats, Ints
 from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import add, ascent_step, combine, copy, dot, fill, step_length
-from skda._kernels.special import LOG_SQRT_2PI, Floats, Ints, exp, expit
+from skda._kernels.special import LOG_SQRT_2PI, exp, expit
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(25)
 _LOG_WEIGHTS = np.log(_WEIGHTS) + _NODES**2 / 2 - LOG_SQRT_2PI

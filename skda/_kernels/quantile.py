@@ -7,9 +7,9 @@ residual is minus the coefficient of the tested variable.
 
 import numpy as np
 
+from skda._arrays import Floats, Ints
 from skda._kernels.jit import finite_inline, inline, kernel
 from skda._kernels.linalg import add, place
-from skda._kernels.special import Floats, Ints
 
 _FAR = 1e300
 _NEGLIGIBLE = 1e-9

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import add, combine, fill, place, scoring_step
-from skda._kernels.special import Floats, exp
+from skda._kernels.special import exp
 from skda._kernels.spline import evaluate_basis, evaluate_variance, place_knots, update_spline
 
 RIDGE = 0.01  # a prior SD of 10 on standardised slopes: felt only where a group is all zero

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from skda._arrays import Floats, Ints
 from skda._kernels.instrument import subject_sums
 from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import add, cholesky, dot, fill, gram, place, project, whiten
 from skda._kernels.saddlepoint import normal_deviate
-from skda._kernels.special import Floats, Ints
 
 
 @inline

@@ -2,9 +2,10 @@
 
 import math
 
+from skda._arrays import Floats
 from skda._kernels.jit import inline
 from skda._kernels.linalg import fill
-from skda._kernels.special import Floats, accumulate_log, exp
+from skda._kernels.special import accumulate_log, exp
 
 # Below _NORMAL standard deviations the normal approximation is used, and above _EXACT the
 # saddlepoint. Between them the two are blended, so that p-values stay continuous.

@@ -3,12 +3,8 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from skda._kernels.jit import inline
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 
 LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 

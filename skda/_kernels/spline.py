@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import cholesky, copy, dot, fill, solve, whiten
-from skda._kernels.special import Floats, exp
+from skda._kernels.special import exp
 
 #: log V = POWER * log μ + spline. The penalty leans on this power where μ barely varies.
 POWER = 1.5

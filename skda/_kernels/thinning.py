@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._kernels.jit import inline, kernel
-from skda._kernels.special import Floats
 
 _MOST_SEARCHED = 200
 

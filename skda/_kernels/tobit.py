@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from skda._arrays import Floats, Ints
 from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import add, ascent_step, copy, fill, place, step_length
-from skda._kernels.special import Floats, Ints, exp, expit
+from skda._kernels.special import exp, expit
 from skda._kernels.tobit_sample import ABSENCE, LOG_NOISE, LOG_SD, abundance_likelihood, joint_likelihood
 
 # Where no zero looks structural, the maximum lies far along a flat ridge, and near enough will do.

@@ -10,8 +10,9 @@ import math
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._kernels.jit import inline
-from skda._kernels.special import LOG_SQRT_2PI, Floats, accumulate_log, exp, expit
+from skda._kernels.special import LOG_SQRT_2PI, accumulate_log, exp, expit
 
 MEAN, LOG_SD, ABSENCE, OUTCOME, SLOPE, SHIFT, LOG_NOISE = range(7)
 NO_OUTCOME, BINARY, CONTINUOUS = range(3)

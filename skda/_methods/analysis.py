@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._inference.combine import simes
 from skda._inference.design import Design
-from skda._kernels.special import Floats
 from skda._methods.columns import (
     ABSENT,
     CONSTANT,

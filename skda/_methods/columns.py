@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._inference.intervals import Estimate
-from skda._kernels.special import Floats
 
 Columns = dict[str, np.ndarray]
 #: Takes taxa × samples, where every taxon has a positive value.

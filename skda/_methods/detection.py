@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._inference.calibration import Calibration
 from skda._inference.design import Design, extend_basis
-from skda._kernels.special import Floats
 from skda._kernels.thinning import thin
 from skda._methods.columns import smallest_positive
 

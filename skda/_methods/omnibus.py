@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._inference.calibration import Calibration
 from skda._inference.combine import SMALLEST, truncated_cauchy
 from skda._inference.design import Design
 from skda._inference.intervals import Estimate
-from skda._kernels.special import Floats
 from skda._kernels.tobit_sample import MEAN
 from skda._methods.columns import Columns, no_rows, tabulate
 from skda._methods.presence import estimate_presence

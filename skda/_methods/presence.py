@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import logit, xlogy
 
+from skda._arrays import Floats
 from skda._inference.calibration import Calibration
 from skda._inference.intervals import Estimate
 from skda._kernels.logistic import fit_logistic
 from skda._kernels.mixed_logistic import fit_mixed_logistic
-from skda._kernels.special import Floats
 from skda._methods.columns import no_rows
 
 _RIDGE = 1 / 2.5**2  # on standardised slopes, so that effects stay finite under separation

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from skda._arrays import Floats
 from skda._inference.calibration import Calibration, ScoreTest
 from skda._inference.intervals import Estimate
 from skda._kernels.quantile import fit_quantiles
-from skda._kernels.special import Floats
 from skda._methods.columns import no_rows
 
 _SPARE_SAMPLES = 3

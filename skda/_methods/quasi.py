@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from skda._arrays import Floats, Ints
 from skda._inference.calibration import Calibration
 from skda._inference.design import Design, extend_basis
 from skda._inference.intervals import Estimate
 from skda._kernels.quasi import RIDGE, fit_quasi
-from skda._kernels.special import Floats, Ints
 from skda._kernels.spline import evaluate_basis, evaluate_variance
 from skda._methods.columns import Columns, no_rows, smallest_positive, tabulate
 

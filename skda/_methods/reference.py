@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._inference.calibration import Calibration
 from skda._inference.design import Design
-from skda._kernels.special import Floats
 from skda._kernels.tobit_sample import MEAN
 from skda._methods.columns import smallest_positive
 from skda._methods.tobit_model import LogAbundance, TobitModel

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtrc
 
+from skda._arrays import Floats
 from skda._inference.calibration import Calibration
 from skda._inference.combine import SMALLEST
 from skda._inference.design import Design
 from skda._inference.intervals import Estimate
 from skda._kernels import tobit_sample as part
-from skda._kernels.special import Floats
 from skda._methods.columns import Columns, no_rows, tabulate
 from skda._methods.tobit_model import LogAbundance, TobitFit, TobitModel
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
+from skda._arrays import Floats, Ints
 from skda._inference.design import Design
 from skda._kernels import tobit_sample as part
-from skda._kernels.special import Floats, Ints
 from skda._kernels.tobit import fit_tobit
 from skda._methods.columns import no_rows, smallest_positive
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._inference.calibration import Calibration
 from skda._inference.combine import min_p, truncated_cauchy
 from skda._inference.design import Design
-from skda._kernels.special import Floats
 from skda._methods.columns import Columns, tabulate
 from skda._methods.presence import estimate_presence
 from skda._methods.quantiles import component_name, fit_log_quantiles, published_rank_test

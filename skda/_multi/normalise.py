@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skda._arrays import Ints
 from skda._inputs.arguments import amounts, find_taxa
 from skda._inputs.ids import id_strings
 from skda._inputs.messages import check_choice
 from skda._inputs.scale import NORMALIZATIONS, Scale, table_scale
 from skda._inputs.study import Study
 from skda._inputs.table import Table
-from skda._kernels.special import Ints
 from skda._methods.reference import FEWEST_CANDIDATES, reference_size
 
 _MOST_CANDIDATES = 300

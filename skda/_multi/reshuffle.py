@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from skda._arrays import Ints
 from skda._estimators.parameters import check_number
 from skda._inputs.arguments import per_sample
 from skda._inputs.messages import DesignWarning
 from skda._inputs.table import Table
-from skda._kernels.special import Ints
 from skda._multi.tester import MultiTaxonTester
 
 _LEVELS = (0.05, 0.01, 0.001)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from statsmodels.stats.multitest import multipletests
 
+from skda._arrays import Floats
 from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._inputs.description import DesignSummary, as_text
 from skda._inputs.messages import warn
 from skda._inputs.table import Table
-from skda._kernels.special import Floats
 from skda._methods.columns import OK, Columns
 
 

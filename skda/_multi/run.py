@@ -9,9 +9,9 @@ import numpy as np
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
+from skda._arrays import Floats, Ints
 from skda._inputs.study import Study
 from skda._inputs.table import Table
-from skda._kernels.special import Floats, Ints
 from skda._methods.analysis import Analysis
 from skda._methods.columns import ABSENT, RARE, SPIKE_IN, Columns, gather, untested
 

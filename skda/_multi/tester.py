@@ -15,6 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 from statsmodels.stats.multitest import multitest_alias
 
+from skda._arrays import Ints
 from skda._estimators.base import TaxonEstimator, find_contrast
 from skda._estimators.external import External
 from skda._estimators.omnibus import OmnibusTester
@@ -24,7 +25,6 @@ from skda._inputs.messages import check_choice, listed
 from skda._inputs.model import Model
 from skda._inputs.study import Study
 from skda._inputs.table import Table, matrix_of, wants_frames
-from skda._kernels.special import Ints
 from skda._methods.analysis import OVERALL, Analysis
 from skda._methods.columns import Columns
 from skda._multi.normalise import choose_scale, use_reference_taxa
