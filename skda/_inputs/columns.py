@@ -76,8 +76,8 @@ def _numbers(name: str, values: np.ndarray) -> pd.Series:
     if codes.likely:
         raise Doubt(
             f"Column {name!r} holds {listed(map(label, codes.likely))}, far from its other values, which "
-            f"looks like a code for missing. Empty those cells, or read the file with it in "
-            f"{option('missing')}. If it is a real value, give the column in another unit."
+            f"looks like a code for missing. Empty those cells, or read the file with "
+            f"{option('missing', label(codes.likely[0]))}. If it is real, give the column in another unit."
         )
     numbers = pd.Series(np.where(np.isin(values, codes.certain), np.nan, values) if codes.certain else values)
     present = values[numbers.notna()]

@@ -74,7 +74,7 @@ def to_dates(name: str, labels: Collection[str], order: str | None = None) -> di
     if odd := [label for label in labels if first[label] is None]:
         raise Doubt(
             f"Column {name!r} looks like dates, but also holds {listed(odd)}. Write them all as YYYY-MM-DD, "
-            f"or read the file with those in {option('missing')}. For groups, use 'C({name})'."
+            f"or read the file with {option('missing', odd[0])}. For groups, use 'C({name})'."
         )
     if unsure := [label for label in labels if any(other[label] != first[label] for other in candidates)]:
         raise Doubt(

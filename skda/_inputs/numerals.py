@@ -17,6 +17,7 @@ _PATTERNS = {
     )
     for mark, thousands in _THOUSANDS.items()
 }
+_PLAIN = re.compile(r"\d+\.\d+(?:[eE]-\d\d?)?")
 _TO_PLAIN = {mark: str.maketrans(mark + "−", ".-", thousands) for mark, thousands in _THOUSANDS.items()}
 # A digit within a unit follows a letter, as in kg/m2.
 _WITH_UNIT = re.compile(r"(?P<number>.*?\d)(?P<unit> ?(?:[^\W\d_]|[%‰°/$€£¥])(?:\D|(?<=[^\W\d])\d$)*)")
@@ -53,6 +54,8 @@ class NumberReader:
 
     def __call__(self, text: str) -> float:
         """The number, or NaN."""
+        if "." in self.proofs and _PLAIN.fullmatch(text):  # most cells of a large table, with nothing to add
+            return float(text)
         marks = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(text)]
         if not marks:
             return math.nan
@@ -131,7 +134,7 @@ def quantities(name: str, counts: Mapping[str, int]) -> dict[str, Quantity] | No
         kind = f"numbers in {unit!r}" if unit else "numbers"
         raise Doubt(
             f"Column {name!r} looks like {kind}, but also holds {listed(odd)}. Correct or empty those "
-            f"cells, or read the file with them in {option('missing')}. For groups, use 'C({name})'."
+            f"cells, or read the file with {option('missing', odd[0])}. For groups, use 'C({name})'."
         )
     return None
 

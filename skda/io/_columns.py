@@ -1,142 +1,206 @@
-"""Metadata columns of text become numbers or labels."""
+"""Metadata columns of text become numbers, dates or labels.
+
+A doubtful column stays as written, and is refused by an analysis that uses it.
+"""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from skda._inputs.columns import CODE
+from skda._inputs.dates import readings, to_dates
+from skda._inputs.labels import as_written, label, other_spellings, tidied
 from skda._inputs.messages import check_unique, listed
-from skda.io._files import ReadError
-from skda.io._numbers import is_number, parse_numbers, proven_marks
+from skda._inputs.missing import INSDC, MISSING, is_missing_number, missing_labels, number_codes
+from skda._inputs.numerals import Doubt, NumberReader, is_number, quantities, to_floats
+from skda._inputs.terms import stored_name
+from skda._spelling import option
 from skda.io._record import Record
 
-MISSING = re.compile(
-    r"|NA|na|<NA>|NaN|nan|NAN|(?i:#?n/a|n\.a\.|null|#(div/0|value|ref|num|null)!|#name\?"
-    r"|missing(:.*)?|not[ _](applicable|available|collected|provided)|restricted access)"
-)
-_MISSING_NUMBER = re.compile(r"[-–—.?]+|unknown|n\.?d\.?", re.IGNORECASE)
-# 007 and 7 may be two subjects, and a float cannot tell 16-digit codes apart.
-_CODE = re.compile(r"0\d+|\d{16,}")
 _NAMES_SUBJECTS = re.compile(r"((.*[\W_])?id|(subject|patient|participant)(id)?)", re.IGNORECASE)
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(
-    rf"(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d|\d{{4}})"
-    rf"|\d\d?[ .-]+{_MONTH}[ .-]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([ T]\d\d?:.*)?",
-    re.IGNORECASE,
-)
+_SCHEMES = {"": MISSING, "insdc:missing": INSDC}
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """The options of `read` that say how cells are meant."""
+
+    missing: Any
+    merge_labels: bool
+    decimal: str | None
+    date_order: str | None
+
+    def is_missing(self, column: pd.Series) -> pd.Series:
+        """Which cells hold one of the user's codes. As numbers, -9 and -9.0 are one code."""
+        codes = self.missing
+        if isinstance(codes, Mapping):
+            codes = {stored_name(str(name)): own for name, own in codes.items()}.get(
+                stored_name(str(column.name))
+            )
+        codes = (
+            []
+            if codes is None
+            else codes
+            if isinstance(codes, Iterable) and not isinstance(codes, str)
+            else [codes]
+        )
+        return column.astype(object).map(_code).isin([_code(code) for code in codes])
+
+
+def _code(cell: object) -> str:
+    return re.sub(r"(?<=\d)[.,]0$", "", tidied(label(cell)))
+
+
+class Declared(NamedTuple):
+    """A column's QIIME 2 type and its scheme of missing values. Either may be empty."""
+
+    type: str = ""
+    missing: str = ""
 
 
 def typed_columns(
     text: pd.DataFrame,
+    conventions: Conventions,
     record: Record,
-    *,
-    declared: Mapping[str, str],
-    separator: str | None,
-    decimal: str | None,
-    merge_labels: bool,
+    separator: str | None = None,
+    declared: Mapping[str, Declared] | None = None,
 ) -> pd.DataFrame:
-    """Convert each column of ``text``. ``declared`` holds QIIME 2 types by column name."""
-    cells = {name: text[name].map(_tidied).astype(object) for name in text}
-    numeric = {name: _number_cells(name, cells[name], declared.get(name, ""), record) for name in text}
-    marks = proven_marks({cell for column in numeric.values() if column is not None for cell in column})
-    if decimal is None and len(marks) == 1:
-        decimal = next(iter(marks))
-    typed = {}
-    for name, numbers in numeric.items():
-        if numbers is None:
-            _note_dates(name, cells[name].dropna(), record)
-            typed[name] = _labels(name, cells[name], record, merge_labels)
-            continue
-        values = pd.Series(
-            parse_numbers(list(numbers), separator, decimal, f"Column {name!r}"), numbers.index
-        )
-        values = values.reindex(text.index)
-        is_whole = ((values % 1 == 0) & (values.abs() < 2**53)).all()
-        typed[name] = values.astype(np.int64) if is_whole else values
+    """Convert each column. The columns together may settle the decimal mark, and day against month."""
+    declared = dict.fromkeys(text, Declared()) | dict(declared or {})
+    cells = {name: _without_missing(text[name], declared[name], conventions) for name in text}
+    survey, orders = NumberReader(), set[str]()
+    for column in cells.values():
+        labels = set(column.dropna())
+        if sum(map(is_number, labels)) > len(labels) / 2:
+            list(map(survey, labels))
+        elif len(fitting := readings(labels)) == 1:
+            orders.update(fitting)
+    conventions = replace(
+        conventions,
+        decimal=conventions.decimal or (next(iter(survey.proofs)) if len(survey.proofs) == 1 else None),
+        date_order=conventions.date_order or (orders.pop() if len(orders) == 1 else None),
+    )
+    typed = {name: _typed(cells[name], declared[name], conventions, separator, record) for name in text}
     return storable(pd.DataFrame(typed, index=text.index), record)
 
 
 def storable(frame: pd.DataFrame, record: Record) -> pd.DataFrame:
     """Rename the columns whose names h5ad cannot store."""
-    names = [{"_index": "index", ".": "_"}.get(name, name.replace("/", "_")) for name in frame.columns]
+    names = list(map(stored_name, frame.columns))
     check_unique(names, "column names")
     for old, new in zip(frame.columns, names, strict=True):
         if old != new:
-            record.notes.append(f"Column {old!r} is called {new!r}, a name that h5ad can store.")
+            record.notes.append(
+                f"Column {old!r} is stored as {new!r}, since h5ad needs that. Both names work."
+            )
     return frame.set_axis(names, axis=1)
 
 
-def _tidied(cell: str) -> str | None:
-    cell = " ".join(cell.split())
-    return None if MISSING.fullmatch(cell) else cell
+def _without_missing(column: pd.Series, declared: Declared, conventions: Conventions) -> pd.Series:
+    column = column.map(tidied).astype(object)
+    pattern = _SCHEMES.get(declared.missing)
+    missing = {"", *(filter(pattern.fullmatch, set(column)) if pattern else ())}
+    return column.mask(column.isin(missing) | conventions.is_missing(column))
 
 
-def _number_cells(name: str, cells: pd.Series, declared: str, record: Record) -> pd.Series | None:
-    """Return the cells that hold numbers if the column is numeric, or else None."""
-    if declared == "categorical":
-        return None
-    present = cells.dropna()
-    numbers = present[np.array([is_number(cell) for cell in present], dtype=bool)]
-    words = [cell for cell in present.drop(numbers.index) if not _MISSING_NUMBER.fullmatch(cell)]
-    if declared == "numeric":
-        if words:
-            raise ReadError(
-                f"Column {name!r} is declared numeric but holds {listed(words)}. Correct or empty them."
+def _typed(
+    cells: pd.Series, declared: Declared, conventions: Conventions, separator: str | None, record: Record
+) -> pd.Series:
+    name, counts = str(cells.name), Counter(cells.dropna())
+    measured = {text: n for text, n in counts.items() if declared.missing or not is_missing_number(text)}
+    is_id = bool(_NAMES_SUBJECTS.fullmatch(name))
+    if not counts:
+        return (
+            _labels(cells, declared, conventions, record)
+            if declared.type == "categorical"
+            else cells.astype(float)
+        )
+    try:
+        dated = sorted(measured.keys() - missing_labels(measured))
+        if not is_id and (dates := to_dates(name, dated, conventions.date_order)):
+            return cells.map({text: _iso(moment) for text, moment in dates.items()}).astype("category")
+        if measured and all(map(is_number, measured)) and _are_codes(is_id, measured, declared):
+            if not declared.type:
+                record.notes.append(f"Column {name!r} is read as labels: its numbers are written like codes.")
+            return _marked(cells.where(cells.isin(measured) & ~cells.isin(missing_labels(counts))), record)
+        found = None if declared.type == "categorical" else quantities(name, measured)
+        units = {quantity.unit for quantity in (found or {}).values()} - {""}
+        if found and not (is_id and units):
+            record.notes += [f"Column {name!r} is read as numbers in {unit!r}." for unit in units]
+            return _numbers(cells.map(to_floats(name, found, separator, conventions.decimal)), record)
+        if declared.type == "numeric":
+            odd = [text for text in measured if not is_number(text)]
+            record.warn(
+                f"Column {name!r} is declared numeric but holds {listed(odd)}, so it is read as labels."
             )
-        return numbers
-    if words and len(numbers) > len(words) and not _NAMES_SUBJECTS.fullmatch(name):
-        examples = listed(dict.fromkeys(words))
-        record.warn(f"Column {name!r} is read as labels, not numbers, because it holds {examples}.")
-    if words or (numbers.empty and not present.empty):
-        return None
-    if _are_codes(name, set(numbers)):
-        record.notes.append(f"Column {name!r} is read as labels, because its numbers are written like codes.")
-        return None
-    return numbers
+    except Doubt as doubt:
+        if not is_id:
+            record.warn(f"{doubt} This matters only if an analysis uses the column.")
+        return cells.astype("category")
+    return _labels(cells, declared, conventions, record)
 
 
-def _are_codes(name: str, numbers: set[str]) -> bool:
-    if any(_CODE.fullmatch(cell) for cell in numbers):
-        return True
-    dotted = [cell for cell in numbers if "." in cell]
-    return bool(_NAMES_SUBJECTS.fullmatch(name)) and len({cell.rstrip("0") for cell in dotted}) < len(dotted)
+def _iso(moment: pd.Timestamp) -> str:
+    return moment.tz_localize(None).isoformat(" ").removesuffix(" 00:00:00")
 
 
-def _labels(name: str, cells: pd.Series, record: Record, merge: bool) -> pd.Series:
-    """Make a categorical in which each label has its most common spelling."""
-    spellings: dict[str, list[str]] = {}
-    for label, _ in sorted(
-        Counter(cells.dropna()).items(), key=lambda item: (-item[1], item[0].isupper(), item[0])
-    ):
-        key = unicodedata.normalize("NFKC", label).casefold().replace(" ", "").removesuffix(".")
-        spellings.setdefault(key, []).append(label)
-    alike = [labels for labels in spellings.values() if len(labels) > 1]
-    if alike and merge:
-        merged = {label: labels[0] for labels in alike for label in labels[1:]}
-        changes = "; ".join(f"{listed(labels[1:])} as {labels[0]!r}" for labels in alike[:5])
+def _are_codes(is_id: bool, numbers: Iterable[str], declared: Declared) -> bool:
+    if declared.type:
+        return declared.type == "categorical"
+    dotted = [text for text in numbers if "." in text]
+    return any(map(CODE.fullmatch, numbers)) or (
+        is_id and len({text.rstrip("0") for text in dotted}) < len(dotted)
+    )
+
+
+def _numbers(values: pd.Series, record: Record) -> pd.Series:
+    values = values.astype(float)
+    if codes := number_codes(values.to_numpy()).certain:
+        record.notes.append(f"In column {values.name!r}, {listed(map(label, codes))} is read as missing.")
+        values = values.mask(values.isin(codes))
+    is_whole = ((values % 1 == 0) & (values.abs() < 2**53)).all()
+    return values.astype(np.int64) if is_whole else values
+
+
+def _labels(cells: pd.Series, declared: Declared, conventions: Conventions, record: Record) -> pd.Series:
+    """Make a categorical without codes for missing, in which each label has its most common spelling."""
+    if not declared.missing and (codes := missing_labels(Counter(cells.dropna()))):
+        record.notes.append(f"In column {cells.name!r}, {listed(sorted(codes))} is read as missing.")
+        cells = cells.mask(cells.isin(codes))
+    merged = other_spellings(Counter(cells.dropna()))
+    if merged and conventions.merge_labels:
+        changes = ", ".join(f"{old!r} as {new!r}" for old, new in list(merged.items())[:5])
         record.warn(
-            f"Column {name!r} spells {len(alike)} label(s) in several ways. Read {changes}. "
-            "Turn merge_labels off if they are different groups."
+            f"Column {cells.name!r} spells {len(set(merged.values()))} label(s) in several ways. "
+            f"Read {changes}. If they are different groups, use {option('merge_labels', False)}."
         )
-        cells = cells.map(lambda label: merged.get(label, label))
-    return cells.astype("category")
+        cells = cells.map(lambda text: merged.get(text, text))
+    is_literal = declared.missing and any(map(is_missing_number, cells.dropna()))
+    return (
+        _marked(cells, record)
+        if is_literal or (merged and not conventions.merge_labels)
+        else cells.astype("category")
+    )
 
 
-def _note_dates(name: str, cells: pd.Series, record: Record) -> None:
-    """Dates stay as written, since 01/02/2024 has two readings; say so."""
-    dates = [cell for cell in cells if _DATE.fullmatch(cell)]
-    if len(dates) <= len(cells) / 2:
-        return
-    shapes = {re.sub(r"[^\W\d]+", "a", re.sub(r"\d\d?", "0", cell)): cell for cell in cells}
-    if len(shapes) > 1:
-        record.warn(
-            f"Column {name!r} spells dates in several ways ({listed(shapes.values())}). They stay labels as "
-            "written, so one day may count as two. Write them all as YYYY-MM-DD."
-        )
-    else:
-        record.notes.append(
-            f"Column {name!r} holds dates, which stay labels. For a trend, give days as numbers."
-        )
+def _marked(cells: pd.Series, record: Record) -> pd.Series:
+    record.as_written.append(stored_name(str(cells.name)))
+    return as_written(cells.astype("category"))
+
+
+def stored_columns(
+    stored: pd.DataFrame, marked: Iterable[str], conventions: Conventions, record: Record
+) -> pd.DataFrame:
+    """An h5ad's columns keep their types, lose the user's codes and regain the marks that h5ad drops."""
+    obs = stored.copy()
+    for name in obs:
+        if (missing := conventions.is_missing(obs[name])).any():
+            obs[name] = obs[name].mask(missing)
+        if name in marked:
+            obs[name] = _marked(obs[name], record)
+    return obs

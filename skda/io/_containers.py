@@ -12,14 +12,12 @@ from scipy import sparse
 
 from skda._inputs.messages import check_unique
 from skda.io import _files
-from skda.io._columns import storable, typed_columns
+from skda.io._features import FeatureTable
 from skda.io._files import ReadError, check_size, parsing
-from skda.io._layouts import Table
-from skda.io._record import Record
 from skda.io._rows import normalised
 
 
-def json_table(data: bytes, record: Record, merge_labels: bool) -> Table:
+def json_table(data: bytes) -> FeatureTable:
     """Read BIOM 1."""
     import biom
 
@@ -33,10 +31,10 @@ def json_table(data: bytes, record: Record, merge_labels: bool) -> Table:
     _check_ids(samples, taxa)
     with parsing("BIOM JSON"):
         table = biom.Table.from_json(content)
-    return Table(_from_biom(table, record, merge_labels), "biom_json", "samples_as_columns")
+    return FeatureTable(_from_biom(table), "biom_json", "samples_as_columns")
 
 
-def hdf5_table(data: bytes, record: Record, merge_labels: bool) -> Table:
+def hdf5_table(data: bytes) -> FeatureTable:
     """Read BIOM 2 or h5ad."""
     import h5py
 
@@ -48,7 +46,7 @@ def hdf5_table(data: bytes, record: Record, merge_labels: bool) -> Table:
         elif "obs" not in file or "X" not in file:
             raise ReadError("This HDF5 file is neither a BIOM table nor an h5ad file with a matrix X.")
     if not is_biom:
-        return Table(_h5ad(data), "h5ad", "samples_as_rows")
+        return FeatureTable(_h5ad(data), "h5ad", "samples_as_rows")
     import biom
 
     _check_ids(samples, taxa)
@@ -57,7 +55,7 @@ def hdf5_table(data: bytes, record: Record, merge_labels: bool) -> Table:
         # Indices out of range would crash the interpreter once the matrix is used.
         sparse.csc_matrix(stored, shape=(len(taxa), len(samples))).check_format(full_check=True)
         table = biom.Table.from_hdf5(file)
-    return Table(_from_biom(table, record, merge_labels), "biom_hdf5", "samples_as_columns")
+    return FeatureTable(_from_biom(table), "biom_hdf5", "samples_as_columns")
 
 
 def _check_declared_size(file: Any) -> None:
@@ -87,16 +85,8 @@ def _h5ad(data: bytes) -> AnnData:
     return adata
 
 
-def _from_biom(table: Any, record: Record, merge_labels: bool) -> AnnData:
-    taxa = storable(_axis_text(table, "observation").astype("category"), record)
-    samples = typed_columns(
-        _axis_text(table, "sample"),
-        record,
-        declared={},
-        separator=None,
-        decimal=None,
-        merge_labels=merge_labels,
-    )
+def _from_biom(table: Any) -> AnnData:
+    taxa, samples = _axis_text(table, "observation"), _axis_text(table, "sample")
     return AnnData(sparse.csr_matrix(table.matrix_data, dtype=float), obs=taxa, var=samples)
 
 

@@ -1,11 +1,15 @@
-"""Loading and unpacking files within the size limits."""
+"""Opening and unpacking files within the size limits."""
 
 import gzip
 import io
+import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 MAX_BYTES = 2**30
 MAX_CELLS = 200_000_000
@@ -21,6 +25,14 @@ _UNSUPPORTED = {
     b"PAR1": "a Parquet file",
     b"X\n\x00\x00": "an R data file",
     b"RDX": "an R data file",
+}
+_NOT_ABUNDANCES = {
+    "Composition": "a pseudocount has replaced its zeros",
+    "PresenceAbsence": "it says only where each taxon was found",
+    "PercentileNormalized": "it holds percentiles",
+    "Balance": "it holds log-ratios",
+    "Design": "it holds a design matrix",
+    "Unconstrained": "it holds transformed values",
 }
 
 
@@ -48,43 +60,58 @@ def check_size(size: int, limit: int, unit: str) -> None:
         raise ReadError(f"It exceeds the limit of {limit:,} {unit}. Split it, or filter out rare taxa first.")
 
 
-def load(path: Path) -> bytes:
-    """Return a file's content, unpacked if it is gzipped."""
+@dataclass(frozen=True)
+class Source:
+    """Unpacked content that can be read again and again, so that text need not be held in memory."""
+
+    open: Callable[[], Any]
+    is_artifact: bool = False
+
+    def read(self, size: int = -1) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+
+def open_source(path: Path, member: str) -> Source:
+    """A file's content, or ``data/<member>`` of a QIIME 2 artifact. Either may be gzipped."""
     if not path.exists():
         raise FileNotFoundError(f"There is no file {path}. Check the path.")
     if not path.is_file():
         raise ReadError("This is a folder or a device, not a file. Name the file to read.")
     check_size(path.stat().st_size, MAX_BYTES, "bytes")
+    source = Source(partial(path.open, "rb"))
     try:
-        data = path.read_bytes()
+        is_gzipped = source.read(2) == _GZIP
     except OSError as error:
         raise ReadError(f"It cannot be opened ({error.strerror}). Check its permissions.") from error
-    if data.startswith(_GZIP):
-        with parsing("gzip"), gzip.open(io.BytesIO(data)) as stream:
+    if is_gzipped:
+        source = Source(partial(gzip.open, path))
+        with parsing("gzip"), source.open() as stream:
             # Seeking unpacks without keeping anything, so an oversized file never fills memory.
             check_size(stream.seek(MAX_BYTES + 1), MAX_BYTES, "bytes once unpacked")
-            stream.seek(0)
-            data = stream.read()
+    start = source.read(8)
     for signature, kind in _UNSUPPORTED.items():
-        if data.startswith(signature):
+        if start.startswith(signature):
             raise ReadError(f"It is {kind}, which skda does not read. Save it as CSV, TSV or xlsx.")
-    return data
+    return _from_archive(source, member) if start.startswith(ZIP) else source
 
 
-def unpack_artifact(data: bytes, member: str) -> bytes:
-    """Return ``data/<member>`` of a QIIME 2 artifact. Workbooks and unzipped files pass through."""
-    if not data.startswith(ZIP):
-        return data
-    with parsing("zip (xlsx or qza)"), zipfile.ZipFile(io.BytesIO(data)) as archive:
+def _from_archive(source: Source, member: str) -> Source:
+    with parsing("zip (xlsx or qza)"), zipfile.ZipFile(io.BytesIO(source.read())) as archive:
         check_size(sum(entry.file_size for entry in archive.infolist()), MAX_BYTES, "bytes once unpacked")
-        names = archive.namelist()
-        if "xl/workbook.xml" in names:
-            return data
-        for name in names:
-            if name.split("/")[1:] == ["data", member]:
-                with archive.open(name) as stream:
-                    return stream.read(archive.getinfo(name).file_size)
-    raise ReadError(
-        f"This archive is neither an xlsx workbook nor a QIIME 2 artifact that holds {member}. "
-        "Unpack it, or choose the right artifact."
-    )
+        if "xl/workbook.xml" in archive.namelist():
+            return source
+        entries = {entry.filename.partition("/")[2]: entry for entry in archive.infolist()}
+        if f"data/{member}" not in entries:
+            raise ReadError(
+                f"This archive is neither an xlsx workbook nor a QIIME 2 artifact that holds {member}. "
+                "Unpack it, or choose the right artifact."
+            )
+        about = archive.read(entries["metadata.yaml"]).decode() if "metadata.yaml" in entries else ""
+        if (kind := re.search(r"FeatureTable\[(\w+)", about)) and kind[1] in _NOT_ABUNDANCES:
+            raise ReadError(
+                f"Its type is FeatureTable[{kind[1]}], so {_NOT_ABUNDANCES[kind[1]]}. "
+                "Give the FeatureTable[Frequency] that it was made from."
+            )
+        with archive.open(entry := entries[f"data/{member}"]) as stream:
+            return Source(partial(io.BytesIO, stream.read(entry.file_size)), is_artifact=True)

@@ -1,25 +1,72 @@
-"""Deciding whether a table's rows or its columns are the samples."""
-
-import re
+"""Deciding whether a table's rows or its columns are the samples, and what describes each."""
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from skda._inputs.messages import listed
+from skda._inputs.numerals import is_number
+from skda._inputs.table import check_abundances
+from skda._spelling import option
+from skda.io._columns import Conventions, storable, stored_columns, typed_columns
+from skda.io._features import FeatureTable
 from skda.io._files import ReadError
-from skda.io._layouts import TAXONOMY_COLUMNS, Orientation, Table
+from skda.io._ids import partners
+from skda.io._layouts import Orientation
+from skda.io._matrix import ANNOTATIONS, SAMPLE_FACT, TAXON_ID, TAXONOMY_COLUMNS
+from skda.io._record import Record
 from skda.io._sheet import SAMPLE_HEADER, TAXON_HEADER
 from skda.pp._lineage import is_lineage
 
-_TAXON_ID = re.compile(r"(z?otu|asv)[ _.-]?\d.*|[ACGTN]{20,}", re.IGNORECASE)
+
+def orient(table: FeatureTable, given: Orientation | None, known_samples: list[str], record: Record) -> None:
+    """Turn the table to samples × taxa."""
+    orientation, source = (given, "option") if given else _find_orientation(table, known_samples)
+    record.facts.update(format=table.format, orientation=orientation, orientation_source=source)
+    if orientation == "samples_as_columns":
+        table.data = table.data.T
+        if sparse.issparse(table.data.X):
+            table.data.X = table.data.X.tocsr()
 
 
-def find_orientation(table: Table, known_samples: set[str]) -> tuple[Orientation, str]:
+def describe_axes(table: FeatureTable, named: set[str], conventions: Conventions, record: Record) -> None:
+    """Check an oriented table and type its text. `named` are the metadata's columns, in lower case."""
+    is_named = np.array([name.casefold() in named for name in table.data.var_names], dtype=bool)
+    record.leave_out(
+        "table_columns", table.data.var_names[is_named], "the table's own copies of metadata columns"
+    )
+    table.keep(taxa=~is_named)
+    data = table.data
+    if table.format == "h5ad":
+        marked = data.uns.get("skda_read", {}).get("as_written", ())
+        data.obs = stored_columns(data.obs, marked, conventions, record)
+        return
+    check_abundances(data.X, data.obs_names, data.var_names)
+    if not sparse.issparse(data.X):
+        unknown = [name for name in data.obs if name.casefold() not in named]
+        has_text = not all(map(is_number, filter(None, data.obs[unknown].to_numpy().ravel())))
+        if has_text and not _are_taxa(data.var_names):
+            # Beside such text, a weight or a score would pass for a taxon.
+            raise ReadError(
+                f"It has sample information that is not abundances: {listed(unknown)}. "
+                "Move all sample information to the metadata file."
+            )
+        if unknown:
+            is_expected = table.corner == "index" or all(map(SAMPLE_FACT.fullmatch, unknown))
+            say = record.notes.append if is_expected else record.warn
+            say(f"Read as sample information, not as taxa: {listed(unknown, 20)}.")
+        others = [name for name in data.var if name.lower() not in ANNOTATIONS]
+        record.leave_out("text_columns", others, "of the abundances the columns that describe taxa")
+    data.obs = typed_columns(data.obs, conventions, record, table.separator)
+    data.var = storable(data.var.astype("category"), record)
+
+
+def _find_orientation(table: FeatureTable, known_samples: list[str]) -> tuple[Orientation, str]:
     """Return the orientation and the evidence for it. ``known_samples`` are the metadata's IDs."""
     if table.orientation:
         return table.orientation, "format"
     rows, columns = table.data.obs_names, table.data.var_names
-    in_rows, in_columns = rows.isin(known_samples), columns.isin(known_samples)
+    in_rows, in_columns = (axis.isin(partners(axis, known_samples).keys()) for axis in (rows, columns))
     has_taxonomy = any(name.lower() in TAXONOMY_COLUMNS for name in table.data.obs)
     # Each clue is (speaks for rows, speaks for columns); the first that takes one side decides.
     clues = {
@@ -39,7 +86,7 @@ def find_orientation(table: Table, known_samples: set[str]) -> tuple[Orientation
         )
     raise ReadError(
         f"It is ambiguous whether {found} are the samples. "
-        "Set orientation to 'samples_as_rows' or 'samples_as_columns'."
+        f"Set {option('orientation')} to 'samples_as_rows' or 'samples_as_columns'."
     )
 
 
@@ -49,7 +96,8 @@ def _matches_better(found: np.ndarray, other: np.ndarray) -> bool:
 
 
 def _are_taxa(ids: pd.Index) -> bool:
-    return sum(is_lineage(name) or bool(_TAXON_ID.fullmatch(name)) for name in ids) > len(ids) / 2
+    ids = ids.drop("Unassigned", errors="ignore")
+    return sum(is_lineage(name) or bool(TAXON_ID.fullmatch(name)) for name in ids) > len(ids) / 2
 
 
 def _sums_to_whole(values: np.ndarray, axis: int) -> bool:

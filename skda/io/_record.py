@@ -14,6 +14,7 @@ class Record:
     left_out: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    as_written: list[str] = field(default_factory=list)
 
     def leave_out(self, key: str, names: Iterable[str], why: str) -> None:
         """List ``names`` under ``key``, with a note that says what they are."""
@@ -28,4 +29,5 @@ class Record:
 
     def to_uns(self) -> dict[str, object]:
         """Return the account in types that h5ad stores."""
-        return {**self.facts, "left_out": self.left_out, "notes": self.notes}
+        marked = {"as_written": self.as_written} if self.as_written else {}
+        return {**self.facts, "left_out": self.left_out, "notes": self.notes, **marked}

@@ -1,4 +1,4 @@
-"""Delimited text and workbooks become numbered rows of text cells."""
+"""Delimited text and workbooks become streams of numbered rows, through `csv` and openpyxl."""
 
 import csv
 import datetime
@@ -7,27 +7,32 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-from skda._inputs.messages import listed
+from skda._spelling import option
 from skda.io import _files
-from skda.io._files import ReadError, check_size, parsing
-from skda.io._record import Record
+from skda.io._files import ZIP, ReadError, Source, check_size, parsing
 
 _INVISIBLE = re.compile("[\ufeff\u200b]")
 
 
 class Row(NamedTuple):
-    """A row that is not empty, and its line in the file."""
+    """A row that is not empty, and its line in the file. Cells may have spaces around them."""
 
     line: int
     cells: list[str]
 
-    @property
-    def filled(self) -> int:
-        return len(self.cells) - self.cells.count("")
+
+class Page(NamedTuple):
+    """A text file, which has a separator, or a worksheet, which has a name."""
+
+    rows: Callable[[], Iterator[Row]]
+    separator: str | None = None
+    name: str = ""
+    hidden: bool = False
 
 
 def normalised(text: str) -> str:
@@ -35,98 +40,103 @@ def normalised(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
-def text_rows(data: bytes, encoding: str) -> tuple[list[Row], str]:
-    """Return the rows of delimited text, and its separator."""
+def pages(source: Source, encoding: str) -> list[Page]:
+    """The worksheets of a workbook, or the one page of a text file."""
+    if source.read(4) == ZIP:
+        import openpyxl
+
+        with parsing("xlsx"), warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(io.BytesIO(source.read()), read_only=True, data_only=True)
+        return [
+            Page(partial(_worksheet_rows, page), None, page.title, page.sheet_state != "visible")
+            for page in book.worksheets
+        ]
+    separator = _separator(list(islice(filter(str.strip, _lines(source, encoding)), 60)))
+    cells = lines = 0
+    with source.open() as stream:
+        while block := stream.read(2**20):
+            cells, lines = cells + block.count(separator.encode()), lines + block.count(b"\n")
+    check_size(cells, _files.MAX_CELLS, "cells")
+    check_size(lines, _files.MAX_IDS, "rows")
+    return [Page(partial(_text_rows, source, encoding, separator), separator)]
+
+
+def _lines(source: Source, encoding: str) -> Iterator[str]:
     try:
-        text = normalised(data.decode(encoding))
+        with source.open() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
+            for line in text:
+                if "\0" in line:
+                    raise ReadError("It holds NUL characters, so it is binary or UTF-16. Save it as UTF-8.")
+                yield normalised(line)
     except (UnicodeError, LookupError) as error:
         raise ReadError(
-            f"It is not {encoding} text ({error}). Save it as UTF-8, or give its encoding: "
-            "Excel writes 'cp1252' or 'utf-16'."
+            f"It is not {encoding} text ({error}). Save it as UTF-8, or set {option('encoding')} "
+            f"({option('metadata_encoding')} for the metadata alone): Excel writes 'cp1252' or 'utf-16'."
         ) from error
-    if "\0" in text:
-        raise ReadError("It holds NUL characters, so it is binary or UTF-16. Save it as UTF-8 text.")
-    text = re.sub(r"\Asep=.(?=[\r\n])", "", text)
-    lines = io.StringIO(text, newline="")
-    separator = _separator(list(islice((line for line in lines if line.strip()), 60)))
-    check_size(text.count(separator), _files.MAX_CELLS, "cells")
-    lines.seek(0)
-    reader = _reader(lines, separator)
-    try:
-        return _kept((reader.line_num, list(map(str.strip, cells))) for cells in reader), separator
-    except csv.Error as error:
-        raise ReadError(
-            f"Line {reader.line_num} cannot be split into cells ({error}). "
-            "Look for an unclosed quotation mark on or above it."
-        ) from error
-
-
-def _reader(lines: Iterable[str], separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
 
 def _separator(lines: list[str]) -> str:
-    """Choose the separator that splits most lines alike. R's header may be one field short."""
-
-    def agreement(separator: str) -> int:
-        widths = Counter(_width(line, separator) for line in lines)
-        return max(
-            (n + widths[width - 1] * (width > 2) for width, n in widths.items() if width > 1), default=0
-        )
-
-    scores = {separator: agreement(separator) for separator in "\t;,"}
-    if not any(scores.values()):
-        return " "
-    # Commas and semicolons are common inside cells; tabs are not.
-    tabbed = sum("\t" in line for line in lines) > len(lines) / 2
-    return "\t" if tabbed else max(scores, key=scores.__getitem__)
+    """Commas and semicolons are common inside cells, so take the one that most lines have equally often."""
+    if sum("\t" in line for line in lines) > len(lines) / 2:
+        return "\t"
+    unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
+    counts = {mark: Counter(line.count(mark) for line in unquoted if mark in line) for mark in "\t;,"}
+    # R's header is one field short.
+    alike = {mark: max((n + c[k - 1] for k, n in c.items()), default=0) for mark, c in counts.items()}
+    return max(alike, key=alike.__getitem__) if any(alike.values()) else " "
 
 
-def _width(line: str, separator: str) -> int:
-    try:
-        return len(next(_reader([line], separator)))
-    except csv.Error:
-        return 0
+def _text_rows(source: Source, encoding: str, separator: str) -> Iterator[Row]:
+    taken: list[str] = []  # the lines of the row being read
+
+    def lines() -> Iterator[str]:
+        for line in _lines(source, encoding):
+            taken.append(line)
+            yield "" if re.fullmatch(r"sep=.[\r\n]+", line) else line
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
+    width = 0
+    while True:
+        taken.clear()
+        try:
+            rows = [next(reader)]
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if separator != "\t" and len(taken) > 1:
+                raise ReadError(
+                    f"Line {reader.line_num - len(taken) + 1} cannot be split into cells ({error}). "
+                    "Look for an unclosed quotation mark."
+                ) from error
+            rows = []
+        if not rows or (len(taken) > 1 and all(line.count(separator) >= width - 1 > 0 for line in taken)):
+            rows = [_split_literally(line, separator) for line in taken]
+        for line, cells in enumerate(rows, reader.line_num - len(rows) + 1):
+            if any(map(str.strip, cells)):
+                width = len(cells)
+                yield Row(line, cells)
 
 
-def _kept(rows: Iterable[tuple[int, list[str]]]) -> list[Row]:
-    """Drop empty rows, and stop as soon as the rectangle around the others is too large."""
-    kept, width, scanned = [], 0, 0
-    for line, cells in rows:
-        scanned += len(cells)
-        if any(cells):
-            kept.append(Row(line, cells))
-            width = max(width, len(cells))
-        if max(scanned, len(kept) * width) > _files.MAX_CELLS or line > _files.MAX_IDS:
-            check_size(line, _files.MAX_IDS, "rows")
-            check_size(max(scanned, len(kept) * width), _files.MAX_CELLS, "cells")
-    return kept
+def _split_literally(line: str, separator: str) -> list[str]:
+    """Split a line whose quotation marks are partly text, as in `"big" meal` or a ditto mark."""
+    cell = rf' *"((?:[^"]|"")*)" *{separator}|([^{separator}]*){separator}'
+    found = re.findall(cell, line.rstrip("\r\n") + separator)
+    return [quoted.replace('""', '"') or bare for quoted, bare in found]
 
 
-def workbook_rows(data: bytes, sheet: str | None, record: Record) -> list[Row]:
-    """Return the rows of the named worksheet, or of the first visible one that has any."""
-    import openpyxl
-
-    with parsing("xlsx"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="openpyxl")
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        if sheet is not None:
-            if sheet not in book.sheetnames:
-                raise ReadError(f"It has no sheet {sheet!r}. Sheets: {listed(book.sheetnames, 20)}.")
-            return _kept(_worksheet_cells(book[sheet]))
-        visible = [page for page in book.worksheets if page.sheet_state == "visible"]
-        for position, page in enumerate(visible):
-            if rows := _kept(_worksheet_cells(page)):
-                others = [other.title for other in visible[position + 1 :]]
-                record.leave_out("sheets", others, f"the worksheets after {page.title!r}")
-                return rows
-    return []
-
-
-def _worksheet_cells(page: Any) -> Iterator[tuple[int, list[str]]]:
+def _worksheet_rows(page: Any) -> Iterator[Row]:
     page.reset_dimensions()  # The declared size is often wrong.
-    for line, cells in enumerate(page.iter_rows(), start=1):
-        yield line, ["" if cell.value is None else _cell_text(cell) for cell in cells]
+    rows, scanned = enumerate(page.iter_rows(), start=1), 0
+    while True:
+        with parsing("xlsx"), warnings.catch_warnings(action="ignore"):
+            line, cells = next(rows, (0, ()))
+            texts = ["" if cell.value is None else _cell_text(cell) for cell in cells]
+        if not line:
+            return
+        check_size(scanned := scanned + len(texts), _files.MAX_CELLS, "cells")
+        check_size(line, _files.MAX_IDS, "rows")
+        if any(texts):
+            yield Row(line, texts)
 
 
 def _cell_text(cell: Any) -> str:

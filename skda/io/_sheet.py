@@ -1,16 +1,21 @@
-"""Finding the header and the body among a file's rows."""
+"""Finding the header and the body among a page's rows."""
 
 import re
 from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from itertools import compress, islice
+from typing import Self
 
-import numpy as np
+import pandas as pd
 
-from skda.io._files import ZIP, ReadError
-from skda.io._record import Record
-from skda.io._rows import Row, text_rows, workbook_rows
+from skda._inputs.messages import check_unique
+from skda.io import _files
+from skda.io._files import ReadError, check_size
+from skda.io._rows import Page, Row
 
+ONE_COLUMN = "It has only one column. Separate the columns with tabs, commas or semicolons."
 SAMPLE_HEADER = re.compile(r"#?\s*samples?([ _.-]?(id|name)s?)?", re.IGNORECASE)
 TAXON_HEADER = re.compile(
     r"#?\s*(otu|asv|feature|taxon|taxa|taxonomy|clade|species|genus|pathway|gene family)s?"
@@ -21,100 +26,132 @@ TAXON_HEADER = re.compile(
 
 def names_ids(cell: str) -> bool:
     """Whether a header cell is a usual name for a column of IDs."""
-    return bool(SAMPLE_HEADER.fullmatch(cell) or TAXON_HEADER.fullmatch(cell)) or cell.lower() in (
-        "id",
-        "#id",
+    return cell.lower() in ("id", "#id") or bool(
+        SAMPLE_HEADER.fullmatch(cell) or TAXON_HEADER.fullmatch(cell)
     )
+
+
+def is_comment(cells: list[str]) -> bool:
+    return cells[0].lstrip().startswith(("#", "```"))
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, map(str.strip, cells)))
+
+
+def first_rows(rows: Iterator[Row]) -> list[Row]:
+    """Enough rows to recognise a layout by, with their cells stripped."""
+    head, cells = [], 0
+    for row in islice(rows, 100):
+        head.append(Row(row.line, list(map(str.strip, row.cells))))
+        if (cells := cells + len(row.cells)) > 500_000 and len(head) > 4:
+            break
+    return head
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A header over a rectangle of text cells. Only the first column may lack a name."""
+    """A header over rows of the same length, which are read only when asked for.
+
+    Only the first column may lack a name. `titles` are the lines above the header.
+    """
 
     header: list[str]
-    cells: np.ndarray
-    lines: np.ndarray
-    separator: str | None  # None for a workbook
+    rows: Callable[[], Iterator[Row]]
+    page: Page
+    titles: list[str]
 
-    def column(self, name: str) -> np.ndarray:
-        return self.cells[:, self.header.index(name)]
+    @cached_property
+    def head(self) -> list[Row]:
+        return first_rows(self.rows())
 
-    def rows(self, chosen: Any) -> Self:
-        return replace(self, cells=self.cells[chosen], lines=self.lines[chosen])
+    def top_of(self, column: int) -> list[str]:
+        return [row.cells[column] for row in self.head]
 
-    def columns(self, chosen: list[int]) -> Self:
-        return replace(self, header=[self.header[j] for j in chosen], cells=self.cells[:, chosen])
+    def where(self, keep: Callable[[list[str]], bool]) -> Self:
+        return replace(self, rows=lambda: (row for row in self.rows() if keep(row.cells)))
+
+    def columns(self, chosen: Sequence[int], names: list[str] | None = None) -> Self:
+        return replace(
+            self,
+            header=names or [self.header[j] for j in chosen],
+            rows=lambda: (Row(line, [cells[j] for j in chosen]) for line, cells in self.rows()),
+        )
+
+    def frame(self) -> pd.DataFrame:
+        """All cells as stripped text, indexed by line."""
+        check_unique(self.header, "column names")
+        rows = list(self.rows())
+        cells = [list(map(str.strip, row.cells)) for row in rows]
+        return pd.DataFrame(cells, [row.line for row in rows], self.header, dtype=object)
 
 
-def read_sheet(data: bytes, record: Record, *, encoding: str, sheet: str | None = None) -> Sheet:
-    """Read delimited text or a workbook, without its title rows, comments and empty rows and columns."""
-    separator = None
-    if data.startswith(ZIP):
-        rows = workbook_rows(data, sheet, record)
-    else:
-        rows, separator = text_rows(data, encoding)
-    if not rows:
+def read_sheet(page: Page, header: list[str] | None = None) -> Sheet:
+    """Leave out a page's titles, comments and empty columns. Give `header` if the page has none."""
+    if not (head := first_rows(page.rows())):
         raise ReadError("The file is empty. Export it again.")
-    start = _header_position(rows[:100])
-    titles = [" ".join(filter(None, row.cells)) for row in rows[:start] if not _is_comment(row)]
-    record.leave_out("title_rows", titles, "lines above the header")
-    body = [row for row in rows[start + 1 :] if not (row.filled == 1 and _is_comment(row))]
-    if not body:
-        raise ReadError(f"There are no rows of data below the header on line {rows[start].line}.")
-    header = rows[start].cells
+    start = -1 if header else _header_position(head)
+    header, body = header or head[start].cells, [row.cells for row in head[start + 1 :]]
+    if not (body := [cells for cells in body if not (is_comment(cells) and _filled(cells) == 1)]):
+        raise ReadError(f"There are no rows of data below the header on line {head[start].line}.")
+    check_size(len(header), _files.MAX_IDS, "columns")
     if _lacks_corner(header, body):
         header = ["", *header]
-    return _rectangle(header, body, separator)
+    first = min(next(j for j, cell in enumerate(cells) if cell) for cells in [header, *body])
+    used = [j for j, name in enumerate(header) if name or j == first]
+    titles = [" ".join(filter(None, row.cells)) for row in head[: max(start, 0)] if not is_comment(row.cells)]
+    return Sheet([header[j] for j in used], lambda: _body(page, start + 1, used), page, titles)
 
 
-def _is_comment(row: Row) -> bool:
-    return row.cells[0].startswith(("#", "```"))
+def _body(page: Page, start: int, used: list[int]) -> Iterator[Row]:
+    width = used[-1] + 1
+    unnamed = sorted(set(range(width)).difference(used))
+    for count, (line, cells) in enumerate(islice(page.rows(), start, None)):
+        check_size(count * (len(used) - 1), _files.MAX_CELLS, "cells")
+        cells += [""] * (width - len(cells))
+        stray = [j for j in (*unnamed, *range(width, len(cells))) if cells[j].strip()]
+        if is_comment(cells) and (stray or _filled(cells) == 1):
+            continue
+        if stray:
+            raise ReadError(
+                f"Line {line} has {cells[stray[0]].strip()!r} in column {stray[0] + 1}, which has no name. "
+                "Name it in the header, or put quotes around cells that contain the separator."
+            )
+        yield Row(line, [cells[j] for j in used] if unnamed else cells[:width])
 
 
 def _header_position(rows: list[Row]) -> int:
-    """Return the position of the first row that is about as full as the data below it."""
-    counts = Counter(row.filled for row in rows)
-    full = max((filled for filled, n in counts.items() if n > 1 and filled > 1), default=max(counts))
-    if full < 2:
-        raise ReadError("It has only one column. Separate the columns with tabs, commas or semicolons.")
-    for position, (row, below) in enumerate(zip(rows, [*rows[1:], rows[-1]], strict=True)):
+    """Return the position of the first row that names IDs, or is about as full as the data below it."""
+    filled = [_filled(row.cells) for row in rows]
+    is_data = [names_ids(row.cells[0]) or not is_comment(row.cells) for row in rows]
+    counts = Counter(compress(filled, is_data)) or Counter(filled)
+    full = max((cells for cells, n in counts.items() if n > 1 and cells > 1), default=max(counts))
+    if full < 2 and not any(names_ids(row.cells[0]) for row in rows):
+        raise ReadError(ONE_COLUMN)
+    # QIIME allows comments of any width above its header.
+    named = is_data.index(True) if any(is_data) else 0
+    for k in range(named if names_ids(rows[named].cells[0]) else 0, len(rows)):
+        row, after = rows[k], min(k + 1, len(rows) - 1)
+        is_above_ids = names_ids(rows[after].cells[0])
         if names_ids(row.cells[0]):
             # A MetaPhlAn profile has "#SampleID" on the line above its "#clade_name" header.
-            if row.filled > full / 2 and not (names_ids(below.cells[0]) and below.filled > row.filled):
-                return position
-        elif names_ids(below.cells[0]) and below.filled >= full:
+            if filled[k] > full / 2 and not (is_above_ids and filled[after] > filled[k]):
+                return k
+        elif is_above_ids and filled[after] >= full and "metaphlan" not in rows[after].cells[-1].lower():
             continue
-        elif row.filled >= min(full, max(3, 0.75 * full)):
-            return position
-        elif row.filled == full - 1 and below.line == row.line + 1 and not _is_comment(row):
-            may_be_from_r = position == 0 and below.filled >= full
+        elif filled[k] >= min(full, max(3, 0.75 * full)):
+            return k
+        elif filled[k] == full - 1 and rows[after].line == row.line + 1 and not is_comment(row.cells):
+            may_be_from_r = k == 0 and filled[after] >= full
             if not row.cells[0] or may_be_from_r:
-                return position
+                return k
     return 0
 
 
-def _lacks_corner(header: list[str], body: list[Row]) -> bool:
+def _lacks_corner(header: list[str], body: list[list[str]]) -> bool:
     """Whether the header has no field above the row names, as R writes it."""
-    if any(len(row.cells) != len(header) + 1 for row in body) or not any(row.cells[-1] for row in body):
+    if any(len(cells) != len(header) + 1 for cells in body) or not any(cells[-1] for cells in body):
         return False
     # Before a named ID column, the extra field must be a row number or that ID again.
-    repeats = (row.cells[0] in (str(number), row.cells[1]) for number, row in enumerate(body, start=1))
+    repeats = (cells[0] in (str(number), cells[1]) for number, cells in enumerate(body, start=1))
     return not names_ids(header[0]) or all(repeats)
-
-
-def _rectangle(header: list[str], body: list[Row], separator: str | None) -> Sheet:
-    width = max(len(header), *(len(row.cells) for row in body))
-    header = header + [""] * (width - len(header))
-    cells = np.full((len(body), width), "", dtype=object)
-    for i, row in enumerate(body):
-        cells[i, : len(row.cells)] = row.cells
-    sheet = Sheet(header, cells, np.array([row.line for row in body]), separator)
-    used = [j for j, name in enumerate(header) if name or any(cells[:, j])]
-    for j in used[1:]:
-        if not header[j]:
-            i = np.flatnonzero(cells[:, j] != "")[0]
-            raise ReadError(
-                f"Line {sheet.lines[i]} has {cells[i, j]!r} in column {j + 1}, which has no name. "
-                "Name it in the header, or put quotes around cells that contain the separator."
-            )
-    return sheet if len(used) == width else sheet.columns(used)

@@ -10,9 +10,11 @@ from anndata import AnnData
 from scipy import sparse
 
 from skda._inputs.messages import check_unique, listed
-from skda.pp._lineage import RANKS, check_rank, rank_table
+from skda._spelling import option
+from skda.pp._lineage import RANKS, check_rank, rank_table, untold_at
 from skda.pp._table import TableTransformer, abundances, axis_ids, like
 
+_MOST_UNTOLD = 0.05
 Taxonomy: TypeAlias = pd.DataFrame | pd.Series | None
 
 
@@ -21,13 +23,13 @@ def aggregate(data: Any, rank: str, *, taxonomy: Taxonomy = None, layer: str | N
 
     Taxa are grouped by their whole lineage, so genera called "uncultured" in two families stay apart.
     Taxa without a name at ``rank`` are summed under their last named ancestor, so every sample keeps
-    its total.
+    its total, and the sums at several ranks share each sample's depth.
 
     Parameters
     ----------
     data : AnnData or DataFrame
         Abundances, samples × taxa. Not changed.
-    rank : {"kingdom", "phylum", "class", "order", "family", "genus", "species"}
+    rank : {"kingdom", "phylum", "class", "order", "family", "genus", "species", "sgb"}
         The rank to sum to.
     taxonomy : DataFrame or Series, optional
         Rank columns or lineage strings, indexed by taxon ID. By default they come from ``data.var``, or
@@ -186,12 +188,12 @@ def _annotations(data: Any, taxonomy: Taxonomy, n_taxa: int) -> pd.DataFrame:
 
 def _group(annotations: pd.DataFrame, rank: str) -> tuple[np.ndarray, pd.DataFrame]:
     """Return the group of each taxon, and a row of ranks per group."""
-    check_rank(rank)
-    ranks = rank_table(annotations)
+    rank, ranks = check_rank(rank), rank_table(annotations)
+    _check_told(annotations, ranks, rank)
     if rank not in ranks:
         raise ValueError(
             f"No taxon has a {rank} (known ranks: {', '.join(ranks.columns) or 'none'}). "
-            "Choose a known rank, or pass taxonomy=."
+            f"Choose a known rank, or give {option('taxonomy')}."
         )
     ranks = ranks[[name for name in ranks if RANKS.index(name) <= RANKS.index(rank)]]
     lineages = [tuple(row) for row in ranks.to_numpy(dtype=object, na_value="")]
@@ -199,6 +201,22 @@ def _group(annotations: pd.DataFrame, rank: str) -> tuple[np.ndarray, pd.DataFra
     groups = np.array([position[lineage] for lineage in lineages])
     var = ranks.iloc[np.unique(groups, return_index=True)[1]].set_axis(_names(list(position), rank))
     return groups, var.assign(n_taxa=np.bincount(groups))
+
+
+def _check_told(annotations: pd.DataFrame, ranks: pd.DataFrame, rank: str) -> None:
+    """A few stray lineages, such as eukaryotes in a 16S table, stay unassigned. More are refused."""
+    untold = untold_at(annotations, rank) & (ranks[rank].isna().to_numpy() if rank in ranks else True)
+    if not untold.any():
+        return
+    found = (
+        f"The ranks cannot be told in the lineages of {untold.sum()} taxa "
+        f"({listed(annotations.index[untold], 3)}): they have no prefixes, and not one level per rank"
+    )
+    if untold.mean() > _MOST_UNTOLD:
+        raise ValueError(
+            f"{found}. Give {option('taxonomy')} with a column per rank, or prefixes such as g__."
+        )
+    warnings.warn(f"{found}. They are summed as unassigned at {rank} rank.", stacklevel=4)
 
 
 def _names(lineages: list[tuple[str, ...]], rank: str) -> list[str]:

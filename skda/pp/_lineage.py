@@ -1,25 +1,49 @@
 """Lineage strings and rank columns become one table of ranks."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-RANKS = ("kingdom", "phylum", "class", "order", "family", "genus", "species")
-RANK_OF_LETTER = {rank[0]: rank for rank in RANKS} | {"d": "kingdom", "sk": "kingdom"}
+_LINNAEAN = ("kingdom", "phylum", "class", "order", "family", "genus", "species")
+RANKS = (*_LINNAEAN, "sgb")
+RANK_OF_LETTER = {rank[0]: rank for rank in _LINNAEAN} | {"d": "kingdom", "sk": "kingdom", "t": "sgb"}
 RANK_OF_COLUMN = {rank: rank for rank in RANKS} | {"domain": "kingdom", "superkingdom": "kingdom"}
 LINEAGE_COLUMNS = ("taxonomy", "taxon", "lineage", "consensus lineage", "consensuslineage")
 
-# Greengenes, GTDB and MetaPhlAn write g__Name; SILVA 132 writes D_5__Name; mothur appends (confidence).
-_LEVEL = re.compile(r"(?:(?P<letter>sk|[a-z])__|D_\d+__|__)?(?P<name>.*?)(?:\(\d+(?:\.\d+)?\))?", re.DOTALL)
-_LINEAGE = re.compile(r"(sk|[dkpcofgs]|D_0)__|(Root|Bacteria|Archaea|Eukaryota|Fungi|Viruses)(\(\d+\))?[;|]")
+# GTDB and MetaPhlAn write g__Name, SINTAX g:Name and SILVA 132 D_5__Name; mothur adds (confidence).
+_PREFIX = r"(?:sk|[a-z])(?:__|:)|[dkpcofgs]_(?=[A-Z])"
+_LEVEL = re.compile(rf"(?:(?P<prefix>{_PREFIX})|D_\d+__|__)?(?P<name>.*?)(?:\(\d+(?:\.\d+)?\))?", re.DOTALL)
+_BETWEEN_LEVELS = re.compile(r"[;|]|,\s*(?=[a-z]:)|[., ](?=[a-z]__)")
+_ROOTS = ("root", "cellular organisms", "cellular_organisms")
+_DOMAINS = ("Bacteria", "Archaea", "Eukaryota", "Fungi", "Viruses")
+_LINEAGE = re.compile(
+    rf"(sk|[dkpcofgs]|D_0)__|(tax=)?[dk](:|_[A-Z])|((?i:{'|'.join(_ROOTS)})|{'|'.join(_DOMAINS)})(\(\d+\))?([;|]|$)"
+    r"|.*[;|] ?[A-Z][a-z]+(ales|aceae)([;|(]|$)"
+)
 _UNASSIGNED = {"", "na", "nan", "unassigned", "unclassified", "unknown"}
+# The codes of nomenclature fix these endings, so they show a rank wherever it stands.
+_ENDINGS = {"order": re.compile(r"[A-Z][a-z]+ales"), "family": re.compile(r"[A-Z][a-z]+(aceae|viridae)")}
+_PROKARYOTE_KINGDOM = re.compile(r"[A-Z][a-z]+ati")
+_MINOR_RANK = re.compile(r".*[ _](group|clade|cluster|subdivisions?|sedis)|[A-Z][a-z]+(idae|ineae|inae|eae)")
+_EPITHET = re.compile(r"[ _](?!unclassified|uncultured|incertae|sensu|group|(ge|fa|or|cl|ph)$)[a-z]")
 
 
-def check_rank(rank: str) -> None:
-    """Raise a ValueError unless ``rank`` is one of the seven ranks."""
-    if rank not in RANKS:
+class Lineage(NamedTuple):
+    """Names by rank. `untold` are ranks at which the lineage may have a name that cannot be picked out."""
+
+    names: dict[str, str]
+    untold: tuple[str, ...] = ()
+
+
+def check_rank(rank: str) -> str:
+    """Return the rank's own spelling, or raise a ValueError."""
+    if (name := str(rank).lower()) not in RANKS:
         raise ValueError(f"Unknown rank {rank!r}. Choose from: {', '.join(RANKS)}.")
+    return name
 
 
 def is_lineage(name: object) -> bool:
@@ -27,20 +51,110 @@ def is_lineage(name: object) -> bool:
     return isinstance(name, str) and _LINEAGE.match(name) is not None
 
 
-def split_lineage(lineage: str) -> dict[str, str]:
-    """Map ranks to names, by prefix where a level has one and otherwise by position."""
-    levels = [level.strip(" \"'") for level in re.split(r"[;|]", lineage)]
-    if levels[0].lower() == "root":
-        levels = levels[1:]
-    ranks: dict[str, str] = {}
-    for position, level in enumerate(levels):
-        match = _LEVEL.fullmatch(level)
-        assert match is not None
-        by_position = RANKS[position] if position < len(RANKS) else None
-        rank = RANK_OF_LETTER.get(match["letter"]) if match["letter"] else by_position
-        if rank and match["name"].lower() not in _UNASSIGNED:
-            ranks.setdefault(rank, match["name"])
-    return ranks
+def levels_of(lineage: str) -> list[str]:
+    """A lineage's levels as written, from the top."""
+    text = lineage.removeprefix("tax=").rstrip("; ")
+    return [level.strip(" \"'") for level in _BETWEEN_LEVELS.split(text)]
+
+
+def split_level(level: str) -> tuple[str, str]:
+    """The letter of a level's prefix, if it has one, and its name."""
+    match = _LEVEL.fullmatch(level)
+    assert match is not None
+    return (match["prefix"] or "").rstrip("_:"), match["name"]
+
+
+def _named(pairs: Iterable[tuple[str | None, str]]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for rank, name in pairs:
+        if rank and name.lower() not in _UNASSIGNED:
+            names.setdefault(rank, name)
+    return names
+
+
+def _anchors(names: list[str]) -> dict[str, int]:
+    """The positions of the ranks that the names themselves show."""
+    found = {}
+    for rank, ending in _ENDINGS.items():
+        if matches := [k for k, name in enumerate(names) if ending.fullmatch(name)]:
+            found[rank] = matches[0]
+    top = max(found.values(), default=1)
+    for species in range(top + 2, len(names)):
+        genus = names[species].replace("_", " ").partition(" ")[0]
+        is_binomial = _EPITHET.match(names[species], len(genus)) and not _MINOR_RANK.fullmatch(names[species])
+        if is_binomial and genus in names[top + 1 : species] and not genus.endswith("aceae"):
+            return found | {"genus": names.index(genus, top + 1), "species": species}
+    return found
+
+
+def _is_linnaean(names: list[str]) -> bool | None:
+    """Whether the levels are the seven ranks in order, or None if nothing shows."""
+    if anchors := _anchors(names):
+        return all(_LINNAEAN.index(rank) == k for rank, k in anchors.items())
+    return False if len(names) > len(_LINNAEAN) or any(map(_MINOR_RANK.fullmatch, names[1:3])) else None
+
+
+def _by_anchors(names: list[str]) -> Lineage:
+    """Read a lineage with more or fewer levels than ranks, as PR2, NCBI and RDP have them."""
+    anchors = _anchors(names)
+    ranks = {rank: names[k] for rank, k in anchors.items()}
+    end = min(anchors.values(), default=len(names))
+    upper = [name for name in names[1:end] if not _MINOR_RANK.fullmatch(name)]
+    if names[0] in _DOMAINS:
+        ranks["kingdom"] = names[0]
+    if names[0] not in ("Bacteria", "Archaea"):
+        upper = next((upper[k:] for k, name in enumerate(upper) if name.endswith("cota")), [])
+    ranks |= dict(zip(("phylum", "class"), upper if len(upper) == 2 else upper[:1], strict=False))
+    below = [
+        name for name in names[anchors.get("family", len(names)) + 1 :] if not _MINOR_RANK.fullmatch(name)
+    ]
+    if below and re.fullmatch(r"[A-Z][a-z]+|Candidatus[ _]\w+", below[0]):
+        ranks.setdefault("genus", below[0])
+    ended = [rank for rank in _LINNAEAN if ranks.get(rank) == names[-1]]
+    reached = _LINNAEAN[: _LINNAEAN.index(ended[-1])] if ended else _LINNAEAN
+    return Lineage(_named(ranks.items()), tuple(rank for rank in reached if rank not in ranks))
+
+
+def split_lineages(lineages: Iterable[str]) -> dict[str, Lineage]:
+    """Rank each level by its prefix or, in a lineage without any, by its position where that is safe."""
+    found, bare = {}, {}
+    for lineage in lineages:
+        levels = [split_level(level) for level in levels_of(lineage) if level.lower() not in _ROOTS]
+        if any(letter for letter, _ in levels):
+            by_position = dict(enumerate(_LINNAEAN))
+            ranks = (RANK_OF_LETTER.get(k) if k else by_position.get(j) for j, (k, _) in enumerate(levels))
+            found[lineage] = Lineage(_named(zip(ranks, (name for _, name in levels), strict=True)))
+            continue
+        names = [
+            name for j, (_, name) in enumerate(levels) if j != 1 or not _PROKARYOTE_KINGDOM.fullmatch(name)
+        ]
+        while names and names[-1].lower() in _UNASSIGNED:
+            names.pop()
+        bare[lineage] = names or [""]
+    verdicts = {lineage: _is_linnaean(names) for lineage, names in bare.items()}
+    votes = Counter((bare[lineage][0], verdict) for lineage, verdict in verdicts.items())
+    for lineage, names in bare.items():
+        # A lineage that shows nothing is like the others of its domain. Two domains seldom have seven levels.
+        lead = votes[names[0], True] - votes[names[0], False] - (names[0] in ("Eukaryota", "Viruses"))
+        is_linnaean = lead >= 0 if verdicts[lineage] is None else verdicts[lineage]
+        by_place = Lineage(_named(zip(_LINNAEAN, names, strict=False)))
+        found[lineage] = by_place if is_linnaean else _by_anchors(names)
+    return found
+
+
+def lineages_of(annotations: pd.DataFrame) -> list[str]:
+    """Each taxon's lineage, from a lineage column or else its ID. Empty where it has none."""
+    columns = {str(name).lower(): name for name in annotations.columns}
+    if sources := [columns[name] for name in LINEAGE_COLUMNS if name in columns]:
+        return [text if isinstance(text, str) else "" for text in annotations[sources[0]]]
+    return [name if is_lineage(name) else "" for name in annotations.index]
+
+
+def untold_at(annotations: pd.DataFrame, rank: str) -> np.ndarray:
+    """Which taxa have a lineage that does not show which of its levels is `rank`."""
+    lineages = lineages_of(annotations)
+    split = split_lineages(set(lineages))
+    return np.array([rank in split[lineage].untold for lineage in lineages], dtype=bool)
 
 
 def rank_table(annotations: pd.DataFrame) -> pd.DataFrame:
@@ -48,20 +162,17 @@ def rank_table(annotations: pd.DataFrame) -> pd.DataFrame:
 
     The result has the index of ``annotations`` and a categorical column per rank that any taxon has.
     """
+    codes, lineages = pd.factorize(np.array(lineages_of(annotations), dtype=object))
+    split = split_lineages(lineages)
+    ranks = pd.DataFrame([split[lineage].names for lineage in lineages], columns=list(RANKS), dtype=object)
+    ranks = ranks.dropna(axis=1, how="all").iloc[codes].set_axis(annotations.index)
     columns = {str(name).lower(): name for name in annotations.columns}
-    sources = [columns[name] for name in LINEAGE_COLUMNS if name in columns]
-    lineages: Iterable[object]
-    if sources:
-        lineages = annotations[sources[0]]
-    else:
-        lineages = (name if is_lineage(name) else None for name in annotations.index)
-    records = [split_lineage(lineage) if isinstance(lineage, str) else {} for lineage in lineages]
-    ranks = pd.DataFrame(records, index=annotations.index, columns=list(RANKS), dtype=object)
     for name, rank in RANK_OF_COLUMN.items():
         if name in columns and (name == rank or rank not in columns):
             ranks[rank] = [_bare_name(value) for value in annotations[columns[name]]]
-    return ranks.dropna(axis=1, how="all").astype("category")
+    return ranks[[rank for rank in RANKS if rank in ranks]].dropna(axis=1, how="all").astype("category")
 
 
 def _bare_name(value: object) -> str | None:
-    return None if pd.isna(value) else next(iter(split_lineage(str(value)).values()), None)
+    name = "" if pd.isna(value) else split_level(str(value).strip(" \"';"))[1]
+    return None if name.lower() in _UNASSIGNED else name

@@ -105,8 +105,9 @@ def test_metaphlan_keeps_one_rank(write):
     assert species.X.tolist() == [[60, 30], [0, 100]]
     assert len(species.uns["skda_read"]["left_out"]["other_ranks"]) == 4
     assert read(path, rank="genus").X.tolist() == [[90], [100]]
+    assert read(path, rank="SGB").var["sgb"].tolist() == ["SGB1"]
     assert read(write("renamed.txt", METAPHLAN.replace("clade_name", "name"))).n_vars == 2
-    with pytest.raises(ValueError, match=r"no family rows.*kingdom, genus, species"):
+    with pytest.raises(ValueError, match="No taxon has a family"):
         read(path, rank="family")
 
 
@@ -169,6 +170,33 @@ def test_taxonomy_file_and_rank(table, write, tmp_path):
     assert adata.var.dropna().to_dict() == {"kingdom": {"Dorea": "Bacteria"}}
     with pytest.raises(ValueError, match=r"holds feature-table\.biom"):
         read(taxonomy)
+
+
+@pytest.mark.parametrize("extra", ["", "\t0.9\tmore"])
+def test_a_taxonomy_file_without_a_header(extra, table, write):
+    text = f"# a comment\nBlautia\tk__B; g__b{extra}\nDorea\tk__B; g__d{extra}\n"
+    assert read(table, taxonomy=write("taxa.tsv", text)).var["genus"].tolist() == ["d", "b"]
+
+
+@pytest.mark.parametrize("kind", ["Composition", "PresenceAbsence", "Frequency", "RelativeFrequency"])
+def test_only_artifacts_of_abundances_are_read(kind, hdf5, tmp_path):
+    path = artifact(tmp_path, "feature-table.biom", hdf5.read_bytes())
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("0a1b/metadata.yaml", f"uuid: 0a1b\ntype: FeatureTable[{kind}]\n")
+        archive.writestr("0a1b/provenance/metadata.yaml", "type: FeatureTable[Composition]\n")
+    if kind.endswith("Frequency"):
+        assert read(path).X.toarray().tolist() == COUNTS
+    else:
+        with pytest.raises(ValueError, match=rf"FeatureTable\[{kind}\].*Give the FeatureTable\[Frequency\]"):
+            read(path)
+
+
+@pytest.mark.parametrize("second", ["Metaphlan2_Analysis\tMetaphlan2_Analysis", "a\tb", "1\t2"])
+def test_metaphlan_2_has_a_second_header(second, write):
+    text = f"ID\ta\tb\n#SampleID\t{second}\nk__Bacteria\t100\t100\nk__Bacteria|s__Dorea_x\t100\t100\n"
+    assert read(write("merged.txt", text)).to_df().to_dict() == {
+        "k__Bacteria|s__Dorea_x": {"a": 100, "b": 100}
+    }
 
 
 def test_damaged_files_name_their_kind(hdf5, write, workbook):

@@ -4,6 +4,7 @@ import anndata
 import numpy as np
 import pytest
 
+from skda._inputs.columns import read_column
 from skda.io import read
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -59,7 +60,7 @@ def test_unmatched_ids_are_named(table, write):
         ("id,g\nx,a\ny,b\n", "transposed"),
         ("id,g\np,a\nq,b\n", "belong together"),
         ("id,g\n001,a,b\n002,b,c\n", "column 3, which has no name"),
-        ("id\tg\n#q2:types\tnumeric\n001\t1\n002\tlow\n", "declared numeric but holds 'low'"),
+        ("id\tg\n#q2:missing\tNA\n001\t1\n002\t2\n", "#q2:missing row has 'na'"),
         ("id\tg\n#q2:types\tnumber\n001\t1\n002\t2\n", "#q2:types row has 'number'"),
     ],
 )
@@ -84,7 +85,7 @@ def test_labels_that_are_not_missing_or_numbers(column):
     assert column("None", "low", "None").tolist() == ["None", "low", "None"]
     assert column("001", "1", "2").tolist() == ["001", "1", "2"]
     assert column("1.1", "1.10", "1.2", name="subject").tolist() == ["1.1", "1.10", "1.2"]
-    with pytest.warns(UserWarning, match="labels, not numbers, because it holds '<5'"):
+    with pytest.warns(UserWarning, match="looks like numbers, but also holds '<5'"):
         assert column("<5", "7", "9").dtype == "category"
 
 
@@ -97,16 +98,117 @@ def test_label_spellings_are_one_group(column):
     assert column(" Genève ", "Gene\u0300ve", "Genève\u00a0").nunique() == 1
     with pytest.warns(UserWarning, match="Read 'Case' as 'case'"):
         assert column("case", "Case", "case").tolist() == ["case"] * 3
-    assert column("AA", "Aa", "aa", merge_labels=False).nunique() == 3
+    assert column("AA", "Aa", "aa").nunique() == 3
+    assert len(read_column(column("Bt", "BT", "wild", merge_labels=False)).categories) == 3
 
 
-def test_dates_stay_as_written(column, table, workbook):
-    dates = ["01/02/2024", "1/3/2024", "31/01/2024"]
-    assert column(*dates).tolist() == dates
-    with pytest.warns(UserWarning, match="dates in several ways"):
-        column("2024-02-01", "01.02.2024", "1 Feb 2024")
-    path = workbook(a=[["id", "day"], *([f"S{i}", datetime.date(2024, 2, i)] for i in (1, 2, 3))])
-    assert read(table, path).obs["day"].tolist() == ["2024-02-01", "2024-02-02", "2024-02-03"]
+def test_dates_get_one_spelling(column, table, workbook):
+    days = ["2024-02-01", "2024-03-01", "2024-01-31"]
+    assert column("01/02/2024", "1/3/2024", "31/01/2024").tolist() == days
+    assert column("2024-02-01", "1 Mar 2024", "Jan 31, 2024").tolist() == days
+    cells = [datetime.date.fromisoformat(day) for day in days]
+    path = workbook(a=[["id", "day"], *([f"S{i}", day] for i, day in enumerate(cells, start=1))])
+    assert read_column(read(table, path).obs["day"]).tolist() == [19754, 19783, 19753]
+
+
+def test_day_against_month_needs_evidence(column, table, write):
+    cells = ("01/02/2024", "03/04/2024", "")
+    with pytest.warns(UserWarning, match="which is the day"):
+        unsettled = column(*cells)
+    with pytest.raises(ValueError, match="which is the day"):
+        read_column(unsettled)
+    assert column(*cells, date_order="dmy").iloc[0] == "2024-02-01"
+    assert column(*cells, date_order="mdy").iloc[0] == "2024-01-02"
+    text = "id,seen,born\nS1,01/02/2024,12/25/1990\nS2,03/04/2024,01/01/1980\nS3,,\n"
+    assert read(table, write("m.csv", text)).obs["seen"].iloc[0] == "2024-01-02"
+
+
+def test_units_and_codes_are_read(column):
+    assert column("45 y", "50 y", "61 y").tolist() == [45, 50, 61]
+    assert column("11%", "2,5%", "0%").tolist() == [11, 2.5, 0]
+    np.testing.assert_array_equal(column("22,5", "-999", "31"), [22.5, np.nan, 31])
+    for code in ("-", "?", "-999"):
+        assert list(column("case", code, "control").cat.categories) == ["case", "control"]
+    assert column("+", "-", "-").tolist() == ["+", "-", "-"]
+
+
+@pytest.mark.parametrize("missing", [0, "0", [0.0, "lost"], {"kg/m2": 0}])
+def test_the_users_own_codes(missing, table, write):
+    obs = read(table, write("m.csv", "id,kg/m2,n\nS1,0.0,1\nS2,22,0\nS3,31,2\n"), missing=missing).obs
+    np.testing.assert_array_equal(obs["kg_m2"], [np.nan, 22, 31])
+    assert obs["n"].count() == (3 if isinstance(missing, dict) else 2)
+
+
+def test_codes_for_an_unknown_column_are_refused(column):
+    with pytest.raises(ValueError, match="Unknown missing column 'bmi'"):
+        column(1, 2, 3, missing={"bmi": 0})
+
+
+@pytest.mark.parametrize(("scheme", "kept"), [("no-missing", 3), ("blank", 3), ("INSDC:missing", 2), ("", 1)])
+def test_qiime2_missing_schemes(scheme, kept, table, write, tmp_path):
+    text = f"id\tx\n#q2:missing\t{scheme}\nS1\tnot collected\nS2\tNA\nS3\tEU\n"
+    adata = read(table, write("m.tsv", text))
+    adata.write_h5ad(tmp_path / "out.h5ad")
+    for obs in (adata.obs, adata[::-1].copy().obs, read(tmp_path / "out.h5ad").obs):
+        assert len(read_column(obs["x"]).categories) == kept
+
+
+def test_qiime2_comments_may_have_several_cells(table, write):
+    text = (
+        "# made\tby\thand\ttoday\n# with\tcare\nid\tage\n#q2:types\tnumeric\n# in\tyears\nS1\t10\n"
+        "#S2\told\n#S2\tolder\tand\twider\nS2\t20\nS3\t30\n"
+    )
+    adata = read(table, write("m.tsv", text))
+    assert adata.obs["age"].tolist() == [10, 20, 30]
+    assert adata.uns["skda_read"]["left_out"] == {}
+
+
+def test_a_sample_id_may_start_with_a_hash(write):
+    adata = read(write("t.csv", "taxon,#1,#2\nDorea,1,2\n"), write("m.csv", "id,age\n#2,20\n#1,10\n"))
+    assert adata.obs["age"].tolist() == [10, 20]
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+@pytest.mark.parametrize("note", ['"big" meal', '5" tall', 'a "b" c'])
+def test_quotation_marks_in_a_cell_are_text(separator, note, table, write):
+    text = f'id|note|age\nS1|{note}|10\nS2|"a, b"|20\nS3|{note}|"30"\n'.replace("|", separator)
+    obs = read(table, write("m.txt", text)).obs
+    assert obs.to_dict("list") == {"note": [note, "a, b", note], "age": [10, 20, 30]}
+
+
+@pytest.mark.parametrize("notes", [('"big', "b", "c"), ('"', '"', "c"), ('"big', "b", '5"')])
+def test_a_stray_quotation_mark_swallows_no_row(notes, table, write):
+    rows = "".join(f"S{i}\t{note}\t{i}\n" for i, note in enumerate(notes, start=1))
+    obs = read(table, write("m.tsv", "id\tnote\tage\n" + rows)).obs
+    assert obs.to_dict("list") == {"note": list(notes), "age": [1, 2, 3]}
+
+
+@pytest.mark.parametrize(
+    "suffix",
+    ["_S25_L001", "_S7", "_S3_L001_R1_001.fastq.gz", "_L002", "_R1", "_F_filt.fastq.gz", "_S1_profile"],
+)
+def test_a_sequencers_suffix_is_dropped(suffix, write):
+    sheets = [f",P1_S1{end},P1_S2{end},B{end}\nx,1,2,3\ny,4,5,6\n" for end in (suffix, "")]
+    samples = [f"id,age\nB{end},30\nP1_S2{end},20\nP1_S1{end},10\n" for end in ("", suffix)]
+    for sheet, rows in zip(sheets, samples, strict=True):
+        obs = read(write("t.csv", sheet), write("m.csv", rows)).obs
+        assert obs["age"].to_dict() == {"P1_S1": 10, "P1_S2": 20, "B": 30}
+
+
+def test_an_ambiguous_suffix_is_refused(write):
+    samples = write("m.csv", "id,age\nA,10\nB,20\n")
+    lanes = write("t.csv", "taxon,A_S1_L001,A_S1_L002,B_S2_L001\nx,1,2,3\n")
+    with pytest.raises(ValueError, match="'A_S1_L001', 'A_S1_L002' all match its ID 'A'"):
+        read(lanes, samples, drop_unmatched=True)
+    with pytest.raises(ValueError, match=r"no row for 1 .* 'A_001'"):
+        read(write("t.csv", "taxon,A_001,B\nx,1,2\n"), samples)
+
+
+def test_a_column_declared_numeric_that_is_not_stops_no_reading(table, write):
+    with pytest.warns(UserWarning, match="'g' .* holds 'low'"):
+        adata = read(table, write("m.tsv", "id\tg\n#q2:types\tnumeric\nS1\t1\nS2\tlow\nS3\t3\n"))
+    with pytest.raises(ValueError, match="'low'"):
+        read_column(adata.obs["g"])
 
 
 def test_result_survives_h5ad(table, write, tmp_path):
