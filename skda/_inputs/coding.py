@@ -7,46 +7,14 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Floats
+from skda._inputs.columns import MOST_NUMBERED_LEVELS
+from skda._inputs.columns import read_column as read_column
 from skda._inputs.formula import FormulaCoding
+from skda._inputs.labels import label as label
 from skda._inputs.messages import listed, warn
 from skda._inputs.terms import Term
 
 MOST_LEVELS = 500
-_NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
-_MOST_NUMBERED_LEVELS = 20
-
-
-def label(value: object) -> str:
-    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
-
-
-def _as_numbers(column: pd.Series) -> Floats | None:
-    kind = column.dtype.kind
-    held = pd.api.types.infer_dtype(column) if column.dtype == object else None
-    if kind == "M" or held in ("date", "datetime"):
-        column, kind = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC"), "m"
-    if kind == "m":
-        column = column / pd.Timedelta(days=1)
-    return column.to_numpy(dtype=float, na_value=np.nan) if kind in "iufm" or held in _NUMERIC else None
-
-
-def read_column(column: pd.Series, as_factor: bool = False) -> Floats | pd.Categorical:
-    """Numbers, with dates in days, or a factor with text levels. Blank text is missing."""
-    if column.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported: column {column.name!r}.")
-    if not as_factor and (values := _as_numbers(column)) is not None:
-        if np.isinf(values).any():
-            raise ValueError(
-                f"{column.name!r} is infinite in samples {listed(column.index[np.isinf(values)])}."
-            )
-        return values
-    factor = column.array if isinstance(column.dtype, pd.CategoricalDtype) else pd.Categorical(column)
-    names = [label(level) for level in factor.categories]
-    levels = [name for name in dict.fromkeys(names) if name.strip()]
-    position = {name: k for k, name in enumerate(levels)}
-    return pd.Categorical.from_codes(
-        np.array([*(position.get(name, -1) for name in names), -1])[factor.codes], levels
-    )
 
 
 def present_levels(factor: pd.Categorical) -> list[str]:
@@ -60,16 +28,12 @@ def _check_levels(name: str, levels: list[str], n: int, asked_for: bool) -> None
             f"too many for a factor (at most {MOST_LEVELS}, and fewer than the samples). "
             "If it is a number or a date, convert it; if it is an ID, leave it out."
         )
-    many = len(levels) > _MOST_NUMBERED_LEVELS and not asked_for
+    many = len(levels) > MOST_NUMBERED_LEVELS and not asked_for
     if many and np.isfinite(pd.to_numeric(levels, errors="coerce")).mean() > 0.9:
         warn(
             f"Column {name!r} holds numbers as text or categories, and is read as a factor of "
             f"{len(levels)} levels. Convert it to numbers, or use 'C({name})' if it is a factor."
         )
-    folded = [level.strip().casefold() for level in levels]
-    if len(set(folded)) < len(folded):
-        alike = [level for level, key in zip(levels, folded, strict=True) if folded.count(key) > 1]
-        warn(f"Column {name!r} has separate levels that differ only by case or spaces: {listed(alike)}.")
 
 
 class Coding:

@@ -101,14 +101,13 @@ def _from_text(name: str, column: pd.Series) -> pd.Series | None:
     cells = pd.Series(factor).astype(object)
     if dates := to_dates(name, sorted(counts.keys() - missing_labels(counts))):
         return pd.to_datetime(cells.map(dates), utc=True)
-    if any(map(CODE.fullmatch, counts)) and all(map(str.isdigit, counts)):
-        return None
     if not (found := quantities(name, counts)):
         return None
     values = to_floats(name, found, separator=";", decimal=None)
     # Text that any program would have read as numbers was made text on purpose, or by mistake.
     is_plain = len(counts) == len(everything) and all(map(_PLAIN_NUMBER.fullmatch, counts))
-    if is_plain and pd.api.types.infer_dtype(column) not in ("mixed", "mixed-integer"):
+    is_mixed = pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
+    if (is_plain and not is_mixed) or any(map(CODE.fullmatch, counts)):
         _check_numbered_groups(name, counts)
         return None
     return _numbers(name, cells.map(values).to_numpy(dtype=float))

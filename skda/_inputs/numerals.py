@@ -106,6 +106,11 @@ def _quantity(label: str, many: bool) -> Quantity | None:
     return Quantity(match["number"], _PLURAL.sub("", match["unit"].strip().casefold()))
 
 
+def _is_garbled(label: str) -> bool:
+    """A number with a letter for a digit, or with an accountant's minus: 4O, (4) or 4-."""
+    return is_number(label.strip("()-").translate(_LOOKALIKES)) and label not in ("I", "II", "III")
+
+
 def quantities(name: str, counts: Mapping[str, int]) -> dict[str, Quantity] | None:
     """Each label's number if they share one unit or none, or None if the labels are names.
 
@@ -126,9 +131,9 @@ def quantities(name: str, counts: Mapping[str, int]) -> dict[str, Quantity] | No
     if not odd:
         return found
     if many:
-        doubtful = len(found) > len(counts) / 2
+        doubtful = len({*found, *filter(_is_garbled, odd)}) > len(counts) / 2
     else:
-        is_slip = any(counts[label] < 3 or is_number(label.translate(_LOOKALIKES)) for label in odd)
+        is_slip = any(counts[label] < 3 or _is_garbled(label) for label in odd)
         doubtful = is_slip and sum(counts[label] for label in odd) < sum(counts.values()) / 2
     if doubtful:
         kind = f"numbers in {unit!r}" if unit else "numbers"

@@ -1,6 +1,7 @@
 """A samples × taxa table, dense, sparse or on disk, read a block at a time."""
 
 from collections.abc import Iterator
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from sklearn import get_config
 from sklearn.utils import check_array
 
 from skda._arrays import Floats, Ints
-from skda._inputs.messages import check_unique, listed, warn
+from skda._inputs.frames import as_pandas, is_foreign_frame
+from skda._inputs.messages import check_unique, listed
+from skda._spelling import option
 
 _BLOCK_CELLS = 4_000_000
 
@@ -23,8 +26,13 @@ def matrix_of(adata: AnnData, layer: str | None) -> Any:
         )
     matrix = adata.X if layer is None else adata.layers[layer]
     if matrix is None:
-        raise ValueError("The AnnData has no X. Name the layer that holds the abundances with `layer`.")
+        raise ValueError(f"The AnnData has no X. Name the layer of abundances with {option('layer')}.")
     return matrix
+
+
+def obs_of(adata: AnnData) -> pd.DataFrame:
+    """`obs` in memory, also for an AnnData from `read_lazy`."""
+    return adata.obs if isinstance(adata.obs, pd.DataFrame) else adata.obs.to_memory()
 
 
 def wants_frames(transformer: Any) -> bool:
@@ -68,24 +76,50 @@ def check_abundances(values: Any, rows: Any, columns: Any) -> None:
     )
 
 
+def _is_lazy(matrix: Any) -> bool:
+    return hasattr(matrix, "dask")
+
+
+def _unwrapped(X: Any, layer: str | None) -> tuple[Any, pd.Index | None, pd.Index | None]:
+    """The values, and the sample and taxon IDs that X has."""
+    if isinstance(X, AnnData):
+        return matrix_of(X, layer), X.obs_names, X.var_names
+    if layer is not None:
+        raise ValueError(f"{option('layer')} applies only to AnnData.")
+    if is_foreign_frame(X):
+        frame = as_pandas(X)
+        return _frame_matrix(frame), None if frame.index.name is None else frame.index, frame.columns
+    if isinstance(X, pd.DataFrame):
+        return _frame_matrix(X), X.index, X.columns
+    if _is_lazy(X) and getattr(X, "ndim", 0) == 2 and not hasattr(X, "columns"):
+        return X, None, None
+    return check_array(X, accept_sparse=["csr", "csc"], ensure_all_finite=False), None, None
+
+
+def _sliceable(matrix: Any) -> tuple[Any, str]:
+    """The matrix in a format that can be sliced, and that format: dense, csr or csc."""
+    # Dask only guesses the type of its chunks, so look at one.
+    layout = getattr(matrix.blocks[0, 0].compute() if _is_lazy(matrix) else matrix, "format", "dense")
+    if layout in ("dense", "csr", "csc"):
+        return matrix, layout
+    if _is_lazy(matrix):
+        return matrix.map_blocks(
+            methodcaller("tocsr"), meta=sparse.csr_matrix((0, 0), dtype=matrix.dtype)
+        ), "csr"
+    return matrix.tocsr(), "csr"
+
+
 class Table:
-    """`samples` is None for a bare matrix. `totals` are the row sums over all taxa."""
+    """Every table that skda analyses or transforms is checked here.
+
+    `samples` is None, and `named` false, for a bare matrix. `totals` are the row sums over all taxa.
+    """
 
     def __init__(self, X: Any, layer: str | None = None) -> None:
-        self.samples: pd.Index | None = None
-        if isinstance(X, AnnData):
-            if layer is None and "log1p" in X.uns:
-                warn("uns['log1p'] shows that X is logged. Name the layer of counts with `layer`.")
-            matrix, self.samples, self.taxa = matrix_of(X, layer), X.obs_names, X.var_names
-        elif layer is not None:
-            raise ValueError("`layer` applies only to AnnData.")
-        elif isinstance(X, pd.DataFrame):
-            matrix, self.samples, self.taxa = _frame_matrix(X), X.index, X.columns
-        else:
-            matrix = check_array(X, accept_sparse=["csr", "csc"], ensure_all_finite=False)
-            self.taxa = pd.Index([f"x{j}" for j in range(matrix.shape[1])])
-        self.format = getattr(matrix, "format", "dense")
-        self.matrix = matrix if self.format in ("dense", "csr", "csc") else matrix.tocsr()
+        matrix, self.samples, taxa = _unwrapped(X, layer)
+        self.named = taxa is not None
+        self.taxa = pd.Index([f"x{j}" for j in range(matrix.shape[1])]) if taxa is None else taxa
+        self.matrix, self.format = _sliceable(matrix)
         self.n = matrix.shape[0]
         if 0 in matrix.shape:
             raise ValueError(f"The table is empty: it has {self.n} samples and {len(self.taxa)} taxa.")
@@ -94,32 +128,52 @@ class Table:
             check_unique(self.samples, "sample IDs in the table")
         self.totals, self.integer = np.zeros(self.n), True
         names = pd.RangeIndex(self.n) if self.samples is None else self.samples
-        for rows, columns, block in self._blocks():
+        for rows, columns, block in self.blocks():
             check_abundances(block, names[rows], self.taxa[columns])
             data = block.data if sparse.issparse(block) else block
             self.integer = self.integer and (data.dtype.kind != "f" or bool((data == np.rint(data)).all()))
             self.totals[rows] += np.asarray(block.astype(float, copy=False).sum(axis=1)).ravel()
+        if isinstance(X, AnnData) and layer is None and "log1p" in X.uns:
+            self._refuse_logs()
 
-    def _blocks(self, first: int = 0, last: int | None = None) -> Iterator[tuple[slice, slice, Any]]:
+    def _refuse_logs(self) -> None:
+        """scanpy's mark stays when X is restored, but logs are not whole numbers and have no fixed sum."""
+        totals = self.totals[self.totals > 0]
+        if not (self.integer or np.allclose(totals, totals.max(), rtol=1e-4)):
+            raise ValueError(
+                "X holds logged values (uns['log1p'] is set). "
+                f"Name the layer of counts with {option('layer')}, or put them back in X."
+            )
+
+    def _block(self, rows: slice, columns: Any) -> Any:
+        block = self.matrix[rows, columns]
+        block = block.compute() if _is_lazy(block) else block
+        return np.asarray(block) if self.format == "dense" else block
+
+    def in_memory(self) -> Any:
+        """All values, dense or CSR. They may be the caller's own."""
+        values = self.matrix if sparse.issparse(self.matrix) else self._block(slice(None), slice(None))
+        return values if self.format == "dense" else values.tocsr()
+
+    def blocks(self, first: int = 0, last: int | None = None) -> Iterator[tuple[slice, slice, Any]]:
         """Blocks along the axis that is quick to read, of the columns from `first` to `last`."""
         columns = slice(first, len(self.taxa) if last is None else last)
         if self.format == "csc":
             step = max(1, _BLOCK_CELLS // self.n)
             for start in range(first, columns.stop, step):
                 part = slice(start, min(start + step, columns.stop))
-                yield slice(None), part, self.matrix[:, part]
+                yield slice(None), part, self._block(slice(None), part)
             return
         step = max(1, _BLOCK_CELLS // len(self.taxa))
         for start in range(0, self.n, step):
             rows = slice(start, min(start + step, self.n))
-            block = self.matrix[rows, columns]
-            yield rows, columns, np.asarray(block) if self.format == "dense" else block
+            yield rows, columns, self._block(rows, columns)
 
     def count_positive(self, rows: Ints) -> Ints:
         """In how many of `rows` each taxon is found."""
         used, counts = np.zeros(self.n, dtype=bool), np.zeros(len(self.taxa), dtype=np.int64)
         used[rows] = True
-        for part, columns, block in self._blocks():
+        for part, columns, block in self.blocks():
             counts[columns] += np.asarray((block > 0)[used[part]].sum(axis=0)).ravel()
         return counts
 
@@ -128,8 +182,8 @@ class Table:
         if isinstance(self.matrix, np.ndarray):
             return np.asarray(self.matrix)[:, columns]
         if self.format == "csc" or sparse.issparse(self.matrix):
-            return self.matrix[:, columns].tocsc()
-        parts = [block[:, columns - columns[0]] for *_, block in self._blocks(columns[0], columns[-1] + 1)]
+            return self._block(slice(None), columns).tocsc()
+        parts = [block[:, columns - columns[0]] for *_, block in self.blocks(columns[0], columns[-1] + 1)]
         return np.concatenate(parts) if self.format == "dense" else sparse.vstack(parts).tocsc()
 
     def chunks(self, rows: Ints, columns: Ints, size: int, stored: Ints | None = None) -> Iterator[Floats]:

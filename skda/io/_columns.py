@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from skda._inputs.columns import CODE
 from skda._inputs.dates import readings, to_dates
@@ -21,6 +22,7 @@ from skda._inputs.numerals import Doubt, NumberReader, is_number, quantities, to
 from skda._inputs.terms import stored_name
 from skda._spelling import option
 from skda.io._record import Record
+from skda.io._rows import Page
 
 _NAMES_SUBJECTS = re.compile(r"((.*[\W_])?id|(subject|patient|participant)(id)?)", re.IGNORECASE)
 _SCHEMES = {"": MISSING, "insdc:missing": INSDC}
@@ -37,19 +39,11 @@ class Conventions:
 
     def is_missing(self, column: pd.Series) -> pd.Series:
         """Which cells hold one of the user's codes. As numbers, -9 and -9.0 are one code."""
-        codes = self.missing
+        codes, name = self.missing, stored_name(str(column.name))
         if isinstance(codes, Mapping):
-            codes = {stored_name(str(name)): own for name, own in codes.items()}.get(
-                stored_name(str(column.name))
-            )
-        codes = (
-            []
-            if codes is None
-            else codes
-            if isinstance(codes, Iterable) and not isinstance(codes, str)
-            else [codes]
-        )
-        return column.astype(object).map(_code).isin([_code(code) for code in codes])
+            codes = next((own for key, own in codes.items() if stored_name(str(key)) == name), None)
+        wanted = {_code(code) for code in (codes if is_list_like(codes) else [codes]) if code is not None}
+        return column.isin([cell for cell in column.unique() if wanted and _code(cell) in wanted])
 
 
 def _code(cell: object) -> str:
@@ -67,17 +61,16 @@ def typed_columns(
     text: pd.DataFrame,
     conventions: Conventions,
     record: Record,
-    separator: str | None = None,
-    declared: Mapping[str, Declared] | None = None,
+    page: Page,
+    declared: Mapping[str, Declared],
 ) -> pd.DataFrame:
     """Convert each column. The columns together may settle the decimal mark, and day against month."""
-    declared = dict.fromkeys(text, Declared()) | dict(declared or {})
-    cells = {name: _without_missing(text[name], declared[name], conventions) for name in text}
+    cells = {name: _without_missing(text[name], declared.get(name, Declared()), conventions) for name in text}
     survey, orders = NumberReader(), set[str]()
     for column in cells.values():
         labels = set(column.dropna())
         if sum(map(is_number, labels)) > len(labels) / 2:
-            list(map(survey, labels))
+            list(map(survey, labels if page.separator else labels & page.typed_as_text))
         elif len(fitting := readings(labels)) == 1:
             orders.update(fitting)
     conventions = replace(
@@ -85,7 +78,9 @@ def typed_columns(
         decimal=conventions.decimal or (next(iter(survey.proofs)) if len(survey.proofs) == 1 else None),
         date_order=conventions.date_order or (orders.pop() if len(orders) == 1 else None),
     )
-    typed = {name: _typed(cells[name], declared[name], conventions, separator, record) for name in text}
+    typed = {
+        name: _typed(cells[name], declared.get(name, Declared()), conventions, page, record) for name in text
+    }
     return storable(pd.DataFrame(typed, index=text.index), record)
 
 
@@ -109,38 +104,37 @@ def _without_missing(column: pd.Series, declared: Declared, conventions: Convent
 
 
 def _typed(
-    cells: pd.Series, declared: Declared, conventions: Conventions, separator: str | None, record: Record
+    cells: pd.Series, declared: Declared, conventions: Conventions, page: Page, record: Record
 ) -> pd.Series:
     name, counts = str(cells.name), Counter(cells.dropna())
     measured = {text: n for text, n in counts.items() if declared.missing or not is_missing_number(text)}
-    is_id = bool(_NAMES_SUBJECTS.fullmatch(name))
+    is_id, is_categorical = bool(_NAMES_SUBJECTS.fullmatch(name)), declared.type == "categorical"
     if not counts:
-        return (
-            _labels(cells, declared, conventions, record)
-            if declared.type == "categorical"
-            else cells.astype(float)
+        return cells.astype("category" if is_categorical else float)
+    if measured and all(map(is_number, measured)) and _are_codes(is_id, measured, declared):
+        codes = cells.where(cells.isin(measured.keys() - missing_labels(counts)))
+        record.notes += [f"Column {name!r} is read as labels: its numbers look like codes."] * (
+            not declared.type
         )
+        return _marked(codes, record) if is_categorical else codes.astype("category")
+    if is_id and not all(map(is_number, measured)):
+        return _labels(cells, declared, conventions, record)
     try:
-        dated = sorted(measured.keys() - missing_labels(measured))
-        if not is_id and (dates := to_dates(name, dated, conventions.date_order)):
+        if dates := to_dates(
+            name, sorted(measured.keys() - missing_labels(measured)), conventions.date_order
+        ):
             return cells.map({text: _iso(moment) for text, moment in dates.items()}).astype("category")
-        if measured and all(map(is_number, measured)) and _are_codes(is_id, measured, declared):
-            if not declared.type:
-                record.notes.append(f"Column {name!r} is read as labels: its numbers are written like codes.")
-            return _marked(cells.where(cells.isin(measured) & ~cells.isin(missing_labels(counts))), record)
-        found = None if declared.type == "categorical" else quantities(name, measured)
-        units = {quantity.unit for quantity in (found or {}).values()} - {""}
-        if found and not (is_id and units):
+        if not is_categorical and (found := quantities(name, measured)):
+            units = {quantity.unit for quantity in found.values()} - {""}
             record.notes += [f"Column {name!r} is read as numbers in {unit!r}." for unit in units]
-            return _numbers(cells.map(to_floats(name, found, separator, conventions.decimal)), record)
-        if declared.type == "numeric":
-            odd = [text for text in measured if not is_number(text)]
-            record.warn(
-                f"Column {name!r} is declared numeric but holds {listed(odd)}, so it is read as labels."
+            return _numbers(
+                cells.map(to_floats(name, found, page.marks_like(found), conventions.decimal)), record
             )
+        if declared.type == "numeric":
+            odd = listed(text for text in measured if not is_number(text))
+            raise Doubt(f"Column {name!r} is declared numeric but holds {odd}, so it is read as labels.")
     except Doubt as doubt:
-        if not is_id:
-            record.warn(f"{doubt} This matters only if an analysis uses the column.")
+        record.warn(f"{doubt} This matters only if an analysis uses the column.")
         return cells.astype("category")
     return _labels(cells, declared, conventions, record)
 

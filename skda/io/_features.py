@@ -1,25 +1,26 @@
 """A feature table on its way to samples × taxa."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from anndata import AnnData
 
 from skda.io._layouts import Orientation
+from skda.io._rows import Page
 
 
 @dataclass
 class FeatureTable:
     """`data` has its rows and columns as in the file until it is oriented.
 
-    `corner` is a sheet's first header cell, and `separator` that of a text file's cells.
+    `corner` is a sheet's first header cell.
     """
 
     data: AnnData
     format: str
     orientation: Orientation | None
     corner: str = ""
-    separator: str | None = None
+    page: Page = field(default_factory=Page)
 
     def keep(self, samples: np.ndarray | None = None, taxa: np.ndarray | None = None) -> None:
         """Apply boolean masks. A sheet's values move within their own memory, as a copy would double it."""

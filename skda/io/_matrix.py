@@ -81,7 +81,8 @@ def sheet_table(layout: Layout, named: Collection[str], decimal: str | None, rec
     columns = _sort_columns(sheet, is_skipped)
     reader = NumberReader()
     scan = _scan(sheet, columns, is_skipped, reader)
-    if reader.settled_mark("The table", sheet.page.separator, decimal) == "," and reader.ambiguous:
+    mark = reader.settled_mark("The table", sheet.page.marks_like(reader.ambiguous.values()), decimal)
+    if mark == "," and reader.ambiguous:
         del scan
         scan = _scan(sheet, columns, is_skipped, NumberReader(","))
     totals = list(filter(_TOTAL.fullmatch, scan.skipped))
@@ -89,7 +90,7 @@ def sheet_table(layout: Layout, named: Collection[str], decimal: str | None, rec
     copies = [name for name in scan.skipped if name not in totals]
     record.leave_out("table_columns", copies, "the table's own copies of metadata columns")
     data = _assembled(scan, sheet.header, columns)
-    table = FeatureTable(data, layout.format, layout.orientation, sheet.header[0], sheet.page.separator)
+    table = FeatureTable(data, layout.format, layout.orientation, sheet.header[0], sheet.page)
     is_fact = _sample_facts(scan.ids, True) if scan.text_rows else np.zeros(len(scan.ids), dtype=bool)
     for row in np.flatnonzero(is_fact):
         table.data.var[scan.ids[row]] = list(map(label, table.data.X[row]))

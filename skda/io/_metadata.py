@@ -11,6 +11,7 @@ from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._ids import explain_mismatch, partners
 from skda.io._record import Record
+from skda.io._rows import Page
 from skda.io._sheet import SAMPLE_HEADER
 
 _DIRECTIVES = {
@@ -21,11 +22,11 @@ _DIRECTIVES = {
 
 @dataclass(frozen=True)
 class Metadata:
-    """A sheet's text by sample ID, what QIIME 2 directives say of its columns, and its separator."""
+    """A sheet's text by sample ID, what QIIME 2 directives say of its columns, and where it stands."""
 
     cells: pd.DataFrame
     declared: dict[str, Declared]
-    separator: str | None
+    page: Page
 
 
 def column_names(cells: pd.DataFrame) -> set[str]:
@@ -35,7 +36,7 @@ def column_names(cells: pd.DataFrame) -> set[str]:
 
 
 def sheet_metadata(
-    cells: pd.DataFrame, separator: str | None, table: AnnData, id_column: str | None, record: Record
+    cells: pd.DataFrame, page: Page, table: AnnData, id_column: str | None, record: Record
 ) -> Metadata:
     """Set directives and comments apart, and find the column whose IDs are on an axis of ``table``."""
     first = cells.iloc[:, 0]
@@ -52,7 +53,7 @@ def sheet_metadata(
         raise ReadError("It has no row with a sample ID.")
     cells = cells[~blank].set_index(id_column).drop(columns="", errors="ignore")
     check_unique(cells.index, "sample IDs")
-    return Metadata(cells, {name: Declared(types[name], schemes[name]) for name in cells}, separator)
+    return Metadata(cells, {name: Declared(types[name], schemes[name]) for name in cells}, page)
 
 
 def _directive(cells: pd.DataFrame, name: str) -> dict[str, str]:
@@ -103,7 +104,7 @@ def annotate(
         record.notes.append("Sample IDs were matched without their suffix: {!r} is {!r}.".format(*renamed[0]))
         table.data.obs_names = [min(name, pairs[name], key=len) for name in samples[matched]]
     text = metadata.cells.loc[rows].set_axis(table.data.obs_names)
-    obs = typed_columns(text, conventions, record, metadata.separator, metadata.declared)
+    obs = typed_columns(text, conventions, record, metadata.page, metadata.declared)
     replaced = [name for name in table.data.obs if name in obs]
     record.leave_out("table_columns", replaced, "the table's own copies of metadata columns")
     table.data.obs = table.data.obs.drop(columns=replaced).join(obs).rename_axis(None)

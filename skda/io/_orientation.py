@@ -57,7 +57,7 @@ def describe_axes(table: FeatureTable, named: set[str], conventions: Conventions
             say(f"Read as sample information, not as taxa: {listed(unknown, 20)}.")
         others = [name for name in data.var if name.lower() not in ANNOTATIONS]
         record.leave_out("text_columns", others, "of the abundances the columns that describe taxa")
-    data.obs = typed_columns(data.obs, conventions, record, table.separator)
+    data.obs = typed_columns(data.obs, conventions, record, table.page, {})
     data.var = storable(data.var.astype("category"), record)
 
 

@@ -143,7 +143,7 @@ def read(
         features = sheet_table(found, named, decimal, record) if isinstance(found, Layout) else found
     if metadata_file:
         with metadata_file.blamed():
-            samples = sheet_metadata(cells, rows.page.separator, features.data, id_column, record)
+            samples = sheet_metadata(cells, rows.page, features.data, id_column, record)
     with table_file.blamed():
         orient(features, orientation, list(samples.cells.index) if samples else [], record)
         describe_axes(features, named, conventions, record)

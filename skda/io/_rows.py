@@ -7,11 +7,13 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
+from skda._inputs.numerals import is_number
 from skda._spelling import option
 from skda.io import _files
 from skda.io._files import ZIP, ReadError, Source, check_size, parsing
@@ -26,13 +28,22 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-class Page(NamedTuple):
-    """A text file, which has a separator, or a worksheet, which has a name."""
+@dataclass(frozen=True)
+class Page:
+    """A text file, which has a separator, or a worksheet, which has a name.
 
-    rows: Callable[[], Iterator[Row]]
+    `typed_as_text` gathers a worksheet's numbers with a point or comma that its cells hold as text.
+    """
+
+    rows: Callable[[], Iterator[Row]] = lambda: iter(())
     separator: str | None = None
     name: str = ""
     hidden: bool = False
+    typed_as_text: set[str] = field(default_factory=set)
+
+    def marks_like(self, numbers: Iterable[str]) -> str | None:
+        """The separator to judge decimal marks by. Text in a worksheet is as open as between semicolons."""
+        return self.separator or (None if self.typed_as_text.isdisjoint(numbers) else ";")
 
 
 def normalised(text: str) -> str:
@@ -47,8 +58,11 @@ def pages(source: Source, encoding: str) -> list[Page]:
 
         with parsing("xlsx"), warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(source.read()), read_only=True, data_only=True)
+        texts = set[str]()
         return [
-            Page(partial(_worksheet_rows, page), None, page.title, page.sheet_state != "visible")
+            Page(
+                partial(_worksheet_rows, page, texts), None, page.title, page.sheet_state != "visible", texts
+            )
             for page in book.worksheets
         ]
     separator = _separator(list(islice(filter(str.strip, _lines(source, encoding)), 60)))
@@ -124,13 +138,13 @@ def _split_literally(line: str, separator: str) -> list[str]:
     return [quoted.replace('""', '"') or bare for quoted, bare in found]
 
 
-def _worksheet_rows(page: Any) -> Iterator[Row]:
+def _worksheet_rows(page: Any, typed_as_text: set[str]) -> Iterator[Row]:
     page.reset_dimensions()  # The declared size is often wrong.
     rows, scanned = enumerate(page.iter_rows(), start=1), 0
     while True:
         with parsing("xlsx"), warnings.catch_warnings(action="ignore"):
             line, cells = next(rows, (0, ()))
-            texts = ["" if cell.value is None else _cell_text(cell) for cell in cells]
+            texts = ["" if cell.value is None else _cell_text(cell, typed_as_text) for cell in cells]
         if not line:
             return
         check_size(scanned := scanned + len(texts), _files.MAX_CELLS, "cells")
@@ -139,10 +153,13 @@ def _worksheet_rows(page: Any) -> Iterator[Row]:
             yield Row(line, texts)
 
 
-def _cell_text(cell: Any) -> str:
+def _cell_text(cell: Any, typed_as_text: set[str]) -> str:
     value = cell.value
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if type(value) is int and re.fullmatch("00+", cell.number_format):
         return str(value).zfill(len(cell.number_format))
-    return normalised(str(value)).strip()
+    text = normalised(str(value)).strip()
+    if isinstance(value, str) and is_number(text) and not text.isdigit():
+        typed_as_text.add(text)
+    return text

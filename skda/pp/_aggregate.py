@@ -10,9 +10,10 @@ from anndata import AnnData
 from scipy import sparse
 
 from skda._inputs.messages import check_unique, listed
+from skda._inputs.table import Table
 from skda._spelling import option
 from skda.pp._lineage import RANKS, check_rank, rank_table, untold_at
-from skda.pp._table import TableTransformer, abundances, axis_ids, like
+from skda.pp._table import TableTransformer, like, var_of
 
 _MOST_UNTOLD = 0.05
 Taxonomy: TypeAlias = pd.DataFrame | pd.Series | None
@@ -61,9 +62,9 @@ def aggregate(data: Any, rank: str, *, taxonomy: Taxonomy = None, layer: str | N
     s1                           4      6
     s2                           8      2
     """
-    values = abundances(data, layer)
-    groups, var = _group(_annotations(data, taxonomy, values.shape[1]), rank)
-    return like(data, _sum_groups(values, groups), var)
+    table = Table(data, layer)
+    groups, var = _group(_annotations(data, table, taxonomy), rank)
+    return like(data, table, _sum_groups(table, groups), var)
 
 
 class TaxonAggregator(TableTransformer):
@@ -126,15 +127,15 @@ class TaxonAggregator(TableTransformer):
         TaxonAggregator
             This transformer, fitted.
         """
-        n_taxa = self._validated(X, reset=True).shape[1]
-        if self.taxonomy is None and axis_ids(X)[1] is None:
+        table = self._validated(X, reset=True)
+        if self.taxonomy is None and not table.named:
             warnings.warn(
                 "A bare matrix has no lineages, so nothing is summed. Pass taxonomy=.", stacklevel=2
             )
-            self.groups_ = np.arange(n_taxa)
-            self.taxonomy_ = pd.DataFrame({"n_taxa": 1}, index=[f"x{j}" for j in range(n_taxa)])
+            self.groups_ = np.arange(len(table.taxa))
+            self.taxonomy_ = pd.DataFrame({"n_taxa": 1}, index=table.taxa)
         else:
-            self.groups_, self.taxonomy_ = _group(_annotations(X, self.taxonomy, n_taxa), self.rank)
+            self.groups_, self.taxonomy_ = _group(_annotations(X, table, self.taxonomy), self.rank)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -150,8 +151,8 @@ class TaxonAggregator(TableTransformer):
         AnnData, DataFrame, array or sparse matrix
             Samples × lineages, in the container of ``X``.
         """
-        values = self._validated(X, reset=False)
-        return self._wrapped(X, _sum_groups(values, self.groups_), self.taxonomy_)
+        table = self._validated(X, reset=False)
+        return self._wrapped(X, table, _sum_groups(table, self.groups_), self.taxonomy_)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the output columns.
@@ -170,13 +171,13 @@ class TaxonAggregator(TableTransformer):
         return self.taxonomy_.index.to_numpy(dtype=object)
 
 
-def _annotations(data: Any, taxonomy: Taxonomy, n_taxa: int) -> pd.DataFrame:
+def _annotations(data: Any, table: Table, taxonomy: Taxonomy) -> pd.DataFrame:
     """Return what is known of each taxon, in the order of the table's columns."""
-    taxa = axis_ids(data)[1]
+    taxa, n_taxa = table.taxa, len(table.taxa)
     if taxonomy is None:
-        return data.var if isinstance(data, AnnData) else pd.DataFrame(index=taxa)
+        return var_of(data) if isinstance(data, AnnData) else pd.DataFrame(index=taxa)
     frame = taxonomy.to_frame("taxonomy") if isinstance(taxonomy, pd.Series) else taxonomy
-    if taxa is None:
+    if not table.named:
         if len(frame) != n_taxa:
             raise ValueError(f"taxonomy has {len(frame)} rows for the {n_taxa} columns of a bare matrix.")
         return frame
@@ -236,7 +237,11 @@ def _short_name(lineage: tuple[str, ...], rank: str) -> str:
     return " ".join(named[-2:]) if is_epithet else lineage[-1]
 
 
-def _sum_groups(values: Any, groups: np.ndarray) -> Any:
+def _sum_groups(table: Table, groups: np.ndarray) -> Any:
     # 64-bit sums, because a group's total can overflow the table's own type.
-    ones = np.ones(len(groups), dtype=np.float64 if values.dtype.kind == "f" else np.int64)
-    return values @ sparse.csr_matrix((ones, (np.arange(len(groups)), groups)))
+    ones = np.ones(len(groups), dtype=np.float64 if table.matrix.dtype.kind == "f" else np.int64)
+    members = sparse.csr_matrix((ones, (np.arange(len(groups)), groups)))
+    if table.format != "dense":
+        return table.in_memory() @ members
+    # A dense table is copied to be multiplied, so a few rows at a time.
+    return np.concatenate([block @ members for *_, block in table.blocks()])

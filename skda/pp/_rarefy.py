@@ -11,7 +11,8 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from skda._inputs.messages import listed
-from skda.pp._table import TableTransformer, abundances, axis_ids, like
+from skda._inputs.table import Table
+from skda.pp._table import TableTransformer, like
 
 RandomState = int | np.random.RandomState | None
 
@@ -62,15 +63,13 @@ def rarefy(
     [20, 20]
     """
     _check_options(depth, shallow, ("drop", "keep", "raise"))
-    values = abundances(data, layer)
-    drawn, is_shallow = _draw(data, values, depth, _seed(random_state))
-    names = _sample_names(data, is_shallow)
+    table = Table(data, layer)
+    drawn, is_shallow = _draw(table, depth, _seed(random_state))
+    names = _sample_names(table, is_shallow)
     if shallow == "drop" and is_shallow.all():
         raise ValueError(f"No sample has {depth:,} reads. Rarefaction needs read counts and a lower depth.")
     _report_shallow(names, depth, shallow)
-    result = like(data, drawn)
-    if shallow == "drop" and names:
-        result = result[~is_shallow].copy()
+    result = like(data, table, drawn, rows=~is_shallow if shallow == "drop" and names else slice(None))
     if isinstance(result, AnnData):
         result.uns["skda_rarefy"] = {"depth": int(depth), "shallow": shallow, "shallow_samples": names}
     return result
@@ -159,9 +158,10 @@ class Rarefier(TableTransformer):
         AnnData, DataFrame, array or sparse matrix
             The drawn counts, in the shape and container of ``X``.
         """
-        drawn, is_shallow = _draw(X, self._validated(X, reset=False), self.depth, self.seed_)
-        _report_shallow(_sample_names(X, is_shallow), self.depth, self.shallow)
-        return self._wrapped(X, drawn)
+        table = self._validated(X, reset=False)
+        drawn, is_shallow = _draw(table, self.depth, self.seed_)
+        _report_shallow(_sample_names(table, is_shallow), self.depth, self.shallow)
+        return self._wrapped(X, table, drawn)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the output columns.
@@ -190,11 +190,10 @@ def _seed(random_state: RandomState) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def _draw(data: Any, values: Any, depth: int, seed: int) -> tuple[Any, np.ndarray]:
+def _draw(table: Table, depth: int, seed: int) -> tuple[Any, np.ndarray]:
     """Return the rarefied values, with shallow samples unchanged, and which samples those are."""
-    samples, taxa = axis_ids(data)
-    n_taxa = values.shape[1]
-    place = np.arange(n_taxa) if taxa is None else np.argsort(np.argsort(taxa.astype(str)))
+    samples, taxa, values = table.samples, table.taxa, table.in_memory()
+    place = np.argsort(np.argsort(taxa.astype(str))) if table.named else np.arange(len(taxa))
     drawn = values.copy() if sparse.issparse(values) else sparse.csr_array(values)
     drawn.sum_duplicates()
     drawn.eliminate_zeros()
@@ -219,8 +218,8 @@ def _draw(data: Any, values: Any, depth: int, seed: int) -> tuple[Any, np.ndarra
     return drawn if sparse.issparse(values) else drawn.toarray(), is_shallow
 
 
-def _sample_names(data: Any, chosen: np.ndarray) -> list[str]:
-    samples = axis_ids(data)[0]
+def _sample_names(table: Table, chosen: np.ndarray) -> list[str]:
+    samples = table.samples
     return [str(name) for name in (np.flatnonzero(chosen) if samples is None else samples[chosen])]
 
 

@@ -8,47 +8,33 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skda._inputs.messages import check_unique
-from skda._inputs.table import matrix_of, wants_frames
+from skda._inputs.frames import is_foreign_frame, like_foreign
+from skda._inputs.table import Table, obs_of, wants_frames
 
 
-def axis_ids(data: Any) -> tuple[pd.Index | None, pd.Index | None]:
-    """Return the sample and taxon IDs, which a bare matrix does not have."""
+def var_of(adata: AnnData) -> pd.DataFrame:
+    return adata.var if isinstance(adata.var, pd.DataFrame) else adata.var.to_memory()
+
+
+def like(
+    data: Any, table: Table, values: Any, var: pd.DataFrame | None = None, rows: Any = slice(None)
+) -> Any:
+    """Wrap `rows` of `values` as `data` is wrapped, with its samples and, unless `var` is given, its taxa."""
+    values = values[rows]
     if isinstance(data, AnnData):
-        return data.obs_names, data.var_names
-    if isinstance(data, pd.DataFrame):
-        return data.index, data.columns
-    return None, None
-
-
-def abundances(data: Any, layer: str | None = None) -> Any:
-    """Return the checked samples x taxa values, dense or CSR. They may be the caller's own array."""
-    for ids, what in zip(axis_ids(data), ("sample IDs", "taxon IDs"), strict=True):
-        if ids is not None:
-            check_unique(ids, what)
-    if isinstance(data, AnnData):
-        if layer is None and "log1p" in data.uns:
-            raise ValueError("X holds logged values (uns['log1p'] is set). Name the raw counts with layer=.")
-        data = matrix_of(data, layer)
-    elif layer is not None:
-        raise ValueError("`layer` applies only to AnnData.")
-    values = check_array(data, accept_sparse="csr", input_name="X")
-    check_non_negative(values, "skda.pp")
-    return values
-
-
-def like(data: Any, values: Any, var: pd.DataFrame | None = None) -> Any:
-    """Wrap ``values`` as ``data`` is wrapped, with the same samples and, unless ``var`` is given, taxa."""
-    if isinstance(data, AnnData):
-        var = data.var if var is None else var
-        obsm = {name: matrix.copy() for name, matrix in data.obsm.items()}
-        return AnnData(values, obs=data.obs.copy(), var=var.copy(), obsm=obsm, uns=deepcopy(dict(data.uns)))
-    if isinstance(data, pd.DataFrame):
-        return _frame(values, data.index, data.columns if var is None else var.index)
-    return values
+        var = var_of(data) if var is None else var
+        obsm = {name: matrix.copy() for name, matrix in (data[rows] if data.obsm else data).obsm.items()}
+        # The values were checked, or came from a layer, so they are no logs.
+        uns = {key: deepcopy(value) for key, value in data.uns.items() if key != "log1p"}
+        return AnnData(values, obs=obs_of(data)[rows].copy(), var=var.copy(), obsm=obsm, uns=uns)
+    if not table.named:
+        return values
+    samples = pd.RangeIndex(table.n) if table.samples is None else table.samples
+    frame = _frame(values, samples[rows], table.taxa if var is None else var.index)
+    return like_foreign(data, frame) if is_foreign_frame(data) else frame
 
 
 def _frame(values: Any, index: pd.Index, columns: pd.Index) -> pd.DataFrame:
@@ -71,10 +57,11 @@ class TableTransformer(TransformerMixin, BaseEstimator):
         tags.input_tags.positive_only = True
         return tags
 
-    def _validated(self, X: Any, *, reset: bool) -> Any:
+    def _validated(self, X: Any, *, reset: bool) -> Table:
         if not reset:
             check_is_fitted(self)
-        values, taxa = abundances(X, self.layer), axis_ids(X)[1]
+        table = Table(X, self.layer)
+        taxa = table.taxa if table.named else None
         named = X if taxa is None else pd.DataFrame(columns=taxa)
         validate_data(self, named, reset=reset, skip_check_array=True)
         if reset:
@@ -82,12 +69,12 @@ class TableTransformer(TransformerMixin, BaseEstimator):
         elif taxa is not None and self._taxa is not None and not taxa.equals(self._taxa):
             # scikit-learn compares only names that are strings.
             raise ValueError("The taxon IDs must be those seen in fit, in the same order.")
-        return values
+        return table
 
-    def _wrapped(self, X: Any, values: Any, var: pd.DataFrame | None = None) -> Any:
+    def _wrapped(self, X: Any, table: Table, values: Any, var: pd.DataFrame | None = None) -> Any:
         if var is None and self._taxa is None:
             var = pd.DataFrame(index=self._input_names(None))
-        result = like(X, values, var)
+        result = like(X, table, values, var)
         return result.to_df() if isinstance(result, AnnData) and wants_frames(self) else result
 
     def _input_names(self, input_features: Any) -> np.ndarray:

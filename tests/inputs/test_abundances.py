@@ -69,10 +69,10 @@ def test_text_columns_of_a_table_are_named(counts, meta):
         MultiTaxonTester().fit(counts.assign(sex=meta["sex"]), meta["group"])
 
 
-def test_logged_anndata_warns_unless_a_layer_is_named(adata):
+def test_logged_anndata_is_refused_unless_a_layer_is_named(adata):
     expected = MultiTaxonTester(variable="group").fit(adata).pvalues_
     adata.layers["counts"], adata.X, adata.uns["log1p"] = adata.X, np.log1p(adata.X), {}
-    with pytest.warns(DesignWarning, match="logged"):
+    with pytest.raises(ValueError, match="logged"):
         MultiTaxonTester(variable="group").fit(adata)
     assert_array_equal(MultiTaxonTester(variable="group", layer="counts").fit(adata).pvalues_, expected)
     assert_allclose(skda.OmnibusTester("group").fit(adata, "t0", layer="counts").test().pvalue, expected[0])

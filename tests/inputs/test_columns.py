@@ -46,6 +46,8 @@ def test_one_odd_cell_among_numbers_is_named(text, slip):
         (["0", "1"] * 9 + ["O"] * 3, "also holds 'O'"),
         ([f"{age:g} y" for age in AGES] + ["6 mo"], "numbers in 'y', but also holds '6 mo'"),
         (["1.200", "900", "800"], "could be 1.2 or 1200"),
+        ([f"({age:g})" for age in AGES] + ["1", "2"], "also holds '\\(30\\)'"),
+        (["07", *map("{:g}".format, AGES)], "numbers as text"),
         (["1.5", "2,5"], "mixes decimal points"),
         ([f"{age:g}" for age in AGES], "numbers as text"),
         (["case", "control"] * 9 + ["contorl"], "typo for 'control'"),

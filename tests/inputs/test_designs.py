@@ -228,7 +228,7 @@ def test_text_that_is_no_factor_is_pointed_out(counts, meta):
 
     with pytest.raises(ValueError, match="'odd' has 72 text values"):
         fit(meta.index)
-    with pytest.warns(DesignWarning, match="'odd' holds numbers as text"):
+    with pytest.raises(ValueError, match="'odd' holds numbers as text"):
         fit((np.arange(72) % 25).astype(str))
     with pytest.warns(DesignWarning, match="differ only by case or spaces: 'M', 'm'"):
         fit(meta["sex"].mask(meta["day"] > 70, "M"))

@@ -38,3 +38,13 @@ def test_a_faulty_table_is_not_replaced_by_a_later_one(workbook):
 
 def test_empty_cells_of_a_workbook_are_zeros(workbook):
     assert read(workbook(a=[["otu", "a", "b"], ["x", 1], ["y", None, 2]])).X.tolist() == [[1, 0], [0, 2]]
+
+
+def test_a_number_typed_as_text_may_have_thousands_marks(workbook, table):
+    path = workbook(a=[["otu", "a", "b"], ["x", "2.018", 4], ["y", "1.513", 0]])
+    with pytest.raises(ValueError, match=r"could be 2\.018 or 2018"):
+        read(path)
+    assert read(path, decimal=",").X[0].tolist() == [2018, 1513]
+    path = workbook(a=[["id", "kg", "reads"], ["S1", 70.5, "18.548"], ["S2", 1.234, "900"], ["S3", 2, "1"]])
+    with pytest.warns(UserWarning, match="'reads' has 18.548, which could be"):
+        assert read(table, path).obs["kg"].tolist() == [70.5, 1.234, 2]

@@ -106,9 +106,6 @@ def test_aggregate_refusals(counts, adata):
         aggregate(adata, "genera")
     with pytest.raises(ValueError, match="Unknown layer 'raw'"):
         aggregate(adata, "genus", layer="raw")
-    adata.uns["log1p"] = {}
-    with pytest.raises(ValueError, match="logged"):
-        aggregate(adata, "genus")
 
 
 def test_rarefy_is_keyed_by_id(counts, adata):
@@ -148,7 +145,7 @@ def test_rarefy_refusals(counts):
         "No sample has 1,000 reads": (counts, 1000),
         "positive whole number": (counts, 0),
         "Negative": (-counts, 50),
-        "Duplicate taxon IDs: 'a'": (counts.rename(columns={"b": "a"}), 50),
+        "Duplicate taxon names: 'a'": (counts.rename(columns={"b": "a"}), 50),
     }
     for message, arguments in refused.items():
         with pytest.raises(ValueError, match=message):
