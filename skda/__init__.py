@@ -16,7 +16,9 @@ _HOMES = {
     "JointMixtureTobit": "_estimators.tobit",
     "MultiTaxonTester": "_multi.tester",
     "OmnibusTester": "_estimators.omnibus",
+    "ScoreTester": "_estimators.custom",
     "TableSummary": "_multi.results",
+    "TaxonBatch": "_methods.custom",
     "ZINQLTester": "_estimators.zinql",
     "check_calibration": "_multi.reshuffle",
     "read": "io",
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from skda import pp as pp
     from skda import report as report
     from skda import tl as tl
+    from skda._estimators.custom import ScoreTester as ScoreTester
     from skda._estimators.omnibus import OmnibusTester as OmnibusTester
     from skda._estimators.quasi import FlexibleQuasiLikelihood as FlexibleQuasiLikelihood
     from skda._estimators.result import AssociationResult as AssociationResult
@@ -36,6 +39,7 @@ if TYPE_CHECKING:
     from skda._estimators.zinql import ZINQLTester as ZINQLTester
     from skda._inputs.description import DesignSummary as DesignSummary
     from skda._inputs.messages import DesignWarning as DesignWarning
+    from skda._methods.custom import TaxonBatch as TaxonBatch
     from skda._multi.reshuffle import CalibrationReport as CalibrationReport
     from skda._multi.reshuffle import check_calibration as check_calibration
     from skda._multi.results import TableSummary as TableSummary

@@ -11,25 +11,27 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skda._arrays import Floats
+from skda._design.design import Design
 from skda._estimators.result import AssociationResult
-from skda._inference.design import Design
-from skda._inference.intervals import INTERVAL_COLUMNS
+from skda._inference.intervals import INTERVAL_COLUMNS, Estimate
 from skda._inputs.arguments import as_frame, is_labelled, match_each_other, per_sample, read_taxon
 from skda._inputs.coding import label
+from skda._inputs.measures import summarise_groups
 from skda._inputs.messages import listed
 from skda._inputs.model import Model
 from skda._inputs.study import Study
-from skda._methods.analysis import OVERALL
-from skda._methods.columns import Method
+from skda._inputs.table import Table
+from skda._methods.analysis import Analysis
+from skda._methods.method import Method
+from skda._scores import fold_change
 
 ANY_LEVEL = "any"
 
 
-def find_contrast(level: object, contrasts: list[str], reference: str | None) -> tuple[str, str]:
-    """The key of a level's results, and the level that those results name."""
-    contrasts = [name for name in contrasts if name != OVERALL]
+def find_contrast(level: object, contrasts: list[str], reference: str | None) -> tuple[str | None, str]:
+    """A level's contrast, or None for the whole variable, and the level that those results name."""
     if level is None:
-        return OVERALL, contrasts[0] if len(contrasts) == 1 else ANY_LEVEL
+        return None, contrasts[0] if len(contrasts) == 1 else ANY_LEVEL
     wanted = label(level)
     found = [wanted] if wanted in contrasts else [name for name in contrasts if f"[T.{wanted}]" in name]
     if len(found) != 1:
@@ -58,7 +60,14 @@ class TaxonEstimator(BaseEstimator):
 
     def _unit(self, design: Design) -> str:
         """What `effect` measures."""
-        return "log ratio of median abundance where present"
+        return fold_change.UNIT
+
+    def _presence_unit(self, design: Design) -> str:
+        return "log odds ratio of presence"
+
+    def _is_batched(self) -> bool:
+        """False for a subclass with a `fit` or `test` of its own, which a table must then call."""
+        return type(self).fit is TaxonEstimator.fit and type(self).test is TaxonEstimator.test
 
     def _is_calibrated(self) -> bool:
         return getattr(self, "inference", "calibrated") == "calibrated"
@@ -97,17 +106,22 @@ class TaxonEstimator(BaseEstimator):
         frame, labelled = as_frame(X), is_labelled(X)
         if not labelled:
             y, subject, depth = match_each_other(y=y, subject=subject, depth=depth)
-        values, scale = read_taxon(X, y, frame, depth, layer)
+        values, scale, contents = read_taxon(X, y, frame, depth, layer)
         subjects = per_sample(subject, frame, "subject", labelled)
         model = self._model(X, frame, [name for name in (subject, depth) if isinstance(name, str)])
         prepare = self._prepare(model)
-        study = Study(frame, model, subjects, scale)
-        chunk = (values[study.rows] * study.factor)[None]
-        results = study.analysis(prepare, self._is_calibrated())(chunk)
-        study.summary.unit = self._unit(study.design)
+        study = Study(frame, model, subjects, scale, contents)
+        chunk = (values * scale.to_reads)[None, study.rows].copy()
+        analysis = Analysis([study.question()], prepare, self._is_calibrated())
+        (answer,) = analysis.conclude(analysis(chunk))
+        study.summary.record(answer.account)
+        study.summary.unit, study.summary.presence_unit = (
+            self._unit(study.design),
+            self._presence_unit(study.design),
+        )
         # Nothing is stored before this point, so that a refit that fails leaves the last fit whole.
         validate_data(self, header(X, frame), skip_check_array=True)
-        self._results = {key: {name: v[0] for name, v in columns.items()} for key, columns in results.items()}
+        self._answer, self._groups = answer, summarise_groups(Table(values[:, None]), study.groups, scale)
         self._depth_column = depth if isinstance(depth, str) else None
         self._layer, self._from_anndata, self.design_ = layer, isinstance(X, AnnData), study.summary
         with np.errstate(all="ignore"):
@@ -141,19 +155,26 @@ class TaxonEstimator(BaseEstimator):
             The p-value, effect and interval.
         """
         check_is_fitted(self)
-        key, name = find_contrast(level, list(self._results), self.design_.reference)
-        row = self._results[key]
-        components = {component: float(row[f"{component}_pvalue"]) for component in _components(row)}
+        key, name = find_contrast(level, list(self._answer.contrasts), self.design_.reference)
+        found = self._answer.findings(key)
+        components = {
+            component: float(estimate.pvalue[0]) for component, estimate in found.components.items()
+        }
         return AssociationResult(
-            float(row["pvalue"]),
-            **{column: float(row.get(column, np.nan)) for column in INTERVAL_COLUMNS},
-            status=row["status"],
+            float(found.pvalue[0]),
+            *_interval(found.main),
+            status=found.status[0],
             components={component: p for component, p in components.items() if not np.isnan(p)},
             variable=self.design_.variable,
             level=name,
             reference=self.design_.reference,
             unit=self.design_.unit,
-            driver=row["driver"] if isinstance(row.get("driver"), str) else None,
+            driver=_text(found.driver),
+            direction=_text(found.direction),
+            effect_status=found.effect_status()[0],
+            prevalence={level: float(group.prevalence[0]) for level, group in self._groups.items()},
+            mean={level: float(group.mean[0]) for level, group in self._groups.items()},
+            n_present={level: int(group.n_present[0]) for level, group in self._groups.items()},
         )
 
     def summary(self, level: object = None) -> pd.DataFrame:
@@ -171,11 +192,12 @@ class TaxonEstimator(BaseEstimator):
             ``attrs["design"]`` give the unit, the coding, and the samples and subjects per level.
         """
         result = self.test(level)
-        row = self._results[find_contrast(level, list(self._results), self.design_.reference)[0]]
-        prefixes = {name: f"{name}_" for name in _components(row)} | {"overall": ""}
-        columns = [*INTERVAL_COLUMNS, "pvalue"]
-        values = [[row.get(prefix + column, np.nan) for column in columns] for prefix in prefixes.values()]
-        table = pd.DataFrame(values, pd.Index(prefixes, name="component"), columns)
+        found = self._answer.findings(find_contrast(level, list(self._answer.contrasts), result.reference)[0])
+        rows = {
+            name: [*_interval(estimate), estimate.pvalue[0]] for name, estimate in found.components.items()
+        }
+        rows["overall"] = [*_interval(found.main), result.pvalue]
+        table = pd.DataFrame(rows.values(), pd.Index(rows, name="component"), [*INTERVAL_COLUMNS, "pvalue"])
         return self._annotate(table, result)
 
     def _annotate(self, table: pd.DataFrame, result: AssociationResult) -> pd.DataFrame:
@@ -183,7 +205,7 @@ class TaxonEstimator(BaseEstimator):
         against = "" if result.reference is None else f" against {result.reference}"
         table.columns.name = f"{result.variable if result.level == ANY_LEVEL else result.level}{against}"
         table.attrs = {"unit": result.unit, "level": result.level, "reference": result.reference}
-        table.attrs |= {"status": result.status, "design": str(self.design_)}
+        table.attrs |= {"status": result.status, "direction": result.direction, "design": str(self.design_)}
         return table
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -201,7 +223,11 @@ def _unnamed(X: Any) -> bool:
     return isinstance(X.columns, pd.RangeIndex) if isinstance(X, pd.DataFrame) else not is_labelled(X)
 
 
-def _components(row: dict[str, Any]) -> list[str]:
-    return [
-        name.removesuffix("_pvalue") for name in row if name.endswith("_pvalue") and name != "effect_pvalue"
-    ]
+def _interval(estimate: Estimate | None) -> tuple[float, float, float, float]:
+    known = {} if estimate is None else estimate.interval()
+    effect, se, low, high = (float(known[name][0]) if name in known else np.nan for name in INTERVAL_COLUMNS)
+    return effect, se, low, high
+
+
+def _text(values: np.ndarray | None) -> str | None:
+    return values[0] if values is not None and isinstance(values[0], str) else None

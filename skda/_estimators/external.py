@@ -1,6 +1,7 @@
 """Any estimator with `fit(X, y)` and `test()`, as a method for chunks of taxa."""
 
 from collections.abc import Mapping
+from inspect import signature
 from numbers import Real
 from typing import Any
 
@@ -10,12 +11,24 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from skda._arrays import Floats
-from skda._inference.design import Design
-from skda._inference.intervals import INTERVAL_COLUMNS
-from skda._methods.columns import FAILED, OK, Columns, gather
+from skda._design.design import Design
+from skda._design.taxa import Taxa
+from skda._estimators.base import TaxonEstimator
+from skda._inference.intervals import INTERVAL_COLUMNS, Estimate
+from skda._methods.direction import DOWN, UP
+from skda._methods.findings import FAILED, OK, Findings, gather
+from skda._methods.method import Method
 
 
-class External:
+def _takes(estimator: Any, name: str) -> bool:
+    """A subclass of skda's may pass its arguments on as **kwargs."""
+    passes_on = isinstance(estimator, TaxonEstimator) and any(
+        parameter.kind is parameter.VAR_KEYWORD for parameter in signature(estimator.fit).parameters.values()
+    )
+    return passes_on or has_fit_parameter(estimator, name)
+
+
+class External(Method):
     """Each taxon gets a clone, and as `X` the coded variable followed by the coded covariates.
 
     An estimator whose `fit` takes `depth` gets the values as they are; any other gets them normalised.
@@ -25,46 +38,64 @@ class External:
         self.estimator = clone(estimator, safe=False)
         if hasattr(estimator, "get_params") and "variable" in estimator.get_params():
             self.estimator.set_params(variable=design.name)
+        if isinstance(estimator, TaxonEstimator):  # the columns of X are coded already
+            self.estimator.covariates = self.estimator.reference = None
         columns = {design.name: design.x}
         for term in design.adjusted_for():
             columns.update(zip(design.labels[term], design.terms[term], strict=True))
         self.X = pd.DataFrame(columns, index=design.ids)
         self.extra: dict[str, np.ndarray] = {}
-        self.divisor = design.size
-        if has_fit_parameter(estimator, "depth"):
-            self.extra["depth"], self.divisor = design.size, np.ones(len(design.x))
-        if design.repeated:
-            if not has_fit_parameter(estimator, "subject"):
+        self.divisor = design.scale.divisor
+        if _takes(estimator, "depth"):
+            self.extra["depth"], self.divisor = self.divisor, np.ones(len(design.x))
+        if design.units.repeated:
+            if not _takes(estimator, "subject"):
                 raise ValueError(
                     f"{type(estimator).__name__}.fit takes no `subject`, so it would treat repeated "
                     "samples as independent. Add that argument, or leave `subject` out."
                 )
             self.extra["subject"] = design.subjects
 
-    def __call__(self, values: Floats) -> Columns:
-        return gather([(np.array([k]), self._test(y)) for k, y in enumerate(values)], len(values))
+    def test(self, taxa: Taxa, null_fit: None, effects: bool) -> Findings:
+        singles = map(self._test, taxa.reads, taxa.own)
+        return gather(zip(np.arange(len(taxa))[:, None], singles, strict=True), len(taxa))
 
-    def _test(self, y: Floats) -> Columns:
+    def _test(self, y: Floats, own: Floats) -> Findings:
         model = clone(self.estimator, safe=False)
         extra = {name: pd.Series(values, self.X.index, copy=True) for name, values in self.extra.items()}
-        model.fit(self.X.copy(), pd.Series(y / self.divisor, self.X.index), **extra)
-        result = model.test()
-        if isinstance(result, Real):
-            result = {"pvalue": result}
-        get = (
-            result.get
+        X = self.X.assign(**{f"taxon covariate {k}": row for k, row in enumerate(own) if row.any()})
+        model.fit(X, pd.Series(y / self.divisor, self.X.index), **extra)
+        return _findings(model.test())
+
+    def describe(self, n_taxa: int) -> str:
+        return f"Each taxon was tested with {type(self.estimator).__name__}."
+
+    def describe_inference(self, n_taxa: int) -> str:
+        return "P-values came from that estimator's own test."
+
+
+def _findings(result: Any) -> Findings:
+    result = {"pvalue": result} if isinstance(result, Real) else result
+
+    def get(name: str, default: Any = np.nan) -> Any:
+        return (
+            result.get(name, default)
             if isinstance(result, Mapping | pd.Series)
-            else lambda name, default: getattr(result, name, default)
+            else getattr(result, name, default)
         )
-        if get("pvalue", None) is None:
-            raise TypeError(
-                f"test() must return a p-value or an object with `pvalue`, not {type(result).__name__}"
-            )
-        row = {name: get(name, np.nan) for name in ("pvalue", *INTERVAL_COLUMNS)}
-        row |= {f"{name}_pvalue": p for name, p in get("components", {}).items()}
-        status = get("status", OK)
-        if status != OK or not 0 <= row["pvalue"] <= 1:
-            row["pvalue"], status = np.nan, FAILED if status == OK else status
-        return {name: np.array([value], float) for name, value in row.items()} | {
-            "status": np.array([status], object)
-        }
+
+    if get("pvalue", None) is None:
+        raise TypeError(
+            f"test() must return a p-value or an object with `pvalue`, not {type(result).__name__}"
+        )
+    pvalue, effect, *rest = (np.array([get(name)], float) for name in ("pvalue", *INTERVAL_COLUMNS))
+    status, direction = get("status", OK), get("direction", None)
+    if status != OK or not 0 <= pvalue[0] <= 1:
+        pvalue[0], status = np.nan, FAILED if status == OK else status
+    return Findings(
+        np.array([status], object),
+        pvalue,
+        Estimate(np.full(1, np.nan), None, effect, *rest),
+        {name: Estimate(np.array([p], float)) for name, p in get("components", {}).items()},
+        np.array([direction or (UP if effect[0] > 0 else DOWN if effect[0] < 0 else np.nan)], object),
+    )

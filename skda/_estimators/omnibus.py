@@ -3,31 +3,31 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from skda._design.design import Design
 from skda._estimators.base import TaxonEstimator
-from skda._estimators.parameters import check_number, documented
-from skda._inference.design import Design
-from skda._inputs.messages import check_choice
+from skda._estimators.parameters import check_weights, documented
 from skda._inputs.model import Model
-from skda._methods.columns import Method
-from skda._methods.omnibus import WEIGHTS, Omnibus
+from skda._methods.method import Method
+from skda._methods.omnibus import COMPONENTS, Omnibus
 
 
 @documented
 class OmnibusTester(TaxonEstimator):
-    """Test for any change, with one p-value from the scores of all three models.
+    """Test for any change, with one p-value from a rank score and the scores of all three models.
 
-    This is the recommended test, and the default of :class:`MultiTaxonTester`. It reports the log
-    odds ratio of presence beside its effect, the log ratio of the median where present, and names
-    the component that drove the result.
+    This is the recommended test, and the default of :class:`MultiTaxonTester`. Its effect is a log
+    fold change in which zeros count. It also reports the log odds ratio of presence and the log
+    ratio of the median where present, and names the component that drove the result.
 
     Parameters
     ----------
     {design}
     weights : dict, optional
-        The components to combine and their relative weights, from ``"presence"``, ``"location"``,
-        ``"mean"``, ``"shift"``, ``"spread"`` and ``"quantile_0.1"``, ``"quantile_0.25"``,
-        ``"quantile_0.5"``, ``"quantile_0.75"``, ``"quantile_0.9"``. Choose them before you look
-        at results.
+        The components to combine and their fixed relative weights, from ``"rank"``, ``"presence"``,
+        ``"location"``, ``"mean"``, ``"shift"``, ``"spread"`` and ``"quantile_0.1"``,
+        ``"quantile_0.25"``, ``"quantile_0.5"``, ``"quantile_0.75"``, ``"quantile_0.9"``. Choose them
+        before you look at results; ``{"rank": 1}`` is a Wilcoxon test. By default a table learns each
+        taxon's weights from its other taxa, and one taxon alone has the prior weights.
 
     Attributes
     ----------
@@ -39,7 +39,7 @@ class OmnibusTester(TaxonEstimator):
     >>> study = datasets.make_case_control_study()
     >>> model = OmnibusTester(variable="group").fit(study, study.var_names[0])
     >>> model.summary().index[:3].tolist()
-    ['presence', 'location', 'shift']
+    ['rank', 'presence', 'location']
     """
 
     def __init__(
@@ -56,11 +56,5 @@ class OmnibusTester(TaxonEstimator):
         self.weights = weights
 
     def _prepare(self, model: Model) -> Callable[[Design], Method]:
-        weights = WEIGHTS if self.weights is None else self.weights
-        if not isinstance(weights, Mapping):
-            raise ValueError(f"`weights` must map components to numbers, not {weights!r}.")
-        for name, weight in weights.items():
-            check_choice("weights", name, WEIGHTS)
-            check_number("weights", weight, lambda w: 0 <= w < float("inf"), "numbers of at least 0")
-        check_number("weights", sum(weights.values()), lambda total: total > 0, "positive in sum")
-        return lambda design: Omnibus(design, weights)
+        check_weights(self.weights, COMPONENTS)
+        return lambda design: Omnibus(design, self.weights)

@@ -1,7 +1,7 @@
 """Checks of constructor parameters, and the text that their docstrings share."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -37,6 +37,17 @@ def check_number(
 ) -> None:
     if not isinstance(value, Integral if whole else Real) or not valid(value):
         raise ValueError(f"`{name}` must be {wanted}, not {value!r}.")
+
+
+def check_weights(weights: Any, components: Collection[str] | None = None) -> None:
+    if weights is None:
+        return
+    if not isinstance(weights, Mapping):
+        raise ValueError(f"`weights` must map components to numbers, not {weights!r}.")
+    for name, weight in weights.items():
+        check_choice("weights", name, components or weights)
+        check_number("weights", weight, lambda w: 0 <= w < float("inf"), "numbers of at least 0")
+    check_number("weights", sum(weights.values()), lambda total: total > 0, "positive in sum")
 
 
 def is_published(inference: str) -> bool:

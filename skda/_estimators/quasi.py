@@ -13,15 +13,16 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skda._arrays import Floats
+from skda._design.design import Design
 from skda._estimators.base import TaxonEstimator, header
 from skda._estimators.parameters import check_number, documented, is_published
-from skda._inference.design import Design
-from skda._inference.intervals import INTERVAL_COLUMNS, Estimate
+from skda._inference.intervals import INTERVAL_COLUMNS, estimated
 from skda._inputs.arguments import amounts, as_frame, is_labelled, match_each_other, per_sample, read_taxon
 from skda._inputs.model import Model
 from skda._inputs.study import Study
-from skda._methods.columns import Method
-from skda._methods.quasi import Quasi, QuasiSettings, regress
+from skda._methods.method import Method
+from skda._methods.quasi import Quasi, regress
+from skda._scores.quasi import QuasiSettings
 
 
 @documented
@@ -54,6 +55,10 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
         The log mean abundance where all of them are 0.
     n_iter_ : int
         The number of scoring steps.
+    mean_range_ : ndarray
+        The two ends of the means over which the variance function was fitted.
+    depth_column_ : str or None
+        The column that gave the depth, if one did.
 
     Examples
     --------
@@ -117,9 +122,9 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
         ]
         self._order = np.argsort(places, kind="stable")
         rows = np.concatenate(list(study.coding.rows.values()))
-        coef, se, self._variance, steps = regress(
-            study.design, rows, len(study.tested), values, self._settings()
-        )
+        fit = regress(study.design, rows, len(study.tested), values, self._settings())
+        coef, se, self._variance, steps = fit.coef, fit.se, fit.variance, fit.steps
+        self.mean_range_, self.depth_column_ = fit.variance.mean_range, self._depth_column
         self.coef_names_ = [names[j] for j in self._order]
         self.intercept_, self.coef_ = float(coef[0]), coef[1:][self._order]
         self._se, self._tested = np.append(se[0], se[1:][self._order]), labels[study.design.name]
@@ -178,17 +183,17 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
         frame, depth = as_frame(X), self._depth_column if depth is None else depth
         if not is_labelled(X):
             y, depth, sample_weight = match_each_other(y=y, depth=depth, sample_weight=sample_weight)
-        values, scale = read_taxon(X, y, frame, depth, self._layer if isinstance(y, str) else None)
+        values, scale, _ = read_taxon(X, y, frame, depth, self._layer if isinstance(y, str) else None)
         if scale.normalization != self.design_.normalization and values.max() > 1:
             raise ValueError(
                 "Pass `depth` to both fit and score, or to neither. In cross-validation, make it the name "
                 "of a column of X, or enable metadata routing."
             )
-        predicted = self.predict(X, scale.size)
+        predicted = self.predict(X, scale.divisor)
         known = ~np.isnan(predicted)
         weights = per_sample(sample_weight, frame, "sample_weight", is_labelled(X))
         weights = None if weights is None else weights.to_numpy(dtype=float)[known]
-        return float(r2_score((values * scale.factor)[known], predicted[known], sample_weight=weights))
+        return float(r2_score((values * scale.to_reads)[known], predicted[known], sample_weight=weights))
 
     def variance(self, mu: Any) -> Floats:
         """Return the fitted variance function.
@@ -223,10 +228,10 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
         overall = self.test(level)
         coef = np.append(self.intercept_, self.coef_)
         with np.errstate(all="ignore"):
-            wald = Estimate(coef / self._se, coef, self._se)
+            wald = estimated(coef / self._se, coef, self._se)
             columns = wald.interval() | {"pvalue": wald.pvalue, "inference": "published"}
         table = pd.DataFrame(columns, pd.Index(["intercept", *self.coef_names_], name="coefficient"))
-        for name, contrast in zip(self._tested, self._results, strict=False):
+        for name, contrast in zip(self._tested, self._answer.contrasts, strict=False):
             result = self.test(contrast)
             table.loc[name] = [*(getattr(result, c) for c in (*INTERVAL_COLUMNS, "pvalue")), self.inference]
         return self._annotate(table, overall)

@@ -25,6 +25,13 @@ class AssociationResult:
         What `effect` measures.
     driver : str or None
         The component that contributed most to an omnibus p-value.
+    direction : str or None
+        ``"up"`` or ``"down"`` overall, or ``"mixed"`` if the evidence is in spread or in parts that differ.
+    effect_status : str
+        ``"ok"``, ``"lower bound"``, ``"upper bound"``, or why there is no effect.
+    prevalence, mean, n_present : dict
+        For each level of a tested factor: the share of samples with the taxon, its mean share, and
+        the number of samples with it.
     """
 
     pvalue: float
@@ -39,3 +46,8 @@ class AssociationResult:
     reference: str | None = None
     unit: str | None = None
     driver: str | None = None
+    direction: str | None = None
+    effect_status: str = "ok"
+    prevalence: dict[str, float] = field(default_factory=dict)
+    mean: dict[str, float] = field(default_factory=dict)
+    n_present: dict[str, int] = field(default_factory=dict)

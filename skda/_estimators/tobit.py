@@ -6,13 +6,20 @@ from typing import Any
 import numpy as np
 
 from skda._arrays import Floats
+from skda._design.curves import with_curves
+from skda._design.depth import with_depth_rows
+from skda._design.design import Design
+from skda._design.taxa import Taxa, no_rows
 from skda._estimators.base import TaxonEstimator
 from skda._estimators.parameters import check_number, documented, is_published
-from skda._inference.design import Design
 from skda._inputs.messages import check_choice
 from skda._inputs.model import Model
 from skda._inputs.study import Study
-from skda._methods.tobit import Tobit
+from skda._methods.tobit import HYPOTHESES, Tobit
+
+
+def _outcome(design: Design) -> str:
+    return "log odds of the outcome" if design.binary else "change in the outcome"
 
 
 @documented
@@ -98,12 +105,17 @@ class JointMixtureTobit(TaxonEstimator):
         return [self.outcome_covariates, self.abundance_covariates, self.zero_covariates]
 
     def _unit(self, design: Design) -> str:
-        outcome = "log odds of the outcome" if design.binary else "change in the outcome"
-        per = "where present against absent" if self.hypothesis == "presence" else "per unit of log abundance"
-        return f"{outcome} {per}"
+        if self.hypothesis == "presence":
+            return self._presence_unit(design)
+        return f"{_outcome(design)} per unit of log abundance"
+
+    def _presence_unit(self, design: Design) -> str:
+        return f"{_outcome(design)} where present against absent"
 
     def _prepare(self, model: Model) -> Callable[[Design], Tobit]:
-        check_choice("hypothesis", self.hypothesis, ("abundance", "presence", "joint"))
+        check_choice("hypothesis", self.hypothesis, HYPOTHESES)
+        if not isinstance(self.mixture, bool | np.bool_):
+            raise ValueError(f"`mixture` must be True or False, not {self.mixture!r}.")
         if self.hypothesis == "presence" and not self.mixture:
             raise ValueError("hypothesis='presence' needs structural zeros: set mixture=True.")
         if self.detection_limit is not None:
@@ -122,8 +134,11 @@ class JointMixtureTobit(TaxonEstimator):
         per_sample = np.full((4, study.n_input), np.nan)
         self.loglik_, self.sigma_, self.n_iter_ = np.nan, np.nan, 0
         if values.any():
-            self.loglik_, self.sigma_, self.n_iter_, per_sample[:, study.rows] = self._prepare(study.model)(
-                design
-            ).describe(values)
+            design = with_depth_rows(with_curves(design)) if self._is_calibrated() else design
+            fit = self._prepare(study.model)(design).details(
+                Taxa(values, design.scale.divisor, no_rows(values))
+            )
+            self.loglik_, self.sigma_, self.n_iter_ = fit.loglik, fit.sigma, fit.steps
+            per_sample[:, study.rows] = fit.absence, fit.latent, fit.limit, fit.mean
         self.structural_zero_proba_, self.latent_log_abundance_ = per_sample[:2]
         self.log_detection_limit_, self.mean_log_abundance_ = per_sample[2:]

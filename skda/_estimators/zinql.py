@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from skda._design.design import Design, fixed_uniform
 from skda._estimators.base import TaxonEstimator
 from skda._estimators.parameters import check_number, documented, is_published
-from skda._inference.design import Design
-from skda._inputs.ids import keyed_uniform
 from skda._inputs.messages import check_choice
 from skda._inputs.model import Model
-from skda._methods.columns import Method
+from skda._methods.method import Method
 from skda._methods.zinql import ZINQL
 
 
@@ -21,7 +20,8 @@ class ZINQLTester(TaxonEstimator):
     """Test presence and several quantiles of abundance (ZINQ-L, Li et al. 2025).
 
     It assumes no distribution, and finds changes in a tail or a subgroup that leave the mean alone.
-    The effect is the log ratio of the median abundance where the taxon is present.
+    The effect is the log ratio of the median abundance where the taxon is present. Its sign
+    need not be the taxon's `direction`, which counts zeros too.
 
     Parameters
     ----------
@@ -34,7 +34,7 @@ class ZINQLTester(TaxonEstimator):
         Covariates of the presence model, if they differ.
     {inference}
     random_state : int, RandomState or None, default 0
-        Seeds the jitter that the published test adds to integer counts. It is keyed by sample ID.
+        Seeds the jitter that the published test adds to integer counts.
 
     Attributes
     ----------
@@ -71,6 +71,9 @@ class ZINQLTester(TaxonEstimator):
         self.inference = inference
         self.random_state = random_state
 
+    def _unit(self, design: Design) -> str:
+        return "log ratio of median abundance where present"
+
     def _parts(self) -> list[Any]:
         return [self.presence_covariates]
 
@@ -86,5 +89,5 @@ class ZINQLTester(TaxonEstimator):
             quantiles,
             self.combine,
             presence,
-            None if seed is None else keyed_uniform(design.ids, seed),
+            None if seed is None else fixed_uniform(np.arange(len(design.x)), seed),
         )

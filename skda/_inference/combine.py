@@ -4,14 +4,11 @@ from functools import cache
 
 import numpy as np
 from scipy.special import ndtr, ndtri
-from scipy.stats import qmc
 
 from skda._arrays import Floats
 from skda._kernels.minp import effective_tests
 
 SMALLEST = float(np.finfo(float).tiny)
-# MinP's 512 points can fall short of the integral by this share, and a p-value should err upwards.
-_INTEGRATION_ERROR = 0.01
 
 
 def two_sided(z: Floats) -> Floats:
@@ -39,15 +36,18 @@ def simes(pvalues: Floats) -> Floats:
 def min_p(independent: Floats, correlated: Floats, covariance: Floats) -> Floats:
     """The null chance of so small a minimum among one p-value and several correlated ones."""
     smallest = np.fmin(independent, np.fmin.reduce(correlated, axis=1))
-    scale = np.nan_to_num(np.einsum("tkk->tk", covariance) ** -0.5 + 0 * correlated, posinf=0.0)
+    variance = np.einsum("tkk->tk", covariance)
+    scale = np.where(np.isnan(correlated) | ~(variance > 0), np.inf, variance) ** -0.5
     correlation = np.nan_to_num(covariance) * scale[:, :, None] * scale[:, None, :]
     tests = effective_tests(deviate(np.nan_to_num(smallest, nan=1.0)), correlation, *_points(len(scale.T)))
     used = (scale > 0).sum(axis=1)
-    union = np.minimum(smallest * np.clip(tests * (1 + _INTEGRATION_ERROR), used > 0, used), 1.0)
+    union = np.minimum(smallest * np.clip(tests, used > 0, used), 1.0)
     return np.where(np.isnan(independent), union, union + smallest * (1 - union))
 
 
 @cache
 def _points(size: int, n: int = 512) -> tuple[Floats, Floats]:
+    from scipy.stats import qmc
+
     points = np.ascontiguousarray(qmc.Sobol(size + 1, scramble=False).random(n).T) + 0.5 / n
     return ndtri(points[1:]), -2 * np.log(points[0])

@@ -13,30 +13,36 @@ INTERVAL_COLUMNS = ("effect", "se", "ci_low", "ci_high")
 
 @dataclass(frozen=True)
 class Estimate:
-    """A component's signed normal deviate and, if it has one, its effect with a first standard error."""
+    """A test per taxon and, if it has one, its effect with a standard error and a 95% interval."""
 
-    z: Floats
+    pvalue: Floats
+    z: Floats | None = None
     effect: Floats | None = None
     se: Floats | None = None
-
-    @property
-    def pvalue(self) -> Floats:
-        return two_sided(self.z)
+    ci_low: Floats | None = None
+    ci_high: Floats | None = None
 
     def interval(self) -> dict[str, Floats]:
-        """The 95% interval, which leaves out 0 exactly when the p-value is under 0.05.
+        return {name: value for name in INTERVAL_COLUMNS if (value := getattr(self, name)) is not None}
 
-        The standard error is effect / z for a significant result. That ratio is unstable near
-        0, so there it gives way smoothly to the first standard error.
-        """
-        if self.effect is None or self.se is None:
-            return {}
-        significant = np.abs(self.z) > CRITICAL
-        # Ties can pin an estimate at 0 against its own score; the one-step estimate is then better.
-        stuck = significant & (self.effect * np.sign(self.z) < 1e-3 * self.se)
-        effect = np.where(stuck, self.z * self.se, self.effect + 0 * self.z)
-        slack = np.where(significant, 0.0, CRITICAL**2 - self.z**2)
-        se = np.sqrt((effect**2 + slack * self.se**2) / (self.z**2 + slack))
-        return dict(
-            zip(INTERVAL_COLUMNS, (effect, se, effect - CRITICAL * se, effect + CRITICAL * se), strict=True)
-        )
+
+def tested(z: Floats) -> Estimate:
+    return Estimate(two_sided(z), z)
+
+
+def estimated(z: Floats, effect: Floats, se: Floats) -> Estimate:
+    """An effect whose interval leaves out 0 exactly when its test `z` rejects at 0.05.
+
+    The end away from 0 is Wald's. The other is drawn out or in by as much as the test and the
+    Wald statistic differ at 0, so that it is Wald's too where they agree.
+    """
+    significant, unknown = np.abs(z) > CRITICAL, np.isnan(z) | np.isnan(effect) | np.isnan(se)
+    # Ties can pin an estimate at 0 against its own score; the one-step estimate is then better.
+    stuck = significant & (effect * np.sign(z) < 1e-3 * se)
+    effect, se = np.where(unknown, np.nan, [np.where(stuck, z * se, effect), se])
+    with np.errstate(all="ignore"):
+        short_of_zero = 1 / (1 / np.abs(effect) + (1 / CRITICAL - 1 / np.abs(z)) / se)
+        past_zero = np.sqrt(effect**2 + (CRITICAL**2 - z**2) * se**2)
+    near, far = np.where(significant, short_of_zero, past_zero), CRITICAL * se
+    down, up = np.where(effect > 0, [near, far], [far, near])
+    return Estimate(two_sided(z), z, effect, se, effect - down, effect + up)

@@ -1,6 +1,6 @@
 """The arguments of `fit` become a study."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,10 @@ from anndata import AnnData
 from sklearn.utils import check_array, column_or_1d
 
 from skda._arrays import Floats
+from skda._design.scale import OTHER, Scale, taxon_scale
 from skda._inputs.ids import align
-from skda._inputs.messages import check_unique, listed
-from skda._inputs.scale import Scale, positive_numbers, table_scale, taxon_scale
+from skda._inputs.measures import fingerprints, scale_of
+from skda._inputs.messages import check_unique, listed, warn
 from skda._inputs.table import Table, check_abundances
 from skda._inputs.terms import require_column
 
@@ -58,8 +59,16 @@ def per_sample(value: Any, frame: pd.DataFrame, role: str, labelled: bool = True
 
 
 def amounts(value: Any, frame: pd.DataFrame, role: str, labelled: bool = True) -> Floats | None:
-    column = per_sample(value, frame, role, labelled)
-    return None if column is None else positive_numbers(column, role, frame.index)
+    """Read a depth or a load. Missing values stay NaN, for their samples to be dropped."""
+    if (column := per_sample(value, frame, role, labelled)) is None:
+        return None
+    try:
+        numbers = column.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The {role} must be one number per sample: {error}") from None
+    if (bad := (numbers < 0) | np.isinf(numbers)).any():
+        raise ValueError(f"The {role} is negative or infinite in samples {listed(frame.index[bad])}.")
+    return numbers
 
 
 def find_taxa(table: Table, names: Any) -> np.ndarray:
@@ -71,7 +80,14 @@ def find_taxa(table: Table, names: Any) -> np.ndarray:
     return np.unique(positions)
 
 
-def read_taxon(X: Any, y: Any, frame: pd.DataFrame, depth: Any, layer: str | None) -> tuple[Floats, Scale]:
+class Taxon(NamedTuple):
+    values: Floats
+    scale: Scale
+    #: What tells the samples apart, other than their names.
+    contents: Floats
+
+
+def read_taxon(X: Any, y: Any, frame: pd.DataFrame, depth: Any, layer: str | None) -> Taxon:
     """One taxon's values and their scale, from a vector or from its name in an AnnData."""
     labelled = is_labelled(X)
     check_unique(frame.index, "sample IDs in X")
@@ -86,7 +102,7 @@ def read_taxon(X: Any, y: Any, frame: pd.DataFrame, depth: Any, layer: str | Non
             )
         table = Table(X, layer)
         values = next(table.chunks(np.arange(table.n), find_taxa(table, y), 1))[0]
-        return values, table_scale(table, amounts(depth, frame, "depth"))
+        return Taxon(values, scale_of(table, amounts(depth, frame, "depth")), fingerprints(table))
     name = getattr(y, "name", None) or "y"
     y = align(y, frame.index if labelled else None, len(frame), "y")
     try:
@@ -95,7 +111,14 @@ def read_taxon(X: Any, y: Any, frame: pd.DataFrame, depth: Any, layer: str | Non
     except ValueError as error:
         raise ValueError(f"y must be one taxon's abundance, with the tested variable in X: {error}") from None
     check_abundances(values[:, None], frame.index, [name])
-    return values, taxon_scale(values, amounts(depth, frame, "depth", labelled))
+    scale = taxon_scale(values, amounts(depth, frame, "depth", labelled))
+    could_be_percent = scale.kind == OTHER and values.max() <= 100 and (scale.total > 100).mean() > 0.5
+    if could_be_percent and values[values > 0].min() < 0.5:  # under half a read
+        warn(
+            "y is neither whole reads nor an exact share of `depth`, and was read as fractional reads. "
+            "If it holds percentages, divide it by 100."
+        )
+    return Taxon(values, scale, values)
 
 
 def table_metadata(table: Table, X: Any, metadata: Any, y: Any) -> tuple[pd.DataFrame, str | None]:

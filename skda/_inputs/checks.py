@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Floats
-from skda._inference.design import Design, extend_basis
+from skda._design.basis import extend_basis
+from skda._design.design import Design
 from skda._inputs.coding import label
 from skda._inputs.messages import listed, warn
 from skda._inputs.terms import Term
@@ -37,7 +38,7 @@ def check_terms(terms: dict[str, Floats], term: Term, ids: pd.Index) -> None:
 
 def check_subjects(design: Design, per_level: dict[str, tuple[int, int]]) -> None:
     subjects = {level: count for level, (_, count) in per_level.items()}
-    thin, m = [level for level, count in subjects.items() if count < 2], len(design.starts) - 1
+    thin, m = [level for level, count in subjects.items() if count < 2], design.units.count
     if m < 2 or len(subjects) - len(thin) < min(2, len(subjects)):
         where = f"level {listed(thin)} of {design.name!r} has" if thin else "the study has"
         raise ValueError(f"The design is too thin to test: {where} only one subject (1 sample or several).")
@@ -72,7 +73,8 @@ def find_aliases(design: Design, tested: Floats, needed_rank: int) -> list[str]:
         raise ValueError(
             f"The tested variable {design.name!r} is aliased with "
             f"{listed(_culprits(design, tested, needed_rank)) or 'the intercept'}: their effects cannot be "
-            "told apart. Leave that covariate out or, for an interaction, look for an empty cell."
+            "told apart. Leave that covariate out, write I(name) if its numbers are a trend and not groups, "
+            "or, for an interaction, look for an empty cell."
         )
     return aliased
 

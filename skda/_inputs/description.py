@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from skda._inputs.messages import listed
-from skda._inputs.scale import NORMALIZATIONS
+from skda._design.scale import NORMALIZATIONS
+from skda._inputs.messages import listed, warn
+from skda._methods.analysis import Account
 
 
 @dataclass
@@ -33,6 +34,14 @@ class DesignSummary:
         What they were divided by.
     unit : str
         What the effect measures.
+    presence_unit : str
+        What ``presence_effect`` measures.
+    method, inference, depth : str
+        Whole sentences on the test, on its null model, and on all that was done about depth.
+    smallest_pvalue : float
+        The smallest p-value that the number of possible labellings allows.
+    cautions : list of str
+        Where the design is too small to bear much weight.
     dropped : dict
         For each reason, the IDs of the samples dropped for it.
     missing : dict
@@ -57,6 +66,20 @@ class DesignSummary:
     aliased: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unit: str = ""
+    presence_unit: str = ""
+    method: str = ""
+    inference: str = ""
+    depth: str = ""
+    smallest_pvalue: float = 0.0
+    cautions: list[str] = field(default_factory=list)
+
+    def record(self, account: Account) -> None:
+        """Take in what the analysis did, and give its warnings."""
+        self.method, self.inference, self.depth = account.method, account.inference, account.depth
+        self.smallest_pvalue = account.smallest_pvalue
+        self.notes += account.notes
+        for message in account.warnings:
+            warn(message)
 
     @property
     def levels(self) -> pd.DataFrame:
@@ -83,7 +106,11 @@ class DesignSummary:
             *(("Dropped", f"{len(ids)} {why}: {listed(ids)}") for why, ids in self.dropped.items()),
             ("Missing", self.describe_missing()),
             ("Aliased", self.aliased and f"{listed(self.aliased)} left out"),
-            *(("Note", note) for note in self.notes),
+            ("Depth", self.depth),
+            ("Test", self.method),
+            ("Inference", self.inference),
+            *(("Note", note) for note in self.notes if note not in self.depth),
+            *(("Caution", caution) for caution in self.cautions),
             ("Effect", self.unit),
         ]
         return [(heading, text) for heading, text in facts if text]

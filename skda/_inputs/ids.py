@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skda._arrays import Floats
 from skda._inputs.messages import check_unique, listed, warn
 
 
@@ -64,10 +63,3 @@ def align(
 
 def id_strings(ids: pd.Index) -> np.ndarray:
     return np.array(list(map(str, ids.tolist())), dtype=object)
-
-
-def keyed_uniform(ids: pd.Index, seed: int = 0) -> Floats:
-    """A number in (0, 1) per ID that depends on nothing but the ID and the seed."""
-    hashed = pd.util.hash_array(id_strings(ids), categorize=False)
-    mixed = pd.util.hash_array(hashed + np.uint64(seed))
-    return ((mixed >> np.uint64(12)) + 0.5) / 2.0**52

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Floats, Ints
+from skda._design.design import fixed_uniform
+from skda._design.scale import Scale
 from skda._inputs.coding import label
 from skda._inputs.description import DesignSummary
-from skda._inputs.ids import id_strings
 from skda._inputs.messages import listed, warn
-from skda._inputs.scale import Scale
 from skda._inputs.terms import Term
 
 
@@ -72,11 +72,12 @@ def choose_samples(
     tested: Term,
     subject: pd.Series | None,
     scale: Scale,
+    contents: Floats,
     summary: DesignSummary,
 ) -> tuple[Ints, Ints]:
-    """The positions of complete, non-empty samples, sorted by subject and ID, and their subjects' codes."""
+    """The positions of complete, non-empty samples, in the order of `_sort`, and their subjects' codes."""
     columns = [
-        ("load" if scale.normalization == "load" else "depth", scale.size + scale.depth),
+        ("load" if scale.normalization == "load" else "depth", scale.divisor + scale.depth),
         *data.items(),
     ]
     if subject is not None:
@@ -88,9 +89,22 @@ def choose_samples(
     if missing or scale.empty.any():
         _report_losses(ids, scale.empty, missing, {name: data[name] for name in tested.columns}, summary)
     rows = np.flatnonzero(~np.any([scale.empty, *missing.values()], axis=0))
-    rows = rows[np.argsort(id_strings(ids)[rows], kind="stable")]
-    if subject is None:
-        return rows, np.arange(len(rows))
-    codes = pd.factorize(subjects[rows])[0].astype(np.int64)  # in the order of their first IDs
-    order = np.argsort(codes, kind="stable")
-    return rows[order], codes[order]
+    numbers = [getattr(values, "codes", values) for values in data.values()]
+    keys = np.array([scale.depth, contents, *numbers], dtype=float)[:, rows]
+    order, codes = _sort(keys, None if subject is None else pd.factorize(subjects[rows])[0])
+    return rows[order], codes
+
+
+def _sort(keys: Floats, subjects: Ints | None) -> tuple[Ints, Ints]:
+    """An order that groups subjects and depends only on what samples hold, and the subjects' new codes.
+
+    Thinning and relabelling draw by position, so they then owe nothing to names or to the input's order.
+    """
+    keys = keys.astype(np.float32)  # sums can differ in their last bits with the order of the taxa
+    order = np.lexsort(keys[::-1])
+    if subjects is None:
+        return order, np.arange(len(order))
+    subjects, distinct = subjects[order], np.diff(keys[:, order], prepend=np.nan).any(axis=0).cumsum()
+    codes = np.argsort(np.argsort(np.bincount(subjects, fixed_uniform(distinct))))[subjects]
+    grouped = np.argsort(codes, kind="stable")
+    return order[grouped], codes[grouped]

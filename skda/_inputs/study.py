@@ -1,46 +1,75 @@
 """Metadata becomes a study: the samples that can be analysed, and the comparisons to make on them."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from skda._arrays import Floats
-from skda._inference.design import Design
+from skda._arrays import Bools, Floats
+from skda._design.comparisons import (
+    Comparison,
+    Question,
+    column_given_others,
+    each_against_rest,
+    level_against_reference,
+)
+from skda._design.design import Design
+from skda._design.scale import Scale
 from skda._inputs import checks
 from skda._inputs.coding import Coding, label
-from skda._inputs.comparisons import column_given_others, each_against_rest, level_against_reference
 from skda._inputs.description import DesignSummary
-from skda._inputs.ids import keyed_uniform
 from skda._inputs.messages import listed, warn
 from skda._inputs.model import Model
+from skda._inputs.numbered import numbered_factor
 from skda._inputs.samples import choose_samples
-from skda._inputs.scale import Scale
-from skda._methods.analysis import Analysis, Comparison
-from skda._methods.columns import Method
+
+_FEW_SUBJECTS = 5
 
 
 class Study:
-    """`rows` are the positions in the input of the samples analysed, in the order that designs use."""
+    """`rows` are the positions in the input of the samples analysed, in the order that designs use.
 
-    def __init__(self, frame: pd.DataFrame, model: Model, subject: pd.Series | None, scale: Scale) -> None:
+    `contents` has a number per sample that tells it from others, so that the order owes nothing to names.
+    """
+
+    def __init__(
+        self, frame: pd.DataFrame, model: Model, subject: pd.Series | None, scale: Scale, contents: Floats
+    ) -> None:
         self.model, self.n_input, name = model, len(frame), model.tested.name
         self.summary = DesignSummary(name, abundance=scale.kind, normalization=scale.normalization)
         data = model.read(frame)
-        self.rows, subjects = choose_samples(frame.index, data, model.tested, subject, scale, self.summary)
+        self.rows, subjects = choose_samples(
+            frame.index, data, model.tested, subject, scale, contents, self.summary
+        )
         self.data = {column: values[self.rows] for column, values in data.items()}
-        self.factor = scale.factor[self.rows]
         self.coding = Coding(model.terms, self.data, model.references)
         self._is_factor = name in self.coding.levels
         terms, ids = dict(self.coding.rows), frame.index[self.rows]
         checks.check_terms(terms, model.tested, ids)
         self.tested = terms.pop(name)
+        margins, labels = model.known(model.margins), dict(self.coding.labels)
+        plain = [term.name for term in model.terms[1:] if term.parsed is None]
+        numeric = [column for column in plain if column not in self.coding.levels]
+        self.numbered = []
+        for column in numeric:
+            free = column not in margins and column not in model.derived
+            if free and (factor := numbered_factor(column, terms[column][0], subjects)):
+                terms[column], labels[column] = factor
+                self.numbered.append(column)
         self.design = Design(
-            self.tested[0], name, not model.tested.is_product, terms, self.coding.labels,
-            model.known(model.default), model.known(model.margins), ids, subjects,
-            scale.size[self.rows], scale.total[self.rows], scale.depth[self.rows], keyed_uniform(ids),
-        )  # fmt: skip
+            x=self.tested[0],
+            name=name,
+            terms=terms,
+            labels=labels,
+            default_terms=model.known(model.default),
+            forced_terms=margins,
+            ids=ids,
+            subjects=subjects,
+            scale=scale.subset(self.rows),
+            factors=model.known([term for term in model.margins if not term.is_product]),
+            margins=margins,
+            numeric_terms=tuple(column for column in numeric if column not in self.numbered),
+        )
         self._describe()
         self._check()
 
@@ -59,15 +88,25 @@ class Study:
 
     def _describe(self) -> None:
         design, summary = self.design, self.summary
-        summary.n_samples, summary.n_subjects = len(self.rows), len(design.starts) - 1
+        summary.n_samples, summary.n_subjects = len(self.rows), design.units.count
         summary.coding = {term.name: self.coding.describe(term) for term in self.model.terms}
+        summary.coding |= {
+            name: f"factor of whole numbers; I({name}) would fit a slope" for name in self.numbered
+        }
         codes, levels = self._groups()
+        #: For each level of the tested variable, which of the input's samples are analysed in it.
+        self.groups: dict[str, Bools] = {}
         for k, level in enumerate(levels):
-            members = design.subjects[codes == k]
-            summary.per_level[level] = (len(members), len(np.unique(members)))
+            self.groups[level] = np.isin(np.arange(self.n_input), self.rows[codes == k])
+            summary.per_level[level] = (int((codes == k).sum()), len(np.unique(design.subjects[codes == k])))
+        summary.cautions += [
+            f"Level {level!r} has only {count} subject{'s' * (count > 1)}, so its results rest on very few."
+            for level, (_, count) in summary.per_level.items()
+            if count < _FEW_SUBJECTS
+        ]
         summary.design = "independent samples"
-        if design.repeated:
-            within = any(replace(design, x=row).within for row in self.tested)
+        if design.units.repeated:
+            within = any(map(design.units.changes, self.tested))
             how = "changes within" if within else "differs between"
             summary.design = f"repeated measures; {design.name} {how} subjects"
 
@@ -80,20 +119,12 @@ class Study:
         if self.model.tested.parsed is None and not self._is_factor:
             checks.warn_of_trend(design)
 
-    def rescale(self, size: Floats, normalization: str) -> None:
-        self.design = replace(self.design, size=size)
-        self.summary.normalization = normalization
+    def rescale(self, scale: Scale) -> None:
+        self.design = replace(self.design, scale=scale)
+        self.summary.normalization = scale.normalization
 
-    def analysis(self, prepare: Callable[[Design], Method], calibrated: bool) -> Analysis:
-        analysis = Analysis(self.contrasts(), self.directions(), prepare, calibrated)
-        if any(detection.tied for detection in analysis.detections):
-            self.summary.notes.append(
-                f"Depth follows {self.design.name} too closely to be adjusted for, "
-                "so the deeper samples were thinned to match the others."
-            )
-        if any(detection.stark for detection in analysis.detections):
-            warn(self.summary.notes[-1])
-        return analysis
+    def question(self) -> Question:
+        return Question(self.contrasts(), self.directions())
 
     def contrasts(self) -> dict[str, Comparison]:
         """Each level against the reference, or each column of the term given the others."""

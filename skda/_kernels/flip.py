@@ -56,7 +56,10 @@ def _sign_chances(instrument: Floats, score: Floats, chance: Floats) -> float:
 def flip(
     scores: Floats, weights: Floats, instruments: Floats, leverage: Floats, starts: Ints
 ) -> tuple[Floats, Floats]:
-    """Normal deviates and null covariances of each taxon's score statistics."""
+    """Normal deviates and null covariances of each taxon's score statistics.
+
+    `weights`, `instruments` and `leverage` have a row per taxon, or one for all.
+    """
     taxa, components, _ = scores.shape
     m = len(starts) - 1
     deviates, covariance = np.empty((taxa, components)), np.empty((taxa, components, components))
@@ -64,17 +67,18 @@ def flip(
     parts, chance, size, support = np.empty((components, m)), np.empty((2, m)), np.empty(m), np.empty(2)
     support[0], support[1] = 0.0, 1.0
     for t in range(taxa):
-        _central_moments(instruments[t], weights[t], starts, design)
+        weight, instrument = weights[t % len(weights)], instruments[t % len(instruments)]
+        _central_moments(instrument, weight, starts, design)
         for k in range(components):
-            _central_moments(scores[t, k], weights[t], starts, moments)
+            _central_moments(scores[t, k], weight, starts, moments)
             least = _sign_chances(design, moments, chance)
             total = variance = 0.0
             for g in range(m):
                 part = 0.0
                 for i in range(starts[g], starts[g + 1]):
-                    part += instruments[t, i] * scores[t, k, i]
+                    part += instrument[i] * scores[t, k, i]
                 total += part
-                parts[k, g] = part / math.sqrt(max(1.0 - leverage[t, g], 0.05))
+                parts[k, g] = part / math.sqrt(max(1.0 - leverage[t % len(leverage), g], 0.05))
                 size[g] = abs(parts[k, g]) / chance[0 if part > 0.0 else 1, g]
                 variance += size[g] ** 2 * chance[0, g] * chance[1, g]
             # Contributions that happen to be smaller than shuffling would make them are not trusted.

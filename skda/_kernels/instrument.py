@@ -1,4 +1,4 @@
-"""The tested variable as a score test sees it: free of covariates, and weighted within subjects."""
+"""The tested variable as a score test of repeated visits sees it: weighted within subjects."""
 
 import math
 
@@ -6,14 +6,11 @@ import numpy as np
 
 from skda._arrays import Floats, Ints
 from skda._kernels.jit import inline, kernel
-from skda._kernels.linalg import add, cholesky, combine, copy, dot, gram, place, solve
+from skda._kernels.linalg import add, cholesky, copy, dot, gram, place, solve, subtract_fit
 
 
 @inline
-def subject_sums(values: Floats, starts: Ints, out: Floats) -> None:
-    if len(out) == len(values):
-        copy(values, out)
-        return
+def _subject_sums(values: Floats, starts: Ints, out: Floats) -> None:
     for g in range(len(out)):
         total = 0.0
         for i in range(starts[g], starts[g + 1]):
@@ -22,33 +19,25 @@ def subject_sums(values: Floats, starts: Ints, out: Floats) -> None:
 
 
 @inline
-def _discounts(weight: Floats, starts: Ints, rho: float, mass: Floats, kept: Floats) -> None:
-    """The share of each subject's mean that an exchangeable correlation `rho` lets count."""
-    subject_sums(weight, starts, mass)
+def _discounts(weight: Floats, starts: Ints, rho: float, out: Floats) -> None:
+    """The share of each subject's total that an exchangeable correlation `rho` takes off each visit."""
+    _subject_sums(weight, starts, out)
     total = 0.0
-    for g in range(len(mass)):
-        total += mass[g]
+    for g in range(len(out)):
+        total += out[g]
     typical = dot(weight, weight) / (total + 1e-300) + 1e-300
-    for g in range(len(mass)):
-        kept[g] = (1.0 - rho) / (1.0 - rho + rho * mass[g] / typical)
-        mass[g] = (1.0 - kept[g]) / (mass[g] + 1e-300)
+    for g in range(len(out)):
+        out[g] = rho / ((1.0 - rho) * typical + rho * out[g])
 
 
 @inline
-def _residualise(rows: Floats, factor: Floats, coef: Floats, x: Floats, out: Floats) -> None:
-    solve(factor, coef)
-    combine(rows, coef, out)
-    for i in range(len(x)):
-        out[i] = x[i] - out[i]
-
-
-@inline
-def _control(weight: Floats, instrument: Floats, information: float, out: Floats) -> None:
+def _control(weight: Floats, instrument: Floats, out: Floats) -> None:
     """Reduce the residual in `out` to its standardised part that is orthogonal to the instrument."""
-    norm = left = mass = before = 0.0
+    norm = left = mass = before = information = 0.0
     for i in range(len(out)):
         norm += weight[i] * instrument[i] ** 2
         before += weight[i] * out[i] ** 2
+        information += weight[i] * instrument[i] * out[i]
     add(-information / (norm + 1e-300), instrument, out)
     for i in range(len(out)):
         left += weight[i] * out[i] ** 2
@@ -76,58 +65,48 @@ def _leverages(
 
 
 @kernel
-def build_instruments(
-    variables: Floats, weights: Floats, rows: Floats, starts: Ints, rho: float, within: bool
-) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-    """For each taxon's sample `weights`, generalised least-squares residuals of its variable on `rows`.
+def weigh_subjects(
+    residuals: Floats, weights: Floats, shared: Floats, own: Floats, starts: Ints, rho: float
+) -> tuple[Floats, Floats, Floats]:
+    """Turn each taxon's weighted least-squares `residuals` of a variable into generalised ones.
 
-    `variables` has a row per taxon, or one for all. Returns the instrument h, so that the score
-    is h @ s; a control column, with which a fit's coefficient solves that same score equation;
-    the score's slope; each subject's discount; and, if `within`, each subject's leverage.
+    Returns the instrument h, so that the score is h @ s; a control column, with which a fit's
+    coefficient solves that same score equation; and each subject's leverage. `weights` has a row
+    per taxon, or one for all.
     """
-    taxa, n = weights.shape
-    size, m = len(rows), len(starts) - 1
-    instruments, controls, information = np.empty((taxa, n)), np.empty((taxa, n)), np.empty(taxa)
-    kept, leverage = np.empty((taxa, m)), np.zeros((taxa, m))
+    taxa, n = residuals.shape
+    size, m = len(shared) + own.shape[1], len(starts) - 1
+    instruments, controls, leverage = np.empty((taxa, n)), np.empty((taxa, n)), np.empty((taxa, m))
     both, sums = np.empty((size + 1, n)), np.empty((size + 1, m))
     cross, between = np.empty((size + 1, size + 1)), np.empty((size + 1, size + 1))
     plain, pooled = np.empty((size, size)), np.empty((size, size))
     coef, removed, product = np.empty(size), np.empty(m), np.empty(n)
-    place(rows, np.int64(0), both)
+    place(shared, np.int64(0), both)
     for t in range(taxa):
-        x, weight, instrument = variables[t % len(variables)], weights[t], instruments[t]
+        x, weight, instrument = residuals[t], weights[t % len(weights)], instruments[t]
+        place(own[t], len(shared), both)
         copy(x, both[size])
         gram(both, weight, cross)
+        _discounts(weight, starts, rho, removed)
+        for j in range(size + 1):
+            for i in range(n):
+                product[i] = both[j, i] * weight[i]
+            _subject_sums(product, starts, sums[j])
+        gram(sums, removed, between)
         for j in range(size):
-            copy(cross[j, :size], plain[j])
-            coef[j] = cross[size, j]
-        cholesky(plain, 0.0, plain)
-        _residualise(rows, plain, coef, x, controls[t])
-        _discounts(weight, starts, rho, removed, kept[t])
-        copy(controls[t], instrument)
-        if m < n:
-            for j in range(size + 1):
-                for i in range(n):
-                    product[i] = both[j, i] * weight[i]
-                subject_sums(product, starts, sums[j])
-            gram(sums, removed, between)
+            coef[j] = cross[size, j] - between[size, j]
+            for k in range(size):
+                plain[j, k], pooled[j, k] = cross[j, k], cross[j, k] - between[j, k]
+        cholesky(pooled, 0.0, pooled)
+        subtract_fit(both[:size], pooled, coef, x, instrument)
+        for g in range(m):
+            mean = sums[size, g]
             for j in range(size):
-                coef[j] = cross[size, j] - between[size, j]
-                for k in range(size):
-                    pooled[j, k] = cross[j, k] - between[j, k]
-            cholesky(pooled, 0.0, pooled)
-            _residualise(rows, pooled, coef, x, instrument)
-            for g in range(m):
-                mean = sums[size, g]
-                for j in range(size):
-                    mean -= coef[j] * sums[j, g]
-                for i in range(starts[g], starts[g + 1]):
-                    instrument[i] -= removed[g] * mean
-        for i in range(n):
-            product[i] = weight[i] * instrument[i]
-        slope = dot(product, controls[t])
-        information[t] = slope if slope > 1e-10 * cross[size, size] else np.nan
-        _control(weight, instrument, slope, controls[t])
-        if within:
-            _leverages(rows, weight, instrument, starts, plain, coef, leverage[t])
-    return instruments, controls, information, kept, leverage
+                mean -= coef[j] * sums[j, g]
+            for i in range(starts[g], starts[g + 1]):
+                instrument[i] -= removed[g] * mean
+        copy(x, controls[t])
+        _control(weight, instrument, controls[t])
+        cholesky(plain, 0.0, plain)
+        _leverages(both[:size], weight, instrument, starts, plain, coef, leverage[t])
+    return instruments, controls, leverage

@@ -6,17 +6,17 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
+from skda._kernels.cache import KernelCache
+
 # Sums may be reordered, which lets loops vectorise, but NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It is serial and releases the GIL, for joblib's threads."""
-    options: dict[str, Any] = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True, "forceinline": True}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the package nor the user's cache folder is writable
-        return numba.njit(**options)(function)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    compiled._cache = KernelCache(function)
+    return compiled
 
 
 # Parts of kernels are always inlined. A call would reach one of several differently optimised copies,

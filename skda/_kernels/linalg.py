@@ -127,6 +127,15 @@ def solve(factor: Floats, vector: Floats) -> float:
 
 
 @inline
+def subtract_fit(rows: Floats, factor: Floats, moment: Floats, values: Floats, out: Floats) -> None:
+    """out = values - coef @ rows, where the coefficients solve the normal equations and replace `moment`."""
+    solve(factor, moment)
+    combine(rows, moment, out)
+    for i in range(len(values)):
+        out[i] = values[i] - out[i]
+
+
+@inline
 def ascent_step(information: Floats, gradient: Floats, factor: Floats) -> float:
     """Turn `gradient` into a Newton step, damped until it leads uphill; return its squared decrement."""
     damping = 0.0

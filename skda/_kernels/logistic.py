@@ -12,9 +12,9 @@ from skda._kernels.special import expit
 def fit_logistic(outcome: Floats, shared: Floats, own: Floats, ridge: float, coef: Floats) -> Floats:
     """Regress each row of `outcome` on the `shared` rows and its `own`; return the probabilities.
 
-    `coef` holds starting values and receives the estimates.
+    `coef` holds starting values and receives the estimates. One row of `outcome` serves all taxa.
     """
-    taxa, n = outcome.shape
+    taxa, n = len(coef), outcome.shape[1]
     size = coef.shape[1]
     fitted = np.empty((taxa, n))
     rows, factor, step = np.empty((size, n)), np.empty((size, size)), np.empty(size)
@@ -31,7 +31,7 @@ def fit_logistic(outcome: Floats, shared: Floats, own: Floats, ridge: float, coe
             if decrement < 1e-7:  # the step just taken has squared that error
                 break
             for i in range(n):
-                residual[i] = outcome[t, i] - chance[i]
+                residual[i] = outcome[t % len(outcome), i] - chance[i]
                 weight[i] = chance[i] * (1.0 - chance[i])
             decrement = scoring_step(rows, residual, weight, ridge, coef[t], step, factor)
     return fitted

@@ -6,7 +6,7 @@ import numpy as np
 
 from skda._arrays import Floats, Ints
 from skda._kernels.jit import inline, kernel
-from skda._kernels.linalg import add, ascent_step, combine, copy, dot, fill, step_length
+from skda._kernels.linalg import add, ascent_step, combine, copy, dot, fill, place, step_length
 from skda._kernels.special import LOG_SQRT_2PI, exp, expit
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(25)
@@ -99,16 +99,23 @@ def _evaluate(
 
 
 @kernel
-def fit_mixed_logistic(outcome: Floats, rows: Floats, starts: Ints, theta: Floats) -> Floats:
-    """Maximise each taxon's likelihood from the values in `theta`, and return the maxima.
+def fit_mixed_logistic(
+    outcome: Floats, shared: Floats, own: Floats, starts: Ints, theta: Floats
+) -> tuple[Floats, Floats]:
+    """Maximise each taxon's likelihood from the values in `theta`.
+
+    Returns the maxima, and the variances of the last `shared` row's coefficient.
 
     σ must start away from 0, which is a stationary point whether or not it is the maximum.
     """
     size = theta.shape[1]
-    loglik = np.empty(len(outcome))
+    loglik, variance = np.empty(len(outcome)), np.empty(len(outcome))
     gradient, step, trial = np.empty(size), np.empty(size), np.empty(size)
     information, factor = np.empty((size, size)), np.empty((size, size))
+    rows = np.empty((size - 1, outcome.shape[1]))
+    place(shared, np.int64(0), rows)
     for t in range(len(outcome)):
+        place(own[t], len(shared), rows)
         loglik[t] = _evaluate(outcome[t], rows, starts, theta[t], gradient, information)
         for _ in range(100):
             copy(gradient, step)
@@ -124,4 +131,7 @@ def fit_mixed_logistic(outcome: Floats, rows: Floats, starts: Ints, theta: Float
                 break
             loglik[t] = value
             copy(trial, theta[t])
-    return loglik
+        fill(step, 0.0)
+        step[len(shared) - 1] = 1.0
+        variance[t] = ascent_step(information, step, factor)
+    return loglik, variance

@@ -9,7 +9,8 @@ import numpy as np
 
 from skda._arrays import Floats, Ints
 from skda._kernels.jit import finite_inline, inline, kernel
-from skda._kernels.linalg import add, place
+from skda._kernels.linalg import add
+from skda._kernels.special import exp
 
 _FAR = 1e300
 _NEGLIGIBLE = 1e-9
@@ -77,14 +78,12 @@ def _pivot(tableau: Floats, edge: int, sample: int) -> None:
 
 
 @inline
-def _descend(
-    tableau: Floats, basis: Ints, free: int, level: Floats, score: Floats, work: Floats, dual: Floats
-) -> None:
-    """Minimise the check loss over the first `free` coefficients, and leave the rank scores in `score`.
+def _descend(tableau: Floats, basis: Ints, level: Floats, score: Floats, work: Floats, dual: Floats) -> int:
+    """Minimise the check loss, leave the rank scores in `score`, and count the pinned samples.
 
     `basis` names the sample that pins each coefficient: -1 for none yet, -2 for an aliased one.
     """
-    n = len(score)
+    n, free = len(score), len(basis)
     residual = tableau[-1]
     for _ in range(100 + 50 * free):
         for i in range(n):
@@ -118,9 +117,12 @@ def _descend(
             basis[edge] = -2
         else:
             break
+    pinned = 0
     for j in range(free):
         if basis[j] >= 0:
             score[basis[j]] = dual[j]
+            pinned += 1
+    return pinned
 
 
 @inline
@@ -145,59 +147,68 @@ def _store(
     residual: Floats,
     score: Floats,
     samples: Ints,
-    basis: Ints,
+    pinned: int,
     tau: float,
     dual: bool,
     out: Floats,
 ) -> None:
     """Write the scores by sample. Those on the fitted plane get τ, or their dual scores, shared if tied."""
-    on_plane, shared, pinned = 0, 0.0, 0
+    on_plane, shared = 0, 0.0
     for i in range(len(samples)):
         out[samples[i]] = score[i]
         if abs(residual[i]) <= _TIED * y[samples[i]]:
             on_plane += 1
             shared += score[i]
-    for j in range(len(basis)):
-        pinned += basis[j] >= 0
     if on_plane > pinned or not dual:
         for i in range(len(samples)):
             if abs(residual[i]) <= _TIED * y[samples[i]]:
                 out[samples[i]] = shared / on_plane if dual else tau
 
 
+@inline
+def _sparsity(residual: Floats, pinned: int) -> float:
+    """One over the residuals' density at 0, by a normal kernel of Silverman's width.
+
+    The `pinned` samples that the fit passes through are left out.
+    """
+    free = max(len(residual) - pinned, 1)
+    spread = 1e-9
+    for i in range(len(residual)):
+        spread += abs(residual[i]) / free
+    width, mass = 1.06 * spread * free**-0.2, 0.0
+    for i in range(len(residual)):
+        mass += exp(-0.5 * (residual[i] / width) ** 2)
+    return 2.5066282746310002 * width * free / max(mass - pinned, 0.5)
+
+
 @kernel
 def fit_quantiles(
-    values: Floats, shared: Floats, own: Floats, levels: Floats, wanted: Floats, noise: Floats, dual: bool
-) -> tuple[Floats, Floats]:
-    """Fit each taxon's positive values at each quantile level.
+    values: Floats, shared: Floats, own: Floats, levels: Floats, noise: Floats, dual: bool
+) -> tuple[Floats, Floats, Floats]:
+    """Fit each taxon's positive values at each quantile level, on the `shared` rows and its `own`.
 
-    Returns the rank scores of the fit on the `shared` rows, and, at the levels where `wanted`
-    is not 0, the coefficient of the first `own` row once those rows are added.
+    Returns the rank scores, the coefficient of the first `own` row, and the sparsity.
     """
     taxa, total = values.shape
-    null, size = len(shared), len(shared) + own.shape[1]
-    scores, effects = np.zeros((taxa, len(levels), total)), np.empty((taxa, len(levels)))
-    samples, basis, full_basis = np.empty(total, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
+    size = len(shared) + own.shape[1]
+    scores = np.zeros((taxa, len(levels), total))
+    effects, sparsity = np.empty((taxa, len(levels))), np.empty((taxa, len(levels)))
+    samples, basis = np.empty(total, np.int64), np.empty(size, np.int64)
     work, duals = np.empty((4, total)), np.empty(size)
     for t in range(taxa):
         n = 0
         for i in range(total):
             samples[n] = i
             n += values[t, i] > 0.0
-        tableau, full = np.empty((size + 1, n + 1)), np.empty((size + 1, n + 1))
+        tableau = np.empty((size + 1, n + 1))
         level, score = work[2, :n], work[3, :n]
         _load(values[t], shared, own[t], samples[:n], noise, tableau, basis)
         for k in range(len(levels)):
             for i in range(n):  # a nudge that picks one solution where several fit equally well
                 level[i] = levels[k] + 1e-9 * (2.0 - noise[samples[i]] ** 2)
-            _descend(tableau, basis, null, level, score, work, duals)
-            _store(values[t], tableau[-1], score, samples[:n], basis, levels[k], dual, scores[t, k])
-            effects[t, k] = np.nan
-            if wanted[k] != 0.0:
-                place(tableau, np.int64(0), full)
-                for j in range(size):
-                    full_basis[j] = basis[j]
-                _descend(full, full_basis, size, level, score, work, duals)
-                if full_basis[null] >= 0:
-                    effects[t, k] = -full[-1, n]
-    return scores, effects
+            pinned = _descend(tableau, basis, level, score, work, duals)
+            _store(values[t], tableau[-1], score, samples[:n], pinned, levels[k], dual, scores[t, k])
+            estimable = size > len(shared) and basis[len(shared)] >= 0
+            effects[t, k] = -tableau[-1, n] if estimable else np.nan
+            sparsity[t, k] = _sparsity(tableau[-1, :n], pinned)
+    return scores, effects, sparsity

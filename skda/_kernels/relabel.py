@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from skda._arrays import Floats, Ints
-from skda._kernels.instrument import subject_sums
+from skda._arrays import Floats
 from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import add, cholesky, dot, fill, gram, place, project, whiten
 from skda._kernels.saddlepoint import normal_deviate
@@ -58,18 +57,18 @@ def _condition(z: float, coskew: float) -> float:
 
 @kernel
 def relabel(
-    scores: Floats, kept: Floats, starts: Ints, x: Floats, means: Floats, shared: Floats, own: Floats,
-    support: Floats, law: Floats,
-) -> tuple[Floats, Floats]:  # fmt: skip
-    """Normal deviates and null covariances of each taxon's score statistics.
+    totals: Floats, x: Floats, means: Floats, shared: Floats, own: Floats, support: Floats, law: Floats,
+    covariance: Floats,
+) -> Floats:  # fmt: skip
+    """Normal deviates of each taxon's score statistics, and their null `covariance` unless that is empty.
 
-    Subject totals of the scores are held fixed, and x is redrawn given the `shared` and `own`
-    rows. A binary x is 1 with probability `means` (a row per taxon, or one for all). Otherwise
-    `law` is not empty, and x is `means` plus a draw from `support` with those probabilities.
+    The units' `totals` are held fixed, and x is redrawn given the `shared` and `own` rows. A
+    binary x is 1 with probability `means` (a row per taxon, or one for all). Otherwise `law` is
+    not empty, and x is `means` plus a draw from `support` with those probabilities.
     """
-    taxa, components, _ = scores.shape
-    m, size = len(x), len(shared) + own.shape[1]
-    deviates, covariance = np.empty((taxa, components)), np.empty((taxa, components, components))
+    taxa, components, m = totals.shape
+    size = len(shared) + own.shape[1]
+    deviates = np.empty((taxa, components))
     rows, factor, coef = np.empty((size, m)), np.empty((size, size)), np.empty(size)
     chance, work, weights = np.empty((len(support), m)), np.empty((4, m)), np.empty((components, m))
     variance, third, inflation, scaled = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
@@ -82,9 +81,8 @@ def relabel(
             _prepare(rows, variance, factor, inflation)
         for k in range(components):
             weight = weights[k]
-            subject_sums(scores[t, k], starts, weight)
             for g in range(m):
-                weight[g] *= kept[t, g]
+                weight[g] = totals[t, k, g]
                 scaled[g] = weight[g] * variance[g]
             before, total, after = dot(scaled, weight), 0.0, 0.0
             project(rows, scaled, coef)
@@ -100,5 +98,6 @@ def relabel(
                 project(rows, scaled, coef)
                 z = normal_deviate(total, math.sqrt(after), weight, support, chance, work)
                 deviates[t, k] = _condition(z, dot(coef, coef) / after**2)
-        gram(weights, variance, covariance[t])
-    return deviates, covariance
+        if len(covariance):
+            gram(weights, variance, covariance[t])
+    return deviates

@@ -29,12 +29,12 @@ def thin(values: Floats, units: Floats, rate: Floats, noise: Floats) -> Floats:
     """Keep each of a value's reads, of which one is the taxon's unit, with its sample's `rate`."""
     out = np.zeros(values.shape)
     for t in range(len(values)):
-        stir = 1.0  # taxa draw differently from the same noise, whatever their order or names
+        pattern = 1.0  # taxa draw differently from the same noise, whatever their order or names
         for i in range(len(rate)):
-            stir += 101.0 if values[t, i] > 0.0 else 0.0
+            pattern += i + 1.0 if values[t, i] > 0.0 else 0.0
         for i in range(len(rate)):
             if values[t, i] > 0.0:
-                reads, uniform = max(1.0, np.rint(values[t, i] / units[t])), (noise[i] * stir) % 1.0
+                reads, uniform = max(1.0, np.rint(values[t, i] / units[t])), (noise[i] * pattern) % 1.0
                 fewer = _binomial(reads, min(rate[i], 1.0 - rate[i]), uniform)
                 out[t, i] = values[t, i] / reads * (fewer if rate[i] < 0.5 else reads - fewer)
     return out

@@ -49,12 +49,12 @@ def _assemble(
 
 @inline
 def _penalise(
-    theta: Floats, part: Ints, ridge: Floats, blur: float, gradient: Floats, information: Floats
+    theta: Floats, part: Ints, ridge: Floats, least_error: float, gradient: Floats, information: Floats
 ) -> float:
-    """Add the Gaussian priors, and `blur`: a little squared error that keeps an SD from reaching 0."""
+    """Add the Gaussian priors, and `least_error`: a little squared error that keeps an SD from reaching 0."""
     penalty = 0.0
     for j in range(len(theta)):
-        floor = blur * exp(-2.0 * theta[j]) if part[j] == LOG_SD or part[j] == LOG_NOISE else 0.0
+        floor = least_error * exp(-2.0 * theta[j]) if part[j] == LOG_SD or part[j] == LOG_NOISE else 0.0
         penalty += 0.5 * (ridge[j] * theta[j] ** 2 + floor)
         gradient[j] += floor - ridge[j] * theta[j]
         information[j, j] += 2.0 * floor + ridge[j]
@@ -64,7 +64,7 @@ def _penalise(
 @kernel
 def fit_tobit(
     values: Floats, seen: Floats, outcome: Floats | None, kind: int, shared: Floats, own: Floats,
-    part: Ints, ridge: Floats, blur: Floats, tol: float, theta: Floats,
+    part: Ints, ridge: Floats, least_error: Floats, tol: float, theta: Floats,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:  # fmt: skip
     """Maximise each taxon's penalised likelihood, starting from and updating `theta`.
 
@@ -92,7 +92,7 @@ def fit_tobit(
             else:
                 loglik[t] = joint_likelihood(values[t], seen[t], outcome, kind, eta, score, second, latent[t])
             _assemble(rows, part, score[:used], second, gradient, information[t])
-            value = loglik[t] - _penalise(theta[t], part, ridge, blur[t], gradient, information[t])
+            value = loglik[t] - _penalise(theta[t], part, ridge, least_error[t], gradient, information[t])
             steps[t] = -count
             if not value > best - 1e-4:  # the slack covers the quadrature's error
                 length /= 2.0

@@ -1,1 +1,1 @@
-"""Each method, prepared for a design, turns a chunk of taxa into columns of results."""
+"""A method is a choice of scores and a way to combine them."""

@@ -1,124 +1,223 @@
 """Running a method over every comparison of a study, whatever a taxon holds."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skda._arrays import Floats
+from skda._design.comparisons import Comparison, Question
+from skda._design.curves import with_curves
+from skda._design.depth import DepthPlan, Thinning, plan_depth
+from skda._design.design import Design
+from skda._design.taxa import Taxa, covariate_rows, no_rows
 from skda._inference.combine import simes
-from skda._inference.design import Design
-from skda._methods.columns import (
-    ABSENT,
-    CONSTANT,
-    FAILED,
-    TOO_FEW,
-    Columns,
-    Method,
-    gather,
-    level_column,
-    untested,
-)
-from skda._methods.detection import Detection, equalise_detection
-
-#: The key of the test of the whole variable, beside those of its levels.
-OVERALL = ""
+from skda._inference.intervals import Estimate
+from skda._methods.direction import MIXED
+from skda._methods.findings import ABSENT, CONSTANT, FAILED, OK, TOO_FEW, Findings, gather, untested
+from skda._methods.method import Method
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """A design on the samples in `keep`, unless `obstacle` says why it cannot be tested."""
+class Account:
+    """What was done, in the words of the objects that did it."""
 
-    design: Design
-    keep: np.ndarray | None = None
-    obstacle: str | None = None
+    method: str
+    inference: str
+    depth: str
+    notes: list[str]
+    warnings: list[str]
+    #: The smallest p-value that the number of labellings allows one taxon.
+    smallest_pvalue: float
 
 
-def _reraise_interrupt(error: BaseException | None) -> None:
-    """Ctrl-C during a compiled kernel arrives as the cause of a SystemError."""
+@dataclass(frozen=True)
+class Answer:
+    """For one `Question`: the test of the whole variable, and of each contrast."""
+
+    overall: Findings
+    contrasts: Mapping[str, Findings]
+    account: Account
+
+    def findings(self, level: str | None) -> Findings:
+        return self.overall if level is None else self.contrasts[level]
+
+
+class _Test:
+    """One comparison, prepared. Only a contrast needs `effects`."""
+
+    def __init__(
+        self, comparison: Comparison, prepare: Callable[[Design], Method], calibrated: bool, effects: bool
+    ) -> None:
+        self.keep, self.obstacle, self.effects = comparison.keep, comparison.obstacle, effects
+        self.divisor, self.plan = comparison.design.scale.divisor, DepthPlan(comparison.design)
+        if self.obstacle is None:
+            self.plan = plan_depth(with_curves(comparison.design)) if calibrated else self.plan
+            self.method = prepare(self.plan.design)
+
+    def shared_by(self) -> Hashable:
+        """Equal for comparisons whose fits without the variable are the same."""
+        design = self.plan.design
+        arrays = [self.keep, self.plan.rate, design.scale.divisor, design.basis(), design.basis(design.terms)]
+        return (self.obstacle, *(None if array is None else array.tobytes() for array in arrays))
+
+    def conclude(self, findings: Findings) -> Findings:
+        tested = findings.status == OK
+        if not tested.any():
+            return findings
+        with np.errstate(all="ignore"):
+            concluded = self.method.conclude(findings.select(tested))
+        rest = Findings(findings.status, findings.pvalue, error=findings.error).select(~tested)
+        return gather([(tested, concluded), (~tested, rest)], len(tested))
+
+
+def _reraise_if_fatal(error: BaseException | None) -> None:
+    """Lack of memory is no taxon's fault. Ctrl-C in a compiled kernel arrives as a SystemError's cause."""
     while error is not None:
-        if isinstance(error, KeyboardInterrupt):
+        if isinstance(error, KeyboardInterrupt | MemoryError):
             raise error from None
         error = error.__cause__
 
 
-class _Prepared:
-    def __init__(self, comparison: Comparison, prepare: Callable[[Design], Method], calibrated: bool) -> None:
-        self.comparison, self.detection = comparison, Detection(comparison.design)
-        if comparison.obstacle is None:
-            self.detection = equalise_detection(comparison.design) if calibrated else self.detection
-            self.method = prepare(self.detection.design)
+def _guarded(tests: Sequence[_Test], taxa: Taxa) -> list[Findings]:
+    """After an error, taxa are tried one at a time, so that only those that raise it fail."""
+    try:
+        with np.errstate(all="ignore"):  # what cannot be computed comes out as NaN, with a status
+            null_fit = tests[0].method.fit_null(taxa)
+            return [test.method.test(taxa, null_fit, test.effects) for test in tests]
+    except Exception as error:
+        _reraise_if_fatal(error)
+        if len(taxa) == 1:
+            message = np.array([f"{type(error).__name__}: {error}"], object)
+            return [replace(untested(FAILED, 1), error=message)] * len(tests)
+    singles = [_guarded(tests, taxa.select(slice(k, k + 1))) for k in range(len(taxa))]
+    places = np.arange(len(taxa))[:, None]
+    return [gather(zip(places, found, strict=True), len(taxa)) for found in zip(*singles, strict=True)]
 
-    def __call__(self, values: Floats) -> Columns:
-        keep = self.comparison.keep
-        if self.comparison.obstacle is not None:
-            return untested(self.comparison.obstacle, len(values))
-        values = values if keep is None else np.ascontiguousarray(values[:, keep])
-        shares = values / self.comparison.design.size
-        top = shares.max(axis=1)
-        constant = (shares.min(axis=1) > top * (1 - 1e-9)) | (values.min(axis=1) == values.max(axis=1))
-        values = self.detection.thin(values)
-        testable = values.any(axis=1) & ~constant
-        pieces = [(testable, self._guarded(values[testable]))] if testable.any() else []
-        for status, taxa in ((TOO_FEW, ~testable), (CONSTANT, constant), (ABSENT, top == 0)):
-            pieces.append((taxa, untested(status, 1)))
-        return gather(pieces, len(values))
 
-    def _guarded(self, values: Floats) -> Columns:
-        try:
-            with np.errstate(all="ignore"):  # what cannot be computed comes out as NaN, with a status
-                return self.method(values)
-        except Exception as error:
-            _reraise_interrupt(error)
-            if len(values) == 1:
-                return untested(FAILED, 1) | {"error": np.array([f"{type(error).__name__}: {error}"], object)}
-        singles = [(np.array([k]), self._guarded(values[k : k + 1])) for k in range(len(values))]
-        return gather(singles, len(values))
+def _run(tests: Sequence[_Test], values: Floats, measurements: Floats | None) -> list[Findings]:
+    """Comparisons that share their samples and null fits."""
+    first, size = tests[0], len(values)
+    if first.obstacle is not None:
+        return [untested(first.obstacle, size)] * len(tests)
+    if first.keep is not None:
+        values = values.compress(first.keep, axis=1)
+        measurements = None if measurements is None else measurements.compress(first.keep, axis=2)
+    shares = values / first.divisor
+    top = shares.max(axis=1)
+    constant = (shares.min(axis=1) > top * (1 - 1e-9)) | (values.min(axis=1) == values.max(axis=1))
+    own = no_rows(values) if measurements is None else covariate_rows(measurements)
+    taxa = Taxa(first.plan.apply(values), first.plan.design.scale.divisor, own)
+    testable = taxa.reads.any(axis=1) & ~constant
+    if testable.all():
+        return _guarded(tests, taxa)
+    reasons = ((TOO_FEW, ~testable), (CONSTANT, constant), (ABSENT, top == 0))
+    rest = [(where, untested(status, 1)) for status, where in reasons]
+    if not testable.any():
+        return [gather(rest, size)] * len(tests)
+    return [gather([(testable, found), *rest], size) for found in _guarded(tests, taxa.select(testable))]
 
 
 class Analysis:
-    """Maps a chunk of taxa to the columns of each contrast, and of the overall test.
+    """Answers `questions` about the same samples. Null fits are shared wherever they are the same.
 
-    With several contrasts, the overall p-value is Simes' combination over `directions`, such as
-    each level against the rest, which does not depend on the reference.
+    Workers call it on chunks of taxa, and `conclude` gets what they returned, gathered over the table.
     """
 
     def __init__(
-        self,
-        contrasts: Mapping[str, Comparison],
-        directions: Sequence[Comparison],
-        prepare: Callable[[Design], Method],
-        calibrated: bool,
+        self, questions: Sequence[Question], prepare: Callable[[Design], Method], calibrated: bool
     ) -> None:
-        self.contrasts = {level: _Prepared(c, prepare, calibrated) for level, c in contrasts.items()}
-        self.directions = [_Prepared(c, prepare, calibrated) for c in directions]
-        self.detections = [c.detection for c in [*self.contrasts.values(), *self.directions]]
+        self.questions = [(list(question.contrasts), len(question.directions)) for question in questions]
+        self.tests = [
+            _Test(comparison, prepare, calibrated, effects)
+            for question in questions
+            for comparisons, effects in ((question.contrasts.values(), True), (question.directions, False))
+            for comparison in comparisons
+        ]
+        groups: dict[Hashable, list[int]] = {}
+        for k, test in enumerate(self.tests):
+            groups.setdefault(test.shared_by(), []).append(k)
+        self.groups = list(groups.values())
 
-    def __call__(self, values: Floats) -> dict[str, Columns]:
-        results = {level: contrast(values) for level, contrast in self.contrasts.items()}
-        if not self.directions:
-            return results | {OVERALL: next(iter(results.values()))}
-        overall = _any_difference([direction(values) for direction in self.directions])
-        overall |= {
-            level_column("effect", level): found["effect"]
-            for level, found in results.items()
-            if "effect" in found
-        }
-        return results | {OVERALL: overall}
+    def __call__(self, values: Floats, measurements: Floats | None = None) -> list[Findings]:
+        """`values` are reads, taxa × samples. `measurements` (taxa × kinds × samples) adjust each taxon."""
+        found: dict[int, Findings] = {}
+        for group in self.groups:
+            found.update(zip(group, _run([self.tests[k] for k in group], values, measurements), strict=True))
+        return [found[k] for k in range(len(self.tests))]
+
+    def conclude(self, findings: Sequence[Findings]) -> list[Answer]:
+        answers, start = [], 0
+        for levels, n_directions in self.questions:
+            places = range(start, start := start + len(levels) + n_directions)
+            found = [self.tests[k].conclude(findings[k]) for k in places]
+            contrasts = dict(zip(levels, found, strict=False))
+            overall = _any_difference(found[len(levels) :], contrasts) if n_directions else found[0]
+            n_taxa = int((overall.status == OK).sum())
+            answers.append(Answer(overall, contrasts, _account([self.tests[k] for k in places], n_taxa)))
+        return answers
 
 
-def _any_difference(directions: list[Columns]) -> Columns:
-    size = len(directions[0]["pvalue"])
-    stacked = gather(
-        [(np.arange(size) + k * size, found) for k, found in enumerate(directions)], size * len(directions)
+def _any_difference(directions: list[Findings], contrasts: Mapping[str, Findings]) -> Findings:
+    size = len(directions[0].pvalue)
+    places = np.arange(size * len(directions)).reshape(-1, size)
+    stacked = gather(zip(places, directions, strict=True), places.size)
+    strongest = stacked.select(
+        np.nan_to_num(stacked.pvalue[places], nan=2.0).argmin(axis=0) * size + places[0]
     )
-    tables = {name: values.reshape(-1, size).T for name, values in stacked.items()}
-    strongest = np.nan_to_num(tables["pvalue"], nan=2.0).argmin(axis=1)
-    overall = {}
-    for name, table in tables.items():
-        if name.endswith("pvalue") and name != "effect_pvalue":
-            with np.errstate(all="ignore"):
-                overall[name] = simes(table)
-        elif table.dtype == object:
-            overall[name] = table[np.arange(size), strongest]
-    return overall
+    with np.errstate(all="ignore"):
+        pvalue = simes(stacked.pvalue[places.T])
+        components = {
+            name: Estimate(simes(found.pvalue[places.T])) for name, found in stacked.components.items()
+        }
+    effects = {
+        level: found.main.effect
+        for level, found in contrasts.items()
+        if found.main and found.main.effect is not None
+    }
+    return Findings(
+        strongest.status,
+        pvalue,
+        components=components,
+        direction=_common_direction(list(contrasts.values()), strongest.status == OK),
+        driver=strongest.driver,
+        error=strongest.error,
+        level_effects=effects,
+    )
+
+
+def _common_direction(contrasts: list[Findings], tested: np.ndarray) -> np.ndarray | None:
+    """Against the reference: that of the significant contrasts if they agree, or else of the strongest."""
+    known = [found for found in contrasts if found.direction is not None]
+    if not known:
+        return None
+    pvalues = np.nan_to_num([found.pvalue for found in known], nan=2.0)
+    directions = np.array([found.direction for found in known])
+    lead = directions[pvalues.argmin(axis=0), np.arange(len(tested))]
+    disputed = ((pvalues < 0.05) & (directions != lead)).any(axis=0)
+    return np.where(tested, np.where(disputed, MIXED, lead), np.nan)
+
+
+def _account(tests: Sequence[_Test], n_taxa: int) -> Account:
+    run = [test for test in tests if test.obstacle is None]
+    plans = [test.plan for test in run]
+    whole = [test for test in run if not test.effects] or run  # those behind the variable's own p-value
+    tied = [plan for plan in plans if plan.thinning in (Thinning.FOR_DEPTH, Thinning.FOR_FAR_DEPTH)]
+    curved = dict.fromkeys(name for plan in plans for name in plan.design.curves)
+    labellings = max(
+        (t.method.null.log_labellings if t.method.null else math.inf for t in whole), default=0.0
+    )
+    return Account(
+        method=run[0].method.describe(n_taxa) if run else "",
+        inference=" ".join(
+            [
+                *(test.method.describe_inference(n_taxa) for test in whole[:1]),
+                *(f"The covariate {name} was fitted as a curve." for name in curved),
+            ]
+        ),
+        depth=" ".join(dict.fromkeys(sentence for plan in plans for sentence in plan.describe())),
+        notes=[plan.describe_thinning() for plan in tied[:1]],
+        warnings=[plan.describe_thinning() for plan in tied if plan.thinning is Thinning.FOR_FAR_DEPTH][:1],
+        smallest_pvalue=min(1.0, 2 * math.exp(-labellings)),
+    )

@@ -1,70 +1,101 @@
-"""One p-value from the null scores of all three models."""
+"""One p-value from a rank score and the null scores of all three models."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skda._arrays import Floats
-from skda._inference.calibration import Calibration
-from skda._inference.combine import SMALLEST, truncated_cauchy
-from skda._inference.design import Design
-from skda._inference.intervals import Estimate
-from skda._kernels.tobit_sample import MEAN
-from skda._methods.columns import Columns, no_rows, tabulate
-from skda._methods.presence import estimate_presence
-from skda._methods.quantiles import QuantileFit, component_name, fit_log_quantiles
-from skda._methods.quasi import QuasiFit, QuasiSettings
-from skda._methods.tobit_model import LogAbundance, TobitModel
+from skda._design.design import Design
+from skda._design.taxa import Taxa
+from skda._inference.intervals import tested
+from skda._inference.null_model import Scores
+from skda._inference.pooled import choose_pooled
+from skda._methods.combined import Combined
+from skda._methods.findings import Findings
+from skda._scores.magnitude import POOLED_WEIGHTS, magnitude_scores
+from skda._scores.presence import PRESENCE, PresenceFit
+from skda._scores.quantile import MEDIAN, QuantileFit, component_name
+from skda._scores.quasi import MEAN, QuasiFit, QuasiSettings
+from skda._scores.rank import RANK, rank_scores
+from skda._scores.spread import SPREAD, spread_score
+from skda._scores.tobit import LOCATION, LogAbundance, location_score
 
-_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
+SHIFT = "shift"
+PRIOR = {RANK: 0.5, PRESENCE: 0.2, LOCATION: 0.07, SHIFT: 0.08, MEAN: 0.04, SPREAD: 0.1, MEDIAN: 0.01}
+_QUANTILES = {component_name(level): level for level in (0.1, 0.25, 0.5, 0.75, 0.9)}
+COMPONENTS = tuple(PRIOR | _QUANTILES)
 # Any weights give a valid score, so the variance function need not be chosen or polished with care.
 _QUASI = QuasiSettings(smoothing=300.0, tol=0.3)
-WEIGHTS = {"presence": 0.26, "location": 0.2, "shift": 0.33, "mean": 0.04, "spread": 0.15}
-WEIGHTS |= dict.fromkeys(map(component_name, _QUANTILES), 0.004)
 
 
 def _standardised(scores: Floats) -> Floats:
     return scores / (scores.std(axis=1, keepdims=True) + 1e-300)
 
 
-class Omnibus:
-    def __init__(self, design: Design, weights: Mapping[str, float]) -> None:
-        self.weights = {name: weight for name, weight in weights.items() if weight > 0}
-        c = self.calibration = Calibration(design, design.basis(depth=True))
-        self.without_depth = Calibration(design, design.basis()) if design.depth_matters else c
-        # Covariates of absence as well would compete with those of abundance for the same zeros.
-        self.tobit = TobitModel(c.basis, c.basis[:1])
+@dataclass(frozen=True)
+class _NullFit:
+    presence: PresenceFit
+    quantiles: QuantileFit
+    scores: list[Scores]
 
-    def __call__(self, values: Floats) -> Columns:
-        components = {"presence": estimate_presence(self.calibration, values)}
-        components |= self._overall(values)
-        components |= self._where_present(fit_log_quantiles(self.calibration, values, _QUANTILES, [0.5]))
-        names = list(self.weights)
-        pvalues = np.column_stack([components[name].pvalue for name in names])
-        # Presence says most about a rare taxon. The share of zeros owes nothing to the labels.
-        zeros = (values == 0).mean(axis=1, keepdims=True)
-        weights = np.array(list(self.weights.values())) * np.sqrt(
-            np.where(np.equal(names, "presence"), zeros, 1 - zeros)
-        )
-        pvalue = np.maximum(truncated_cauchy(pvalues, weights), SMALLEST)
-        driver = np.array(names, dtype=object)[np.nan_to_num(pvalues / weights, nan=np.inf).argmin(axis=1)]
-        return tabulate(pvalue, components[component_name(0.5)], components, labels={"driver": driver})
 
-    def _overall(self, values: Floats) -> dict[str, Estimate]:
-        """Scores for a fold change that count zeros as low values."""
-        c = self.calibration
-        location = _standardised(self.tobit.fit_abundance(LogAbundance(c.design, values)).scores[:, MEAN])
-        mean = _standardised(QuasiFit(values, c.design.size, c.basis, no_rows(values), _QUASI).scores)
+class Omnibus(Combined):
+    def __init__(self, design: Design, weights: Mapping[str, float] | None) -> None:
+        super().__init__(design, weights)
+        self.levels = [
+            level for name, level in _QUANTILES.items() if name == MEDIAN or name in (weights or ())
+        ]
+        self.pooled = choose_pooled(design) if weights is None else None
+
+    def fit_null(self, taxa: Taxa) -> _NullFit:
+        basis = self.null.basis
+        presence, quantiles = PresenceFit(basis, taxa), QuantileFit(self.design, basis, taxa, self.levels)
+        location = _standardised(location_score(basis, LogAbundance(taxa)))
+        mean = _standardised(QuasiFit(taxa, basis, taxa.own, _QUASI).scores)
         # Log abundances are seldom normal. Where they skew left, the sum is nearer the efficient score.
-        scores = {"location": location, "shift": location + mean, "mean": mean}
-        z = c.weigh(np.ones_like(values))(np.stack(list(scores.values()), axis=1)).z
-        return {name: Estimate(z[:, k]) for k, name in enumerate(scores)}
+        overall = Scores((LOCATION, SHIFT, MEAN), np.stack([location, location + mean, mean], axis=1))
+        present = replace(
+            quantiles.scores,
+            names=(SPREAD, *quantiles.scores.names),
+            values=np.concatenate(
+                [spread_score(self.design, taxa)[:, None], quantiles.scores.values], axis=1
+            ),
+        )
+        return _NullFit(presence, quantiles, [rank_scores(basis, taxa), presence.scores, overall, present])
 
-    def _where_present(self, fit: QuantileFit) -> dict[str, Estimate]:
-        """The quantiles' rank scores, and the scale score of a Laplace law for log abundance."""
-        seen = fit.test.weights
-        distance = np.abs(self.without_depth.residualise(fit.logs, seen)[0]) * seen
-        spread = distance - seen * distance.sum(axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True)
-        scored = fit.test(np.concatenate([fit.scores, spread[:, None]], axis=1), given=seen)
-        quantiles = fit.estimates(scored.z[:, :-1], scored.se[:, :-1])
-        return {"spread": Estimate(np.where(fit.enough, scored.z[:, -1], np.nan)), **quantiles}
+    def test(self, taxa: Taxa, null_fit: _NullFit, effects: bool) -> Findings:
+        z = self._deviates(taxa, null_fit.scores)
+        findings, regressor = self._findings(taxa, z, effects), self.null.regressor
+        components = dict(findings.components)
+        if effects:
+            components[PRESENCE] = null_fit.presence.estimate(regressor, z[PRESENCE])
+            at_levels = np.column_stack([z[name] for name in null_fit.quantiles.scores.names])
+            components |= null_fit.quantiles.estimate(regressor, at_levels)
+        pooled = self.pooled and self.pooled.test(magnitude_scores(taxa), taxa)
+        return replace(findings, components=components, pooled=pooled)
+
+    def _pooled_weight(self, n_taxa: int) -> float:
+        return 0.0 if self.pooled is None else self.pooled.weight(n_taxa)
+
+    def conclude(self, findings: Findings) -> Findings:
+        share, components = self._pooled_weight(len(findings.pvalue)), dict(findings.components)
+        prior = {name: (1 - share) * weight for name, weight in PRIOR.items()}
+        if share and self.pooled and findings.pooled:
+            components |= zip(POOLED_WEIGHTS, map(tested, self.pooled.settle(findings.pooled).T), strict=True)
+            prior |= {name: share * weight for name, weight in POOLED_WEIGHTS.items()}
+        findings = replace(findings, components=components, pooled=None)
+        return self._combine(
+            findings, prior, (name for name in components if name != SPREAD), components[SPREAD]
+        )
+
+    def describe(self, n_taxa: int) -> str:
+        return (
+            "Each taxon had an omnibus test of ranks, presence, location and spread, with scores from a rank "
+            "test, a zero-inflated quantile model (Li et al. 2025), a flexible quasi-likelihood model (Shi "
+            f"et al. 2023) and a mixture Tobit model (Deng et al. 2026). {self._describe_weights(n_taxa)}"
+        )
+
+    def describe_inference(self, n_taxa: int) -> str:
+        pooled = [self.pooled.describe()] if self.pooled and self._pooled_weight(n_taxa) else []
+        return " ".join([self.null.describe(), *pooled])

@@ -1,25 +1,23 @@
 """Flexible quasi-likelihood: does the mean abundance move with the tested variable?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from skda._arrays import Floats, Ints
-from skda._inference.calibration import Calibration
-from skda._inference.design import Design, extend_basis
-from skda._inference.intervals import Estimate
-from skda._kernels.quasi import RIDGE, fit_quasi
+from skda._arrays import Floats
+from skda._design.basis import extend_basis
+from skda._design.design import Design
+from skda._design.taxa import Taxa, no_rows
+from skda._inference.choose import choose_null
+from skda._inference.intervals import estimated, tested
+from skda._inference.null_model import Scores
+from skda._inference.regressor import Regressor
 from skda._kernels.spline import evaluate_basis, evaluate_variance
-from skda._methods.columns import Columns, no_rows, smallest_positive, tabulate
-
-
-@dataclass(frozen=True)
-class QuasiSettings:
-    n_splines: int = 6
-    smoothing: float | None = None
-    max_iter: int = 100
-    tol: float = 1e-3
+from skda._methods.direction import find_direction
+from skda._methods.findings import OK, Findings, judged, untested
+from skda._methods.method import Method
+from skda._scores.quasi import MEAN, QuasiFit, QuasiSettings
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,10 @@ class VarianceFunction:
 
     spline: Floats
     unit: float
+
+    @property
+    def mean_range(self) -> Floats:
+        return self.unit * np.exp(self.spline[:2])
 
     def __call__(self, mean: Floats) -> Floats:
         scaled = mean.ravel() / self.unit
@@ -38,79 +40,72 @@ class VarianceFunction:
         return self.unit**2 * np.maximum(variance, scaled * (1 - scaled)).reshape(mean.shape)
 
 
-class QuasiFit:
-    """The mean model on `basis` and each taxon's `own` rows, with the log size as offset."""
+@dataclass(frozen=True)
+class Regression:
+    """One taxon's coefficients, the intercept first. `steps` is negative without convergence."""
 
-    def __init__(
-        self, values: Floats, size: Floats, basis: Floats, own: Floats, settings: QuasiSettings
-    ) -> None:
-        self.unit = smallest_positive(values)
-        self.coef, self.scores, self.weights, self.splines, self.steps = fit_quasi(
-            values / self.unit,
-            np.log(size),
-            basis,
-            own,
-            int(settings.n_splines),
-            float(settings.smoothing or 0.0),
-            int(settings.max_iter),
-            float(settings.tol),
-        )
-        self.coef[:, 0] += np.log(self.unit[:, 0])
-
-    def sandwich(self, rows: Floats, starts: Ints) -> Floats:
-        """Equation 7 of the paper, with scores summed by subject."""
-        bread = np.einsum("tji,ki->tjk", self.weights[:, None] * rows, rows) + RIDGE * np.eye(len(rows))
-        totals = np.add.reduceat(self.scores[:, None] * rows, starts[:-1], axis=2)
-        influence = np.linalg.solve(bread, totals)
-        return np.einsum("tjg,tkg->tjk", influence, influence)
+    coef: Floats
+    se: Floats
+    variance: VarianceFunction
+    steps: int
 
 
 def regress(
-    design: Design, rows: Floats, tested: int, values: Floats, settings: QuasiSettings
-) -> tuple[Floats, Floats, VarianceFunction, int]:
-    """One taxon on an intercept and `rows`, of which the first are `tested`, in their own units.
-
-    Returns coefficients, standard errors, the variance function and the signed number of steps.
-    """
+    design: Design, rows: Floats, n_tested: int, values: Floats, settings: QuasiSettings
+) -> Regression:
+    """One taxon on an intercept and `rows`, in their own units. The tested ones come first."""
     coef, se = np.zeros(len(rows) + 1), np.full(len(rows) + 1, np.nan)
     if not values.any():
         coef[0] = -np.inf
-        return coef, se, VarianceFunction(np.full(settings.n_splines + 2, np.nan), np.nan), 0
+        return Regression(coef, se, VarianceFunction(np.full(settings.n_splines + 2, np.nan), np.nan), 0)
     basis, used = np.ones((1, rows.shape[1])), [0]
-    for j in [*range(tested, len(rows)), *range(tested)]:
+    for j in [*range(n_tested, len(rows)), *range(n_tested)]:
         basis = extend_basis(basis, [rows[j]])
         used += [j + 1] * (len(basis) - len(used))
-    fit = QuasiFit(values, design.size, basis, no_rows(values), settings)
+    taxa = Taxa(values, design.scale.divisor, no_rows(values))
+    fit = QuasiFit(taxa, basis, taxa.own, settings)
     # The basis is a triangular mix of the centred rows, so its coefficients convert exactly.
     chosen = rows[np.array(used[1:]) - 1]
     centres = chosen.mean(axis=1)
     slopes = solve_triangular(basis[1:] @ (chosen.T - centres) / rows.shape[1], np.eye(len(basis))[1:])
     convert = np.vstack([np.eye(len(basis))[0] - centres @ slopes, slopes])
     coef[used] = convert @ fit.coef[0]
-    se[used] = np.sqrt(np.diag(convert @ fit.sandwich(basis, design.starts)[0] @ convert.T))
-    return coef, se, VarianceFunction(fit.splines[0], float(fit.unit[0, 0])), int(fit.steps[0])
+    se[used] = np.sqrt(np.diag(convert @ fit.sandwich(design.units)[0] @ convert.T))
+    return Regression(coef, se, VarianceFunction(fit.splines[0], float(taxa.least[0, 0])), int(fit.steps[0]))
 
 
-class Quasi:
+class Quasi(Method):
     def __init__(self, design: Design, settings: QuasiSettings, published: bool) -> None:
-        self.settings, self.published = settings, published
-        # The offset is all that the mean owes to depth. The calibration also allows for the rest.
-        self.mean = Calibration(design, design.basis())
-        self.calibration = self.mean if published else Calibration(design, design.basis(depth=True))
+        self.settings = settings
+        # The offset is all that the mean owes to depth. The null model also allows for the rest.
+        self.regressor = Regressor(design, design.basis(depth=False))
+        self.null = None if published else choose_null(design, design.basis())
 
-    def __call__(self, values: Floats) -> Columns:
-        mean = self.mean
-        if self.published:
-            rows = np.vstack([mean.basis, mean.x])
-            fit = QuasiFit(values, mean.design.size, rows, no_rows(values), self.settings)
-            se = np.sqrt(fit.sandwich(rows, mean.starts)[:, -1, -1]) / mean.scale
-            z = fit.coef[:, -1] / mean.scale / se
+    def fit_null(self, taxa: Taxa) -> QuasiFit | None:
+        return self.null and QuasiFit(taxa, self.regressor.basis, taxa.own, self.settings)
+
+    def test(self, taxa: Taxa, null_fit: QuasiFit, effects: bool) -> Findings:
+        regressor, place = self.regressor, len(self.regressor.basis)
+        if self.null is None:
+            fit = QuasiFit(taxa, np.vstack([regressor.basis, regressor.x]), taxa.own, self.settings)
+            effect = fit.coef[:, place] / regressor.scale
+            se = np.sqrt(fit.sandwich(regressor.units)[:, place, place]) / regressor.scale
+            main = estimated(effect / se, effect, se)
         else:
-            null = QuasiFit(values, mean.design.size, mean.basis, no_rows(values), self.settings)
-            test = self.calibration.weigh(null.weights)
-            scored, own = test(null.scores[:, None]), test.tested_rows()
-            own[:, 0] = mean.x
-            fit = QuasiFit(values, mean.design.size, mean.basis, own, self.settings)
-            z, se = scored.z[:, 0], scored.se[:, 0]
-        estimate = Estimate(z, fit.coef[:, len(mean.basis)] / mean.scale, se)
-        return tabulate(estimate.pvalue, estimate, {}, fit.steps > 0)
+            z = self.null.test(Scores((MEAN,), null_fit.scores[:, None], null_fit.weights), taxa).z[:, 0]
+            fit, main = null_fit, tested(z)
+            if effects:
+                rows = regressor.tested_rows(regressor.instrument(null_fit.weights, taxa.own), taxa.own)
+                fit = QuasiFit(taxa, regressor.basis, rows, self.settings)
+                se = regressor.standard_error(regressor.instrument(fit.weights, taxa.own), fit.scores)
+                main = estimated(z, fit.coef[:, place] / regressor.scale, se)
+        assert main.z is not None
+        direction = find_direction(main.z, main.z if main.effect is None else main.effect, [])
+        findings = replace(untested(OK, len(taxa)), pvalue=main.pvalue, main=main, direction=direction)
+        return judged(findings, fit.steps > 0)
+
+    def describe(self, n_taxa: int) -> str:
+        return (
+            "Each taxon was tested with a quasi-likelihood model of mean abundance, whose variance is a "
+            "smooth function of the mean that is learnt from the data (Shi et al. 2023)."
+        )

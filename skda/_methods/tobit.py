@@ -1,23 +1,72 @@
 """The joint mixture Tobit: does the outcome follow the taxon's latent abundance, or its absence?"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc
 
 from skda._arrays import Floats
-from skda._inference.calibration import Calibration
+from skda._design.design import Design
+from skda._design.taxa import Taxa
+from skda._inference.choose import choose_null
 from skda._inference.combine import SMALLEST
-from skda._inference.design import Design
-from skda._inference.intervals import Estimate
+from skda._inference.intervals import estimated, tested
+from skda._inference.null_model import NullModel, Scores
+from skda._inference.regressor import Regressor
 from skda._kernels import tobit_sample as part
-from skda._methods.columns import Columns, no_rows, tabulate
-from skda._methods.tobit_model import LogAbundance, TobitFit, TobitModel
+from skda._kernels.residuals import residualise
+from skda._methods.direction import find_direction
+from skda._methods.findings import OK, Findings, judged, untested
+from skda._methods.method import Method
+from skda._scores.presence import PRESENCE
+from skda._scores.tobit import LogAbundance, TobitFit, TobitModel
 
+ABUNDANCE = "abundance"
+HYPOTHESES = {
+    ABUNDANCE: "The slope on abundance was tested.",
+    PRESENCE: "The shift between presence and absence was tested.",
+    "joint": "The slope on abundance and the shift between presence and absence were tested jointly.",
+}
 _FEWEST_POSITIVE = 3
+#: A published estimate that its trace of a ridge moves by this many standard errors is set by that ridge.
+_SET_BY_RIDGE = 0.1
 
 
-class Tobit:
+@dataclass(frozen=True)
+class _NullFit:
+    data: LogAbundance
+    fit: TobitFit
+
+
+@dataclass(frozen=True)
+class TobitDetails:
+    """One taxon's joint fit. The arrays have a value per sample, on the scale of log abundance."""
+
+    loglik: float
+    sigma: float
+    steps: int
+    absence: Floats
+    latent: Floats
+    limit: Floats
+    mean: Floats
+
+
+@dataclass(frozen=True)
+class _Coefficients:
+    """The slope on abundance and, in a mixture, the shift for presence: a row each."""
+
+    effect: Floats
+    se: Floats
+    correlation: Floats | float
+    converged: np.ndarray
+    #: Where the likelihood has no maximum in that coefficient.
+    unbounded: np.ndarray
+
+
+class Tobit(Method):
+    """`covariates` names those of the outcome, abundance and absence parts."""
+
     def __init__(
         self,
         design: Design,
@@ -27,79 +76,110 @@ class Tobit:
         mixture: bool,
         published: bool,
     ) -> None:
-        """`covariates` names those of the outcome, abundance and absence parts."""
-        self.hypothesis, self.limit, self.mixture, self.published = hypothesis, limit, mixture, published
-        abundance, zero = (design.basis(names, depth=not published) for names in covariates[1:])
+        self.design, self.hypothesis, self.mixture = design, hypothesis, mixture
+        self.limit = None if limit is None else limit * design.scale.inferred_reads
+        outcome, abundance, zero = map(design.basis, covariates)
         self.model = TobitModel(abundance, zero if mixture else None, published)
-        c = self.calibration = Calibration(design, design.basis(covariates[0], depth=not published))
+        self.null = None if published else choose_null(design, outcome)
+        self.regressor = self.null.regressor if self.null else Regressor(design, outcome)
         self.kind = part.BINARY if design.binary else part.CONTINUOUS
-        self.outcome = (design.x == design.x.max()).astype(float) if design.binary else c.x
-        self.outcome_scale = 1.0 if design.binary else c.scale
+        self.outcome = (design.x == design.x.max()).astype(float) if design.binary else self.regressor.x
+        self.outcome_scale = 1.0 if design.binary else self.regressor.scale
 
-    def fit(self, values: Floats) -> tuple[LogAbundance, TobitFit, TobitFit]:
-        """The data, the null fit and the joint fit."""
-        c, data = self.calibration, LogAbundance(self.calibration.design, values, self.limit)
-        null, own = self.model.fit_abundance(data), no_rows(values)
-        if c.design.repeated and not self.published:
-            own = (c.control(null.latent, null.present) * null.present)[:, None]
-        return data, null, self.model.fit_joint(data, null, self.outcome, self.kind, c.basis, own)
+    def fit_null(self, taxa: Taxa) -> _NullFit:
+        data = LogAbundance(taxa, self.limit)
+        return _NullFit(data, self.model.fit_abundance(data))
 
-    def describe(self, values: Floats) -> tuple[float, float, int, Floats]:
-        """One taxon's log-likelihood, σ and steps, and per sample P(absent), E[t], the limit and the mean."""
-        data, _, fit = self.fit(values)
+    def _fit_joint(self, null_fit: _NullFit) -> TobitFit:
+        data, null, own = null_fit.data, null_fit.fit, null_fit.data.own
+        if self.null and self.design.units.repeated:
+            control = self.regressor.instrument(null.present, own, null.latent).control
+            own = np.concatenate([(control * null.present)[:, None], own], axis=1)
+        return self.model.fit_joint(data, null, self.outcome, self.kind, self.regressor.basis, own)
+
+    def details(self, taxon: Taxa) -> TobitDetails:
+        null_fit = self.fit_null(taxon)
+        data, fit = null_fit.data, self._fit_joint(null_fit)
         scale, used = data.scale[0], np.flatnonzero(fit.parts == part.MEAN)
-        loglik = fit.loglik[0] - data.count[0] * np.log(scale) - values.shape[1] * np.log(self.outcome_scale)
+        loglik = (
+            fit.loglik[0] - data.count[0] * np.log(scale) - len(self.outcome) * np.log(self.outcome_scale)
+        )
         latent, mean = data.centre + scale * np.array([fit.latent[0], fit.theta[0, used] @ fit.rows[used]])
-        limit = np.log(data.floor / self.calibration.design.size).ravel()
         sigma = scale * np.exp(fit.coefficient(part.LOG_SD)[0])
-        return (
-            float(loglik),
-            float(sigma),
-            int(abs(fit.steps[0])),
-            np.array([1 - fit.present[0], latent, limit, mean]),
+        limit = np.log(data.floor / taxon.divisor).ravel()
+        return TobitDetails(
+            float(loglik), float(sigma), int(abs(fit.steps[0])), 1 - fit.present[0], latent, limit, mean
         )
 
-    def __call__(self, values: Floats) -> Columns:
-        data, null, joint = self.fit(values)
-        coefficients = [(part.SLOPE, self.outcome_scale / data.scale)]
+    def _coefficients(self, null_fit: _NullFit) -> _Coefficients:
+        data, joint = null_fit.data, self._fit_joint(null_fit)
+        units = {part.SLOPE: self.outcome_scale / data.scale}
         if self.mixture:  # presence is compared, at the mean log abundance, with absence
-            coefficients.append((part.SHIFT, np.where(data.seen.all(axis=1), np.nan, -self.outcome_scale)))
-        effect = np.array([joint.coefficient(k) * unit for k, unit in coefficients])
-        influence = np.array(
-            [joint.influence(k, self.calibration.starts) * u[:, None] for k, u in coefficients]
-        )
+            units[part.SHIFT] = np.where(data.seen.all(axis=1), np.nan, -self.outcome_scale)
+        effect = np.array([joint.coefficient(k) * unit for k, unit in units.items()])
+        influence = np.array([joint.influence(k, self.design.units) * u[:, None] for k, u in units.items()])
         se = np.sqrt(np.einsum("ktg,ktg->kt", influence, influence))
-        z = effect / se if self.published else self._score_tests(data, null) + 0 * effect
-        z[0, data.count < _FEWEST_POSITIVE] = np.nan
-        names = ["abundance", "presence"][: len(z)]
-        components = {name: Estimate(z[k], effect[k], se[k]) for k, name in enumerate(names)}
-        if self.hypothesis == "joint" and self.mixture:
-            overlap = np.einsum("tg,tg->t", *influence) / se.prod(axis=0) if self.published else 0.0
-            both = chdtrc(2, (z[0] ** 2 - 2 * overlap * z[0] * z[1] + z[1] ** 2) / (1 - overlap**2))
-            pvalue = np.where(np.isnan(both), np.fmin(*(c.pvalue for c in components.values())), both)
-        else:
-            pvalue = components["presence" if self.hypothesis == "presence" else "abundance"].pvalue
-        if self.hypothesis == "abundance" and self.mixture and not self.published:
-            # Seen under one label only: absence elsewhere cannot be told from abundance below the limit.
-            one_sided = np.isnan(z[0]) & (data.count >= _FEWEST_POSITIVE)
-            pvalue = np.where(one_sided, np.minimum(2 * components["presence"].pvalue, 1.0), pvalue)
-        main = components["presence" if self.hypothesis == "presence" else "abundance"]
-        return tabulate(np.maximum(pvalue, SMALLEST), main, components, joint.steps > 0)
+        correlation = np.einsum("tg,tg->t", *influence) / se.prod(axis=0) if self.mixture else 0.0
+        unbounded = np.zeros(effect.shape, bool)
+        if self.null is None:
+            unbounded = np.abs([joint.shrinkage(k) * unit for k, unit in units.items()]) > _SET_BY_RIDGE * se
+        return _Coefficients(effect, se, correlation, joint.steps > 0, unbounded)
 
-    def _score_tests(self, data: LogAbundance, null: TobitFit) -> Floats:
+    def test(self, taxa: Taxa, null_fit: _NullFit, effects: bool) -> Findings:
+        found = self._coefficients(null_fit) if effects or self.null is None else None
+        if self.null is not None:
+            z, correlation = self._score_tests(self.null, taxa, null_fit), 0.0
+        elif found is not None:
+            z, correlation = found.effect / found.se, found.correlation  # type: ignore[assignment]
+        enough = null_fit.data.count >= _FEWEST_POSITIVE
+        z[0, ~enough] = np.nan
+        estimates, converged = list(map(tested, z)), null_fit.fit.steps > 0
+        if found is not None:
+            estimates = list(map(estimated, np.where(found.unbounded, np.nan, z), found.effect, found.se))
+            needed = [self.hypothesis != PRESENCE, self.hypothesis != ABUNDANCE][: len(z)]
+            converged = found.converged & ~found.unbounded[needed].any(axis=0)
+        components = dict(zip((ABUNDANCE, PRESENCE), estimates, strict=False))
+        overall = np.nansum(z, axis=0) / np.sqrt(len(z))
+        findings = replace(
+            untested(OK, len(taxa)),
+            pvalue=np.maximum(self._pvalue(z, correlation, enough), SMALLEST),
+            main=components[PRESENCE if self.hypothesis == PRESENCE else ABUNDANCE],
+            components=components,
+            direction=find_direction(overall, overall, list(z)),
+        )
+        return judged(findings, converged)
+
+    def _pvalue(self, z: Floats, correlation: Floats | float, enough: np.ndarray) -> Floats:
+        alone = tested(z).pvalue
+        if not self.mixture or self.hypothesis == PRESENCE:
+            return alone[-1]
+        if self.hypothesis == ABUNDANCE:
+            # Seen under one label only: absence elsewhere cannot be told from abundance below the limit.
+            one_sided = np.isnan(z[0]) & enough & (self.null is not None)
+            return np.where(one_sided, np.minimum(2 * alone[1], 1.0), alone[0])
+        both = chdtrc(2, (z[0] ** 2 - 2 * correlation * z[0] * z[1] + z[1] ** 2) / (1 - correlation**2))
+        return np.where(np.isnan(both), np.fmin(*alone), both)
+
+    def _score_tests(self, null: NullModel, taxa: Taxa, null_fit: _NullFit) -> Floats:
         """Normal deviates for the slope on abundance and, in a mixture, for presence."""
-        c, present = self.calibration, null.present
+        data, fit, basis = null_fit.data, null_fit.fit, null.basis
         # Zeros say little of the slope, and their many small scores of one sign mislead sign flips.
-        if self.mixture and c.within:
-            present = data.seen
-        residual = c.residualise(null.latent, present)[0]
+        present = data.seen if self.mixture and self.design.within else fit.present
+        residual = residualise(fit.latent, present, basis, taxa.own)
         if not self.mixture:
-            return c.weigh(present)(residual[:, None]).z.T
-        absent, squares = c.residualise(1 - present, present)  # set aside what a free a2 would explain
-        share = np.nan_to_num(np.einsum("ti,ti,ti->t", residual, absent, present) / squares)
-        slope = (residual - share[:, None] * absent) * present
-        abundance = c.weigh(present)(slope[:, None], given=present).z
-        abundance[np.isnan(c.weigh(data.seen).information)] = np.nan
-        shift = -null.scores[:, part.ABSENCE, None]
-        presence = c.weigh(np.ones_like(slope))(shift)
-        return np.hstack([abundance, presence.z]).T
+            return null.test(Scores((ABUNDANCE,), residual[:, None], present), taxa).z.T
+        absent = residualise(1 - present, present, basis, taxa.own)  # set aside what a free a2 would explain
+        cross, squares = (np.einsum("ti,ti,ti->t", row, absent, present) for row in (residual, absent))
+        slope = (residual - (cross / np.where(squares > 1e-10, squares, np.inf))[:, None] * absent) * present
+        abundance = null.test(Scores((ABUNDANCE,), slope[:, None], present, where_present=True), taxa).z
+        abundance[np.isnan(self.regressor.instrument(data.seen, taxa.own).information)] = np.nan
+        presence = null.test(Scores((PRESENCE,), -fit.scores[:, part.ABSENCE, None]), taxa).z
+        presence[data.seen.all(axis=1)] = np.nan
+        return np.hstack([abundance, presence]).T
+
+    def describe(self, n_taxa: int) -> str:
+        zeros = "structural or below a detection limit" if self.mixture else "below a detection limit"
+        return (
+            "Each taxon was tested with a joint Tobit model, which regresses the variable on latent log "
+            f"abundance and takes each zero as {zeros} (Deng et al. 2026). {HYPOTHESES[self.hypothesis]}"
+        )

@@ -1,21 +1,37 @@
 """ZINQ-L: presence and quantiles, combined."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skda._arrays import Floats
-from skda._inference.calibration import Calibration
+from skda._design.design import Design
+from skda._design.taxa import Taxa
+from skda._inference.choose import choose_null
 from skda._inference.combine import min_p, truncated_cauchy
-from skda._inference.design import Design
-from skda._methods.columns import Columns, tabulate
-from skda._methods.presence import estimate_presence
-from skda._methods.quantiles import component_name, fit_log_quantiles, published_rank_test
+from skda._inference.intervals import Estimate, tested
+from skda._inference.null_model import Scored, Scores
+from skda._methods.direction import find_direction
+from skda._methods.findings import OK, Findings, judged, untested
+from skda._methods.method import Method
+from skda._scores.presence import PRESENCE, PresenceFit, published_presence
+from skda._scores.quantile import MEDIAN, QuantileFit, component_name, published_rank_test
+from skda._scores.rank import rank_scores
 
 _FEWEST_BEYOND = 3
 
 
-class ZINQL:
+@dataclass(frozen=True)
+class _NullFit:
+    presence: PresenceFit
+    quantiles: QuantileFit
+    ranks: Scores
+
+
+class ZINQL(Method):
+    """`jitter` is given for the published test only."""
+
     def __init__(
         self,
         design: Design,
@@ -24,33 +40,73 @@ class ZINQL:
         presence_covariates: Sequence[str] | None,
         jitter: Floats | None,
     ) -> None:
-        """`jitter` is given for the published test only."""
-        self.quantiles, self.combine, self.jitter = sorted(set(quantiles)), combine, jitter
-        self.abundance = self.presence = Calibration(design, design.basis(depth=jitter is None))
+        self.design, self.quantiles, self.combine, self.jitter = (
+            design,
+            sorted(set(quantiles)),
+            combine,
+            jitter,
+        )
+        self.published = jitter is not None
+        self.abundance = self.presence = choose_null(design, design.basis())
         if presence_covariates is not None:
-            self.presence = Calibration(design, design.basis(presence_covariates, depth=jitter is None))
+            self.presence = choose_null(design, design.basis(presence_covariates))
+        self.null = None if self.published else self.abundance
 
-    def __call__(self, values: Floats) -> Columns:
-        presence = estimate_presence(self.presence, values, published=self.jitter is not None)
-        fit = fit_log_quantiles(self.abundance, values, self.quantiles, [*self.quantiles, 0.5])
+    def fit_null(self, taxa: Taxa) -> _NullFit:
+        basis = self.abundance.basis
+        quantiles = QuantileFit(self.design, basis, taxa, [*self.quantiles, 0.5])
+        return _NullFit(PresenceFit(self.presence.basis, taxa), quantiles, rank_scores(basis, taxa))
+
+    def test(self, taxa: Taxa, null_fit: _NullFit, effects: bool) -> Findings:
+        fit, presence = null_fit.quantiles, self._test_presence(taxa, null_fit.presence, effects)
         if self.jitter is None:
-            scored = fit.test(fit.scores, given=fit.test.weights)
-            z, se, covariance = scored.z, scored.se, scored.covariance
+            scored = self.abundance.test(fit.scores, taxa, covariance=True)
         else:
-            z, se, covariance = published_rank_test(self.abundance, values, fit.levels, self.jitter)
-        estimates = fit.estimates(z, se)
-        tested = {name: estimates[name] for name in map(component_name, self.quantiles)}
-        pvalues = np.column_stack([estimate.pvalue for estimate in tested.values()])
-        if self.jitter is None:
+            scored = published_rank_test(self.abundance.regressor, taxa, fit.levels, self.jitter)
+        if effects:
+            estimates = fit.estimate(self.abundance.regressor, scored.z)
+        else:
+            estimates = dict(zip(fit.scores.names, map(tested, scored.z.T), strict=True))
+        used = np.isin(fit.levels, self.quantiles)
+        assert scored.covariance is not None
+        pvalue = self._combine(
+            taxa, presence, Scored(scored.z[:, used], scored.covariance[:, used][:, :, used])
+        )
+        # The median where present can rest on a few samples, so the direction is that of all the ranks.
+        shift = self.abundance.test(null_fit.ranks, taxa).z[:, 0]
+        findings = replace(
+            untested(OK, len(taxa)),
+            pvalue=pvalue,
+            main=estimates[MEDIAN],
+            components={PRESENCE: presence} | {n: estimates[n] for n in map(component_name, self.quantiles)},
+            direction=find_direction(shift, shift, [presence.z, scored.z[:, used]]),  # type: ignore[list-item]
+        )
+        return judged(findings)
+
+    def _test_presence(self, taxa: Taxa, fit: PresenceFit, effects: bool) -> Estimate:
+        if self.published:
+            return published_presence(self.presence.regressor, taxa)
+        z = self.presence.test(fit.scores, taxa).z[:, 0]
+        return fit.estimate(self.presence.regressor, z) if effects else tested(z)
+
+    def _combine(self, taxa: Taxa, presence: Estimate, quantiles: Scored) -> Floats:
+        pvalues = tested(quantiles.z).pvalue
+        if not self.published:
             # A quantile with hardly a sample beyond it cannot give a small p-value, and would only dilute.
-            spare = fit.test.weights.sum(axis=1, keepdims=True) - len(self.abundance.basis)
+            spare = taxa.n_seen[:, None] - len(self.abundance.basis)
             idle = spare * np.minimum(self.quantiles, 1 - np.array(self.quantiles)) < _FEWEST_BEYOND
-            pvalues[idle & ~(idle.all(axis=1) & np.isnan(presence.z))[:, None]] = np.nan
+            pvalues[idle & ~(idle.all(axis=1) & np.isnan(presence.pvalue))[:, None]] = np.nan
         if self.combine == "minp":
-            used = np.isin(fit.levels, self.quantiles)
-            pvalue = min_p(presence.pvalue, pvalues, covariance[:, used][:, :, used])
-        else:
-            zeros = (values == 0).mean(axis=1, keepdims=True)
-            weights = np.hstack([zeros, np.tile((1 - zeros) / len(tested), len(tested))])
-            pvalue = truncated_cauchy(np.column_stack([presence.pvalue, pvalues]), weights)
-        return tabulate(pvalue, estimates[component_name(0.5)], {"presence": presence, **tested})
+            assert quantiles.covariance is not None
+            return min_p(presence.pvalue, pvalues, quantiles.covariance)
+        present = taxa.seen.mean(axis=1, keepdims=True)
+        weights = np.hstack([1 - present, np.tile(present / len(self.quantiles), len(self.quantiles))])
+        return truncated_cauchy(np.column_stack([presence.pvalue, pvalues]), weights)
+
+    def describe(self, n_taxa: int) -> str:
+        levels = ", ".join(f"{level:g}" for level in self.quantiles)
+        how = "their smallest p-value" if self.combine == "minp" else "a truncated Cauchy combination"
+        return (
+            f"Each taxon was tested with ZINQ-L (Li et al. 2025), which joins tests of presence and of the "
+            f"{levels} quantiles of abundance by {how}."
+        )

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Ints
+from skda._design.scale import NORMALIZATIONS, Scale
 from skda._inputs.arguments import amounts, find_taxa
 from skda._inputs.ids import id_strings
+from skda._inputs.measures import scale_of
 from skda._inputs.messages import check_choice
-from skda._inputs.scale import NORMALIZATIONS, Scale, table_scale
 from skda._inputs.study import Study
 from skda._inputs.table import Table
-from skda._methods.reference import FEWEST_CANDIDATES, reference_size
+from skda._methods.reference import FEWEST_CANDIDATES, find_reference
 
 _MOST_CANDIDATES = 300
 
@@ -30,16 +31,16 @@ def choose_scale(
             "Choose one normalization: 'spike_in' with the taxa named by `spike_in`, "
             "'load' with the column named by `load`, or another with neither."
         )
-    scale = table_scale(table, amounts(depth, frame, "depth"), normalise=normalization != "none")
+    scale = scale_of(table, amounts(depth, frame, "depth"), normalise=normalization != "none")
     spikes = find_taxa(table, [] if spike_in is None else spike_in)
     if normalization == "spike_in":
         if not len(spikes):
             raise ValueError("`spike_in` names no taxa.")
         reads = next(table.chunks(np.arange(table.n), spikes, len(spikes))).sum(axis=0)
-        return scale.absolute(reads * scale.factor, normalization), spikes
+        return scale.absolute(reads * scale.to_reads, normalization), spikes
     loads = amounts(load, frame, "load")
     if loads is not None:
-        return scale.absolute(scale.size / np.where(loads == 0, np.inf, loads), normalization), spikes
+        return scale.absolute(scale.divisor / np.where(loads == 0, np.inf, loads), normalization), spikes
     return scale, spikes
 
 
@@ -55,7 +56,9 @@ def use_reference_taxa(table: Table, study: Study, positives: Ints) -> pd.Index:
     columns = np.sort(candidates)
     values = next(table.chunks(study.rows, columns, len(columns)))[np.searchsorted(columns, candidates)]
     designs = [c.design for c in study.directions() if c.obstacle is None] or [study.design]
-    chosen, size = reference_size(designs, values * study.factor)
-    study.rescale(size, "reference")
+    scale = study.design.scale
+    reference = find_reference(designs, values * scale.to_reads)
+    chosen = reference.chosen
+    study.rescale(scale.absolute(reference.divisor, "reference", reference.error))
     study.summary.notes.append(f"The reference is {chosen.sum()} of the {len(chosen)} most prevalent taxa.")
     return table.taxa[np.sort(candidates[chosen])]

@@ -5,38 +5,25 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from statsmodels.stats.multitest import multipletests
 
-from skda._arrays import Floats
 from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._inputs.description import DesignSummary, as_text
 from skda._inputs.messages import warn
 from skda._inputs.table import Table
-from skda._methods.columns import OK, Columns
-
-
-def correct(pvalues: Floats, correction: str | None, alpha: float) -> tuple[Floats, np.ndarray]:
-    """Adjust within the family of taxa that have a p-value."""
-    tested = ~np.isnan(pvalues)
-    qvalues, significant = pvalues.copy(), pvalues <= alpha
-    if correction is not None and tested.any():
-        significant[tested], qvalues[tested], *_ = multipletests(pvalues[tested], alpha, correction)
-    return qvalues, significant
+from skda._methods.columns import level_column
+from skda._methods.findings import OK, Findings
 
 
 def tabulate_results(
-    columns: Columns, taxa: pd.Index, level: str, reference: str | None, by_level: bool
+    findings: Findings, extra: dict[str, np.ndarray], taxa: pd.Index, level: str, reference: str | None
 ) -> pd.DataFrame:
-    """`columns` already holds q-values and prevalence. Text becomes categorical, which h5ad can store."""
-    blank = np.full(len(taxa), np.nan)
+    """`extra` holds q-values and summaries of taxa. Text becomes categorical, which h5ad can store."""
+    blank, columns = np.full(len(taxa), np.nan), findings.columns() | extra
     first = ("pvalue", "qvalue", "significant", *INTERVAL_COLUMNS, "status", "prevalence")
     table = {name: columns.get(name, blank) for name in first}
     for name, text in (("level", level), ("reference", reference or "")):
         table[name] = pd.Categorical.from_codes(np.zeros(len(taxa), np.int8), [text])
-    lacking = np.where(
-        columns["status"] == OK, "see each level" if by_level else "not estimable", columns["status"]
-    )
-    table["effect_status"] = np.where(np.isnan(table["effect"]), lacking, OK)
+    table["effect_status"] = findings.effect_status()
     table |= {name: values for name, values in columns.items() if name not in table}
     return pd.DataFrame(
         {
@@ -51,14 +38,18 @@ def count_statuses(status: np.ndarray | pd.Series) -> str:
     return ", ".join(f"{count} {name}" for name, count in Counter(status).most_common() if name != OK)
 
 
-def report_failures(results: Columns, table: Table) -> None:
+def report_failures(results: Findings, table: Table) -> None:
     """Raise if no taxon was tested, and warn once if any raised an error."""
-    errors = [(k, error) for k, error in enumerate(results.get("error", ())) if isinstance(error, str)]
+    errors = [
+        (k, error)
+        for k, error in enumerate(() if results.error is None else results.error)
+        if isinstance(error, str)
+    ]
     cause = "".join(f" The first error, for {str(table.taxa[k])!r}, was {error}" for k, error in errors[:1])
-    if not (results["status"] == OK).any():
+    if not (results.status == OK).any():
         raise ValueError(
             f"No taxon could be tested ({table.n} samples, n_features = {len(table.taxa)}): "
-            f"{count_statuses(results['status'])}.{cause}"
+            f"{count_statuses(results.status)}.{cause}"
         )
     if errors:
         warn(f"{len(errors)} taxa failed and have no p-value.{cause}")
@@ -83,7 +74,9 @@ class TableSummary:
     correction : str
         The correction and its level.
     top : DataFrame
-        The taxa with the smallest p-values.
+        The taxa with the smallest p-values or, if the design cannot give a discovery, the largest effects.
+    can_discover : bool
+        False where the design has too few labellings for any taxon to be significant.
     """
 
     method: str
@@ -95,6 +88,7 @@ class TableSummary:
     untested: str
     correction: str
     top: pd.DataFrame
+    can_discover: bool = True
 
     def facts(self) -> list[tuple[str, str]]:
         """Return all but the top hits, as pairs of a heading and a sentence."""
@@ -105,11 +99,17 @@ class TableSummary:
                 "Taxa",
                 f"{self.n_tested} of {self.n_taxa} tested" + (f"; {self.untested}" if self.untested else ""),
             ),
-            (
-                "Result",
-                f"{self.n_significant} significant ({self.correction}) in a family of {self.n_tested}",
-            ),
+            ("Result", self.describe_result()),
         ]
+
+    def describe_result(self) -> str:
+        """Count the discoveries, or say why there can be none."""
+        if self.can_discover:
+            return f"{self.n_significant} significant ({self.correction}) in a family of {self.n_tested}"
+        return (
+            f"This design cannot give a discovery ({self.correction}): it has so few labellings that no "
+            f"q-value can fall much under {self.design.smallest_pvalue:.2g}. Taxa are ranked by effect."
+        )
 
     def __repr__(self) -> str:
         wanted = [
@@ -118,8 +118,14 @@ class TableSummary:
             "effect",
             "ci_low",
             "ci_high",
+            "direction",
             "presence_effect",
             "prevalence",
+            *(
+                level_column(name, level)
+                for name in ("prevalence", "mean", "n_present")
+                for level in self.design.per_level
+            ),
             "driver",
         ]
         top = self.top.filter(wanted).dropna(axis=1, how="all")

@@ -13,7 +13,7 @@ from skda._arrays import Floats, Ints
 from skda._inputs.study import Study
 from skda._inputs.table import Table
 from skda._methods.analysis import Analysis
-from skda._methods.columns import ABSENT, RARE, SPIKE_IN, Columns, gather, untested
+from skda._methods.findings import ABSENT, RARE, SPIKE_IN, Findings, gather, untested
 
 # A chunk's scores should stay in the processor's cache, and Ctrl-C is heard only between chunks.
 _CHUNK_CELLS, _MOST_TAXA = 80_000, 512
@@ -57,10 +57,12 @@ def run_chunks(
     size: int,
     n_jobs: int | None,
     progress: bool | str,
-) -> Iterator[tuple[Ints, dict[str, Columns]]]:
+) -> Iterator[tuple[Ints, list[Findings]]]:
     """Yield each chunk's positions and results. A worker is sent the design and its own chunk only."""
     chunks = table.chunks(study.rows, columns, size, positives[columns])
-    tasks = (delayed(analysis)(np.multiply(chunk, study.factor, out=chunk)) for chunk in chunks)
+    tasks = (
+        delayed(analysis)(np.multiply(chunk, study.design.scale.to_reads, out=chunk)) for chunk in chunks
+    )
     results = Parallel(n_jobs, prefer="threads", return_as="generator")(tasks)
     delay = _PROGRESS_DELAY if progress == "auto" else 0.0
     with tqdm(total=len(columns), unit=" taxa", delay=delay, disable=not progress, leave=False) as bar:
@@ -71,11 +73,11 @@ def run_chunks(
 
 
 def join_chunks(
-    chunks: list[tuple[Ints, dict[str, Columns]]], skipped: dict[str, np.ndarray], n_taxa: int
-) -> dict[str, Columns]:
-    """For each contrast, columns with a row for every input taxon."""
+    chunks: list[tuple[Ints, list[Findings]]], skipped: dict[str, np.ndarray], n_taxa: int
+) -> list[Findings]:
+    """For each comparison, findings with a row for every input taxon."""
     rest = [(mask, untested(status, 1)) for status, mask in skipped.items()]
-    return {
-        key: gather([*((positions, found[key]) for positions, found in chunks), *rest], n_taxa)
-        for key in chunks[0][1]
-    }
+    return [
+        gather([*((positions, found[k]) for positions, found in chunks), *rest], n_taxa)
+        for k in range(len(chunks[0][1]))
+    ]

@@ -9,11 +9,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 from sklearn import config_context
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
-from statsmodels.stats.multitest import multitest_alias
 
 from skda._arrays import Ints
 from skda._estimators.base import TaxonEstimator, find_contrast
@@ -21,14 +20,15 @@ from skda._estimators.external import External
 from skda._estimators.omnibus import OmnibusTester
 from skda._estimators.parameters import check_number
 from skda._inputs.arguments import per_sample, table_metadata
+from skda._inputs.measures import fingerprints, group_columns, summarise_groups
 from skda._inputs.messages import check_choice, listed
 from skda._inputs.model import Model
 from skda._inputs.study import Study
 from skda._inputs.table import Table, matrix_of, wants_frames
-from skda._methods.analysis import OVERALL, Analysis
-from skda._methods.columns import Columns
+from skda._methods.analysis import Analysis, Answer
+from skda._multi.correction import check_correction, correct
 from skda._multi.normalise import choose_scale, use_reference_taxa
-from skda._multi.results import TableSummary, correct, count_statuses, report_failures, tabulate_results
+from skda._multi.results import TableSummary, count_statuses, report_failures, tabulate_results
 from skda._multi.run import default_chunk_size, join_chunks, one_warning_per_cause, run_chunks, skipped_taxa
 
 
@@ -64,7 +64,8 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
     min_prevalence : float, default 0.1
         Taxa found in a smaller share of samples are not tested.
     correction : str or None, default "fdr_bh"
-        Any method of :func:`statsmodels.stats.multitest.multipletests`.
+        ``"fdr_weighted"`` learns a weight for each taxon from the others, and finds more in a table
+        with many signals. Or any method of :func:`statsmodels.stats.multitest.multipletests`.
     alpha : float, default 0.05
         The level at which a q-value is significant.
     min_taxa : int, default 0
@@ -162,24 +163,42 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         estimator = self._checked_estimator()
         table = Table(X, self.layer)
         frame, model = self._read_model(table, X, y, metadata)
-        built_in = isinstance(estimator, TaxonEstimator)
+        built_in = isinstance(estimator, TaxonEstimator) and estimator._is_batched()
         prepare = estimator._prepare(model) if built_in else partial(External, estimator)
         scale, spikes = choose_scale(table, frame, self.normalization, self.depth, self.spike_in, self.load)
-        study = Study(frame, model, per_sample(self.subject, frame, "subject"), scale)
+        study = Study(frame, model, per_sample(self.subject, frame, "subject"), scale, fingerprints(table))
         positives, reference_taxa = table.count_positive(study.rows), table.taxa[spikes]
         if self.normalization == "reference":
             reference_taxa = use_reference_taxa(table, study, positives)
-        analysis = study.analysis(prepare, built_in and estimator._is_calibrated())
+        analysis = Analysis([study.question()], prepare, built_in and estimator._is_calibrated())
         with nullcontext() if built_in else one_warning_per_cause():
-            results = self._run(analysis, table, study, positives, spikes, built_in)
-        report_failures(results[OVERALL], table)
+            answer = self._run(analysis, table, study, positives, spikes, built_in)
+        study.summary.record(answer.account)
+        report_failures(answer.overall, table)
         self._check_names(X if isinstance(X, pd.DataFrame | AnnData) else table.matrix, reset=True)
-        self._results, self._taxa = results, table.taxa
-        self.reference_taxa_, self.design_ = reference_taxa, study.summary
-        self.design_.unit = estimator._unit(study.design) if built_in else "as the estimator defines it"
-        self.log_size_ = pd.Series(np.log(study.design.size / study.factor), study.design.ids)
-        self.levels_ = list(analysis.contrasts)
-        self.pvalues_, self.qvalues_ = (self._results[OVERALL][name].copy() for name in ("pvalue", "qvalue"))
+        prevalence = positives / len(study.rows)
+        self._answer, self._taxa, self._corrected = answer, table.taxa, {}
+        self._by_taxon = {"prevalence": prevalence} | group_columns(
+            summarise_groups(table, study.groups, scale)
+        )
+        for level in [None, *answer.contrasts]:
+            qvalues, significant = correct(
+                answer.findings(level).pvalue, self.correction, self.alpha, prevalence
+            )
+            self._corrected[level] = {"qvalue": qvalues, "significant": significant}
+        self._fitted_with = clone(estimator, safe=False), self.correction, self.alpha
+        self.reference_taxa_, self.design_, design = reference_taxa, study.summary, study.design
+        self.design_.unit = "as the estimator defines it"
+        if isinstance(estimator, TaxonEstimator):
+            self.design_.unit, self.design_.presence_unit = (
+                estimator._unit(design),
+                estimator._presence_unit(design),
+            )
+        self.log_size_ = pd.Series(np.log(design.scale.divisor / design.scale.to_reads), design.ids).iloc[
+            np.argsort(study.rows)
+        ]
+        self.levels_ = list(answer.contrasts)
+        self.pvalues_, self.qvalues_ = answer.overall.pvalue.copy(), self._corrected[None]["qvalue"].copy()
         self.n_tested_ = int(np.sum(~np.isnan(self.pvalues_)))
         return self
 
@@ -189,7 +208,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         check_number("min_taxa", self.min_taxa, lambda k: k >= 0, "an integer of at least 0", whole=True)
         if self.chunk_size is not None:
             check_number("chunk_size", self.chunk_size, lambda k: k >= 1, "a positive integer", whole=True)
-        check_choice("correction", self.correction, [*multitest_alias, None])
+        check_correction(self.correction)
         check_choice("progress", self.progress, ("auto", True, False))
         estimator = OmnibusTester() if self.estimator is None else self.estimator
         if isinstance(estimator, type) or not (hasattr(estimator, "fit") and hasattr(estimator, "test")):
@@ -216,17 +235,13 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
 
     def _run(
         self, analysis: Analysis, table: Table, study: Study, positives: Ints, spikes: Ints, batched: bool
-    ) -> dict[str, Columns]:
+    ) -> Answer:
         prevalence = positives / len(study.rows)
         skipped = skipped_taxa(prevalence, self.min_prevalence, spikes)
         columns = np.flatnonzero(~np.any(list(skipped.values()), axis=0))
         size = self.chunk_size or (default_chunk_size(len(study.rows), len(columns)) if batched else 1)
         chunks = run_chunks(analysis, table, study, columns, positives, size, self.n_jobs, self.progress)
-        results = join_chunks(list(chunks), skipped, len(positives))
-        for found in results.values():
-            found["qvalue"], found["significant"] = correct(found["pvalue"], self.correction, self.alpha)
-            found["prevalence"] = prevalence
-        return results
+        return analysis.conclude(join_chunks(list(chunks), skipped, len(positives)))[0]
 
     def test(self, level: object = None) -> pd.DataFrame:
         """Return the results.
@@ -244,8 +259,8 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         key, name = find_contrast(level, self.levels_, self.design_.reference)
-        by_level = key == OVERALL and len(self.levels_) > 1
-        return tabulate_results(self._results[key], self._taxa, name, self.design_.reference, by_level)
+        extra = self._corrected[key] | self._by_taxon
+        return tabulate_results(self._answer.findings(key), extra, self._taxa, name, self.design_.reference)
 
     def summary(self, level: object = None, *, top: int = 10) -> TableSummary:
         """Return what was fitted, what was dropped and why, and the top hits.
@@ -263,8 +278,11 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             It prints as text.
         """
         table = self.test(level)
+        estimator, correction, alpha = self._fitted_with
         with config_context(print_changed_only=True):
-            method = " ".join(repr(OmnibusTester() if self.estimator is None else self.estimator).split())
+            method = " ".join(repr(estimator).split())
+        can_discover = bool(self.design_.smallest_pvalue <= alpha or table["significant"].any())
+        ranking = table["pvalue"] if can_discover or table["effect"].isna().all() else -table["effect"].abs()
         return TableSummary(
             method=method,
             unit=self.design_.unit,
@@ -273,8 +291,9 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             n_tested=int(table["pvalue"].count()),
             n_significant=int(table["significant"].sum()),
             untested=count_statuses(table["status"]),
-            correction=f"{self.correction or 'uncorrected'} at {self.alpha:g}",
-            top=table.dropna(subset="pvalue").nsmallest(top, "pvalue"),
+            correction=f"{correction or 'uncorrected'} at {alpha:g}",
+            top=table.loc[ranking.dropna().nsmallest(top).index],
+            can_discover=can_discover,
         )
 
     def transform(self, X: Any) -> Any:
@@ -306,7 +325,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
-        mask = self._results[OVERALL]["significant"].copy()
+        mask = self._corrected[None]["significant"].copy()
         mask[np.argsort(self.pvalues_, kind="stable")[: self.min_taxa]] = True
         return mask
 

@@ -63,7 +63,7 @@ def variance_function(
     'Variance'
     """
     _check_model(model, FlexibleQuasiLikelihood)
-    ends = model._variance.unit * np.exp(model._variance.spline[:2])
+    ends = model.mean_range_
     if not np.isfinite(ends).all():
         raise ValueError(f"The model has no variance function: its status is {model.test().status!r}.")
     mean, ax = np.geomspace(ends[0], ends[1], 200), axes_or_new(ax)
@@ -85,9 +85,9 @@ def variance_function(
 def _binned_residuals(
     model: FlexibleQuasiLikelihood, X: Any, y: Any, depth: Any, layer: str | None
 ) -> tuple[list[float], list[float]]:
-    values, scale = read_taxon(X, y, as_frame(X), model._depth_column if depth is None else depth, layer)
-    mean = model.predict(X, scale.size)
-    squares = (values * scale.factor - mean) ** 2
+    values, scale, _ = read_taxon(X, y, as_frame(X), model.depth_column_ if depth is None else depth, layer)
+    mean = model.predict(X, scale.divisor)
+    squares = (values * scale.to_reads - mean) ** 2
     known = np.flatnonzero(mean > 0)
     bins = np.array_split(known[np.argsort(mean[known])], np.clip(len(known) // 10, 1, _MOST_BINS))
     return [mean[rows].mean() for rows in bins], [squares[rows].mean() for rows in bins]

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skda._inputs.arguments import amounts, find_taxa, per_sample, table_metadata
 from skda._inputs.coding import read_column
-from skda._inputs.scale import table_scale
+from skda._inputs.measures import scale_of
 from skda._inputs.table import Table
 from skda._multi.tester import MultiTaxonTester
 from skda.pl._names import literal, short_names, shorten
@@ -66,8 +66,8 @@ def _read(data: Any, taxon: str, metadata: Any, depth: Any, layer: str | None, t
     position = find_taxa(table, [taxon])
     values = next(table.chunks(np.arange(table.n), position, 1))[0]
     if tester is None:
-        scale = table_scale(table, amounts(depth, frame, "depth"))
-        size, unit = np.where(scale.empty, np.nan, scale.size / scale.factor), _UNITS["total"]
+        scale = scale_of(table, amounts(depth, frame, "depth"))
+        size, unit = np.where(scale.empty, np.nan, scale.divisor / scale.to_reads), _UNITS["total"]
     else:
         size = np.exp(tester.log_size_.reindex(frame.index).to_numpy())
         unit = _UNITS.get(tester.design_.normalization, "Normalised abundance")

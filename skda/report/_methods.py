@@ -3,11 +3,11 @@
 from statsmodels.stats.multitest import multitest_alias, multitest_methods_names
 
 from skda import __version__
+from skda._design.scale import NORMALIZATIONS
 from skda._estimators.omnibus import OmnibusTester
 from skda._estimators.quasi import FlexibleQuasiLikelihood
 from skda._estimators.tobit import JointMixtureTobit
 from skda._estimators.zinql import ZINQLTester
-from skda._inputs.scale import NORMALIZATIONS
 from skda._multi.tester import MultiTaxonTester, contrast_levels
 
 _REFERENCES = {

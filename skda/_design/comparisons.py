@@ -1,14 +1,37 @@
 """A tested term of several columns becomes comparisons of one column each."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skda._arrays import Floats
-from skda._inference.design import Design, extend_basis, spans
-from skda._methods.analysis import Comparison
-from skda._methods.columns import CONFOUNDED, THIN
+from skda._arrays import Bools, Floats
+from skda._design.basis import extend_basis, spans
+from skda._design.design import Design
+
+THIN = "too few subjects"
+CONFOUNDED = "aliased with covariates"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A design on the samples in `keep`, unless `obstacle` says why it cannot be tested."""
+
+    design: Design
+    keep: Bools | None = None
+    obstacle: str | None = None
+
+
+@dataclass(frozen=True)
+class Question:
+    """All that is asked about one variable.
+
+    With `directions`, such as each level against the rest, the variable's own p-value is Simes'
+    combination over them, which does not depend on the reference. Without, it is its first contrast's.
+    """
+
+    contrasts: Mapping[str, Comparison]
+    directions: Sequence[Comparison] = ()
 
 
 def level_against_reference(design: Design, indicators: Floats, k: int) -> Comparison:
@@ -41,7 +64,7 @@ def each_against_rest(design: Design, cells: Iterable[Floats]) -> list[Compariso
     return comparisons
 
 
-def _checked(design: Design, keep: np.ndarray | None = None) -> Comparison:
+def _checked(design: Design, keep: Bools | None = None) -> Comparison:
     basis = design.basis(design.terms)
     sides = (design.x == design.x.max(), design.x < design.x.max()) if design.binary else ()
     if len(basis) + 1 >= len(design.x) or any(len(np.unique(design.subjects[side])) < 2 for side in sides):

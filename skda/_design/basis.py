@@ -1,0 +1,44 @@
+"""Covariates as orthogonal rows."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from skda._arrays import Floats
+
+
+def extend_basis(basis: Floats, rows: Iterable[Floats]) -> Floats:
+    """Add what is new in `rows` to orthogonal rows of mean square 1, whatever their units and offsets."""
+    n = basis.shape[1]
+    for row in rows:
+        centred = row - row.mean()
+        rest = centred - (basis @ centred / n) @ basis
+        rest -= (basis @ rest / n) @ basis
+        norm = rest @ rest
+        if norm > 1e-14 * (centred @ centred) + 1e-26 * (row @ row):
+            basis = np.concatenate([basis, rest[None] * np.sqrt(n / norm)])
+    return basis
+
+
+def span_of(rows: Iterable[Floats], n: int) -> Floats:
+    """An intercept and what is new in `rows`."""
+    return extend_basis(np.ones((1, n)), rows)
+
+
+def spans(basis: Floats, row: Floats) -> bool:
+    return len(extend_basis(basis, [row])) == len(basis)
+
+
+def residual(basis: Floats, row: Floats) -> Floats:
+    return row - (basis @ row / len(row)) @ basis
+
+
+def is_binary(row: Floats) -> bool:
+    """Whether it has two values, but for rounding."""
+    low, high = row.min(), row.max()
+    return bool((np.minimum(row - low, high - row) <= 1e-9 * (high - low)).all())
+
+
+def cells_of(rows: Floats) -> np.ndarray:
+    """A code per distinct column."""
+    return np.unique(rows, axis=1, return_inverse=True)[1].ravel()

@@ -1,0 +1,96 @@
+"""One comparison as arrays: a single tested column, and all that it is adjusted for."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from skda._arrays import Bools, Floats, Ints
+from skda._design.basis import extend_basis, is_binary, span_of
+from skda._design.scale import Scale
+from skda._design.units import Units
+
+
+def fixed_uniform(positions: Ints, seed: int = 0) -> Floats:
+    """A number in (0, 1) per position that depends on nothing but the position and the seed."""
+    mixed = pd.util.hash_array(pd.util.hash_array(positions + 1) + np.uint64(seed))
+    return ((mixed >> np.uint64(12)) + 0.5) / 2.0**52
+
+
+@dataclass(frozen=True)
+class Design:
+    """Samples are sorted by subject and by their contents, so nothing depends on their order or names."""
+
+    x: Floats
+    name: str
+    #: The rows of each covariate term and their names, and the terms that parts use by default.
+    terms: Mapping[str, Floats]
+    labels: Mapping[str, list[str]]
+    default_terms: tuple[str, ...]
+    #: Terms that every part adjusts for, such as the main effects of a tested interaction and the strata.
+    forced_terms: tuple[str, ...]
+    ids: pd.Index
+    #: A code per sample for the unit of inference.
+    subjects: Ints
+    scale: Scale
+    #: If x is a column of an interaction, the terms that it is the product of, and all its lower-order terms.
+    factors: tuple[str, ...] = ()
+    margins: tuple[str, ...] = ()
+    #: The terms that are plain numeric columns, which may be given a curve.
+    numeric_terms: tuple[str, ...] = ()
+    #: A code per sample for the blocks within which x is compared. Their indicators are a forced term.
+    strata: Ints | None = None
+    #: Further rows of a term, for its curve; see `curves`.
+    curves: Mapping[str, Floats] = field(default_factory=dict)
+    #: Log depth and any curve of it, if the depth plan adjusts for them.
+    depth_rows: Floats | None = None
+
+    @cached_property
+    def units(self) -> Units:
+        return Units(self.subjects)
+
+    @cached_property
+    def within(self) -> bool:
+        """Whether x changes within any subject."""
+        return self.units.changes(self.x)
+
+    @cached_property
+    def binary(self) -> bool:
+        """Whether x is a label that could have fallen otherwise, unlike a product of two."""
+        return not self.factors and is_binary(self.x)
+
+    @cached_property
+    def noise(self) -> Floats:
+        return fixed_uniform(np.arange(len(self.x)))
+
+    def adjusted_for(self, names: Iterable[str] | None = None) -> list[str]:
+        return list(dict.fromkeys([*self.forced_terms, *(self.default_terms if names is None else names)]))
+
+    def basis(self, names: Iterable[str] | None = None, *, depth: bool = True) -> Floats:
+        """An intercept and the named terms, with their curves and, unless told otherwise, any depth rows."""
+        used, with_depth = tuple(self.adjusted_for(names)), depth and self.depth_rows is not None
+        if (used, with_depth) not in self._bases:
+            if with_depth:
+                basis = extend_basis(self.basis(used, depth=False), self.depth_rows)  # type: ignore[arg-type]
+            else:
+                rows = (row for name in used for row in (*self.terms[name], *self.curves.get(name, ())))
+                basis = span_of(rows, len(self.x))
+            self._bases[used, with_depth] = basis
+        return self._bases[used, with_depth]
+
+    @cached_property
+    def _bases(self) -> dict[tuple[tuple[str, ...], bool], Floats]:
+        return {}
+
+    def subset(self, keep: Bools) -> "Design":
+        return replace(
+            self,
+            x=self.x[keep],
+            terms={name: rows[:, keep] for name, rows in self.terms.items()},
+            ids=self.ids[keep],
+            subjects=self.subjects[keep],
+            scale=self.scale.subset(keep),
+            strata=None if self.strata is None else self.strata[keep],
+        )

@@ -1,0 +1,75 @@
+"""A chunk of taxa on the samples of one comparison."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from skda._arrays import Floats
+
+
+def smallest_positive(values: Floats) -> Floats:
+    return np.where(values > 0, values, np.inf).min(axis=-1, keepdims=True)
+
+
+def no_rows(values: Floats) -> Floats:
+    """For a kernel that takes extra rows per taxon: none."""
+    return np.empty((len(values), 0, values.shape[-1]))
+
+
+def covariate_rows(abundance: Floats) -> Floats:
+    """Each taxon's other measurements (taxa × measurements × samples), such as its baseline, as covariates.
+
+    Each gives two standardised rows, so that a zero needs no pseudocount: whether it is
+    positive, and its log where it is. A row that does not vary is 0.
+    """
+    seen = abundance > 0
+    logs = np.log(np.where(seen, abundance, 1.0))
+    logs -= seen * logs.sum(axis=2, keepdims=True) / np.maximum(seen.sum(axis=2, keepdims=True), 1)
+    rows = np.concatenate([seen - seen.mean(axis=2, keepdims=True), logs], axis=1)
+    spread = rows.std(axis=2, keepdims=True)
+    return rows / np.where(spread > 1e-9, spread, np.inf)
+
+
+@dataclass(frozen=True)
+class Taxa:
+    """Taxa × samples, where every taxon has a positive value."""
+
+    reads: Floats
+    divisor: Floats
+    #: Covariates of each taxon alone: taxa × rows × samples.
+    own: Floats
+
+    def __len__(self) -> int:
+        return len(self.reads)
+
+    def select(self, taxa: np.ndarray | slice) -> "Taxa":
+        return Taxa(self.reads[taxa], self.divisor, self.own[taxa])
+
+    @cached_property
+    def seen(self) -> Floats:
+        return (self.reads > 0).astype(float)
+
+    @cached_property
+    def n_seen(self) -> Floats:
+        return self.seen.sum(axis=1)
+
+    @cached_property
+    def least(self) -> Floats:
+        """Each taxon's smallest positive value, as a column: one read, in most tables of counts."""
+        return smallest_positive(self.reads)
+
+    @cached_property
+    def abundance(self) -> Floats:
+        return self.reads / self.divisor
+
+    @cached_property
+    def logs(self) -> Floats:
+        """Log abundance, with a zero at half the taxon's smallest value in its own sample."""
+        return np.log(np.maximum(self.reads, self.least / 2) / self.divisor)
+
+    @cached_property
+    def present_logs(self) -> Floats:
+        """Log abundance less its mean where the taxon is present, and 0 elsewhere."""
+        mean = np.einsum("ti,ti->t", self.logs, self.seen) / self.n_seen
+        return (self.logs - mean[:, None]) * self.seen

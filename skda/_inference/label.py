@@ -1,0 +1,39 @@
+"""The null model of a label: each unit's is redrawn from its logistic regression on the covariates."""
+
+import numpy as np
+
+from skda._arrays import Floats
+from skda._design.design import Design
+from skda._design.taxa import no_rows
+from skda._inference.between import Between
+from skda._inference.null_model import by_saddlepoint
+from skda._kernels.logistic import fit_logistic
+from skda._kernels.relabel import relabel
+
+_RIDGE = 0.01
+
+
+class Label(Between):
+    def __init__(self, design: Design, basis: Floats) -> None:
+        super().__init__(design, basis)
+        self.label = np.rint((self.x - self.x.min()) / np.ptp(self.x))[None]
+        self.coef = np.zeros((1, len(self.rows)))
+        self.chance = fit_logistic(self.label, self.rows, no_rows(self.label), _RIDGE, self.coef)
+        self.variance = (self.chance * (1 - self.chance))[0]
+
+    @property
+    def separated(self) -> bool:
+        """Whether the covariates leave hardly another labelling, though a linear fit leaves a residual."""
+        return bool(self.variance.sum() <= 0.25 * self.residuals @ self.residuals / np.ptp(self.x) ** 2)
+
+    def describe(self) -> str:
+        return by_saddlepoint(f"relabellings of {self._units_in_words()}, given the covariates")
+
+    def redraw(self, totals: Floats, own: Floats, covariance: Floats) -> Floats:
+        chance, taxa = self.chance, len(totals)
+        if own.shape[1]:
+            coef = np.tile(np.append(self.coef, np.zeros(own.shape[1])), (taxa, 1))
+            chance = fit_logistic(self.label, self.rows, own, _RIDGE, coef)
+        return relabel(
+            totals, self.label[0], chance, self.rows, own, np.array([0.0, 1.0]), np.empty(0), covariance
+        )

@@ -1,0 +1,219 @@
+"""The null model of a small study: moderated t statistics, referred to relabellings pooled over taxa.
+
+One taxon of a small study has too few labellings for a small p-value, and ranks ignore how large
+a change is. Every null taxon's own relabellings are in the pool, so the expected number of them
+beyond any bound is right, however much the taxa differ.
+"""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from skda._arrays import Floats, Ints
+from skda._design.basis import cells_of, is_binary, residual, span_of
+from skda._design.design import Design
+from skda._design.taxa import Taxa
+from skda._design.units import axes_that_matter
+from skda._inference.null_model import NullModel, Scored, Scores, log_arrangements
+from skda._kernels.residuals import residualise
+
+_DRAWS = 1000
+_PRIOR_DF = 4
+_BLOCK_TAXA = 500
+# The pooled tests have all of their weight up to the first number of units, and none from the second.
+_FEW_UNITS, MANY_UNITS = 16, 60
+_FEW_TAXA, _MANY_TAXA = 10, 30
+_MOST_WEIGHT = 0.9
+_MOST_IMBALANCE, _MOST_SKEW = 1.25, 0.05
+
+
+def _unit_rows(rows: Floats) -> Floats:
+    """Orthonormal rows with the same span."""
+    _, size, axes = np.linalg.svd(rows, full_matrices=False)
+    return axes[size > 1e-8 * size.max(initial=0)]
+
+
+class Pooled(NullModel):
+    """`projection` (units × samples) gives each unit one value, and `x` and `rows` are in those terms."""
+
+    projection: Floats
+    x: Floats
+    rows: Floats
+    #: Whether the relabellings are as likely as the labelling that was seen.
+    exchangeable: bool
+
+    def __init__(self, design: Design) -> None:
+        # A plain depth is dealt with in `_labellings`, where it costs less than a covariate.
+        self.plain_depth = design.depth_rows is not None and len(design.depth_rows) == 1
+        super().__init__(design, design.basis(depth=not self.plain_depth))
+        self.members = np.eye(self.units.count)[:, np.repeat(np.arange(self.units.count), self.units.visits)]
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """Relabellings of `x`, a row each."""
+        raise NotImplementedError
+
+    def weight(self, n_taxa: int) -> float:
+        """The share of a combination's prior weight that these tests should have."""
+        by_units = np.interp(self.units.count, [_FEW_UNITS, MANY_UNITS], [1, 0])
+        return float(_MOST_WEIGHT * by_units * np.interp(n_taxa, [_FEW_TAXA, _MANY_TAXA], [0, 1]))
+
+    def _describe(self, relabellings: str) -> str:
+        return (
+            "As units were few, log abundance, its level where present, and presence were also tested by t "
+            "statistics whose variances were shrunk to the table's median, and which were referred to "
+            f"{len(self._labellings)} {relabellings}, pooled over all tested taxa."
+        )
+
+    def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
+        values = scores.values
+        if self.units.repeated:
+            ones = np.ones((1, values.shape[-1]))
+            fits = [
+                residualise(np.ascontiguousarray(k), ones, self.basis, own) for k in values.swapaxes(0, 1)
+            ]
+            values = np.stack(fits, axis=1)
+        per_unit = np.einsum("tki,gi->tkg", np.concatenate([values, own], axis=1), self.projection)
+        return Scored(np.ones(values.shape[:2]), pending=per_unit)
+
+    def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> Scored:
+        """Until it is settled, `z` holds the factor by which an estimated divisor shrinks the deviates."""
+        scored = self.refer(scores, taxa.own, covariance)
+        return replace(scored, z=scored.z * self._share_of_error(taxa))
+
+    @cached_property
+    def _labellings(self) -> Floats:
+        """Distinct relabellings and, first, the one seen: free of covariates, and of length 1."""
+        rng = np.random.default_rng(0)
+        drawn = np.vstack([self.x, self.draw(rng)])
+        keys = (drawn * rng.random(len(self.x))).sum(axis=1) / np.linalg.norm(self.x)
+        drawn = _normalised(self._free(drawn[np.sort(np.unique(keys.round(11), return_index=True)[1])]))
+        drawn = drawn[drawn.any(axis=1)]
+        if self.plain_depth and self.design.depth_rows is not None:
+            # Relabellings have an imbalance of depth too. Only what exceeds its typical size is taken out.
+            depth = _normalised(self._free(self.design.depth_rows @ self.projection.T))[0]
+            imbalance, typical = drawn @ depth, (len(self.x) - len(self.rows)) ** -0.5
+            drawn = _normalised(drawn - np.outer(imbalance - np.clip(imbalance, -typical, typical), depth))
+        return drawn
+
+    def _free(self, values: Floats) -> Floats:
+        return values - values @ self.rows.T @ self.rows
+
+    def settle(self, scored: Scored) -> Floats:
+        assert scored.pending is not None
+        n_scores, free = scored.z.shape[1], self._free(scored.pending)
+        values, own = free[:, :n_scores], free[:, n_scores:]
+        for k in range(own.shape[1]):  # Gram and Schmidt's steps, on the scores too
+            own[:, k] = _normalised(own[:, k])
+            for rest in (own[:, k + 1 :], values):
+                rest -= np.einsum("tjg,tg->tj", rest, own[:, k])[..., None] * own[:, None, k]
+        z = np.full(scored.z.shape, np.nan)
+        for k in range(n_scores):
+            used = np.einsum("tg,tg->t", values[:, k], values[:, k]) > 1e-12
+            if used.any():
+                z[used, k] = self._pool(values[used, k], own[used])
+        return z * scored.z
+
+    def _pool(self, values: Floats, own: Floats) -> Floats:
+        squares = np.einsum("tg,tg->t", values, values)
+        prior = _PRIOR_DF * np.median(squares) / max(len(self.x) - len(self.rows) - own.shape[1], 1)
+
+        def statistics(taxa: slice, labellings: Floats) -> Floats:
+            explained = values[taxa] @ labellings.T
+            if own.shape[1]:
+                explained /= np.sqrt(np.maximum(1 - ((own[taxa] @ labellings.T) ** 2).sum(axis=1), 1e-6))
+            return explained / np.sqrt(np.maximum(squares[taxa, None] - explained**2, 0) + prior)
+
+        seen = statistics(slice(None), self._labellings[:1])[:, 0]
+        above, below = np.zeros((2, len(seen)))
+        for start in range(0, len(seen), _BLOCK_TAXA):
+            pool = np.sort(statistics(slice(start, start + _BLOCK_TAXA), self._labellings), axis=None)
+            above += len(pool) - np.searchsorted(pool, seen - 1e-9)
+            below += np.searchsorted(pool, seen + 1e-9)
+        tail = np.minimum(np.minimum(above, below) / (len(seen) * len(self._labellings)), 0.5)
+        return np.where(above < below, -1, 1) * ndtri(tail)
+
+
+def _normalised(rows: Floats) -> Floats:
+    norm = np.linalg.norm(rows, axis=-1, keepdims=True)
+    return rows / np.where(norm > 1e-7, norm, np.inf)
+
+
+class PooledShuffles(Pooled):
+    """For a variable that is constant within units: their means are fixed, and it is shuffled."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self.projection = self.members / self.units.visits[:, None]
+        rows = self.units.basis(self.basis)
+        self.rows = rows / math.sqrt(self.units.count)
+        free = residual(rows, self.units.first(design.x))
+        self.x = free if design.factors else self.units.first(design.x) - design.x.mean()
+        self.x = self.x / self.x.std()
+        self.blocks = self._choose_blocks()
+        self.log_labellings = log_arrangements(self.x, self.blocks)
+        # A unit's variance may follow its number of visits, or a factor of the product, but x must not.
+        factors = (self.units.first(design.terms[name]) for name in design.factors)
+        variances = [1 / self.units.visits, *(cell for rows in factors for cell in _indicators(rows))]
+        imbalance = max(v @ free**2 / (v.mean() * free @ free) for v in variances)
+        self.exchangeable = bool(imbalance < _MOST_IMBALANCE)
+
+    def _choose_blocks(self) -> Ints:
+        """The strata, split by each factor among the covariates that leaves enough labellings."""
+        design, units = self.design, self.units
+        blocks = np.zeros(units.count, np.int64) if design.strata is None else units.first(design.strata)
+        for name in sorted(design.adjusted_for()):
+            rows = design.terms[name]
+            if all(is_binary(row) and not units.changes(row) for row in rows):
+                finer = cells_of(np.vstack([blocks, units.first(rows)]))
+                blocks = finer if log_arrangements(self.x, finer) >= math.log(_DRAWS) else blocks
+        return blocks
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        order = np.argsort(self.blocks + rng.random((_DRAWS, len(self.x))), axis=1)
+        drawn = np.empty(order.shape)
+        np.put_along_axis(drawn, order, self.x[np.argsort(self.blocks, kind="stable")][None], axis=1)
+        return drawn
+
+    def describe(self) -> str:
+        return self._describe(f"relabellings of {self._units_in_words()}")
+
+
+def _indicators(rows: Floats) -> Floats:
+    """A row per level of a factor, and none for a number."""
+    cells = cells_of(rows)
+    return (cells == np.arange(cells.max() + 1 if all(map(is_binary, rows)) else 0)[:, None]) * 1.0
+
+
+class PooledSigns(Pooled):
+    """For a variable that changes within units: the change in each is fixed, and its sign is flipped."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        n, change = len(design.x), self.units.centred(design.x)
+        h = residual(span_of(self.units.centred(self.basis[1:]), n), change) / change.std()
+        size = np.sqrt(self.units.totals(h**2))
+        changing = size > 1e-6
+        self.x = size[changing]
+        self.projection = self.members[changing] * h / self.x[:, None]
+        self.rows = _unit_rows(axes_that_matter(self.basis[1:] @ self.projection.T, n))
+        self.log_labellings = len(self.x) * math.log(2)
+        # A rare exposure and a skewed score give changes that are not symmetric about 0.
+        symmetric = abs((h**3).sum()) < _MOST_SKEW * (h @ h) ** 1.5
+        self.exchangeable = bool(symmetric and 2 * len(self.x) >= self.units.count)
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        return self.x * rng.choice([-1.0, 1.0], (_DRAWS, len(self.x)))
+
+    def describe(self) -> str:
+        return self._describe("sign flips of each subject's change")
+
+
+def choose_pooled(design: Design) -> Pooled | None:
+    """The pooled null model, if units are few and can be relabelled."""
+    if design.units.count >= MANY_UNITS:
+        return None
+    pooled = PooledSigns(design) if design.within else PooledShuffles(design)
+    return pooled if pooled.exchangeable and len(pooled.x) > len(pooled.rows) + 1 else None

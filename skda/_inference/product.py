@@ -1,0 +1,85 @@
+"""The null model of an interaction between units: each factor is redrawn in turn, given the others.
+
+A product's own residuals are not exchangeable, since their size follows the factors, as a taxon's
+variance may. Redrawing one factor is exact if that one has no effect at all, so the most
+cautious of the results stands.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from skda._arrays import Floats
+from skda._design.basis import extend_basis, span_of
+from skda._design.design import Design
+from skda._design.taxa import no_rows
+from skda._inference.between import Between
+from skda._inference.null_model import NullModel, Scored, Scores, by_saddlepoint
+from skda._kernels.logistic import fit_logistic
+
+_RIDGE = 0.01
+
+
+def factorise(product: Floats, bases: list[Floats]) -> list[Floats]:
+    """A row in the span of each basis, such that their product is nearest `product`."""
+    parts = [np.sqrt(np.arange(len(basis))) @ basis for basis in bases]
+    for _ in range(8):  # alternating least squares
+        for k, basis in enumerate(bases):
+            others = np.prod(parts[:k] + parts[k + 1 :], axis=0)
+            parts[k] = np.linalg.lstsq((basis * others).T, product)[0] @ basis
+    return parts
+
+
+def _basis_without(design: Design, factor: str) -> Floats:
+    products = {design.name, *design.margins}.difference(design.factors)
+    names = [name for name in design.adjusted_for() if name != factor and name not in products]
+    basis = span_of((row for name in names for row in design.terms[name]), len(design.x))
+    return basis if design.depth_rows is None else extend_basis(basis, design.depth_rows)
+
+
+class Product(NullModel):
+    """`null_of` gives the null model of one factor."""
+
+    def __init__(self, design: Design, basis: Floats, null_of: Callable[[Design, Floats], Between]) -> None:
+        super().__init__(design, basis)
+        n = len(design.x)
+        parts = factorise(self.regressor.x, [span_of(design.terms[name], n) for name in design.factors])
+        self.main_effects = span_of((row for name in design.factors for row in design.terms[name]), n)
+        self.redraws = []
+        for k, name in enumerate(design.factors):
+            null = null_of(replace(design, x=parts[k], factors=()), _basis_without(design, name))
+            self.redraws.append((null, np.prod(parts[:k] + parts[k + 1 :], axis=0)))
+        self.log_labellings = min(null.log_labellings for null, _ in self.redraws)
+
+    def describe(self) -> str:
+        return by_saddlepoint(
+            f"redrawings of each factor of the interaction among {self._units_in_words()}, given the others, "
+            "of which the most cautious was kept"
+        )
+
+    def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
+        variances, found = self._score_variances(scores.values), []
+        for null, others in self.redraws:
+            # The factor's own main effect was fitted with these weights, and takes that much with it.
+            weights = null.regressor.x[None] ** 2 * (1.0 if scores.weights is None else scores.weights)
+            centre = np.einsum("ti,i->t", weights, others) / (weights.sum(axis=1) + 1e-300)
+            multiplier = (others - centre[:, None])[:, None]
+            scored = null.refer(replace(scores, values=scores.values * multiplier), own, covariance)
+            ratio = _variance_ratio(null, self.units.totals(variances * multiplier**2))
+            found.append(scored.z / np.sqrt(np.maximum(ratio, 1.0)))
+        cautious = np.clip(0.0, np.min(found, axis=0), np.max(found, axis=0))
+        return Scored(cautious, scored.covariance)
+
+    def _score_variances(self, scores: Floats) -> Floats:
+        """Each score's square as the main effects predict it, up to a factor."""
+        squares = scores.reshape(-1, scores.shape[-1]) ** 2
+        squares = (squares + 1e-12) / (2 * squares.max(axis=1, keepdims=True) + 1e-9)
+        coef = np.zeros((len(squares), len(self.main_effects)))
+        return fit_logistic(squares, self.main_effects, no_rows(squares), _RIDGE, coef).reshape(scores.shape)
+
+
+def _variance_ratio(null: Between, variances: Floats) -> Floats:
+    """The statistic's variance with the factor as it is, over that when it is redrawn."""
+    given, redrawn = (weights / weights.sum() for weights in (null.residuals**2, null.variance))
+    return np.einsum("tkg,g->tk", variances, given) / np.einsum("tkg,g->tk", variances, redrawn)

@@ -1,0 +1,86 @@
+"""The tested variable as a regression sees it: free of covariates, and weighted within subjects."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from skda._arrays import Floats
+from skda._design.basis import extend_basis
+from skda._design.design import Design
+from skda._design.taxa import no_rows
+from skda._kernels.instrument import weigh_subjects
+from skda._kernels.residuals import residualise
+
+#: The working correlation of a subject's visits. It affects power only, and little.
+WORKING_CORRELATION = 0.3
+
+
+@dataclass(frozen=True)
+class Instrument:
+    """The h for which the score of x is h @ s. Each array has a row per taxon, or one for all."""
+
+    values: Floats
+    weights: Floats
+    #: The slope of that score, which is NaN where the weighted samples say nothing of x.
+    information: Floats
+    #: With repeated visits: a covariate with which a fit solves h @ s = 0, and each subject's leverage.
+    control: Floats | None = None
+    leverage: Floats | None = None
+
+
+class Regressor:
+    """`x` is the standardised part of the variable that `basis` leaves. Its slopes are `scale` too large."""
+
+    def __init__(self, design: Design, basis: Floats) -> None:
+        self.design, self.basis, self.units = design, basis, design.units
+        self.x = extend_basis(basis, [design.x])[-1]
+        self.scale = float(self.x @ (design.x - design.x.mean())) / len(self.x)
+
+    def instrument(self, weights: Floats | None, own: Floats, variables: Floats | None = None) -> Instrument:
+        """For scores whose slopes in the linear predictor are -`weights`. `variables` stand in for x."""
+        if weights is None and variables is None and not own.shape[1]:
+            return self._unweighted
+        weights = np.ones((1, len(self.x))) if weights is None else weights
+        variables = self.x[None] if variables is None else variables
+        values = residuals = residualise(variables, weights, self.basis, own)
+        control = leverage = None
+        if self.units.repeated:
+            values, control, leverage = weigh_subjects(
+                residuals, weights, self.basis, own, self.units.starts, WORKING_CORRELATION
+            )
+        slope = np.einsum("ti,ti,ti->t", weights, values, residuals)
+        informative = slope > 1e-10 * weights.sum(axis=1)
+        return Instrument(values, weights, np.where(informative, slope, np.nan), control, leverage)
+
+    @cached_property
+    def _unweighted(self) -> Instrument:
+        ones = np.ones((1, len(self.x)))
+        return self.instrument(ones, no_rows(ones))
+
+    def tested_rows(self, instrument: Instrument, own: Floats) -> Floats:
+        """Rows to add to `basis`, so that the first one's coefficient is the effect as the test weighs it."""
+        shape = (len(own), 1, len(self.x))
+        control = [] if instrument.control is None else [np.broadcast_to(instrument.control[:, None], shape)]
+        return np.ascontiguousarray(np.concatenate([np.broadcast_to(self.x, shape), *control, own], axis=1))
+
+    def score_sd(self, instrument: Instrument, scores: Floats) -> Floats:
+        """The sampling SD of h @ s, for the `scores` of a fit that includes x.
+
+        Their variances are taken to be in proportion to the weights, which holds up where one
+        group is nearly empty. Subjects' sums then give the design effect of repeated visits.
+        """
+        h, weights = instrument.values, instrument.weights
+        used = np.count_nonzero(weights, axis=1)
+        free = np.maximum(used - len(self.basis) - 1, 1) / np.maximum(used, 1)
+        dispersion = np.einsum("ti,ti->t", scores, scores) / (weights.sum(axis=1) * free)
+        variance = dispersion * np.einsum("ti,ti,ti->t", weights, h, h)
+        if instrument.leverage is not None:
+            parts, m = h * scores, self.units.count
+            by_subject = self.units.totals(parts) ** 2 / np.maximum(1 - instrument.leverage, 0.05)
+            variance *= by_subject.sum(axis=1) * m / (m - 1) * free / np.einsum("ti,ti->t", parts, parts)
+        return np.sqrt(variance)
+
+    def standard_error(self, instrument: Instrument, scores: Floats) -> Floats:
+        """Of the coefficient of x in its own units, in the fit that gave `scores`."""
+        return self.score_sd(instrument, scores) / (instrument.information * self.scale)

@@ -1,0 +1,28 @@
+"""Ranks of abundance."""
+
+import numpy as np
+
+from skda._arrays import Floats, Ints
+from skda._kernels.jit import kernel
+
+_TIED = 1 + 1e-12  # equal shares can differ by rounding
+
+
+@kernel
+def rank_above_zeros(values: Floats, order: Ints) -> Floats:
+    """Each value's mid-rank less that of a zero, over the number of samples. `order` sorts each row."""
+    taxa, n = values.shape
+    ranks = np.zeros((taxa, n))
+    for t in range(taxa):
+        zeros = 0
+        for i in range(n):
+            zeros += values[t, i] == 0.0
+        first = zeros
+        while first < n:
+            last = first + 1
+            while last < n and values[t, order[t, last]] <= values[t, order[t, first]] * _TIED:
+                last += 1
+            for k in range(first, last):
+                ranks[t, order[t, k]] = (first + last - zeros) / (2.0 * n)
+            first = last
+    return ranks

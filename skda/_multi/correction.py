@@ -1,0 +1,57 @@
+"""Correcting for the number of taxa."""
+
+import numpy as np
+from scipy.stats import false_discovery_control, rankdata
+
+from skda._arrays import Bools, Floats
+from skda._inference.weights import PRIOR_TAXA
+from skda._inputs.messages import check_choice
+
+PLAIN, WEIGHTED = "fdr_bh", "fdr_weighted"
+# A p-value under this counts as a signal. Unlike a half, it keeps the null share stable under correlation.
+_SIGNAL = 0.05
+_BANDWIDTH, _BINS = 0.2, 50
+
+
+def check_correction(correction: str | None) -> None:
+    if correction not in (PLAIN, WEIGHTED, None):
+        from statsmodels.stats.multitest import multitest_alias
+
+        check_choice("correction", correction, [*multitest_alias, WEIGHTED, None])
+
+
+def prevalence_weights(pvalues: Floats, prevalence: Floats) -> Floats:
+    """Each taxon's weight: the share of signals among the others of like prevalence.
+
+    They are scaled to average 1 over the null taxa, whose number is estimated as by Storey.
+    """
+    signal, m = pvalues <= _SIGNAL, len(pvalues)
+    bins = ((rankdata(prevalence) - 0.5) / m * _BINS).astype(int)
+    kernel = np.exp(
+        -0.5 * (np.subtract.outer(np.arange(_BINS), np.arange(_BINS)) / (_BANDWIDTH * _BINS)) ** 2
+    )
+    signals, taxa = ((kernel @ np.bincount(bins, counted, _BINS))[bins] for counted in (signal, None))
+    share = (signals - signal + PRIOR_TAXA * (signal.sum() + 1) / (m + 2)) / (taxa - 1 + PRIOR_TAXA)
+    return share * m * (1 - _SIGNAL) / (share[~signal].sum() + share.max())
+
+
+def correct(
+    pvalues: Floats, correction: str | None, alpha: float, prevalence: Floats
+) -> tuple[Floats, Bools]:
+    """Q-values within the family of taxa that have a p-value, and which are significant."""
+    tested = ~np.isnan(pvalues)
+    qvalues, family = pvalues.copy(), pvalues[tested]
+    if correction is None or not tested.any():
+        return qvalues, pvalues <= alpha
+    if correction not in (PLAIN, WEIGHTED):
+        from statsmodels.stats.multitest import multipletests
+
+        significant = np.zeros(len(pvalues), bool)
+        significant[tested], qvalues[tested], *_ = multipletests(family, alpha, correction)
+        return qvalues, significant
+    qvalues[tested] = false_discovery_control(family)
+    # Weights are learnt only once plain BH finds something, so that a null table gains no discovery by them.
+    if correction == WEIGHTED and (qvalues <= alpha).any():
+        weighted = family / prevalence_weights(family, prevalence[tested])
+        qvalues[tested] = false_discovery_control(np.minimum(weighted, 1.0))
+    return qvalues, qvalues <= alpha

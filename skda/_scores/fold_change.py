@@ -1,0 +1,39 @@
+"""One log fold change in which zeros count: Gehan's estimator, adjusted as the tests are."""
+
+import numpy as np
+
+from skda._arrays import Floats
+from skda._design.basis import cells_of, is_binary, residual
+from skda._design.taxa import Taxa
+from skda._inference.intervals import CRITICAL, Estimate, estimated
+from skda._inference.regressor import Regressor
+from skda._kernels.gehan import invert_gehan
+from skda._kernels.residuals import residualise
+
+UNIT = "log fold change in abundance, zeros included"
+
+
+def estimate_fold_change(regressor: Regressor, taxa: Taxa, z: Floats) -> Estimate:
+    """The shift of log abundance per unit of x that leaves no association in ranks, with its test `z`."""
+    design, instrument = regressor.design, regressor.instrument(None, taxa.own)
+    # Without its main effects, a product is the same whichever levels are the references.
+    x = residual(design.basis((), depth=False), design.x) if design.factors else design.x - design.x.mean()
+    shifts, scores = invert_gehan(taxa.logs, taxa.seen, x / x.std(), instrument.values, CRITICAL)
+    effect, low, high = shifts.T / x.std()
+    # The kernel's bounds take samples as independent and covariates as explaining nothing.
+    residuals = residualise(scores, instrument.weights, regressor.basis, taxa.own)
+    design_effect = regressor.score_sd(instrument, residuals) / np.linalg.norm(instrument.values, axis=1)
+    return estimated(z, effect, (high - low) / (2 * CRITICAL) * design_effect)
+
+
+def bound_side(regressor: Regressor, taxa: Taxa) -> Floats:
+    """1 where a group without the taxon makes its fold change a lower bound, -1 for an upper one, or 0."""
+    design = regressor.design
+    rows = np.vstack([design.terms[name] for name in design.factors] or [design.x])
+    if not all(map(is_binary, rows)):
+        return np.zeros(len(taxa))
+    cells = cells_of(rows)
+    members = (cells == np.arange(cells.max() + 1)[:, None]) * 1.0
+    pull = members @ regressor.x
+    pull = np.where(np.abs(pull) > 0.25 * np.abs(pull).max(), np.sign(pull), 0.0)
+    return np.sign((np.einsum("ti,ci->tc", taxa.seen, members) == 0) @ -pull)

@@ -1,0 +1,82 @@
+"""Is the taxon found more often with the tested variable?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logit, xlogy
+
+from skda._arrays import Floats
+from skda._design.taxa import Taxa
+from skda._inference.intervals import Estimate, estimated
+from skda._inference.null_model import Scores
+from skda._inference.regressor import Regressor
+from skda._kernels.logistic import fit_logistic
+from skda._kernels.mixed_logistic import fit_mixed_logistic
+
+PRESENCE = "presence"
+RIDGE = 1 / 2.5**2  # on standardised slopes, so that effects stay finite under separation
+_TRACE_RIDGE = 1e-4
+
+
+@dataclass(frozen=True)
+class LogisticFit:
+    coef: Floats
+    chance: Floats
+
+    @property
+    def weights(self) -> Floats:
+        return self.chance * (1 - self.chance)
+
+
+def fit_share(
+    outcome: Floats, basis: Floats, own: Floats, ridge: float = RIDGE, start: Floats | None = None
+) -> LogisticFit:
+    """Regress outcomes from 0 to 1 on a logit link. One that is 1 throughout is fitted exactly."""
+    mean = outcome.mean(axis=1)
+    varies = mean < 1
+    coef, chance = np.zeros((len(outcome), len(basis) + own.shape[1])), np.ones(outcome.shape)
+    if start is None:
+        coef[varies, 0] = logit(mean[varies])
+    else:
+        coef[:, : len(basis)] = start[:, : len(basis)]
+    if varies.all():
+        return LogisticFit(coef, fit_logistic(outcome, basis, own, ridge, coef))
+    fitted = coef[varies]
+    chance[varies] = fit_logistic(outcome[varies], basis, own[varies], ridge, fitted)
+    coef[varies] = fitted
+    return LogisticFit(coef, chance)
+
+
+class PresenceFit:
+    """The logistic model without the variable."""
+
+    def __init__(self, basis: Floats, taxa: Taxa) -> None:
+        self.taxa, self.null = taxa, fit_share(taxa.seen, basis, taxa.own)
+        self.scores = Scores((PRESENCE,), (taxa.seen - self.null.chance)[:, None], self.null.weights)
+
+    def estimate(self, regressor: Regressor, z: Floats) -> Estimate:
+        """The log odds ratio of presence, with its test `z`."""
+        seen, own, basis = self.taxa.seen, self.taxa.own, regressor.basis
+        instrument = regressor.instrument(self.scores.weights if regressor.units.repeated else None, own)
+        full = fit_share(seen, basis, regressor.tested_rows(instrument, own), start=self.null.coef)
+        se = regressor.standard_error(regressor.instrument(full.weights, own), seen - full.chance)
+        return estimated(z, full.coef[:, len(basis)] / regressor.scale, se)
+
+
+def published_presence(regressor: Regressor, taxa: Taxa) -> Estimate:
+    """ZINQ-L's likelihood-ratio test: a logistic model, with a random intercept if subjects repeat."""
+    seen, loglik = taxa.seen, []
+    varies = ~seen.all(axis=1)
+    for rows in (regressor.basis, np.vstack([regressor.basis, regressor.x])):
+        fit = fit_share(seen, rows, taxa.own, _TRACE_RIDGE)
+        coef, variance = fit.coef, 1 / regressor.instrument(fit.weights, taxa.own).information
+        loglik.append((xlogy(seen, fit.chance) + xlogy(1 - seen, 1 - fit.chance)).sum(axis=1))
+        if regressor.units.repeated:
+            theta = np.column_stack([np.clip(coef, -5, 5), np.ones(len(seen))])[varies]
+            loglik[-1][varies], variance[varies] = fit_mixed_logistic(
+                seen[varies], rows, taxa.own[varies], regressor.units.starts, theta
+            )
+            coef[varies] = theta[:, :-1]
+    effect = np.where(varies, coef[:, len(regressor.basis)], np.nan) / regressor.scale
+    z = np.sign(effect) * np.sqrt(2 * np.maximum(loglik[1] - loglik[0], 0))
+    return estimated(z, effect, np.sqrt(variance) / regressor.scale)

@@ -1,0 +1,47 @@
+"""Flexible quasi-likelihood: a model of the mean, whose variance function is learnt."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skda._arrays import Floats
+from skda._design.taxa import Taxa
+from skda._design.units import Units
+from skda._kernels.quasi import RIDGE, fit_quasi
+
+MEAN = "mean"
+
+
+@dataclass(frozen=True)
+class QuasiSettings:
+    n_splines: int = 6
+    smoothing: float | None = None
+    max_iter: int = 100
+    tol: float = 1e-3
+
+
+class QuasiFit:
+    """The mean model on `basis` and each taxon's `own` rows, with the log divisor as offset."""
+
+    def __init__(self, taxa: Taxa, basis: Floats, own: Floats, settings: QuasiSettings) -> None:
+        self.basis, self.own = basis, own
+        self.coef, self.scores, self.weights, self.splines, self.steps = fit_quasi(
+            taxa.reads / taxa.least,
+            np.log(taxa.divisor),
+            basis,
+            own,
+            int(settings.n_splines),
+            float(settings.smoothing or 0.0),
+            int(settings.max_iter),
+            float(settings.tol),
+        )
+        self.coef[:, 0] += np.log(taxa.least[:, 0])
+
+    def sandwich(self, units: Units) -> Floats:
+        """Equation 7 of the paper, with scores summed by subject."""
+        rows = np.concatenate(
+            [np.broadcast_to(self.basis, (len(self.own), *self.basis.shape)), self.own], axis=1
+        )
+        bread = np.einsum("tji,tki->tjk", self.weights[:, None] * rows, rows) + RIDGE * np.eye(rows.shape[1])
+        influence = np.linalg.solve(bread, units.totals(self.scores[:, None] * rows))
+        return np.einsum("tjg,tkg->tjk", influence, influence)
