@@ -26,7 +26,7 @@ def scale_of(table: Table, depth: Floats | None, normalise: bool = True) -> Scal
 def fingerprints(table: Table) -> Floats:
     """A number per sample that tells its composition from others', whatever the units and order of taxa."""
     roots = np.zeros(table.n)
-    for rows, _, block in table._blocks():
+    for rows, _, block in table.blocks():
         block = block.astype(float, copy=False)
         roots[rows] += np.asarray(
             (block.sqrt() if sparse.issparse(block) else np.sqrt(block)).sum(axis=1)
@@ -48,7 +48,7 @@ def summarise_groups(table: Table, groups: Mapping[str, Bools], scale: Scale) ->
     members = np.array(list(groups.values()), dtype=float).reshape(-1, table.n)
     shares = np.divide(scale.to_reads, scale.total, out=np.zeros(members.shape), where=members > 0)
     present, totals = np.zeros((2, len(members), len(table.taxa)))
-    for rows, columns, block in table._blocks():
+    for rows, columns, block in table.blocks():
         present[:, columns] += members[:, rows] @ (block > 0)
         totals[:, columns] += shares[:, rows] @ block
     # A sum's last bits depend on how the table is stored. Ten digits do not.
