@@ -23,7 +23,7 @@ from skda._inputs.model import Model
 from skda._inputs.numbered import numbered_factor
 from skda._inputs.samples import choose_samples
 
-_FEW_SUBJECTS = 5
+FEW_SUBJECTS = 5
 
 
 class Study:
@@ -102,7 +102,7 @@ class Study:
         summary.cautions += [
             f"Level {level!r} has only {count} subject{'s' * (count > 1)}, so its results rest on very few."
             for level, (_, count) in summary.per_level.items()
-            if count < _FEW_SUBJECTS
+            if count < FEW_SUBJECTS
         ]
         summary.design = "independent samples"
         if design.units.repeated:

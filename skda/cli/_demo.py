@@ -18,7 +18,7 @@ def demo() -> None:
     tester = MultiTaxonTester(variable="group", covariates=["age", "day"], subject="subject", progress=False)
     with exit_on_interrupt(), compile_notice():
         summary = tester.fit(study).summary()
-    top = summary.top[["qvalue", "effect", "presence_effect"]].join(_truth(study.var))
+    top = summary.top[["qvalue", "direction", "effect", "presence_effect"]].join(_truth(study.var))
     hits, altered = tester.test()["significant"], study.var["altered"]
     typer.echo(
         f"A simulated study in which a treatment alters {altered.sum()} of {study.n_vars} taxa.\n\n"

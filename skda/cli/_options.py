@@ -76,6 +76,10 @@ def analyse(
         bool, _flag("--drop-unmatched", "Leave out samples that have no metadata.")
     ] = False,
     merge_labels: Annotated[bool, Option(help="Join labels that differ only by case or spaces.")] = True,
+    missing: Annotated[
+        Names, _option("CODE...", "Your own codes for missing metadata: -9, or bmi=0 for one column.")
+    ] = None,
+    date_order: Annotated[str | None, _option("ORDER", "dmy or mdy, where the dates leave it open.")] = None,
     sheet: Annotated[str | None, _option("NAME", "The table's worksheet.")] = None,
     metadata_sheet: Annotated[str | None, _option("NAME", "The metadata's worksheet.")] = None,
     layer: Annotated[str | None, _option("NAME", "The layer of an h5ad file to test.")] = None,

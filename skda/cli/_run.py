@@ -28,7 +28,7 @@ def run(options: Options, typed: Sequence[str]) -> None:
         check_output(*destination)
         adata = read_study(options)
         if time is not None:
-            require_column(time, adata.obs.columns, "time")
+            time = require_column(time, adata.obs.columns, "time")
         tester = make_tester(adata, options).fit(adata)
         command = shlex.join(["skda", "test", *typed])
         page = report.to_html(
@@ -40,6 +40,13 @@ def run(options: Options, typed: Sequence[str]) -> None:
             if options["h5ad"]:
                 tl.store(adata, tester)
                 write_h5ad(adata, stage / H5AD)
-        facts = tester.summary().facts()
+        summary = tester.summary()
     written = [("Wrote", str(output / name)) for name in FILES if (output / name).exists()]
-    typer.echo(as_text([*facts, *written]))
+    typer.echo(as_text([*summary.facts(), *written]))
+    if not summary.can_discover:
+        effects = summary.top.filter(regex=r"^(effect|ci_low|ci_high|direction)($|\[)").dropna(
+            axis=1, how="all"
+        )
+        typer.echo(
+            f"\nThe largest effects\n{effects.to_string(float_format='{:.3g}'.format, index_names=False)}"
+        )

@@ -1,6 +1,7 @@
 """The files and conditions of a command become one AnnData."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from inspect import signature
 from pathlib import Path
@@ -11,7 +12,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from skda._inputs.labels import as_written, label
 from skda._inputs.messages import listed
+from skda._inputs.terms import find_column
 from skda.cli._where import chosen_samples
 from skda.cli._words import split_names
 from skda.io import read
@@ -31,7 +34,7 @@ def cohort_column(options: Options) -> str | None:
 
 
 def ranks_of(options: Options) -> list[str]:
-    return split_names([word for value in options["rank"] or () for word in value.split()], ()) or []
+    return split_names([word for value in options["rank"] or () for word in value.split()]) or []
 
 
 def read_study(options: Options) -> AnnData:
@@ -40,6 +43,7 @@ def read_study(options: Options) -> AnnData:
     settings = {
         name: options[name] for name in signature(read).parameters if options.get(name) not in ((), None)
     }
+    settings["missing"] = _missing_codes(options["missing"] or ())
     settings["rank"] = ranks[0] if len(ranks) == 1 else None
     files = zip(*(_for_each_table(options, role) for role in _ROLES), strict=True)
     studies = [read(**settings | dict(zip(_ROLES, paths, strict=True))) for paths in files]
@@ -47,6 +51,18 @@ def read_study(options: Options) -> AnnData:
     if adata.obs.columns.empty:
         raise ValueError("There is no information on the samples. Give a sheet of it with --metadata.")
     return _select(adata, options["where"]) if options["where"] else adata
+
+
+def _missing_codes(values: Sequence[str]) -> list[str] | dict[str, list[str]] | None:
+    codes: dict[str, list[str]] = {}
+    for value in values:
+        column, _, text = value.rpartition("=")
+        if re.fullmatch(r"-?\d+,\d+", text):
+            raise ValueError(f"--missing {text} may be one number or two. Write a point, or give them apart.")
+        codes.setdefault(column, []).extend(code.strip() for code in text.split(","))
+    if "" in codes and len(codes) > 1:
+        raise ValueError("--missing takes codes for all columns, or COLUMN=CODE for each, but not both.")
+    return codes.get("", codes) or None
 
 
 def _for_each_table(options: Options, role: str) -> list[Any]:
@@ -86,7 +102,7 @@ def _join(studies: list[AnnData], options: Options) -> AnnData:
     """A taxon that a table lacks is absent from its samples. Each table is a cohort, unless a column says."""
     names, column = _cohort_names(options["table"]), cohort_column(options)
     for name, study in zip(names, studies, strict=True):
-        if column not in study.obs:
+        if find_column(column, study.obs.columns) is None:
             study.obs[column] = name
     ids = pd.Index(np.concatenate([study.obs_names for study in studies]))
     if ids.has_duplicates and len(options["metadata"] or ()) == 1:
@@ -97,9 +113,14 @@ def _join(studies: list[AnnData], options: Options) -> AnnData:
     joined = anndata.concat(
         studies, join="outer", fill_value=0, keys=names, index_unique="-" if ids.has_duplicates else None
     )
-    taxa = pd.concat([study.var.astype(object) for study in studies])
-    joined.var = taxa.groupby(level=0).first().reindex(joined.var_names).infer_objects()
     joined.uns[_RECORD] = _join_records(names, [study.uns[_RECORD] for study in studies])
+    for name, values in joined.obs.items():
+        declared = name in joined.uns[_RECORD].get("as_written", ())
+        if declared or values.dtype == object:  # also numbers in one sheet and text in another
+            text = values.map(label, na_action="ignore").astype("category")
+            joined.obs[name] = as_written(text) if declared else text
+    taxa = pd.concat([study.var.astype(object) for study in studies])
+    joined.var = taxa.groupby(level=0).first().reindex(joined.var_names).infer_objects().fillna(np.nan)
     return joined
 
 
@@ -109,6 +130,8 @@ def _join_records(names: list[str], records: list[dict[str, Any]]) -> dict[str, 
         joined["notes"] += [f"{name}: {note}" for note in record["notes"]]
         for why, ids in record["left_out"].items():
             joined["left_out"].setdefault(why, []).extend(ids)
+    if declared := {name for record in records for name in record.get("as_written", ())}:
+        joined["as_written"] = sorted(declared)
     for fact in records[0].keys() - joined.keys():
         joined[fact] = ", ".join(dict.fromkeys(str(record.get(fact)) for record in records))
     return joined

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,8 +12,9 @@ from skda._estimators.omnibus import OmnibusTester
 from skda._estimators.quasi import FlexibleQuasiLikelihood
 from skda._estimators.tobit import JointMixtureTobit
 from skda._estimators.zinql import ZINQLTester
-from skda._inputs.coding import label
+from skda._inputs.labels import label
 from skda._inputs.messages import listed
+from skda._inputs.terms import find_column
 from skda._multi.tester import MultiTaxonTester
 from skda.cli._process import available_cores
 from skda.cli._study import Options, cohort_column, ranks_of
@@ -40,18 +42,18 @@ def check_options(options: Options) -> None:
 
 def make_tester(adata: AnnData, options: Options) -> MultiTaxonTester:
     columns, ranks, jobs = list(adata.obs.columns), ranks_of(options), options["jobs"]
+    find = partial(find_column, columns=columns)
     design = {
         **{
-            name: _one_or_list(split_names(options[name], columns))
-            for name in ("variable", "subject", "strata")
+            name: _one_or_list(split_names(options[name], find)) for name in ("variable", "subject", "strata")
         },
-        "covariates": split_names(options["covariates"], columns),
+        "covariates": split_names(options["covariates"], find),
         "reference": _reference(options["reference"], columns),
         "contrasts": _contrasts(options["contrasts"], adata.obs),
         "baseline": options["baseline"] and _column_and_level(options["baseline"], columns, "--baseline"),
         "cohort": cohort_column(options),
         "rank": ranks if len(ranks) > 1 else None,
-        "spike_in": split_names(options["spike_in"], adata.var_names),
+        "spike_in": split_names(options["spike_in"], lambda name: name if name in adata.var_names else None),
         **({"subject": False} if options["independent"] else {}),
         **({"mutually_adjusted": False} if options["one_at_a_time"] else {}),
     }
@@ -82,8 +84,12 @@ def _one_or_list(names: list[str] | None) -> str | list[str] | None:
     return names[0] if names and len(names) == 1 else names
 
 
+def _split(text: str, columns: Sequence[str]) -> tuple[str, str, str] | None:
+    return split_at(text, "=", partial(find_column, columns=columns))
+
+
 def _column_and_level(text: str, columns: Sequence[str], option: str) -> tuple[str, str]:
-    if (parts := split_at(text, "=", columns)) is None:
+    if (parts := _split(text, columns)) is None:
         raise ValueError(f"{option} {text!r} must be COLUMN=LEVEL. The columns are {listed(columns, 40)}.")
     return parts[0], parts[2]
 
@@ -91,12 +97,12 @@ def _column_and_level(text: str, columns: Sequence[str], option: str) -> tuple[s
 def _reference(values: Sequence[str] | None, columns: Sequence[str]) -> str | dict[str, str] | None:
     """One level, which may itself hold a sign as ``BMI>=30`` does, or a level for each column."""
     values = list(dict.fromkeys(values or ()))
-    if len(values) == 1 and split_at(values[0], "=", columns) is None:
+    if len(values) == 1 and _split(values[0], columns) is None:
         return values[0]
     references: dict[str, str] = {}
     for value in values:
         parts = value.split(",")
-        for part in parts if all(split_at(part, "=", columns) for part in parts) else [value]:
+        for part in parts if all(_split(part, columns) for part in parts) else [value]:
             column, level = _column_and_level(part, columns, "Among several, --reference")
             if references.setdefault(column, level) != level:
                 raise ValueError(f"--reference gives {column!r} both {references[column]!r} and {level!r}.")
@@ -111,7 +117,7 @@ def _contrasts(values: Sequence[str] | None, metadata: pd.DataFrame) -> Any:
     words = [
         word
         for value in values
-        for word in ([value] if _as_pair(value, levels) else split_names([value], ()) or ())
+        for word in ([value] if _as_pair(value, levels) else split_names([value]) or ())
     ]
     found = [
         _as_pair(word, levels) or (tuple(word.split(":", 1)) if ":" in word else word)

@@ -2,13 +2,16 @@
 
 import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skda._inputs.coding import label, read_column
+from skda._inputs.columns import in_days, interpreted
+from skda._inputs.labels import label
 from skda._inputs.messages import listed
+from skda._inputs.terms import find_column
 from skda.cli._words import split_at
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -20,11 +23,11 @@ def chosen_samples(metadata: pd.DataFrame, conditions: Sequence[str]) -> np.ndar
     keep, named = np.ones(len(metadata), bool), dict[str, np.ndarray]()
     for condition in conditions:
         name, sign, text = _parse(condition, list(metadata.columns))
-        column = metadata[name]
+        column = interpreted(metadata[name]).rename(name)
         if sign in _ORDERS:
             keep &= _ORDERS[sign](_numbers(column, condition), _as_number(text, column))
         elif sign == "!=":
-            keep &= ~_is_among(column, text) & ~pd.isna(read_column(column))
+            keep &= ~_is_among(column, text) & column.notna().to_numpy()
         else:
             named[name] = named.get(name, False) | _is_among(column, text)
     keep &= np.all([keep, *named.values()], axis=0)
@@ -34,7 +37,7 @@ def chosen_samples(metadata: pd.DataFrame, conditions: Sequence[str]) -> np.ndar
 
 
 def _parse(condition: str, columns: list[str]) -> tuple[str, str, str]:
-    if (parts := split_at(condition, _SIGNS, columns)) is None:
+    if (parts := split_at(condition, _SIGNS, partial(find_column, columns=columns))) is None:
         raise ValueError(
             f"--where {condition!r} must be a column, one of = != < <= > >=, and a value. "
             f"The columns are {listed(columns, 40)}."
@@ -42,8 +45,15 @@ def _parse(condition: str, columns: list[str]) -> tuple[str, str, str]:
     return parts
 
 
+def _values(column: pd.Series) -> Any:
+    """Labels, or numbers, where a date is a number of days."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array
+    return in_days(column) if column.dtype.kind in "mM" else column.to_numpy()
+
+
 def _numbers(column: pd.Series, condition: str) -> Any:
-    if isinstance(values := read_column(column), pd.Categorical):
+    if isinstance(values := _values(column), pd.Categorical):
         raise ValueError(
             f"--where {condition!r} needs numbers or dates, but {column.name!r} holds labels: "
             f"{listed(values.categories, 20)}. Name those to keep with =."
@@ -52,19 +62,18 @@ def _numbers(column: pd.Series, condition: str) -> Any:
 
 
 def _as_number(text: str, column: pd.Series) -> float:
-    """On the scale of `read_column`, where a date is a number of days."""
     dates = column.dtype.kind == "M"
     try:
         value = pd.to_datetime([text], format="ISO8601") if dates else [float(text)]
     except ValueError:
         kind = "dates, to be written as 2024-12-31" if dates else "numbers"
         raise ValueError(f"--where: {column.name!r} holds {kind}, and {text!r} is not one.") from None
-    return read_column(pd.Series(value))[0]
+    return in_days(pd.Series(value))[0] if dates else value[0]
 
 
 def _is_among(column: pd.Series, text: str) -> np.ndarray:
     """Commas separate values, unless the whole text is one. A value that no sample has is a mistake."""
-    values = read_column(column)
+    values = _values(column)
     levels = list(values.categories) if isinstance(values, pd.Categorical) else None
     found = np.zeros(len(column), bool)
     for word in [text] if text in (levels or ()) else map(str.strip, text.split(",")):

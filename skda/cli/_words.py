@@ -1,11 +1,14 @@
 """Options that take several values, and options that are given twice."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from os.path import exists, expanduser, isdir
 from typing import Any
 
 from typer.core import TyperCommand
+
+#: Returns the stored form of a name that it knows.
+Finder = Callable[[str], str | None]
 
 _SEPARATING_COMMA = re.compile(r",(?![^()]*\))")
 _OPTION = re.compile(r"--|-[A-Za-z]")
@@ -56,20 +59,19 @@ def _is_file(word: str) -> bool:
     return exists(expanduser(word)) and not isdir(expanduser(word))
 
 
-def split_names(values: Iterable[str] | None, known: Collection[str]) -> list[str] | None:
+def split_names(values: Iterable[str] | None, find: Finder = lambda name: None) -> list[str] | None:
     """Split at commas and spaces, except within a known name or a formula. A repeat counts once."""
     names = []
     for value in values or ():
-        for part in [value] if value in known else map(str.strip, _SEPARATING_COMMA.split(value)):
-            words = part.split()
-            names += words if part not in known and all(word in known for word in words) else [part]
-    return [name for name in dict.fromkeys(names) if name not in ("+", "~")] or None
+        for part in [value] if find(value) else map(str.strip, _SEPARATING_COMMA.split(value)):
+            names += part.split() if not find(part) and all(map(find, part.split())) else [part]
+    return list(dict.fromkeys(find(name) or name for name in names if name not in ("+", "~"))) or None
 
 
-def split_at(text: str, signs: Iterable[str], known: Collection[str]) -> tuple[str, str, str] | None:
+def split_at(text: str, signs: Iterable[str], find: Finder) -> tuple[str, str, str] | None:
     """The longest known name that `text` starts with, the sign after it, and the rest."""
-    sign = "|".join(map(re.escape, sorted(signs, key=len, reverse=True)))
-    for name in sorted(known, key=len, reverse=True):
-        if match := re.fullmatch(rf"\s*{re.escape(name)}\s*({sign})\s*(.*?)\s*", text, re.DOTALL):
-            return name, match[1], match[2]
+    for end in range(len(text) - 1, 0, -1):
+        sign = max((sign for sign in signs if text.startswith(sign, end)), key=len, default=None)
+        if sign and (name := find(text[:end].strip())):
+            return name, sign, text[end + len(sign) :].strip()
     return None

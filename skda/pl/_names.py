@@ -1,12 +1,15 @@
 """Taxon IDs become labels that fit on a plot."""
 
 import re
+from collections.abc import Callable
+from itertools import accumulate
 
 import pandas as pd
 
 from skda.pp._lineage import rank_table
 
-_LONGEST = 40
+_LONGEST = 48
+_WORD = re.compile(r"[^\s_;|:/-]+[\s_;|:/-]*|[\s_;|:/-]+")
 _OPAQUE = re.compile(r"[0-9a-f]{32,}|[ACGTN]{32,}")
 _NUMBERED = re.compile(r"(asv|z?otu)?[_ -]?\d+", re.IGNORECASE)
 
@@ -16,36 +19,63 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+def words(text: str) -> list[str]:
+    """The pieces between which a line may break. Names join their words with more than spaces."""
+    return _WORD.findall(text)
+
+
+def wrap(text: str, width: int) -> str:
+    """Break lines between words only."""
+    lines = [""]
+    for word in words(text):
+        if lines[-1] and len(lines[-1] + word.rstrip()) > width:
+            lines.append("")
+        lines[-1] += word
+    return "\n".join(line.rstrip() for line in lines)
+
+
 def shorten(text: object) -> str:
+    """Leave out the middle of a long name: whole words, if it has them."""
     text, half = " ".join(str(text).split()), _LONGEST // 2
-    return text if len(text) <= _LONGEST else f"{text[: half - 1]}…{text[-half:]}"
+    if len(text) <= _LONGEST:
+        return text
+    ends = list(accumulate(map(len, words(text))))
+    head = max((end for end in ends if half // 2 <= end < half + half // 2), default=half - 1)
+    tail = len(text) - (_LONGEST - 1 - head)
+    return f"{text[:head]}…{text[min((end for end in ends[:-1] if end >= tail), default=tail) :]}"
 
 
-def _lowest_name(ranks: pd.Series) -> str:
-    known = ranks.dropna()
-    if known.empty:
+def _lowest_name(known: dict[str, str]) -> str:
+    if not known:
         return ""
-    name = str(known.iloc[-1])
-    if known.index[-1] == "species" and "genus" in known and name[0].islower():
+    rank, name = list(known.items())[-1]
+    if rank == "species" and "genus" in known and name[0].islower():
         return f"{known['genus']} {name}"
     return name
 
 
-def _label(taxon: str, ranks: pd.Series) -> str:
+def _label(taxon: str, ranks: dict[str, str]) -> str:
     lowest = _lowest_name(ranks)
     if _OPAQUE.fullmatch(taxon):
         # Amplicons of one region begin alike, so a sequence is known by its end as well.
         taxon = f"{taxon[:6]}…{taxon[-8:]}" if taxon.isupper() else f"{taxon[:8]}…"
     elif not _NUMBERED.fullmatch(taxon):
         spelled_out = lowest and re.search(r"[;|]|__", taxon) and lowest.split()[-1] in taxon
-        return shorten(lowest if spelled_out else taxon)
-    return f"{shorten(lowest)} ({taxon})" if lowest else taxon
+        return lowest if spelled_out else taxon
+    return f"{lowest} ({taxon})" if lowest else taxon
 
 
-def short_names(annotations: pd.DataFrame) -> list[str]:
+def short_names(annotations: pd.DataFrame, cut: Callable[[str], str] = shorten) -> list[str]:
     """A distinct label for each row: its ID, or its lowest known rank where the ID would not be read."""
     ranks = rank_table(annotations)
-    names = pd.Series([_label(str(taxon), row) for taxon, row in ranks.iterrows()], dtype=object)
+    lineages = [
+        {rank: name for rank, name in zip(ranks.columns, row, strict=True) if not pd.isna(name)}
+        for row in ranks.to_numpy(dtype=object)
+    ]
+    names = pd.Series(
+        [cut(_label(str(taxon), known)) for taxon, known in zip(ranks.index, lineages, strict=True)],
+        dtype=object,
+    )
     numbers = names.groupby(names).cumcount() + 1
     return [
         f"{name} [{number}]" if repeated else name

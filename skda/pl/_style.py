@@ -1,12 +1,14 @@
 """Colours, axes and legends that all plots share."""
 
 from collections.abc import Mapping
-from textwrap import fill
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.markers import CARETLEFTBASE, CARETRIGHTBASE
 
-from skda.pl._names import literal
+from skda._methods.findings import LOWER_BOUND, UPPER_BOUND
+from skda.pl._names import literal, wrap
 
 # Okabe and Ito's palette, whose colours stay distinct under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
@@ -16,6 +18,20 @@ _COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, "#000000")
 _MARKERS = "os^DvP"
 #: Above this many points, vector output holds them as an image.
 MOST_VECTOR_POINTS = 2000
+#: How a significant taxon is drawn, by its direction. Results of skda 0.1 have none.
+DIRECTIONS = {"up": (VERMILION, "^"), "down": (BLUE, "v"), "mixed": (PURPLE, "s"), "": (VERMILION, "D")}
+BOUND_SIGNS = {LOWER_BOUND: "≥", UPPER_BOUND: "≤"}
+_BOUNDS = {LOWER_BOUND: CARETRIGHTBASE, UPPER_BOUND: CARETLEFTBASE}
+
+
+def mark_bounds(ax: Axes, x: Any, y: Any, status: Any) -> dict[str, Any]:
+    """Put an arrowhead on each effect that is a bound, on the side where the truth lies."""
+    marks = {}
+    for bound, marker in _BOUNDS.items():
+        if (rows := np.asarray(status) == bound).any():
+            place = np.asarray(x)[rows], np.asarray(y)[rows]
+            marks[bound] = ax.plot(*place, ls="none", marker=marker, color="black", ms=7, zorder=0.9)[0]
+    return marks
 
 
 def series_style(k: int) -> dict[str, Any]:
@@ -33,17 +49,17 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
 
 
 def set_labels(ax: Axes, x: str, y: str, title: str = "") -> None:
-    ax.set_xlabel(literal(fill(x, 64)))
-    ax.set_ylabel(literal(fill(y, 48)))
-    ax.set_title(literal(fill(title, 56)), fontsize="medium")
+    ax.set_xlabel(literal(wrap(x, 64)))
+    ax.set_ylabel(literal(wrap(y, 48)))
+    ax.set_title(literal(wrap(title, 56)), fontsize="medium", y=1)
 
 
 def add_legend(ax: Axes, entries: Mapping[str, Any], title: str = "") -> None:
     """Put the legend beside the axes, where it hides no data."""
     ax.legend(
         list(entries.values()),
-        [literal(fill(name, 26)) for name in entries],
-        title=literal(fill(title, 22)) or None,
+        [literal(wrap(name, 28)) for name in entries],
+        title=literal(wrap(title, 22)) or None,
         loc="upper left",
         bbox_to_anchor=(1, 1),
         alignment="left",
@@ -51,3 +67,8 @@ def add_legend(ax: Axes, entries: Mapping[str, Any], title: str = "") -> None:
         fontsize="small",
         title_fontsize="small",
     )
+
+
+def evidence(pvalues: Any) -> Any:
+    """−log₁₀ p, kept finite for a p-value that underflows."""
+    return -np.log10(np.maximum(pvalues, np.finfo(float).tiny))

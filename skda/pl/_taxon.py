@@ -1,78 +1,127 @@
-"""Plots of one taxon's abundance in each sample."""
+"""Plots of one taxon's abundance in each group."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.dates import ConciseDateFormatter
-from sklearn.utils.validation import check_is_fitted
 
-from skda._inputs.arguments import amounts, find_taxa, per_sample, table_metadata
-from skda._inputs.coding import read_column
-from skda._inputs.measures import scale_of
-from skda._inputs.table import Table
 from skda._multi.tester import MultiTaxonTester
-from skda.pl._names import literal, short_names, shorten
-from skda.pl._style import GREY, MOST_VECTOR_POINTS, add_legend, axes_or_new, series_style, set_labels
+from skda.pl._abundance import read_abundance
+from skda.pl._names import literal, shorten, words, wrap
+from skda.pl._style import MOST_VECTOR_POINTS, add_legend, axes_or_new, series_style
 
-_MOST_NUMERIC_GROUPS = 6
-_UNITS = {"total": "Relative abundance", "none": "Abundance"}
-
-
-@dataclass(frozen=True)
-class _Taxon:
-    """`abundance` is in the order of `metadata`, and NaN for samples that are left out."""
-
-    name: str
-    unit: str
-    abundance: np.ndarray
-    metadata: pd.DataFrame
-
-    def column(self, name: str, role: str) -> pd.Series:
-        return per_sample(name, self.metadata, role)
-
-    def groups(self, by: str | None) -> pd.Categorical:
-        """Levels, or thirds of a continuous variable."""
-        if by is None:
-            return pd.Categorical(["all samples"] * len(self.abundance))
-        column = self.column(by, "group").where(~np.isnan(self.abundance))
-        values = read_column(column, as_factor=column.nunique() <= _MOST_NUMERIC_GROUPS)
-        if isinstance(values, pd.Categorical):
-            return values.remove_unused_categories()
-        ends = np.unique(np.nanquantile(values, [1 / 3, 2 / 3, 1], method="lower"))
-        codes = np.where(np.isnan(values), -1, np.searchsorted(ends, values))
-        spans = [f"{values[codes == k].min():g} to {end:g}" for k, end in enumerate(ends)]
-        return pd.Categorical.from_codes(codes, spans)
-
-    def label_axes(self, ax: Axes, x: str) -> None:
-        """Use a log scale that also has room for zeros."""
-        positive = self.abundance[self.abundance > 0]
-        floor = 10 ** np.floor(np.log10(positive.min())) if len(positive) else 1.0
-        ax.set_yscale("symlog", linthresh=floor, linscale=0.5)
-        ax.set_ylim(-0.2 * floor, max(1.5 * positive.max(initial=0), 10 * floor))
-        set_labels(ax, x, self.unit, self.name)
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+_MEAN: dict[str, Any] = {"marker": "D", "facecolor": "white", "edgecolor": "black", "s": 30, "zorder": 4}
+#: About this many small characters fit side by side under a plot.
+_AXIS_CHARACTERS = 64
 
 
-def _read(data: Any, taxon: str, metadata: Any, depth: Any, layer: str | None, tester: Any) -> _Taxon:
-    if tester is not None:
-        check_is_fitted(tester)
-        layer = layer or tester.layer
-    table = Table(data, layer)
-    frame, _ = table_metadata(table, data, metadata, None)
-    position = find_taxa(table, [taxon])
-    values = next(table.chunks(np.arange(table.n), position, 1))[0]
-    if tester is None:
-        scale = scale_of(table, amounts(depth, frame, "depth"))
-        size, unit = np.where(scale.empty, np.nan, scale.divisor / scale.to_reads), _UNITS["total"]
+def boxplot(
+    data: Any,
+    taxon: str,
+    by: str | Sequence[str],
+    *,
+    metadata: pd.DataFrame | None = None,
+    depth: str | None = None,
+    layer: str | None = None,
+    tester: MultiTaxonTester | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot a taxon's abundance in each group as a box and points, under the group's prevalence.
+
+    Zeros count: the box has the quartiles of all samples, its whiskers the 5th and 95th
+    percentiles, and a diamond marks the mean. No covariate is adjusted for.
+
+    Parameters
+    ----------
+    data : AnnData or DataFrame
+        Samples × taxa.
+    taxon : str
+        The taxon's ID.
+    by : str or pair of str
+        The metadata column of groups. Of two, the first goes along the axis and the second gives
+        the colour. Numbers with more than six values are cut into thirds.
+    metadata : DataFrame, optional
+        A row per sample, matched by ID. An AnnData brings its own.
+    depth : str, optional
+        The column of total reads. By default, the row sums.
+    layer : str, optional
+        The layer of an AnnData to read in place of its ``X``.
+    tester : MultiTaxonTester, optional
+        A tester fitted to `data`, whose samples and normalization are then used in place of `depth`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import skda
+    >>> study = skda.datasets.make_case_control_study()
+    >>> ax = skda.pl.boxplot(study, study.var_names[0], "group")
+    >>> [text.get_text().splitlines() for text in ax.get_xticklabels()]
+    [['control', 'n = 75'], ['treated', 'n = 75']]
+    """
+    names = [by] if isinstance(by, str) else list(by)
+    if len(names) not in (1, 2):
+        raise ValueError(f"`by` must name one or two columns, not {len(names)}.")
+    found = read_abundance(data, taxon, metadata, depth, layer, tester)
+    along, colours = found.groups(names[0]), found.groups(names[-1])
+    samples = pd.DataFrame({"x": along.codes, "k": colours.codes, "y": found.values})
+    samples = samples[(samples["x"] >= 0) & (samples["k"] >= 0)].dropna()
+    side_by_side = len(colours.categories) if len(names) == 2 else 1
+    ax, width, entries = axes_or_new(ax), 0.8 / side_by_side, {}
+    for (x, k), values in samples.groupby(["x", "k"])["y"]:
+        centre = x + width * (k % side_by_side - (side_by_side - 1) / 2)
+        entries[k] = _draw_group(ax, values.to_numpy(), centre, 0.8 * width, series_style(k), len(samples))
+    _name_groups(ax, along.categories, np.bincount(samples["x"], minlength=len(along.categories)))
+    found.label_axes(ax, names[0])
+    ax.set_title(ax.get_title(), fontsize="medium", y=1, pad=20)
+    ax.text(0, 1.01, "Prevalence", transform=ax.transAxes, ha="right", va="bottom", size="small")
+    if len(names) == 2:
+        add_legend(ax, {shorten(colours.categories[k]): entries[k] for k in sorted(entries)}, names[1])
+    return ax
+
+
+def _draw_group(
+    ax: Axes, values: np.ndarray, x: float, width: float, style: dict[str, Any], total: int
+) -> Any:
+    """Points are spread by the golden ratio, which is even and needs no random numbers."""
+    spread = x + 0.9 * width * ((0.5 + np.arange(len(values)) * _GOLDEN_RATIO) % 1 - 0.5)
+    size, alpha = np.interp(total, [30, 600], [22, 7]), np.interp(total, [30, 600], [0.8, 0.4])
+    many = total > MOST_VECTOR_POINTS
+    points = ax.scatter(spread, values, s=size, alpha=alpha, linewidths=0, rasterized=many, **style)
+    low, lower, median, upper, high = np.percentile(values, [5, 25, 50, 75, 95])
+    left, right, gap = x - width / 2, x + width / 2, np.nan
+    ax.plot(
+        [left, right, right, left, left, gap, x, x, gap, x, x],
+        [lower, lower, upper, upper, lower, gap, low, lower, gap, upper, high],
+        color="black",
+        linewidth=0.8,
+    )
+    ax.plot([left, right], [median, median], color="black", linewidth=2, solid_capstyle="butt")
+    ax.scatter([x], [values.mean()], **_MEAN)
+    prevalence = f"{np.mean(values > 0):.0%}"
+    ax.text(x, 1.01, prevalence, transform=ax.get_xaxis_transform(), ha="center", va="bottom", size="small")
+    return points
+
+
+def _name_groups(ax: Axes, levels: pd.Index, sizes: np.ndarray) -> None:
+    """Names are wrapped between words, and slanted if a word is too long for that."""
+    room, names = max(1, _AXIS_CHARACTERS // max(1, len(levels))), [shorten(level) for level in levels]
+    if all(len(word) <= room for name in names for word in (*words(name), "n = 100")):
+        labels = [f"{wrap(name, room)}\nn = {n}" for name, n in zip(names, sizes, strict=True)]
+        slant: dict[str, Any] = {}
     else:
-        size = np.exp(tester.log_size_.reindex(frame.index).to_numpy())
-        unit = _UNITS.get(tester.design_.normalization, "Normalised abundance")
-    annotations = data.var if isinstance(data, AnnData) else pd.DataFrame(index=table.taxa)
-    return _Taxon(short_names(annotations.iloc[position])[0], unit, values / size, frame)
+        labels = [f"{name} (n = {n})" for name, n in zip(names, sizes, strict=True)]
+        slant = {"rotation": 25, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(len(levels)), [literal(label) for label in labels], size="small", **slant)
+    ax.set_xlim(-0.6, len(levels) - 0.4)
 
 
 def quantile_curves(
@@ -123,10 +172,10 @@ def quantile_curves(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['control (n = 75)', 'treated (n = 75)']
     """
-    found = _read(data, taxon, metadata, depth, layer, tester)
+    found = read_abundance(data, taxon, metadata, depth, layer, tester)
     groups, ax, entries = found.groups(by), axes_or_new(ax), {}
     for k, level in enumerate(groups.categories):
-        values = np.sort(found.abundance[groups == level])
+        values = np.sort(found.values[groups == level])
         entries[f"{shorten(level)} (n = {len(values)})"] = ax.plot(
             np.linspace(0, 1, len(values) + 1),
             np.append(values[0], values),
@@ -138,88 +187,3 @@ def quantile_curves(
     found.label_axes(ax, "Quantile level")
     add_legend(ax, entries, by)
     return ax
-
-
-def trajectories(
-    data: Any,
-    taxon: str,
-    time: str,
-    subject: str,
-    by: str | None = None,
-    *,
-    metadata: pd.DataFrame | None = None,
-    depth: str | None = None,
-    layer: str | None = None,
-    tester: MultiTaxonTester | None = None,
-    ax: Axes | None = None,
-) -> Axes:
-    """Plot a taxon's abundance over time, with a line per subject.
-
-    Parameters
-    ----------
-    data : AnnData or DataFrame
-        Samples × taxa.
-    taxon : str
-        The taxon's ID.
-    time : str
-        The metadata column of times: numbers, dates, or labels in the order of their categories.
-    subject : str
-        The column that says who gave each sample.
-    by : str, optional
-        The column that colours the samples. A subject whose group changes has a grey line.
-    metadata : DataFrame, optional
-        A row per sample, matched by ID. An AnnData brings its own.
-    depth : str, optional
-        The column of total reads. By default, the row sums.
-    layer : str, optional
-        The layer of an AnnData to read in place of its ``X``.
-    tester : MultiTaxonTester, optional
-        A tester fitted to `data`, whose samples and normalization are then used in place of `depth`.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
-
-    Examples
-    --------
-    >>> import skda
-    >>> study = skda.datasets.make_demo_study()
-    >>> skda.pl.trajectories(study, study.var_names[0], "day", "subject", by="group").get_xlabel()
-    'day'
-    """
-    found = _read(data, taxon, metadata, depth, layer, tester)
-    groups, times = found.groups(by), found.column(time, "time")
-    subjects = read_column(found.column(subject, "subject"), as_factor=True)
-    ax = axes_or_new(ax)
-    samples = pd.DataFrame({"x": _place(ax, times), "y": found.abundance, "group": groups, "who": subjects})
-    samples = samples.dropna().sort_values("x", kind="stable")
-    styles = {level: series_style(k) for k, level in enumerate(groups.categories)}
-    visits = [rows for _, rows in samples.groupby("who", observed=True)]
-    colours = [styles[v["group"].iloc[0]]["color"] if v["group"].nunique() == 1 else GREY for v in visits]
-    lines, many = [v[["x", "y"]].to_numpy() for v in visits], len(samples) > MOST_VECTOR_POINTS
-    ax.add_collection(LineCollection(lines, colors=colours, linewidths=0.6, alpha=0.4, rasterized=many))
-    entries = {
-        shorten(level): ax.scatter(rows["x"], rows["y"], s=9, zorder=3, rasterized=many, **styles[level])
-        for level, rows in samples.groupby("group", observed=True)
-    }
-    found.label_axes(ax, time)
-    if by is not None:
-        add_legend(ax, entries, by)
-    return ax
-
-
-def _place(ax: Axes, times: pd.Series) -> np.ndarray:
-    """Each sample's position on the horizontal axis."""
-    values = read_column(times)
-    if times.dtype.kind == "M":
-        ax.xaxis_date()
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
-    if not isinstance(values, pd.Categorical):
-        return values
-    names = [literal(shorten(name)) for name in values.categories]
-    step = 1 + len(names) // 12
-    ax.set_xticks(range(0, len(names), step), names[::step], rotation=30, ha="right")
-    return np.where(values.codes < 0, np.nan, values.codes)

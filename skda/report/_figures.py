@@ -1,105 +1,134 @@
-"""The figures of a report, as images that the page holds."""
+"""Which figures a report has."""
 
-import warnings
-from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from io import BytesIO
-from typing import NamedTuple
 
-import matplotlib.style
+import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from sklearn.base import clone
 
 from skda import pl
 from skda._estimators.quasi import FlexibleQuasiLikelihood
 from skda._estimators.tobit import JointMixtureTobit
-from skda._inputs.messages import DesignWarning
-from skda._inputs.terms import parse_variable
 from skda._multi.tester import MultiTaxonTester
-from skda.pl._style import SIZE
+from skda.pl._families import Family, Results
+from skda.pl._heatmap import MOST_COLUMNS
+from skda.report._image import Image, draw
+from skda.report._outcome import Part
 
-_TOP_TAXA = 4
-_MOST_LEVELS = 8
-_FOREST_SIZE = (8.0, 5.6)
-_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "skda"}
-
-
-class Image(NamedTuple):
-    caption: str
-    source: str
+_MOST_PARTS, _MOST_FORESTS = 6, 6
+_TOP_TAXA = 3
+_FOREST_SIZE, _HEATMAP_ROWS = (3.6, 4.0), (12, 36)
 
 
-def draw(caption: str, plot: Callable[..., Axes], size: tuple[float, float] = SIZE) -> Image:
-    svg = BytesIO()
-    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser supplies the fonts
-        figure = Figure(size, layout="constrained")
-        plot(ax=figure.subplots())
-        figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None})
-    return Image(caption, f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}")
+def draw_figures(
+    adata: AnnData, tester: MultiTaxonTester, results: Results, parts: Sequence[Part], time: str | None
+) -> Iterator[tuple[str, list[Image]]]:
+    """Headings with their images. Of many variables, those with most hits have figures of their own."""
+    ranks = dict.fromkeys(family.rank for family in results.families)
+    by_rank = [results.only("rank", rank) for rank in ranks]
+    if heatmaps := [_heatmap(found) for found in by_rank if len(found.contrasts) > 1]:
+        yield "All contrasts", heatmaps
+    strongest = sorted(parts, key=_weakness)[:_MOST_PARTS]
+    for part in (part for part in parts if any(part is other for other in strongest)):
+        yield f"{part.name}: all taxa", list(_table_figures(part.results))
+        top = part.results.top(None, _TOP_TAXA)
+        images = [image for taxon in top for image in _taxon_figures(adata, tester, part, taxon, time)]
+        if len(parts) == 1 and len(top):
+            images += _model_figures(adata, tester, top[0])
+        yield f"{part.name}: the top taxa", images
 
 
-def table_figures(adata: AnnData, tester: MultiTaxonTester) -> Iterator[Image]:
-    """Figures of all tested taxa."""
+def _weakness(part: Part) -> tuple[int, float]:
+    return -part.summary.n_significant, part.results.main.numbers("pvalue").min()
+
+
+def _heatmap(found: Results) -> Image:
+    n_hits = np.any([family.significant for family in found.contrasts], axis=0).sum()
+    rows = min(
+        np.clip(n_hits, *_HEATMAP_ROWS), max(family.numbers("pvalue").count() for family in found.families)
+    )
+    rank = f" by {found.main.rank}" if found.main.rank else ""
+    return draw(
+        f"Each contrast's strongest taxa{rank}. The colour gives the direction and the q-value, and a "
+        "significant cell holds its effect.",
+        partial(pl.heatmap, found, top=rows),
+        (0.55 * min(len(found.contrasts), MOST_COLUMNS), 0.19 * rows),
+    )
+
+
+def _table_figures(found: Results) -> Iterator[Image]:
     yield draw(
         "Each tested taxon's p-value against its effect. A taxon can be significant with a small effect "
         "if its presence or its spread changes.",
-        partial(pl.volcano, tester, taxonomy=adata.var),
+        partial(pl.volcano, found),
     )
-    if "presence_effect" in tester.test(tester.levels_[0]):
-        yield draw(
-            "The same p-values against the effect on presence.",
-            partial(pl.volcano, tester, effect="presence", taxonomy=adata.var),
-        )
     yield draw(
         "The p-values against those expected by chance. A lift along the whole line means that most taxa "
         "differ, or that the model lacks a subject or a confounder.",
-        partial(pl.qq, tester),
+        partial(pl.qq, found),
     )
-    for level in tester.levels_[:_MOST_LEVELS]:
-        if tester.test(level)["pvalue"].notna().any():
+    for family in found.contrasts[:_MOST_FORESTS]:
+        if family.numbers("pvalue").notna().any():
             yield draw(
-                "Effects and 95% intervals for the taxa with the smallest p-values, significant ones in "
+                "Effects and 95% intervals for the top taxa, significant ones in "
                 "bold. A missing point is an effect that the data do not determine.",
-                partial(pl.forest, tester, level=level, taxonomy=adata.var),
+                partial(pl.forest, replace(found, families=[family])),
                 _FOREST_SIZE,
             )
 
 
-def taxon_figures(adata: AnnData, tester: MultiTaxonTester, time: str | None) -> Iterator[Image]:
-    """Figures of the taxa with the smallest p-values."""
-    top = tester.summary(top=_TOP_TAXA).top
-    columns = parse_variable(tester.design_.variable, list(adata.obs.columns))[0].columns
-    by = min(columns, key=lambda name: adata.obs[name].nunique())
-    for taxon, row in top.iterrows():
-        verdict = f"q = {row['qvalue']:.2g}{'' if row['significant'] else ', not significant'}"
+def _verdict(family: Family, taxon: str) -> str:
+    direction = "" if family.overall else family.text("direction")[taxon]
+    verdict = direction if family.significant[taxon] else "not significant"
+    return ", ".join(filter(None, [f"{family.words}: q = {family.numbers('qvalue')[taxon]:.2g}", verdict]))
+
+
+def _taxon_figures(
+    adata: AnnData, tester: MultiTaxonTester, part: Part, taxon: str, time: str | None
+) -> Iterator[Image]:
+    main = part.results.main
+    # Of an interaction's columns, the one with fewest values gives the colour.
+    columns = sorted(_columns(adata, part), key=lambda name: (name == time, adata.obs[name].nunique()))
+    yield draw(
+        f"Abundance by {' and '.join(columns[:2])}, not adjusted for covariates. Boxes are the quartiles, "
+        f"zeros included, and diamonds the means. {_verdict(main, taxon)}.",
+        partial(pl.boxplot, adata, taxon, columns[1::-1], tester=tester),
+    )
+    if main.cohorts and not main.overall:
         yield draw(
-            f"Quantiles by {by}, not adjusted for covariates ({verdict}).",
-            partial(pl.quantile_curves, adata, taxon, by, tester=tester),
+            "The same taxon in each cohort, with 95% intervals.",
+            partial(pl.cohort_forest, part.results, taxon),
         )
-        if time is not None and tester.subject is not None:
-            yield draw(
-                "The same taxon over time, with a line per subject.",
-                partial(pl.trajectories, adata, taxon, time, tester.subject, by, tester=tester),
-            )
-    yield from _model_figure(adata, tester, top.index[0])
+    if time is not None and tester.subject:
+        by = None if columns[0] == time else columns[0]
+        yield draw(
+            "The same taxon over time: geometric means with 95% bands, and a line per subject.",
+            partial(pl.trajectories, adata, taxon, time, tester.subject, by, tester=tester),
+        )
 
 
-def _model_figure(adata: AnnData, tester: MultiTaxonTester, taxon: str) -> Iterator[Image]:
+def _columns(adata: AnnData, part: Part) -> list[str]:
+    from skda._inputs.terms import parse_variable
+
+    return list(parse_variable(part.summary.design.variable, list(adata.obs.columns))[0].columns)
+
+
+def _model_figures(adata: AnnData, tester: MultiTaxonTester, taxon: str) -> list[Image]:
     """A one-taxon estimator divides by depth alone, so only that normalization can be fitted again."""
     has_plot = isinstance(tester.estimator, FlexibleQuasiLikelihood | JointMixtureTobit)
     if not has_plot or tester.design_.normalization != "total" or tester.variable is None:
-        return
-    design = {name: getattr(tester, name) for name in ("variable", "covariates", "reference")}
-    model = clone(tester.estimator).set_params(**{k: v for k, v in design.items() if v is not None})
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DesignWarning)  # the tester has given the same ones
+        return []
+    is_tobit = isinstance(tester.estimator, JointMixtureTobit)
+
+    def plot(ax: Axes) -> Axes:
+        design = {name: getattr(tester, name) for name in ("variable", "covariates", "reference")}
+        model = clone(tester.estimator).set_params(**{k: v for k, v in design.items() if v is not None})
         model.fit(adata, taxon, subject=tester.subject, depth=tester.depth, layer=tester.layer)
-    if isinstance(model, JointMixtureTobit):
-        yield draw(f"The Tobit model of {taxon}.", partial(pl.tobit_fit, model))
-    else:
-        plot = partial(pl.variance_function, model, adata, taxon, layer=tester.layer)
-        yield draw(f"The variance function of {taxon}.", plot)
+        if is_tobit:
+            return pl.tobit_fit(model, ax=ax)
+        return pl.variance_function(model, adata, taxon, layer=tester.layer, ax=ax)
+
+    return [draw(f"The {'Tobit model' if is_tobit else 'variance function'} of {taxon}.", plot)]

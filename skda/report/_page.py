@@ -5,32 +5,25 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
-import pandas as pd
 from anndata import AnnData
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from skda import __version__
-from skda._methods.columns import level_column
-from skda._multi.tester import MultiTaxonTester, contrast_levels
-from skda.pl._names import short_names
-from skda.pl._results import presence_unit
-from skda.report._figures import table_figures, taxon_figures
+from skda._inputs.study import FEW_SUBJECTS
+from skda._multi.tester import MultiTaxonTester
+from skda.pl._families import Family
+from skda.pl._names import words
+from skda.pl._results import read_results
+from skda.report._figures import draw_figures
+from skda.report._hits import tabulate_hits
 from skda.report._methods import describe_methods
-from skda.report._table import flat_results
+from skda.report._outcome import Part, headline, outcomes_of, parts_of
+from skda.report._table import check_same_taxa
 
-_FEWEST_ROWS, _MOST_ROWS = 20, 2000
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "numba", "anndata", "matplotlib")
-_HEADINGS = {
-    "pvalue": "p-value",
-    "qvalue": "q-value",
-    "effect": "Effect",
-    "ci_low": "95% low",
-    "ci_high": "95% high",
-    "presence_effect": "Presence effect",
-    "prevalence": "Prevalence",
-    "driver": "Driver",
-}
-_LOSSES = ("Dropped", "Missing", "Aliased", "Taxa")
+_MOST_NAMED = 5
+#: A word of more letters, such as a sequence, may break anywhere.
+_LONGEST_WORD = 24
 
 
 def to_html(
@@ -72,22 +65,28 @@ def to_html(
     >>> skda.report.to_html(study, tester).splitlines()[0]
     '<!DOCTYPE html>'
     """
-    summary, record = tester.summary(), adata.uns.get("skda_read", {})
-    methods, references = describe_methods(tester)
+    check_same_taxa(adata, tester)
+    results, record = read_results(tester, taxonomy=adata.var), adata.uns.get("skda_read", {})
+    parts = parts_of(tester, results)
+    outcomes, (methods, references) = outcomes_of(parts), describe_methods(tester, parts)
+    figures = list(draw_figures(adata, tester, results, parts, time))
+    cautions = [caution for part in parts for caution in part.summary.design.cautions]
     environment = Environment(
         loader=PackageLoader("skda.report", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
+    environment.filters["words"] = _breakable
     return environment.get_template("report.html").render(
-        summary=summary,
-        warnings=warnings,
-        design=[fact for fact in summary.facts() if fact[0] not in (*_LOSSES, "Result")],
-        losses=[fact for fact in summary.facts() if fact[0] in _LOSSES],
+        title=_some([family.variable for family in results.families]),
+        headline=headline(parts, outcomes),
+        warnings=list(dict.fromkeys([*cautions, *warnings])),
+        outcomes=outcomes,
+        ranked=any(family.rank for family in results.families),
+        hits=tabulate_hits(results, {f: _flag(part, f) for part in parts for f in part.results.families}),
+        units=_units(results.contrasts),
+        figures=figures,
+        designs={part.name: part.summary.facts() for part in parts},
         record=record,
-        left_out=_left_out(record, tester),
-        hits=_hits(adata, tester),
-        levels={level: tester.summary(level).n_significant for level in contrast_levels(tester)},
-        table_figures=list(filter(None, table_figures(adata, tester))),
-        taxon_figures=list(filter(None, taxon_figures(adata, tester, time))),
+        left_out=_left_out(record, parts),
         methods=methods,
         references=references,
         command=command,
@@ -97,29 +96,45 @@ def to_html(
     )
 
 
-def _left_out(record: dict[str, Any], tester: MultiTaxonTester) -> dict[str, list[str]]:
+def _breakable(text: str) -> list[str]:
+    return [word[k : k + _LONGEST_WORD] for word in words(text) for k in range(0, len(word), _LONGEST_WORD)]
+
+
+def _some(names: Sequence[str]) -> str:
+    names = list(dict.fromkeys(names))
+    rest = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _flag(part: Part, family: Family) -> str:
+    """Names the compared levels that have very few subjects."""
+    sizes = {level: subjects for level, (_, subjects) in part.summary.design.per_level.items()}
+    compared = [family.level, family.reference] if family.level in sizes else sizes
+    return "; ".join(
+        f"only {sizes[level]} subjects in {level}"
+        for level in compared
+        if sizes.get(level, FEW_SUBJECTS) < FEW_SUBJECTS
+    )
+
+
+def _units(families: Sequence[Family]) -> list[str]:
+    units: dict[str, list[str]] = {}
+    for family in families:
+        units.setdefault(family.unit, []).append(family.variable)
+    whose = {unit: f" of {_some(names)}" if len(units) > 1 else "" for unit, names in units.items()}
+    presence = dict.fromkeys(family.presence_unit for family in families if family.presence_unit)
+    return [
+        *(f"The effect{whose[unit]} is the {unit}." for unit in list(units)[:_MOST_NAMED]),
+        *(f"The presence effect is the {unit}." for unit in presence),
+    ]
+
+
+def _left_out(record: dict[str, Any], parts: Sequence[Part]) -> dict[str, list[str]]:
     """Full lists of names by cause, where the sentences give only the first few."""
-    read = {f"Not read: {why.replace('_', ' ')}": ids for why, ids in record.get("left_out", {}).items()}
-    dropped = {f"Not analysed: {why}": ids for why, ids in tester.design_.dropped.items()}
-    return {why: list(ids) for why, ids in (read | dropped).items()}
-
-
-def _hits(adata: AnnData, tester: MultiTaxonTester) -> dict[str, Any]:
-    """The significant taxa, topped up with the nearest others."""
-    table = flat_results(adata, tester)
-    size = min(max(table["significant"].sum(), _FEWEST_ROWS), _MOST_ROWS)
-    table = table.loc[table["pvalue"].dropna().nsmallest(size).index]
-    headings = dict(_HEADINGS)
-    for level in contrast_levels(tester):
-        headings |= {
-            level_column(name, level): f"{_HEADINGS[name]}: {level}"
-            for name in ("qvalue", "effect", "presence_effect")
-        }
-    shown = table.filter(list(headings)).dropna(axis=1, how="all")
-    cells = [[None if pd.isna(cell) else cell for cell in row] for row in shown.itertuples(index=False)]
-    names = short_names(adata.var.loc[table.index])
-    return {
-        "presence_unit": presence_unit(table) if "presence_pvalue" in table else None,
-        "columns": [(headings[name], name != "driver") for name in shown],
-        "rows": list(zip(table.index, names, table["significant"], cells, strict=True)),
+    lists = {
+        f"Not read: {why.replace('_', ' ')}": list(ids) for why, ids in record.get("left_out", {}).items()
     }
+    for part in parts:
+        for why, ids in part.summary.design.dropped.items():
+            lists.setdefault(f"Not analysed: {why}", []).extend(ids)
+    return {why: list(dict.fromkeys(ids)) for why, ids in lists.items()}

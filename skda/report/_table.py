@@ -1,6 +1,8 @@
 """All results in one flat table."""
 
+import csv
 import re
+from io import StringIO
 
 import pandas as pd
 from anndata import AnnData
@@ -12,15 +14,20 @@ from skda.pp._lineage import rank_table
 
 _PER_LEVEL = (
     "pvalue", "qvalue", "significant", *INTERVAL_COLUMNS, "status", "presence_effect", "presence_pvalue",
+    "effect_status", "direction",
 )  # fmt: skip
 _FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
+def check_same_taxa(adata: AnnData, tester: MultiTaxonTester) -> None:
+    if not tester.test().index.equals(adata.var_names):
+        raise ValueError("The tester was fitted to other taxa than this AnnData has.")
+
+
 def flat_results(adata: AnnData, tester: MultiTaxonTester) -> pd.DataFrame:
     """The overall test, then each level's contrast, then the taxonomy."""
+    check_same_taxa(adata, tester)
     overall = tester.test()
-    if not overall.index.equals(adata.var_names):
-        raise ValueError("The tester was fitted to other taxa than this AnnData has.")
     levels = contrast_levels(tester)
     overall = overall.drop(columns=[level_column("effect", level) for level in levels], errors="ignore")
     contrasts = [
@@ -58,7 +65,17 @@ def to_tsv(adata: AnnData, tester: MultiTaxonTester) -> str:
     >>> skda.report.to_tsv(study, tester).split()[:3]
     ['taxon', 'pvalue', 'qvalue']
     """
-    table = flat_results(adata, tester).reset_index()
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        table[name] = table[name].astype(object).map(_defuse)
-    return table.rename(columns=_defuse).to_csv(sep="\t", index=False, lineterminator="\n")
+    return _as_tsv(flat_results(adata, tester).reset_index())
+
+
+def _as_tsv(table: pd.DataFrame) -> str:
+    """Most cells of a large table are empty, which the csv module passes faster than pandas does."""
+    columns = []
+    for _, column in table.items():
+        cells = column.to_numpy(dtype=object, na_value=None)
+        columns.append(cells if column.dtype.kind in "biuf" else map(_defuse, cells))
+    text = StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
+        [map(_defuse, table), *zip(*columns, strict=True)]
+    )
+    return text.getvalue()

@@ -23,7 +23,7 @@ def study(tmp_path, monkeypatch):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Drawing takes most of a run's time."""
-    monkeypatch.setattr("skda.report._figures.draw", lambda *args: None)
+    monkeypatch.setattr("skda.report._page.draw_figures", lambda *args: [])
 
 
 @pytest.fixture

@@ -104,3 +104,14 @@ def test_messages_name_a_parameter_as_their_reader_would(setting, in_python, typ
     with spelled(as_option):
         assert option(*setting) == typed
     assert option(*setting) == in_python
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_design_too_small_says_so_and_shows_the_largest_effects(run, written):
+    small = skda.datasets.make_case_control_study(n_samples=6, n_taxa=60)
+    small.to_df().to_csv("table.tsv", sep="\t")
+    small.obs.to_csv("samples.csv")
+    printed = run().stdout
+    assert "cannot give a discovery" in printed
+    assert "0 significant" not in printed
+    assert written()["effect"].abs().idxmax() in printed

@@ -80,3 +80,17 @@ def test_a_level_may_hold_the_signs_that_options_use():
     assert _contrasts(["1:10:1:100", "c, d:a"], metadata) == [("1:10", "1:100"), ("c, d", "a")]
     assert _contrasts(["b:a,none:1:10"], metadata) == [("b", "a"), ("none", "1:10")]
     assert _contrasts(["pairwise"], metadata) == "pairwise"
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize("codes", ["-7 0", "0,-7", "age=-7 age=0"])
+def test_own_codes_for_missing_and_a_name_as_the_sheet_has_it(run, written, study, codes):
+    sheet = study.obs.rename(columns={"group": "case/control"}).assign(age=[-7, 0, *study.obs["age"][2:]])
+    sheet.drop(columns="day").rename_axis("sample").to_csv("samples.csv")
+    done = run(
+        f"--variable case/control --subject subject --covariates age --missing {codes} "
+        "--where case/control=control,treated"
+    )
+    assert done.exit_code == 0, done.stderr
+    tester = skda.MultiTaxonTester(variable="group", covariates=["age"], subject="subject").fit(study[2:])
+    assert_allclose(written()["pvalue"], tester.pvalues_)

@@ -1,0 +1,99 @@
+"""One taxon's abundance in each sample, and the axis that shows it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+from sklearn.utils.validation import check_is_fitted
+
+from skda._inputs.arguments import amounts, find_taxa, per_sample, table_metadata
+from skda._inputs.columns import read_column
+from skda._inputs.measures import scale_of
+from skda._inputs.table import Table
+from skda._inputs.times import read_times
+from skda.pl._names import short_names
+from skda.pl._style import set_labels
+
+_MOST_NUMERIC_GROUPS, _MOST_TICKS = 6, 7
+_UNITS = {"total": "Relative abundance", "none": "Abundance"}
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+@dataclass(frozen=True)
+class Abundance:
+    """`values` are in the order of `metadata`, and NaN for samples that are left out."""
+
+    name: str
+    unit: str
+    values: np.ndarray
+    metadata: pd.DataFrame
+    references: dict[str, str]
+
+    @property
+    def smallest(self) -> float:
+        """The smallest positive value, or 1."""
+        positive = self.values[self.values > 0]
+        return float(positive.min()) if len(positive) else 1.0
+
+    def column(self, name: str, role: str) -> pd.Series:
+        return per_sample(name, self.metadata, role)
+
+    def groups(self, by: str | None) -> pd.Categorical:
+        """Levels, with the reference first and visits in the order of time, or thirds of a number."""
+        if by is None:
+            return pd.Categorical(["all samples"] * len(self.values))
+        column = self.column(by, "group").where(~np.isnan(self.values))
+        values = read_column(column, as_factor=column.nunique() <= _MOST_NUMERIC_GROUPS)
+        if isinstance(values, pd.Categorical):
+            values = values.remove_unused_categories()
+            in_time = read_times(column).ticks.values() if column.dtype.kind == "O" else ()
+            order = list(in_time) if set(in_time) == set(values.categories) else list(values.categories)
+            return values.reorder_categories(
+                sorted(order, key=lambda level: level != self.references.get(by))
+            )
+        ends = np.unique(np.nanquantile(values, [1 / 3, 2 / 3, 1], method="lower"))
+        codes = np.where(np.isnan(values), -1, np.searchsorted(ends, values))
+        thirds = [column[codes == k] for k in range(len(ends))]
+        style = "%Y-%m-%d" if column.dtype.kind == "M" else "g" if column.dtype.kind in "iuf" else ""
+        return pd.Categorical.from_codes(codes, [f"{v.min():{style}} to {v.max():{style}}" for v in thirds])
+
+    def label_axes(self, ax: Axes, x: str) -> None:
+        """Use a log scale that also has room for zeros."""
+        lowest = int(np.floor(np.log10(self.smallest)))
+        top = max(1.5 * np.nanmax(self.values, initial=0), 10.0 ** (lowest + 1))
+        powers = range(lowest, int(np.floor(np.log10(top))) + 1)
+        powers = powers[:: 1 + len(powers) // _MOST_TICKS]
+        ax.set_yscale("symlog", linthresh=10.0**lowest, linscale=0.5)
+        names = [f"10{str(power).translate(_SUPERSCRIPTS)}" for power in powers]
+        ax.set_yticks([0, *(10.0**power for power in powers)], ["0", *names])
+        ax.minorticks_off()
+        ax.set_ylim(-0.3 * 10.0**lowest, top)
+        set_labels(ax, x, self.unit, self.name)
+
+
+def read_abundance(
+    data: Any, taxon: str, metadata: Any, depth: Any, layer: str | None, tester: Any
+) -> Abundance:
+    if tester is not None:
+        check_is_fitted(tester)
+        layer = layer or tester.layer
+    table = Table(data, layer)
+    frame, _ = table_metadata(table, data, metadata, None)
+    position = find_taxa(table, [taxon])
+    values = next(table.chunks(np.arange(table.n), position, 1))[0]
+    if tester is None:
+        scale = scale_of(table, amounts(depth, frame, "depth"))
+        size, unit = np.where(scale.empty, np.nan, scale.divisor / scale.to_reads), _UNITS["total"]
+    else:
+        size = np.exp(tester.log_size_.reindex(frame.index).to_numpy())
+        unit = _UNITS.get(tester.design_.normalization, "Normalised abundance")
+    references = (
+        {}
+        if tester is None or tester.reference is None
+        else {tester.design_.variable: tester.design_.reference}
+    )
+    annotations = data.var if isinstance(data, AnnData) else pd.DataFrame(index=table.taxa)
+    return Abundance(short_names(annotations.iloc[position])[0], unit, values / size, frame, references)

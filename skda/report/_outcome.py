@@ -1,0 +1,61 @@
+"""What a run found, in counts and in a sentence."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from skda._multi.results import TableSummary
+from skda._multi.tester import MultiTaxonTester
+from skda.pl._families import Family, Results
+
+
+@dataclass(frozen=True)
+class Part:
+    """One variable at one rank."""
+
+    results: Results
+    summary: TableSummary
+
+    @property
+    def name(self) -> str:
+        main = self.results.main
+        return f"{main.variable}, by {main.rank}" if main.rank else main.variable
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The counts of one family. `directions` counts its significant taxa."""
+
+    family: Family
+    n_tested: int
+    n_significant: int
+    directions: dict[str, int]
+
+
+def parts_of(tester: MultiTaxonTester, results: Results) -> list[Part]:
+    return [Part(results, tester.summary())]
+
+
+def outcomes_of(parts: Sequence[Part]) -> list[Outcome]:
+    return [_outcome(family) for part in parts for family in part.results.families]
+
+
+def _outcome(family: Family) -> Outcome:
+    hits = family.significant
+    directions = Counter(family.text("direction")[hits])
+    return Outcome(family, family.numbers("pvalue").count(), hits.sum(), directions)
+
+
+def headline(parts: Sequence[Part], outcomes: Sequence[Outcome]) -> str:
+    summary = parts[0].summary
+    if not any(outcome.family.can_discover for outcome in outcomes):
+        return summary.describe_result()
+    if len(outcomes) == 1:
+        return (
+            f"{summary.n_significant} of {summary.n_tested} tested taxa are significant "
+            f"({summary.correction}) in {summary.design.n_samples} samples."
+        )
+    hits = {(o.family.rank, taxon) for o in outcomes for taxon in o.family.table.index[o.family.significant]}
+    return (
+        f"{len(hits)} taxa are significant ({summary.correction}) in at least one of {len(outcomes)} tests."
+    )
