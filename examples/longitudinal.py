@@ -17,6 +17,6 @@ print(antibiotics.fit(study).summary(top=5))
 
 taxon = treatment.test()["effect_pvalue"].idxmin()
 _, (left, right) = plt.subplots(1, 2, figsize=(12, 4), layout="constrained")
-skda.pl.quantile_curves(study, taxon, by="group", ax=left)
+skda.pl.boxplot(study, taxon, by="group", ax=left)
 skda.pl.trajectories(study, taxon, time="day", subject="subject", by="group", ax=right)
 plt.show()
