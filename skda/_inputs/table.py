@@ -150,9 +150,9 @@ class Table:
         block = block.compute() if _is_lazy(block) else block
         return np.asarray(block) if self.format == "dense" else block
 
-    def in_memory(self) -> Any:
-        """All values, dense or CSR. They may be the caller's own."""
-        values = self.matrix if sparse.issparse(self.matrix) else self._block(slice(None), slice(None))
+    def in_memory(self, rows: slice = slice(None)) -> Any:
+        """The values, dense or CSR. They may be the caller's own."""
+        values = self._block(rows, slice(None))
         return values if self.format == "dense" else values.tocsr()
 
     def blocks(self, first: int = 0, last: int | None = None) -> Iterator[tuple[slice, slice, Any]]:

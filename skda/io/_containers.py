@@ -13,14 +13,16 @@ from scipy import sparse
 from skda._inputs.messages import check_unique
 from skda.io import _files
 from skda.io._features import FeatureTable
-from skda.io._files import ReadError, check_size, parsing
+from skda.io._files import ReadError, Source, check_size, parsing
 from skda.io._rows import normalised
 
 
-def json_table(data: bytes) -> FeatureTable:
-    """Read BIOM 1."""
+def json_table(source: Source) -> FeatureTable:
+    """Read BIOM 1, whose parsing takes about twelve times its size."""
     import biom
 
+    data = source.read(_files.MAX_JSON_BYTES + 1)
+    check_size(len(data), _files.MAX_JSON_BYTES, "bytes for BIOM as JSON (HDF5 may be larger)")
     with parsing("BIOM JSON"):
         content = json.loads(data)
         taxa, samples = ([str(entry["id"]) for entry in content[axis]] for axis in ("rows", "columns"))

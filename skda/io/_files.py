@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 MAX_BYTES = 2**30
+MAX_JSON_BYTES = 2**28
 MAX_CELLS = 200_000_000
+MAX_TEXT_CELLS = 20_000_000
 MAX_IDS = 20_000_000
 
 ZIP = b"PK\x03\x04"

@@ -1,6 +1,6 @@
 """Matching a metadata sheet to a table's samples by ID."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 from anndata import AnnData
@@ -22,38 +22,37 @@ _DIRECTIVES = {
 
 @dataclass(frozen=True)
 class Metadata:
-    """A sheet's text by sample ID, what QIIME 2 directives say of its columns, and where it stands."""
+    """A sheet's text, its page, and what QIIME 2 directives say of its columns."""
 
     cells: pd.DataFrame
-    declared: dict[str, Declared]
     page: Page
+    declared: dict[str, Declared] = field(default_factory=dict)
 
+    def column_names(self) -> set[str]:
+        """In lower case, except any that may also be a sample's ID."""
+        ids = self.cells.loc[
+            :, [not j or bool(SAMPLE_HEADER.fullmatch(name)) for j, name in enumerate(self.cells)]
+        ]
+        return set(map(str.casefold, self.cells)) - set(map(str.casefold, ids.to_numpy().ravel()))
 
-def column_names(cells: pd.DataFrame) -> set[str]:
-    """A sheet's column names in lower case, except any that may also be a sample's ID."""
-    ids = [cells.iloc[:, 0], *(cells[name] for name in cells if SAMPLE_HEADER.fullmatch(name))]
-    return {name.casefold() for name in cells} - {cell.casefold() for column in ids for cell in column}
-
-
-def sheet_metadata(
-    cells: pd.DataFrame, page: Page, table: AnnData, id_column: str | None, record: Record
-) -> Metadata:
-    """Set directives and comments apart, and find the column whose IDs are on an axis of ``table``."""
-    first = cells.iloc[:, 0]
-    types, schemes = (_directive(cells, name) for name in _DIRECTIVES)
-    if id_column is not None and id_column not in cells:
-        raise ReadError(f"It has no column {id_column!r}. Columns: {listed(cells, 20)}.")
-    record.facts["id_column"] = id_column = _id_column(cells, table) if id_column is None else id_column
-    ids = cells[id_column]
-    is_sample = ids.isin(table.obs_names) | ids.isin(table.var_names)
-    cells = cells[is_sample | ~first.str.startswith("#")]
-    blank = cells[id_column] == ""
-    record.leave_out("metadata_lines", map(str, cells.index[blank]), "metadata lines without a sample ID")
-    if blank.all():
-        raise ReadError("It has no row with a sample ID.")
-    cells = cells[~blank].set_index(id_column).drop(columns="", errors="ignore")
-    check_unique(cells.index, "sample IDs")
-    return Metadata(cells, {name: Declared(types[name], schemes[name]) for name in cells}, page)
+    def by_sample(self, table: AnnData, id_column: str | None, record: Record) -> "Metadata":
+        """Drop directives and comments, and index by the column whose IDs are on an axis of ``table``."""
+        cells = self.cells
+        first = cells.iloc[:, 0]
+        types, schemes = (_directive(cells, name) for name in _DIRECTIVES)
+        if id_column is not None and id_column not in cells:
+            raise ReadError(f"It has no column {id_column!r}. Columns: {listed(cells, 20)}.")
+        record.facts["id_column"] = id_column = _id_column(cells, table) if id_column is None else id_column
+        ids = cells[id_column]
+        is_sample = ids.isin(table.obs_names) | ids.isin(table.var_names)
+        cells = cells[is_sample | ~first.str.startswith("#")]
+        blank = cells[id_column] == ""
+        record.leave_out("metadata_lines", map(str, cells.index[blank]), "metadata lines without a sample ID")
+        if blank.all():
+            raise ReadError("It has no row with a sample ID.")
+        cells = cells[~blank].set_index(id_column).drop(columns="", errors="ignore")
+        check_unique(cells.index, "sample IDs")
+        return Metadata(cells, self.page, {name: Declared(types[name], schemes[name]) for name in cells})
 
 
 def _directive(cells: pd.DataFrame, name: str) -> dict[str, str]:

@@ -1,19 +1,16 @@
-"""Deciding whether a table's rows or its columns are the samples, and what describes each."""
+"""Deciding whether a table's rows or its columns are the samples."""
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from skda._inputs.messages import listed
-from skda._inputs.numerals import is_number
-from skda._inputs.table import check_abundances
 from skda._spelling import option
-from skda.io._columns import Conventions, storable, stored_columns, typed_columns
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._ids import partners
 from skda.io._layouts import Orientation
-from skda.io._matrix import ANNOTATIONS, SAMPLE_FACT, TAXON_ID, TAXONOMY_COLUMNS
+from skda.io._matrix import TAXON_ID, TAXONOMY_COLUMNS
 from skda.io._record import Record
 from skda.io._sheet import SAMPLE_HEADER, TAXON_HEADER
 from skda.pp._lineage import is_lineage
@@ -29,38 +26,6 @@ def orient(table: FeatureTable, given: Orientation | None, known_samples: list[s
             table.data.X = table.data.X.tocsr()
 
 
-def describe_axes(table: FeatureTable, named: set[str], conventions: Conventions, record: Record) -> None:
-    """Check an oriented table and type its text. `named` are the metadata's columns, in lower case."""
-    is_named = np.array([name.casefold() in named for name in table.data.var_names], dtype=bool)
-    record.leave_out(
-        "table_columns", table.data.var_names[is_named], "the table's own copies of metadata columns"
-    )
-    table.keep(taxa=~is_named)
-    data = table.data
-    if table.format == "h5ad":
-        marked = data.uns.get("skda_read", {}).get("as_written", ())
-        data.obs = stored_columns(data.obs, marked, conventions, record)
-        return
-    check_abundances(data.X, data.obs_names, data.var_names)
-    if not sparse.issparse(data.X):
-        unknown = [name for name in data.obs if name.casefold() not in named]
-        has_text = not all(map(is_number, filter(None, data.obs[unknown].to_numpy().ravel())))
-        if has_text and not _are_taxa(data.var_names):
-            # Beside such text, a weight or a score would pass for a taxon.
-            raise ReadError(
-                f"It has sample information that is not abundances: {listed(unknown)}. "
-                "Move all sample information to the metadata file."
-            )
-        if unknown:
-            is_expected = table.corner == "index" or all(map(SAMPLE_FACT.fullmatch, unknown))
-            say = record.notes.append if is_expected else record.warn
-            say(f"Read as sample information, not as taxa: {listed(unknown, 20)}.")
-        others = [name for name in data.var if name.lower() not in ANNOTATIONS]
-        record.leave_out("text_columns", others, "of the abundances the columns that describe taxa")
-    data.obs = typed_columns(data.obs, conventions, record, table.page, {})
-    data.var = storable(data.var.astype("category"), record)
-
-
 def _find_orientation(table: FeatureTable, known_samples: list[str]) -> tuple[Orientation, str]:
     """Return the orientation and the evidence for it. ``known_samples`` are the metadata's IDs."""
     if table.orientation:
@@ -71,7 +36,7 @@ def _find_orientation(table: FeatureTable, known_samples: list[str]) -> tuple[Or
     # Each clue is (speaks for rows, speaks for columns); the first that takes one side decides.
     clues = {
         "sample IDs": (_matches_better(in_rows, in_columns), _matches_better(in_columns, in_rows)),
-        "taxon names": (_are_taxa(columns), _are_taxa(rows) or has_taxonomy),
+        "taxon names": (are_taxa(columns), are_taxa(rows) or has_taxonomy),
         "totals": (_sums_to_whole(table.data.X, axis=1), _sums_to_whole(table.data.X, axis=0)),
         "header": (bool(SAMPLE_HEADER.fullmatch(table.corner)), bool(TAXON_HEADER.fullmatch(table.corner))),
     }
@@ -95,7 +60,7 @@ def _matches_better(found: np.ndarray, other: np.ndarray) -> bool:
     return bool(found.any() and found.sum() >= other.sum() and found.mean() >= other.mean())
 
 
-def _are_taxa(ids: pd.Index) -> bool:
+def are_taxa(ids: pd.Index) -> bool:
     ids = ids.drop("Unassigned", errors="ignore")
     return sum(is_lineage(name) or bool(TAXON_ID.fullmatch(name)) for name in ids) > len(ids) / 2
 

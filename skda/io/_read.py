@@ -1,38 +1,27 @@
 """From a table file and a metadata file to one AnnData."""
 
-import os
-import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
 from anndata import AnnData
 
 from skda._inputs.dates import DATE_ORDERS
-from skda._inputs.messages import check_choice, listed
+from skda._inputs.messages import check_choice
 from skda._inputs.terms import require_column
 from skda._spelling import option
-from skda.io import _workbooks
 from skda.io._columns import Conventions
-from skda.io._containers import hdf5_table, json_table
-from skda.io._features import FeatureTable
-from skda.io._files import HDF5, ReadError, Source, open_source
-from skda.io._layouts import Layout, Orientation, find_layout
+from skda.io._input import File, Input
+from skda.io._layouts import Layout, Orientation
 from skda.io._matrix import sheet_table
-from skda.io._metadata import annotate, column_names, sheet_metadata
-from skda.io._nesting import drop_strata, keep_one_rank
-from skda.io._orientation import describe_axes, orient
+from skda.io._metadata import annotate
+from skda.io._orientation import orient
 from skda.io._record import Record
-from skda.io._rows import Page, pages
-from skda.io._sheet import Sheet
-from skda.io._taxonomy import add_ranks, add_taxonomy
+from skda.io._taxa import describe_axes, keep_taxa
+from skda.io._taxonomy import add_taxonomy
 from skda.pp import aggregate
 from skda.pp._lineage import check_rank
 
-File = str | os.PathLike[str]
 Codes = str | float | Iterable[str | float]
 
 
@@ -125,39 +114,28 @@ def read(
     check_choice(option("date_order"), date_order, (None, *DATE_ORDERS))
     rank = None if rank is None else check_rank(rank)
     conventions, record = Conventions(missing, merge_labels, decimal, date_order), Record()
-    table_file = _Input(table, "table", record)
-    metadata_file = None if metadata is None else _Input(metadata, "metadata", record)
-    is_one_file = metadata_file is not None and metadata_file.path.resolve() == table_file.path.resolve()
-    with table_file.blamed():
-        found = _open_table(table_file, encoding, sheet, metadata_sheet if is_one_file else None)
-    named, samples = set[str](), None
-    if metadata_file:
-        with metadata_file.blamed():
-            book = metadata_file.pages(
-                open_source(metadata_file.path, "metadata.tsv"), metadata_encoding or encoding
-            )
-            taken = table_file.sheet if is_one_file else None
-            rows = metadata_file.use(_workbooks.metadata_sheet(book, metadata_sheet, taken, _some_ids(found)))
-            named = column_names(cells := rows.frame())
+    table_file = Input(table, "table", encoding, sheet, record)
+    metadata_file = None
+    if metadata is not None:
+        metadata_file = Input(metadata, "metadata", metadata_encoding or encoding, metadata_sheet, record)
+    found = table_file.table(metadata_file)
+    rows = metadata_file.metadata(table_file, found) if metadata_file else None
+    named = rows.column_names() if rows else set()
     with table_file.blamed():
         features = sheet_table(found, named, decimal, record) if isinstance(found, Layout) else found
-    if metadata_file:
+    if metadata_file and rows:
         with metadata_file.blamed():
-            samples = sheet_metadata(cells, rows.page, features.data, id_column, record)
+            rows = rows.by_sample(features.data, id_column, record)
     with table_file.blamed():
-        orient(features, orientation, list(samples.cells.index) if samples else [], record)
+        orient(features, orientation, list(rows.cells.index) if rows else [], record)
+        own_rank = keep_taxa(features, named, rank, record)
         describe_axes(features, named, conventions, record)
-        drop_strata(features, record)
-        own_rank = keep_one_rank(features, rank, record)
-        if features.format != "h5ad":
-            add_ranks(features.data)
     if taxonomy is not None:
-        with (taxonomy_file := _Input(taxonomy, "taxonomy", record)).blamed():
-            source = open_source(taxonomy_file.path, "taxonomy.tsv")
-            add_taxonomy(features.data, taxonomy_file.pages(source, encoding), record)
-    if metadata_file and samples:
+        with (taxonomy_file := Input(taxonomy, "taxonomy", encoding, None, record)).blamed():
+            add_taxonomy(features.data, taxonomy_file.pages(), record)
+    if metadata_file and rows:
         with metadata_file.blamed():
-            annotate(features, samples, conventions, drop_unmatched, record)
+            annotate(features, rows, conventions, drop_unmatched, record)
     for name in missing if isinstance(missing, Mapping) else ():
         require_column(name, features.data.obs.columns, option("missing"))
     adata = _at_rank(features.data, own_rank, rank, record)
@@ -165,71 +143,6 @@ def read(
     for note in record.warnings:
         warnings.warn(note, stacklevel=2)
     return adata
-
-
-class _Input:
-    """One of the files given, and the worksheet of it in use."""
-
-    def __init__(self, file: File, role: str, record: Record) -> None:
-        self.path, self.role, self.record = Path(file).expanduser(), role, record
-        self.sheet: str | None = None
-        self._pages: list[Page] = []
-        record.facts[role] = self.path.name
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Put the file's name at the start of any refusal, and its other worksheets at the end."""
-        try:
-            yield
-        except ValueError as error:
-            message = f"Cannot use {self.path.name} as the {self.role}. {error}"
-            if self.sheet and (others := self._other_sheets()):
-                choice = option("sheet" if self.role == "table" else "metadata_sheet")
-                message += f" This is sheet {self.sheet!r}; {choice} can choose among {listed(others, 20)}."
-            raise ValueError(message) from None
-
-    def pages(self, source: Source, encoding: str) -> list[Page]:
-        if source.read(4) == HDF5:
-            raise ReadError("It is a BIOM or h5ad table. Give a CSV, TSV or xlsx sheet.")
-        self._pages = pages(source, encoding)
-        return self._pages
-
-    def use(self, sheet: Sheet) -> Sheet:
-        self.sheet = sheet.page.name or None
-        self.record.leave_out("title_rows", sheet.titles, "lines above the header")
-        if self.sheet:
-            self.record.facts[f"{self.role}_sheet"] = self.sheet
-            if self.role == "table":
-                self.record.leave_out("sheets", self._other_sheets(), "of the table the other worksheets")
-            elif self._other_sheets():
-                self.record.notes.append(f"Read the {self.role} from worksheet {self.sheet!r}.")
-        return sheet
-
-    def _other_sheets(self) -> list[str]:
-        return [
-            page.name
-            for page in self._pages
-            if page.name != self.sheet and not page.hidden and any(page.rows())
-        ]
-
-
-def _open_table(file: _Input, encoding: str, sheet: str | None, taken: str | None) -> FeatureTable | Layout:
-    """A container is read whole. A sheet waits for the metadata, which says what in it is no taxon."""
-    source = open_source(file.path, "feature-table.biom")
-    start = source.read(1000)
-    if start.startswith(HDF5):
-        table = hdf5_table(source.read())
-        return replace(table, format="qza") if source.is_artifact else table
-    if re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', start):
-        return json_table(source.read())
-    rows = file.use(_workbooks.table_sheet(file.pages(source, encoding), sheet, taken))
-    return find_layout(rows, Path(file.path.name.removesuffix(".gz")).stem, file.record)
-
-
-def _some_ids(table: FeatureTable | Layout) -> set[str]:
-    if isinstance(table, Layout):
-        return {*table.sheet.header[1:], *table.sheet.top_of(0)}
-    return {*table.data.obs_names, *table.data.var_names}
 
 
 def _at_rank(adata: AnnData, own_rank: str | None, rank: str | None, record: Record) -> AnnData:

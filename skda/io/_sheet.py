@@ -81,7 +81,8 @@ class Sheet:
     def frame(self) -> pd.DataFrame:
         """All cells as stripped text, indexed by line."""
         check_unique(self.header, "column names")
-        rows = list(self.rows())
+        rows = list(islice(self.rows(), _files.MAX_TEXT_CELLS // len(self.header) + 1))
+        check_size(len(rows) * len(self.header), _files.MAX_TEXT_CELLS, "cells of metadata or taxonomy")
         cells = [list(map(str.strip, row.cells)) for row in rows]
         return pd.DataFrame(cells, [row.line for row in rows], self.header, dtype=object)
 

@@ -9,13 +9,7 @@ from skda.io._record import Record
 from skda.io._rows import Page
 from skda.io._sheet import first_rows, is_comment, read_sheet
 from skda.io._workbooks import taxonomy_sheet
-from skda.pp._lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN, RANKS, is_lineage, rank_table
-
-
-def add_ranks(adata: AnnData) -> None:
-    """Put a column per known rank first in ``var``, in place of rank columns spelled otherwise."""
-    others = [name for name in adata.var if name.lower() not in RANK_OF_COLUMN]
-    adata.var = rank_table(adata.var).join(adata.var[others])
+from skda.pp._lineage import LINEAGE_COLUMNS, RANKS, is_lineage, rank_table
 
 
 def add_taxonomy(adata: AnnData, pages: list[Page], record: Record) -> None:

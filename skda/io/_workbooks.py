@@ -7,9 +7,15 @@ from skda._inputs.messages import listed
 from skda._inputs.numerals import is_number
 from skda._spelling import option
 from skda.io._files import ReadError
+from skda.io._ids import partners
 from skda.io._rows import Page
 from skda.io._sheet import Sheet, read_sheet
 from skda.pp._lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN
+
+
+def visible(pages: list[Page], taken: str | None) -> list[Page]:
+    """The pages that are neither hidden, empty nor called `taken`."""
+    return [page for page in pages if not page.hidden and page.name != taken and any(page.rows())]
 
 
 def _candidates(pages: list[Page], name: str | None, taken: str | None = None) -> list[Sheet]:
@@ -18,12 +24,12 @@ def _candidates(pages: list[Page], name: str | None, taken: str | None = None) -
         if not (named := [page for page in pages if page.name == name]):
             raise ReadError(f"It has no sheet {name!r}. Sheets: {listed((page.name for page in pages), 20)}.")
         return [read_sheet(named[0])]
-    visible = [page for page in pages if not page.hidden and page.name != taken and any(page.rows())]
+    shown = visible(pages, taken)
     sheets = []
-    for page in visible if len(visible) > 1 else ():
+    for page in shown if len(shown) > 1 else ():
         with suppress(ReadError):
             sheets += [sheet for sheet in [read_sheet(page)] if sheet.head]
-    return sheets or [read_sheet((visible or pages)[0])]
+    return sheets or [read_sheet((shown or pages)[0])]
 
 
 def _numbers_in(sheet: Sheet) -> int:
@@ -61,7 +67,7 @@ def metadata_sheet(pages: list[Page], name: str | None, taken: str | None, ids: 
         for sheet in sheets
         if not has_taxonomy(sheet) and not all(name in ids for name in sheet.header[1:])
     ] or sheets
-    shared = [len({cell for row in sheet.head for cell in row.cells if cell in ids}) for sheet in sheets]
+    shared = [len(partners({cell for row in sheet.head for cell in row.cells}, ids)) for sheet in sheets]
     return next(sheet for sheet, count in zip(sheets, shared, strict=True) if count >= max(shared) * 0.75)
 
 

@@ -13,6 +13,7 @@ from skda._inputs.messages import check_unique, listed
 from skda._inputs.table import Table
 from skda._spelling import option
 from skda.pp._lineage import RANKS, check_rank, rank_table, untold_at
+from skda.pp._nesting import SAMPLES_COMPARED, one_rank
 from skda.pp._table import TableTransformer, like, var_of
 
 _MOST_UNTOLD = 0.05
@@ -24,7 +25,8 @@ def aggregate(data: Any, rank: str, *, taxonomy: Taxonomy = None, layer: str | N
 
     Taxa are grouped by their whole lineage, so genera called "uncultured" in two families stay apart.
     Taxa without a name at ``rank`` are summed under their last named ancestor, so every sample keeps
-    its total, and the sums at several ranks share each sample's depth.
+    its total, and the sums at several ranks share each sample's depth. Of a table that lists its reads at
+    every rank, as MetaPhlAn's does, the rows of one rank are used.
 
     Parameters
     ----------
@@ -63,7 +65,7 @@ def aggregate(data: Any, rank: str, *, taxonomy: Taxonomy = None, layer: str | N
     s2                           8      2
     """
     table = Table(data, layer)
-    groups, var = _group(_annotations(data, table, taxonomy), rank)
+    groups, var = _group(table, _annotations(data, table, taxonomy), rank)
     return like(data, table, _sum_groups(table, groups), var)
 
 
@@ -87,7 +89,7 @@ class TaxonAggregator(TableTransformer):
     Attributes
     ----------
     groups_ : ndarray of shape (n_taxa,)
-        The output column of each input taxon.
+        The output column of each input taxon, or -1 where a table of several ranks counts its reads again.
     taxonomy_ : DataFrame
         The ranks of each output column, and in ``n_taxa`` how many taxa it sums.
     n_features_in_ : int
@@ -135,7 +137,7 @@ class TaxonAggregator(TableTransformer):
             self.groups_ = np.arange(len(table.taxa))
             self.taxonomy_ = pd.DataFrame({"n_taxa": 1}, index=table.taxa)
         else:
-            self.groups_, self.taxonomy_ = _group(_annotations(X, table, self.taxonomy), self.rank)
+            self.groups_, self.taxonomy_ = _group(table, _annotations(X, table, self.taxonomy), self.rank)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -187,9 +189,16 @@ def _annotations(data: Any, table: Table, taxonomy: Taxonomy) -> pd.DataFrame:
     return frame.loc[taxa]
 
 
-def _group(annotations: pd.DataFrame, rank: str) -> tuple[np.ndarray, pd.DataFrame]:
-    """Return the group of each taxon, and a row of ranks per group."""
-    rank, ranks = check_rank(rank), rank_table(annotations)
+def _group(table: Table, annotations: pd.DataFrame, rank: str) -> tuple[np.ndarray, pd.DataFrame]:
+    """Return the group of each taxon, or -1 for a row of another rank, and a row of ranks per group."""
+    rank = check_rank(rank)
+    kept = one_rank(annotations, table.in_memory(slice(SAMPLES_COMPARED)), rank).kept
+    if not kept.all():
+        warnings.warn(
+            f"The table lists its reads at several ranks. Left out {(~kept).sum():,} rows.", stacklevel=3
+        )
+    annotations = annotations[kept]
+    ranks = rank_table(annotations)
     _check_told(annotations, ranks, rank)
     if rank not in ranks:
         raise ValueError(
@@ -201,7 +210,9 @@ def _group(annotations: pd.DataFrame, rank: str) -> tuple[np.ndarray, pd.DataFra
     position = {lineage: j for j, lineage in enumerate(sorted(set(lineages)))}
     groups = np.array([position[lineage] for lineage in lineages])
     var = ranks.iloc[np.unique(groups, return_index=True)[1]].set_axis(_names(list(position), rank))
-    return groups, var.assign(n_taxa=np.bincount(groups))
+    of_taxon = np.full(len(kept), -1)
+    of_taxon[kept] = groups
+    return of_taxon, var.assign(n_taxa=np.bincount(groups))
 
 
 def _check_told(annotations: pd.DataFrame, ranks: pd.DataFrame, rank: str) -> None:
@@ -239,8 +250,9 @@ def _short_name(lineage: tuple[str, ...], rank: str) -> str:
 
 def _sum_groups(table: Table, groups: np.ndarray) -> Any:
     # 64-bit sums, because a group's total can overflow the table's own type.
-    ones = np.ones(len(groups), dtype=np.float64 if table.matrix.dtype.kind == "f" else np.int64)
-    members = sparse.csr_matrix((ones, (np.arange(len(groups)), groups)))
+    taxa = np.flatnonzero(groups >= 0)
+    ones = np.ones(len(taxa), dtype=np.float64 if table.matrix.dtype.kind == "f" else np.int64)
+    members = sparse.csr_matrix((ones, (taxa, groups[taxa])), (len(groups), groups.max() + 1))
     if table.format != "dense":
         return table.in_memory() @ members
     # A dense table is copied to be multiplied, so a few rows at a time.

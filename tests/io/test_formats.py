@@ -249,6 +249,15 @@ def test_size_limits(monkeypatch, write, workbook, table, tmp_path):
             read(path)
 
 
+def test_size_limits_of_json_and_metadata(monkeypatch, write, table, biom_table):
+    monkeypatch.setattr(_files, "MAX_JSON_BYTES", 100)
+    monkeypatch.setattr(_files, "MAX_TEXT_CELLS", 5)
+    with pytest.raises(ValueError, match="100 bytes for BIOM as JSON"):
+        read(write("t.biom", biom_table.to_json("test")))
+    with pytest.raises(ValueError, match="5 cells of metadata"):
+        read(table, write("m.csv", "id,g\nS1,a\nS2,a\nS3,b\n"))
+
+
 def test_missing_file_and_folder(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"absent\.csv"):
         read(tmp_path / "absent.csv")

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from skda.io import read
+from skda.pp import TaxonAggregator, aggregate
 
 SPECIES = pd.DataFrame(
     [[50.0, 10, 0], [20, 0, 35], [25, 60, 40], [5, 30, 25]],
@@ -46,6 +47,19 @@ def test_a_table_of_every_rank_keeps_one(spelling, transposed, write):
     path = write("t.tsv", (frame.T if transposed else frame).to_csv(sep="\t"))
     assert read(path).X.tolist() == SPECIES.T.to_numpy().tolist()
     assert np.sort(read(path, rank="genus").X).tolist() == GENERA
+
+
+@pytest.mark.parametrize("spelling", ["GTDB", "LEfSe"])
+def test_a_frame_of_every_rank_is_summed_once(spelling):
+    frame = every_rank(SPELLINGS[spelling]).T
+    for summed in (lambda: aggregate(frame, "genus"), lambda: TaxonAggregator().fit_transform(frame)):
+        with pytest.warns(UserWarning, match="several ranks"):
+            assert np.sort(summed()).tolist() == GENERA
+
+
+def test_one_large_group_of_unresolved_reads_is_not_a_total(write):
+    text = "taxon,a,b\nk__B;f__E,90,70\nk__B;f__E;g__K,4,0\nk__B;f__E;g__S,6,30\n"
+    assert read(write("t.csv", text)).X.sum() == 200
 
 
 def test_nesting_in_biom_and_in_annotation_columns(write):

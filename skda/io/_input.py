@@ -1,0 +1,88 @@
+"""One of the files given to `read`: the table, the metadata or the taxonomy."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from skda._inputs.messages import listed
+from skda._spelling import option
+from skda.io import _workbooks
+from skda.io._containers import hdf5_table, json_table
+from skda.io._features import FeatureTable
+from skda.io._files import HDF5, ReadError, open_source
+from skda.io._layouts import Layout, find_layout
+from skda.io._metadata import Metadata
+from skda.io._record import Record
+from skda.io._rows import Page, pages
+from skda.io._sheet import Sheet
+
+File = str | os.PathLike[str]
+
+
+class Input:
+    """`sheet` is the worksheet asked for and, once the file is open, the one in use."""
+
+    def __init__(self, file: File, role: str, encoding: str, sheet: str | None, record: Record) -> None:
+        self.path, self.role, self.encoding = Path(file).expanduser(), role, encoding
+        self.sheet, self.record = sheet, record
+        self.other_sheets: list[str] = []
+        record.facts[role] = self.path.name
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Put the file's name at the start of any refusal, and its other worksheets at the end."""
+        try:
+            yield
+        except ValueError as error:
+            message = f"Cannot use {self.path.name} as the {self.role}. {error}"
+            if self.other_sheets:
+                choice = option("sheet" if self.role == "table" else "metadata_sheet")
+                message += (
+                    f" This is sheet {self.sheet!r}; {choice} can choose {listed(self.other_sheets, 20)}."
+                )
+            raise ValueError(message) from None
+
+    def table(self, metadata: "Input | None") -> FeatureTable | Layout:
+        """A container is read whole. A sheet waits for the metadata, which says what in it is no taxon."""
+        with self.blamed():
+            source = open_source(self.path, "feature-table.biom")
+            if source.read(4) == HDF5:
+                table = hdf5_table(source.read())
+                return replace(table, format="qza") if source.is_artifact else table
+            if re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', source.read(1000)):
+                return json_table(source)
+            book = pages(source, self.encoding)
+            sheet = self._use(_workbooks.table_sheet(book, self.sheet, self._taken_by(metadata)), book)
+            self.record.leave_out("sheets", self.other_sheets, "of the table the other worksheets")
+            return find_layout(sheet, Path(self.path.name.removesuffix(".gz")).stem, self.record)
+
+    def metadata(self, table: "Input", found: FeatureTable | Layout) -> Metadata:
+        if isinstance(found, Layout):
+            ids = pd.Index([*found.sheet.header[1:], *found.sheet.top_of(0)])
+        else:
+            ids = found.data.obs_names.append(found.data.var_names)
+        with self.blamed():
+            book = self.pages()
+            sheet = self._use(_workbooks.metadata_sheet(book, self.sheet, self._taken_by(table), ids), book)
+            return Metadata(sheet.frame(), sheet.page)
+
+    def pages(self) -> list[Page]:
+        source = open_source(self.path, f"{self.role}.tsv")
+        if source.read(4) == HDF5:
+            raise ReadError("It is a BIOM or h5ad table. Give a CSV, TSV or xlsx sheet.")
+        return pages(source, self.encoding)
+
+    def _taken_by(self, other: "Input | None") -> str | None:
+        return other.sheet if other and other.path.resolve() == self.path.resolve() else None
+
+    def _use(self, sheet: Sheet, book: list[Page]) -> Sheet:
+        self.record.leave_out("title_rows", sheet.titles, "lines above the header")
+        if sheet.page.name:
+            self.sheet = self.record.facts[f"{self.role}_sheet"] = sheet.page.name
+            self.other_sheets = [page.name for page in _workbooks.visible(book, self.sheet)]
+        return sheet

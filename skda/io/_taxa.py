@@ -1,0 +1,83 @@
+"""What in an oriented table is a taxon, so that only abundances count, and each read once."""
+
+import re
+
+import numpy as np
+from scipy import sparse
+
+from skda._inputs.messages import listed
+from skda._inputs.numerals import is_number
+from skda._inputs.table import check_abundances
+from skda.io._columns import Conventions, storable, stored_columns, typed_columns
+from skda.io._features import FeatureTable
+from skda.io._files import ReadError
+from skda.io._matrix import ANNOTATIONS, SAMPLE_FACT
+from skda.io._orientation import are_taxa
+from skda.io._record import Record
+from skda.pp._lineage import RANK_OF_COLUMN, is_lineage, rank_table
+from skda.pp._nesting import SAMPLES_COMPARED, one_rank
+
+_STRATUM = re.compile(r"[^|]+\|([gs]__[^|]*|unclassified)")
+_FUNCTION = re.compile(r"(UniRef|UN(MAPPED|INTEGRATED|GROUPED)|K\d{5}|GO:|PF\d|EC:|[\d.-]{7}|[^|]*(PWY|RXN))")
+
+
+def keep_taxa(table: FeatureTable, named: set[str], rank: str | None, record: Record) -> str | None:
+    """Returns the taxa's rank, if it is known. `named` are the metadata's columns, in lower case."""
+
+    def leave_out(key: str, unwanted: np.ndarray, why: str) -> None:
+        record.leave_out(key, table.data.var_names[unwanted], why)
+        table.keep(taxa=~unwanted)
+
+    is_named = np.array([name.casefold() in named for name in table.data.var_names])
+    leave_out("table_columns", is_named, "the table's own copies of metadata columns")
+    if table.format != "h5ad":  # whose counts may be in a layer
+        check_abundances(table.data.X, table.data.obs_names, table.data.var_names)
+    leave_out("stratified_rows", _strata(table), "rows that split a feature by taxon")
+    data = table.data
+    chosen = one_rank(data.var, data.X[:SAMPLES_COMPARED], rank, is_metaphlan=table.format == "metaphlan")
+    leave_out("other_ranks", ~chosen.kept, f"rows that are not at {chosen.rank or 'the lowest'} rank")
+    return chosen.rank
+
+
+def _strata(table: FeatureTable) -> np.ndarray:
+    """HUMAnN lists each gene family or pathway whole, and again split by taxon."""
+    names = table.data.var_names
+    split = np.array(["|" in name for name in names], dtype=bool)
+    wholes = {
+        name.partition("|")[0] for name in names[split] if _STRATUM.fullmatch(name) or _FUNCTION.match(name)
+    }
+    if table.format == "humann" and split.all():
+        raise ReadError("It has only rows stratified by taxon. Give HUMAnN's full or unstratified table.")
+    return split & (
+        table.format == "humann" or any(name in names and not is_lineage(name) for name in wholes)
+    )
+
+
+def describe_axes(table: FeatureTable, named: set[str], conventions: Conventions, record: Record) -> None:
+    """Type the text that came with the table, and put a column per known rank first in ``var``."""
+    data = table.data
+    if table.format == "h5ad":
+        marked = list(data.uns.get("skda_read", {}).get("as_written", ()))
+        data.obs = stored_columns(data.obs, marked, conventions, record)
+        return
+    if not sparse.issparse(data.X):  # a sheet, in which skda told text from abundances
+        _report_facts(table, [name for name in data.obs if name.casefold() not in named], record)
+        others = [name for name in data.var if name.lower() not in ANNOTATIONS]
+        record.leave_out("text_columns", others, "of the abundances the columns that describe taxa")
+    data.obs = typed_columns(data.obs, conventions, record, table.page, {})
+    var = storable(data.var.astype("category"), record)
+    data.var = rank_table(var).join(var[[name for name in var if name.lower() not in RANK_OF_COLUMN]])
+
+
+def _report_facts(table: FeatureTable, facts: list[str], record: Record) -> None:
+    has_text = not all(map(is_number, filter(None, table.data.obs[facts].to_numpy().ravel())))
+    if has_text and not are_taxa(table.data.var_names):
+        # Beside such text, a weight or a score would pass for a taxon.
+        raise ReadError(
+            f"It has sample information that is not abundances: {listed(facts)}. "
+            "Move all sample information to the metadata file."
+        )
+    if facts:
+        is_expected = table.corner == "index" or all(map(SAMPLE_FACT.fullmatch, facts))
+        say = record.notes.append if is_expected else record.warn
+        say(f"Read as sample information, not as taxa: {listed(facts, 20)}.")
