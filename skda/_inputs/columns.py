@@ -1,6 +1,7 @@
 """What a metadata column means: numbers, dates or groups. Only columns in use come here."""
 
 import re
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,6 @@ from skda._inputs.labels import (
     other_spellings,
     relabelled,
     text_factor,
-    tidied,
 )
 from skda._inputs.messages import listed, warn
 from skda._inputs.missing import UNKNOWN, is_missing_number, missing_labels, number_codes
@@ -26,6 +26,7 @@ _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 # 007 and 7 may be two subjects, and a float cannot tell 16-digit codes apart.
 CODE = re.compile(r"0\d+|\d{16,}")
+Measured: TypeAlias = np.ndarray | pd.Series  # numbers, or dates and durations
 
 
 def read_column(column: pd.Series, as_factor: bool = False) -> np.ndarray | pd.Categorical:
@@ -33,14 +34,20 @@ def read_column(column: pd.Series, as_factor: bool = False) -> np.ndarray | pd.C
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {column.name!r}.")
     if as_factor:
-        return _groups(column)
-    meant = interpreted(column)
-    if isinstance(meant.dtype, pd.CategoricalDtype):
-        return meant.array
-    values = in_days(meant) if meant.dtype.kind in "mM" else meant.to_numpy()
+        factor = text_factor(column)
+        return factor if is_as_written(column) else _groups(str(column.name), factor)
+    meant = _meaning(column)
+    if isinstance(meant, pd.Categorical):
+        return meant
+    values = in_days(meant) if isinstance(meant, pd.Series) else meant
     if np.isinf(values).any():
         raise ValueError(f"{column.name!r} is infinite in samples {listed(column.index[np.isinf(values)])}.")
     return values
+
+
+def interpreted(column: pd.Series) -> pd.Series:
+    """The column as floats, dates, durations or a categorical of text."""
+    return pd.Series(_meaning(column))
 
 
 def in_days(times: pd.Series) -> np.ndarray:
@@ -50,8 +57,7 @@ def in_days(times: pd.Series) -> np.ndarray:
     return (times / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)
 
 
-def interpreted(column: pd.Series) -> pd.Series:
-    """The column as floats, dates, durations or a categorical of text."""
+def _meaning(column: pd.Series) -> Measured | pd.Categorical:
     name, kind = str(column.name), column.dtype.kind
     held = pd.api.types.infer_dtype(column) if column.dtype == object else None
     if kind in "mM":
@@ -60,18 +66,21 @@ def interpreted(column: pd.Series) -> pd.Series:
         return pd.to_datetime(column, utc=True)
     if kind in "iuf" or held in _NUMERIC:
         return _numbers(name, column.to_numpy(dtype=float, na_value=np.nan))
+    factor = text_factor(column)
+    if is_as_written(column):
+        return factor
     is_numbered = (
         isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories.dtype.kind in "iuf"
     )
-    if not (is_numbered or is_as_written(column)) and (meant := _from_text(name, column)) is not None:
-        return meant
-    groups = _groups(column)
-    if not is_as_written(column):
-        check_spelling(name, level_counts(groups))
-    return pd.Series(groups)
+    measured = None if is_numbered else _from_text(name, factor, held in ("mixed", "mixed-integer"))
+    if measured is not None:
+        return measured
+    groups = _groups(name, factor)
+    check_spelling(name, level_counts(groups))
+    return groups
 
 
-def _numbers(name: str, values: np.ndarray) -> pd.Series:
+def _numbers(name: str, values: np.ndarray) -> Measured:
     codes = number_codes(values)
     if codes.likely:
         raise Doubt(
@@ -79,38 +88,31 @@ def _numbers(name: str, values: np.ndarray) -> pd.Series:
             f"looks like a code for missing. Empty those cells, or read the file with "
             f"{option('missing', label(codes.likely[0]))}. If it is real, give the column in another unit."
         )
-    numbers = pd.Series(np.where(np.isin(values, codes.certain), np.nan, values) if codes.certain else values)
-    present = values[numbers.notna()]
-    if (
-        len(present)
-        and 19_000_101 <= present.min() <= present.max() <= 20_991_231
-        and not (present % 1).any()
-    ):
-        dates = pd.to_datetime(numbers.map(label), format="%Y%m%d", errors="coerce")
+    if codes.certain:
+        values = np.where(np.isin(values, codes.certain), np.nan, values)
+    present = values[~np.isnan(values)]
+    if len(present) and 19_000_101 <= present.min() <= present.max() <= 20_991_231:  # QIIME's YYYYMMDD
+        dates = pd.to_datetime(pd.Series(values).map(label), format="%Y%m%d", errors="coerce")
         if dates.count() == len(present):
             return dates
-    return numbers
+    return values
 
 
-def _from_text(name: str, column: pd.Series) -> pd.Series | None:
-    """Dates or numbers, or None if the text names groups."""
-    factor = text_factor(column)
-    factor = relabelled(factor, [tidied(level) for level in factor.categories])
+def _from_text(name: str, factor: pd.Categorical, has_numbers: bool) -> Measured | None:
+    """Dates or numbers, or None if the text names groups. `has_numbers` if some cells were not text."""
     everything = level_counts(factor)
     counts = {text: count for text, count in everything.items() if not is_missing_number(text)}
-    cells = pd.Series(factor).astype(object)
     if dates := to_dates(name, sorted(counts.keys() - missing_labels(counts))):
-        return pd.to_datetime(cells.map(dates), utc=True)
+        return pd.to_datetime(pd.Series(factor).astype(object).map(dates), utc=True)
     if not (found := quantities(name, counts)):
         return None
     values = to_floats(name, found, separator=";", decimal=None)
     # Text that any program would have read as numbers was made text on purpose, or by mistake.
     is_plain = len(counts) == len(everything) and all(map(_PLAIN_NUMBER.fullmatch, counts))
-    is_mixed = pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
-    if (is_plain and not is_mixed) or any(map(CODE.fullmatch, counts)):
+    if (is_plain and not has_numbers) or any(map(CODE.fullmatch, counts)):
         _check_numbered_groups(name, counts)
         return None
-    return _numbers(name, cells.map(values).to_numpy(dtype=float))
+    return _numbers(name, pd.Series(factor).astype(object).map(values).to_numpy(dtype=float))
 
 
 def _check_numbered_groups(name: str, counts: dict[str, int]) -> None:
@@ -122,17 +124,14 @@ def _check_numbered_groups(name: str, counts: dict[str, int]) -> None:
         )
 
 
-def _groups(column: pd.Series) -> pd.Categorical:
+def _groups(name: str, factor: pd.Categorical) -> pd.Categorical:
     """A factor without codes for missing, and with one spelling of each label."""
-    factor = text_factor(column)
-    if is_as_written(column):
-        return factor
     counts = level_counts(factor)
     missing = missing_labels(counts) | set(filter(UNKNOWN.fullmatch, counts))
     merged = other_spellings({text: count for text, count in counts.items() if text not in missing})
     if merged:
         alike = listed(sorted({*merged, *merged.values()}))
-        warn(f"Joined labels of {column.name!r} that differ only by case or spaces: {alike}.")
+        warn(f"Joined labels of {name!r} that differ only by case or spaces: {alike}.")
     if not (missing or merged):
         return factor
     return relabelled(

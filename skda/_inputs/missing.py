@@ -24,7 +24,7 @@ _SIGNS = re.compile(r"[?.]+|_+|[-−]9{2,}([.,][09]+)?")
 _CODE_AMONG_WORDS = re.compile(r"(-[19]|-?(9{2,}|99+[78]|8{3,}|7{3,}))(\.0)?")
 _CODES = np.array([99, 99.9, 99.99, 777, 888, 997, 998, 999, 999.9, 999.99, 7777, 8888, 9998, 9999, 9999.9])
 _CODES = np.concatenate([_CODES, [10**digits - 1 for digits in range(5, 11)]])
-_CODES = np.concatenate([_CODES, -_CODES, [9, -9, -1]])
+_CODES = np.sort(np.concatenate([_CODES, -_CODES, [9, -9, -1]]))
 
 
 def is_missing_number(label: str) -> bool:
@@ -59,7 +59,7 @@ class NumberCodes(NamedTuple):
 def number_codes(values: np.ndarray) -> NumberCodes:
     """The usual codes among `values` that lie far from all the other values."""
     present = values[np.isfinite(values)]
-    is_code = np.isin(present, _CODES)
+    is_code = _CODES.take(np.searchsorted(_CODES, present), mode="clip") == present
     if is_code.all() or not is_code.any():
         return NumberCodes([], [])
     codes, rest = np.unique(present[is_code]).tolist(), np.unique(present[~is_code])

@@ -20,10 +20,10 @@ _PATTERNS = {
 _PLAIN = re.compile(r"\d+\.\d+(?:[eE]-\d\d?)?")
 _TO_PLAIN = {mark: str.maketrans(mark + "−", ".-", thousands) for mark, thousands in _THOUSANDS.items()}
 # A digit within a unit follows a letter, as in kg/m2.
-_WITH_UNIT = re.compile(r"(?P<number>.*?\d)(?P<unit> ?(?:[^\W\d_]|[%‰°/$€£¥])(?:\D|(?<=[^\W\d])\d$)*)")
+_WITH_UNIT = re.compile(r"(?P<number>.*?\d)(?P<unit>\s*(?:[^\W\d_]|[%‰°/$€£¥])(?:\D|(?<=[^\W\d])\d$)*)")
 _WITH_CURRENCY = re.compile(r"(?P<unit>[$€£¥]) ?(?P<number>.*)")
 _USUAL_UNIT = re.compile(
-    r"[ %‰°$€£¥].*|[dghlmswy]|[a-z]{3,}|.*/.*|(?i:yo|yrs?|mos?|wks?|hrs?|[kmµμunp][glm]|cm|lb|bp)"
+    r"[\s%‰°$€£¥].*|[dghlmswy]|[a-z]{3,}|.*/.*|(?i:yo|yrs?|mos?|wks?|hrs?|[kmµμunp][glm]|cm|lb|bp)"
 )
 _PLURAL = re.compile(r"(?<=\w\w)s?\.?$")
 _NEEDS_NO_UNIT = re.compile(r"0|-?9{3,}|-99")  # zero, and codes for missing

@@ -9,17 +9,16 @@ from skda._inputs.messages import listed
 from skda._spelling import option
 
 # What sequencers add to a sample's name, then file names, MetaPhlAn, HUMAnN, Kraken and Bracken.
-_SUFFIX = re.compile(
+_SUFFIX = (
     r"([._-]S\d+)?([._-]L\d{3})?([._-][RI][12](_001)?|_[12](?=\.f))?"
     r"([._]((taxonomic_)?profile|Abundance(-\w+)?|bracken(\.\w+)?|kraken2?|k?report|metaphlan\d?|kneaddata"
     r"|([FR]_)?filt(ered)?|trim(med)?|paired|merged|f(ast)?[aq]|gz|txt|tsv))*"
 )
+_BEFORE_SUFFIX = re.compile(rf"(?=[._-])(?={_SUFFIX}$)")
 
 
 def _stems(name: str) -> list[str]:
-    return [
-        name[: mark.start()] for mark in re.finditer("[._-]", name) if _SUFFIX.fullmatch(name, mark.start())
-    ]
+    return [name[: place.start()] for place in _BEFORE_SUFFIX.finditer(name)]
 
 
 def partners(samples: Collection[str], ids: Collection[str]) -> dict[str, str]:
@@ -36,11 +35,10 @@ def partners(samples: Collection[str], ids: Collection[str]) -> dict[str, str]:
         for stem in _stems(name):
             longer.setdefault(stem, []).append(name)
     for name in samples:
-        if (
-            name not in pairs
-            and len(found := [*spare.intersection(_stems(name)), *longer.get(name, ())]) == 1
-        ):
-            pairs[name] = found[0]
+        if name not in pairs and (name in longer or _BEFORE_SUFFIX.search(name)):
+            found = [*spare.intersection(_stems(name)), *longer.get(name, ())]
+            if len(found) == 1:
+                pairs[name] = found[0]
     return pairs
 
 

@@ -225,7 +225,7 @@ def test_biom_with_wrong_indices_or_shape(hdf5, biom_table, write):
 def test_declared_hdf5_sizes_are_refused(hdf5):
     with h5py.File(hdf5, "r+") as file:
         file.attrs["shape"] = [10**10, 3]
-    with pytest.raises(ValueError, match="limit of 20,000,000 samples or taxa"):
+    with pytest.raises(ValueError, match="limit of 5,000,000 samples or taxa"):
         read(hdf5)
     with h5py.File(hdf5, "r+") as file:
         file.create_dataset("X", shape=(10**6, 10**6), dtype=float, chunks=True)
