@@ -35,6 +35,10 @@ def obs_of(adata: AnnData) -> pd.DataFrame:
     return adata.obs if isinstance(adata.obs, pd.DataFrame) else adata.obs.to_memory()
 
 
+def var_of(adata: AnnData) -> pd.DataFrame:
+    return adata.var if isinstance(adata.var, pd.DataFrame) else adata.var.to_memory()
+
+
 def wants_frames(transformer: Any) -> bool:
     """`set_output` has no public getter, and cannot turn an AnnData into a frame itself."""
     config = getattr(transformer, "_sklearn_output_config", {})

@@ -14,6 +14,7 @@ import pandas as pd
 from anndata import AnnData
 
 from skda._inputs.labels import label
+from skda._inputs.lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN, is_lineage
 from skda._inputs.messages import check_unique, listed
 from skda._inputs.missing import is_missing_number
 from skda._inputs.numerals import NumberReader, is_number
@@ -22,7 +23,6 @@ from skda.io._files import ReadError
 from skda.io._layouts import Layout
 from skda.io._record import Record
 from skda.io._sheet import Sheet, is_comment, names_ids
-from skda.pp._lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN, is_lineage
 
 TAXONOMY_COLUMNS = {*LINEAGE_COLUMNS, *RANK_OF_COLUMN}
 ANNOTATIONS = TAXONOMY_COLUMNS | {

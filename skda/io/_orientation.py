@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from skda._inputs.lineage import is_lineage
 from skda._inputs.messages import listed
 from skda._spelling import option
 from skda.io._features import FeatureTable
@@ -13,7 +14,6 @@ from skda.io._layouts import Orientation
 from skda.io._matrix import TAXON_ID, TAXONOMY_COLUMNS
 from skda.io._record import Record
 from skda.io._sheet import SAMPLE_HEADER, TAXON_HEADER
-from skda.pp._lineage import is_lineage
 
 
 def orient(table: FeatureTable, given: Orientation | None, known_samples: list[str], record: Record) -> None:

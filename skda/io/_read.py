@@ -7,6 +7,7 @@ from typing import Literal, get_args
 from anndata import AnnData
 
 from skda._inputs.dates import DATE_ORDERS
+from skda._inputs.lineage import check_rank
 from skda._inputs.messages import check_choice
 from skda._inputs.terms import require_column
 from skda._spelling import option
@@ -20,7 +21,6 @@ from skda.io._record import Record
 from skda.io._taxa import describe_axes, keep_taxa
 from skda.io._taxonomy import add_taxonomy
 from skda.pp import aggregate
-from skda.pp._lineage import check_rank
 
 Codes = str | float | Iterable[str | float]
 

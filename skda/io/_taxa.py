@@ -5,7 +5,9 @@ import re
 import numpy as np
 from scipy import sparse
 
+from skda._inputs.lineage import RANK_OF_COLUMN, is_lineage, rank_table
 from skda._inputs.messages import listed
+from skda._inputs.nesting import SAMPLES_COMPARED, one_rank
 from skda._inputs.numerals import is_number
 from skda._inputs.table import check_abundances
 from skda.io._columns import Conventions, storable, stored_columns, typed_columns
@@ -14,8 +16,6 @@ from skda.io._files import ReadError
 from skda.io._matrix import ANNOTATIONS, SAMPLE_FACT
 from skda.io._orientation import are_taxa
 from skda.io._record import Record
-from skda.pp._lineage import RANK_OF_COLUMN, is_lineage, rank_table
-from skda.pp._nesting import SAMPLES_COMPARED, one_rank
 
 _STRATUM = re.compile(r"[^|]+\|([gs]__[^|]*|unclassified)")
 _FUNCTION = re.compile(r"(UniRef|UN(MAPPED|INTEGRATED|GROUPED)|K\d{5}|GO:|PF\d|EC:|[\d.-]{7}|[^|]*(PWY|RXN))")

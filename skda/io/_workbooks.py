@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 
+from skda._inputs.lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN
 from skda._inputs.messages import listed
 from skda._inputs.numerals import is_number
 from skda._spelling import option
@@ -10,7 +11,6 @@ from skda.io._files import ReadError
 from skda.io._ids import partners
 from skda.io._rows import Page
 from skda.io._sheet import Sheet, read_sheet
-from skda.pp._lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN
 
 
 def visible(pages: list[Page], taken: str | None) -> list[Page]:

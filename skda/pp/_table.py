@@ -12,11 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skda._inputs.frames import is_foreign_frame, like_foreign
-from skda._inputs.table import Table, obs_of, wants_frames
-
-
-def var_of(adata: AnnData) -> pd.DataFrame:
-    return adata.var if isinstance(adata.var, pd.DataFrame) else adata.var.to_memory()
+from skda._inputs.table import Table, obs_of, var_of, wants_frames
 
 
 def like(

@@ -8,9 +8,9 @@ import pandas as pd
 from anndata import AnnData
 
 from skda._inference.intervals import INTERVAL_COLUMNS
+from skda._inputs.lineage import rank_table
 from skda._methods.columns import level_column
 from skda._multi.tester import MultiTaxonTester, contrast_levels
-from skda.pp._lineage import rank_table
 
 _PER_LEVEL = (
     "pvalue", "qvalue", "significant", *INTERVAL_COLUMNS, "status", "presence_effect", "presence_pvalue",

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skda._inputs.messages import listed
-from skda.pp._lineage import (
+from skda._inputs.lineage import (
     RANK_OF_COLUMN,
     RANK_OF_LETTER,
     RANKS,
@@ -17,6 +16,7 @@ from skda.pp._lineage import (
     lineages_of,
     split_level,
 )
+from skda._inputs.messages import listed
 
 _RANK_COLUMNS = ("rank", "level", "taxlevel", "tax_rank", "taxrank", "taxonomy_lvl")
 SAMPLES_COMPARED = 50

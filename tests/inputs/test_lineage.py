@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from skda._inputs.lineage import rank_table
 from skda.pp import aggregate
-from skda.pp._lineage import rank_table
 
 SILVA = "Bacteria;Firmicutes;Clostridia;Lachnospirales;Lachnospiraceae;Dorea"
 

@@ -1,0 +1,102 @@
+"""Grouping a table's taxa by their lineage down to a rank, and summing each group."""
+
+from collections import Counter
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from skda._inputs.lineage import RANKS, check_rank, rank_table, untold_at
+from skda._inputs.messages import check_unique, listed, warn
+from skda._inputs.nesting import SAMPLES_COMPARED, one_rank
+from skda._inputs.table import Table, var_of
+from skda._spelling import option
+
+Taxonomy: TypeAlias = pd.DataFrame | pd.Series | None
+_MOST_UNTOLD = 0.05
+
+
+def annotations_of(data: Any, table: Table, taxonomy: Taxonomy) -> pd.DataFrame:
+    """Return what is known of each taxon, in the order of the table's columns."""
+    taxa, n_taxa = table.taxa, len(table.taxa)
+    if taxonomy is None:
+        return var_of(data) if isinstance(data, AnnData) else pd.DataFrame(index=taxa)
+    frame = taxonomy.to_frame("taxonomy") if isinstance(taxonomy, pd.Series) else taxonomy
+    if not table.named:
+        if len(frame) != n_taxa:
+            raise ValueError(f"taxonomy has {len(frame)} rows for the {n_taxa} columns of a bare matrix.")
+        return frame
+    check_unique(frame.index, "taxon IDs in taxonomy")
+    if len(unmatched := taxa.difference(frame.index, sort=False)):
+        raise ValueError(f"taxonomy has no row for {listed(unmatched)}. Index it by the table's taxon IDs.")
+    return frame.loc[taxa]
+
+
+def group_taxa(table: Table, annotations: pd.DataFrame, rank: str) -> tuple[np.ndarray, pd.DataFrame]:
+    """Return the group of each taxon, or -1 for a row of another rank, and a row of ranks per group."""
+    rank = check_rank(rank)
+    kept = one_rank(annotations, table.in_memory(slice(SAMPLES_COMPARED)), rank).kept
+    if not kept.all():
+        warn(f"The table lists its reads at several ranks. Left out {(~kept).sum():,} rows.")
+    annotations = annotations[kept]
+    ranks = rank_table(annotations)
+    _check_told(annotations, ranks, rank)
+    if rank not in ranks:
+        raise ValueError(
+            f"No taxon has a {rank} (known ranks: {', '.join(ranks.columns) or 'none'}). "
+            f"Choose a known rank, or give {option('taxonomy')}."
+        )
+    ranks = ranks[[name for name in ranks if RANKS.index(name) <= RANKS.index(rank)]]
+    lineages = [tuple(row) for row in ranks.to_numpy(dtype=object, na_value="")]
+    position = {lineage: j for j, lineage in enumerate(sorted(set(lineages)))}
+    groups = np.array([position[lineage] for lineage in lineages])
+    var = ranks.iloc[np.unique(groups, return_index=True)[1]].set_axis(_names(list(position), rank))
+    of_taxon = np.full(len(kept), -1)
+    of_taxon[kept] = groups
+    return of_taxon, var.assign(n_taxa=np.bincount(groups))
+
+
+def _check_told(annotations: pd.DataFrame, ranks: pd.DataFrame, rank: str) -> None:
+    """A few stray lineages, such as eukaryotes in a 16S table, stay unassigned. More are refused."""
+    untold = untold_at(annotations, rank) & (ranks[rank].isna().to_numpy() if rank in ranks else True)
+    if not untold.any():
+        return
+    found = (
+        f"The ranks cannot be told in the lineages of {untold.sum()} taxa "
+        f"({listed(annotations.index[untold], 3)}): they have no prefixes, and not one level per rank"
+    )
+    if untold.mean() > _MOST_UNTOLD:
+        raise ValueError(
+            f"{found}. Give {option('taxonomy')} with a column per rank, or prefixes such as g__."
+        )
+    warn(f"{found}. They are summed as unassigned at {rank} rank.")
+
+
+def _names(lineages: list[tuple[str, ...]], rank: str) -> list[str]:
+    short = [_short_name(lineage, rank) for lineage in lineages]
+    uses = Counter(short)
+    return [
+        name if uses[name] == 1 else ";".join(level or "unassigned" for level in lineage)
+        for name, lineage in zip(short, lineages, strict=True)
+    ]
+
+
+def _short_name(lineage: tuple[str, ...], rank: str) -> str:
+    named = [level for level in lineage if level]
+    if not lineage[-1]:
+        return " ".join(["unassigned", *named[-1:]])
+    is_epithet = rank == "species" and lineage[-1][0].islower()
+    return " ".join(named[-2:]) if is_epithet else lineage[-1]
+
+
+def sum_groups(table: Table, groups: np.ndarray) -> Any:
+    # 64-bit sums, because a group's total can overflow the table's own type.
+    taxa = np.flatnonzero(groups >= 0)
+    ones = np.ones(len(taxa), dtype=np.float64 if table.matrix.dtype.kind == "f" else np.int64)
+    members = sparse.csr_matrix((ones, (taxa, groups[taxa])), (len(groups), groups.max() + 1))
+    if table.format != "dense":
+        return table.in_memory() @ members
+    # A dense table is copied to be multiplied, so a few rows at a time.
+    return np.concatenate([block @ members for *_, block in table.blocks()])
