@@ -24,6 +24,7 @@ from skda._spelling import option
 MOST_NUMBERED_LEVELS = 20
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_STARTS_AS_NUMBER = re.compile(r"[~≈<>≤≥(]? ?\d")
 # 007 and 7 may be two subjects, and a float cannot tell 16-digit codes apart.
 CODE = re.compile(r"0\d+|\d{16,}")
 Measured: TypeAlias = np.ndarray | pd.Series  # numbers, or dates and durations
@@ -105,6 +106,8 @@ def _from_text(name: str, factor: pd.Categorical, has_numbers: bool) -> Measured
     if dates := to_dates(name, sorted(counts.keys() - missing_labels(counts))):
         return pd.to_datetime(pd.Series(factor).astype(object).map(dates), utc=True)
     if not (found := quantities(name, counts)):
+        if all(map(_STARTS_AS_NUMBER.match, counts)):
+            _check_numbered_groups(name, counts)
         return None
     values = to_floats(name, found, separator=";", decimal=None)
     # Text that any program would have read as numbers was made text on purpose, or by mistake.

@@ -11,19 +11,22 @@ from skda._inputs.numerals import Doubt
 from skda._spelling import option
 
 DATE_ORDERS = ("dmy", "mdy")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?P<m>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?P<m>{'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 _DAY, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<y>\d{4}|\d\d)"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = r"(?:,?[ T](?P<time>\d\d?:\d\d.*))?"
 _CLEAR = [
-    re.compile(pattern + _TIME, re.IGNORECASE)
+    re.compile(_WEEKDAY + pattern + _TIME, re.IGNORECASE)
     for pattern in (
         r"(?P<y>(?:19|20)\d\d)[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
         r"(?P<y>(?:19|20)\d\d)-(?P<m>\d\d)",
         rf"(?P<y>\d{{4}})[ /-]{_MONTH}[ /-]{_DAY}",
         rf"{_DAY}[ ./-]*{_MONTH}[ ,/-]*{_YEAR}",
         rf"{_MONTH}[ /-]{_DAY}[ ,/-]+{_YEAR}",
-        rf"{_MONTH}[ /-](?P<y>\d{{4}})",
+        rf"{_MONTH}(?:-|[ /](?=\d{{4}})){_YEAR}",
+        r"(?P<m>\d\d?)/(?P<y>(?:19|20)\d\d)",
+        r"(?P<y>\d{4})年(?P<m>\d\d?)月(?P<d>\d\d?)日",
     )
 ]
 _OPEN = re.compile(rf"(?P<a>\d\d?)(?P<mark>[-/.]) ?(?P<b>\d\d?)(?P=mark) ?(?P<c>\d{{4}}|\d\d){_TIME}")
@@ -42,7 +45,7 @@ def _moment(match: re.Match[str], order: str) -> pd.Timestamp | None:
     if len(parts["y"]) <= 2:  # the latest such year that is not in the future
         year += 2000 if 2000 + year <= datetime.date.today().year + 1 else 1900
     try:
-        number = int(month) if month.isdigit() else _MONTHS.index(month) + 1
+        number = int(month) if month.isdigit() else MONTHS.index(month) + 1
         day = datetime.date(year, number, int(parts.get("d", 1)))
         moment = pd.Timestamp(f"{day} {parts['time'] or '00:00'}")
     except ValueError:

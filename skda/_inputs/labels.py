@@ -42,6 +42,8 @@ def is_as_written(column: pd.Series) -> bool:
 def relabelled(factor: pd.Categorical, names: list[str | None]) -> pd.Categorical:
     """Give each level a new name. Levels of one name become one, and those without a name missing."""
     levels = [name for name in dict.fromkeys(names) if name]
+    if factor.categories.inferred_type == "string" and factor.categories.is_monotonic_increasing:
+        levels.sort()  # so that a stray spelling does not decide which level comes first
     position: dict[str | None, int] = {name: k for k, name in enumerate(levels)}
     codes = np.array([*(position.get(name, -1) for name in names), -1])
     return pd.Categorical.from_codes(codes[factor.codes], levels)

@@ -16,11 +16,12 @@ MISSING = re.compile(
     rf"|not[ _]available|{INSDC.pattern})"
 )
 UNKNOWN = re.compile(
-    r"unknown|unkn?|n/k|n\.d\.?|no[ _]data|not[ _](known|recorded|reported|given|specified|measured|done)",
+    r"unknown|unkn?|(?-i:nd)|n/k|n\.d\.?|no[ _]data"
+    r"|not[ _](known|recorded|reported|given|specified|measured|done)",
     re.IGNORECASE,
 )
 _DASHES = re.compile(r"[-–—−]+")
-_SIGNS = re.compile(r"[?.]+|_+|[-−]9{2,}([.,][09]+)?")
+_SIGNS = re.compile(r"[?.*_]+|\((blank|empty)\)|[-−]9{2,}([.,][09]+)?")
 _CODE_AMONG_WORDS = re.compile(r"(-[19]|-?(9{2,}|99+[78]|8{3,}|7{3,}))(\.0)?")
 _CODES = np.array([99, 99.9, 99.99, 777, 888, 997, 998, 999, 999.9, 999.99, 7777, 8888, 9998, 9999, 9999.9])
 _CODES = np.concatenate([_CODES, [10**digits - 1 for digits in range(5, 11)]])
@@ -72,7 +73,7 @@ def _stands_out(code: float, rest: np.ndarray) -> bool:
     low, high = rest[0], rest[-1]
     if len(rest) < 2:
         return False
-    if code == 9:
+    if code == 9 or (code == -1 and low == 1 and high == 2):
         return rest.tolist() in ([0, 1], [1, 2])
     if code > 0:
         return bool(code - high > 3 * (high - low))

@@ -1,5 +1,6 @@
 """Tables that list a read at several ranks, as MetaPhlAn, Kraken and LEfSe do."""
 
+import re
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from skda._inputs.lineage import (
 from skda._inputs.messages import listed
 
 _RANK_COLUMNS = ("rank", "level", "taxlevel", "tax_rank", "taxrank", "taxonomy_lvl")
+_OTHER_SEPARATOR = re.compile(r"(?:Bacteria|Archaea)(\s*[./,>]\s*)")
 SAMPLES_COMPARED = 50
 _ROUNDING = 0.01
 
@@ -35,23 +37,49 @@ def one_rank(var: pd.DataFrame, values: Any, rank: str | None, *, is_metaphlan: 
 
     `values` are the abundances of a few samples. Any other table is kept whole.
     """
-    names = list(map(str, var.index))
-    in_ids = any(is_lineage(name) or ";" in name or "|" in name for name in names)
-    lineages = names if in_ids else lineages_of(var)
-    # Rows that share a lineage are ASVs or the like, and hold their own reads.
-    are_distinct = len(set(lineages)) == len(names)
-    paths = [tuple(levels_of(text)) if are_distinct else () for text in lineages]
+    paths = _paths(var)
+    # QIIME 2 pads the lineages of reads classified no further, which makes them look like their own totals.
+    is_padded = not is_metaphlan and bool((_parents(paths) < 0).all())
+    paths = list(map(_unpadded, paths)) if is_padded else paths
     parents, ranks = _parents(paths), _own_ranks(var, paths)
     present = [name for name in RANKS if name in ranks]
     if is_metaphlan and present and (parents < 0).all():
         return OneRank(ranks != "", present[0] if len(present) == 1 else None)
-    if not (is_metaphlan or _counts_again(sparse.csc_array(values, dtype=float), parents, ranks, var.index)):
-        return OneRank(np.ones(len(names), dtype=bool))
+    values = sparse.csc_array(values, dtype=float)
+    has_ranks_alone = all(len(path) < 2 for path in paths)
+    if not (
+        is_metaphlan
+        or (has_ranks_alone and _ranks_repeat(values, ranks))
+        or _counts_again(values, parents, var.index, is_padded)
+    ):
+        return OneRank(np.ones(len(var), dtype=bool))
     if not present:
-        return OneRank(~np.isin(np.arange(len(names)), parents))
+        return OneRank(~np.isin(np.arange(len(var)), parents))
     lower = [name for name in present if RANKS.index(name) >= RANKS.index(rank or "species")]
     kept = ranks == (chosen := lower[0] if lower else present[-1])
     return OneRank(kept & ~(kept[parents] & (parents >= 0)), chosen)  # a domain and its kingdom are one rank
+
+
+def _paths(var: pd.DataFrame) -> list[tuple[str, ...]]:
+    """Each taxon's levels, from its ID, a lineage column or rank columns."""
+    names = list(map(str, var.index))
+    columns = [name for name in var if str(name).lower() in RANK_OF_COLUMN]
+    if other := next(filter(None, map(_OTHER_SEPARATOR.match, names)), None):
+        paths = [tuple(name.split(other[1])) for name in names]
+    elif any(is_lineage(name) or ";" in name or "|" in name for name in names):
+        paths = [tuple(levels_of(name)) for name in names]
+    elif len(columns) > 1:
+        paths = list(map(tuple, var[columns].astype(object).fillna("").astype(str).to_numpy()))
+    else:
+        paths = [tuple(levels_of(text)) if text else () for text in lineages_of(var)]
+    # Rows that share a lineage are ASVs or the like, and hold their own reads.
+    return paths if len(set(paths)) == len(paths) else [()] * len(paths)
+
+
+def _unpadded(path: tuple[str, ...]) -> tuple[str, ...]:
+    while path and split_level(path[-1])[1] in ("", "NA"):
+        path = path[:-1]
+    return path
 
 
 def _parents(paths: list[tuple[str, ...]]) -> np.ndarray:
@@ -73,16 +101,21 @@ def _own_ranks(var: pd.DataFrame, paths: list[tuple[str, ...]]) -> np.ndarray:
     return np.array([known.get(word, "") for word in words], dtype=object)
 
 
-def _counts_again(values: Any, parents: np.ndarray, ranks: np.ndarray, names: pd.Index) -> bool:
+def _ranks_repeat(values: Any, ranks: np.ndarray) -> bool:
+    """Whether the rows of one rank sum to the same as the more numerous rows of the next."""
+    rows = [ranks == rank for rank in RANKS if rank in ranks]
+    return any(a.sum() < b.sum() and _agree(values @ a, values @ b) for a, b in pairwise(rows))
+
+
+def _counts_again(values: Any, parents: np.ndarray, names: pd.Index, is_padded: bool) -> bool:
     """Whether a clade's row holds the reads of the rows below it, not just those classified no further."""
-    totals = [values @ (ranks == rank) for rank in RANKS if rank in ranks]
-    if any(_agree(upper, lower) for upper, lower in pairwise(totals)):
-        return True
     children = np.flatnonzero(parents >= 0)
     clades, of_child = np.unique(parents[children], return_inverse=True)
     if not len(clades):
         return False
-    is_clade = np.isin(np.arange(len(parents)), clades)
+    is_clade, has_branches = np.isin(np.arange(len(parents)), clades), len(children) > len(clades)
+    if is_padded and not has_branches:
+        return False
     if _agree(values @ (is_clade & (parents < 0)), values @ (~is_clade & (parents >= 0))):
         return True
     membership = sparse.csc_array((np.ones(len(children)), (children, of_child)), (len(parents), len(clades)))
@@ -91,7 +124,8 @@ def _counts_again(values: Any, parents: np.ndarray, ranks: np.ndarray, names: pd
     holds, found = (own >= below - slack).all(axis=0), below.any(axis=0)
     equal = (np.abs(own - below) <= _ROUNDING * below).all(axis=0) & found
     # One large group of unresolved reads can outweigh its few relatives; in a whole tree that is no chance.
-    is_tree = len(children) > len(parents) / 2 and found.sum() >= 3
+    fewest = 1 if "|" in str(names[children[0]]) else 2  # bars are MetaPhlAn's and Kraken's spelling
+    is_tree = not is_padded and len(children) > len(parents) / 2 and found.sum() >= fewest
     if holds[found].sum() >= 0.9 * found.sum():
         return bool(is_tree or equal.sum() > found.sum() / 3)
     if equal.sum() > found.sum() / 3:

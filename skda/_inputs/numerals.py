@@ -21,12 +21,14 @@ _PLAIN = re.compile(r"\d+\.\d+(?:[eE]-\d\d?)?")
 _TO_PLAIN = {mark: str.maketrans(mark + "−", ".-", thousands) for mark, thousands in _THOUSANDS.items()}
 # A digit within a unit follows a letter, as in kg/m2.
 _WITH_UNIT = re.compile(r"(?P<number>.*?\d)(?P<unit>\s*(?:[^\W\d_]|[%‰°/$€£¥])(?:\D|(?<=[^\W\d])\d$)*)")
+_WITH_RATE = re.compile(r"(?P<number>\S+)(?P<unit> [x×]? ?10\S+/\w+)")
 _WITH_CURRENCY = re.compile(r"(?P<unit>[$€£¥]) ?(?P<number>.*)")
 _USUAL_UNIT = re.compile(
     r"[\s%‰°$€£¥].*|[dghlmswy]|[a-z]{3,}|.*/.*|(?i:yo|yrs?|mos?|wks?|hrs?|[kmµμunp][glm]|cm|lb|bp)"
 )
 _PLURAL = re.compile(r"(?<=\w\w)s?\.?$")
 _NEEDS_NO_UNIT = re.compile(r"0|-?9{3,}|-99")  # zero, and codes for missing
+_SYNONYMS = {"y": "year", "yr": "year", "mo": "month", "w": "week", "wk": "week", "d": "day", "h": "hour"}
 _LOOKALIKES = str.maketrans("OoIl", "0011")
 FEW_LEVELS = 8
 
@@ -98,12 +100,13 @@ def _quantity(label: str, many: bool) -> Quantity | None:
     """Among a few labels, `16S` and `2B` are names; only a usual unit may touch its number."""
     if is_number(label):
         return Quantity(label, "")
-    match = _WITH_UNIT.fullmatch(label) or _WITH_CURRENCY.fullmatch(label)
+    match = _WITH_RATE.fullmatch(label) or _WITH_UNIT.fullmatch(label) or _WITH_CURRENCY.fullmatch(label)
     if not match or not is_number(match["number"]):
         return None
     if not (_USUAL_UNIT.fullmatch(match["unit"]) or (many and match["unit"].isalpha())):
         return None
-    return Quantity(match["number"], _PLURAL.sub("", match["unit"].strip().casefold()))
+    unit = _PLURAL.sub("", match["unit"].strip().casefold())
+    return Quantity(match["number"], _SYNONYMS.get(unit, unit))
 
 
 def _is_garbled(label: str) -> bool:

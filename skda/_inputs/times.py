@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skda._inputs.columns import in_days, interpreted
+from skda._inputs.dates import MONTHS
 from skda._inputs.labels import level_counts
 
 # The dash of `Week-4` joins, and that of `Day -4` is a minus.
@@ -24,6 +25,7 @@ _STAGES = {
     r"during.*|mid\b.*": 1,
     r"post.*|after.*|end\b.*|final|eot": 2,
     r"wash.?out|follow.?up|fu": 3,
+    **{f"{month}[a-z]*": k for k, month in enumerate(MONTHS, start=1)},
 }
 
 

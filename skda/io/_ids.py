@@ -14,7 +14,7 @@ _SUFFIX = (
     r"([._]((taxonomic_)?profile|Abundance(-\w+)?|bracken(\.\w+)?|kraken2?|k?report|metaphlan\d?|kneaddata"
     r"|([FR]_)?filt(ered)?|trim(med)?|paired|merged|f(ast)?[aq]|gz|txt|tsv))*"
 )
-_BEFORE_SUFFIX = re.compile(rf"(?=[._-])(?={_SUFFIX}$)")
+_BEFORE_SUFFIX = re.compile(rf"(?=[._-])(?={_SUFFIX}$)", re.IGNORECASE)
 
 
 def _stems(name: str) -> list[str]:

@@ -2,10 +2,10 @@
 
 import math
 import re
+import struct
 from array import array
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._layouts import Layout
 from skda.io._record import Record
-from skda.io._sheet import Sheet, is_comment, names_ids
+from skda.io._sheet import Sheet, is_comment, names_ids, plain_name
 
 TAXONOMY_COLUMNS = {*LINEAGE_COLUMNS, *RANK_OF_COLUMN}
 ANNOTATIONS = TAXONOMY_COLUMNS | {
@@ -36,11 +36,11 @@ SAMPLE_FACT = re.compile(
     re.IGNORECASE,
 )
 _OTHER_TAXON = re.compile(
-    r"^(un(assigned|classified|known|mapped)|others?$)|spike|[;|].*[;|]|bacter|cocc|(aceae|iales|ella)$",
-    re.IGNORECASE,
+    r"^((?i:un(assigned|classified|known|mapped))|Others?$)|(?i:spike)|[;|].*[;|]"
+    r"|^[A-Z]\w*(bacter(ia|ium|oides)?|coccus|aceae|iales|ella)\b"
 )
 _MOST_CELLS_WIDENED = 20_000_000
-_TOTAL = re.compile(r"(grand )?(totals?|sum)([ _]?(reads|counts?))?:?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average)([ _]?(reads|counts?))?:?", re.IGNORECASE)
 
 
 class _Columns(NamedTuple):
@@ -49,6 +49,21 @@ class _Columns(NamedTuple):
     values: list[bool]
     text: list[bool]
     began_as_text: list[bool]
+
+
+class _Abundances(dict[str, float]):
+    """The value of each cell, NaN for a blank, or a KeyError. Most cells repeat, so each is parsed once."""
+
+    def __init__(self, reader: NumberReader) -> None:
+        self.reader = reader
+
+    def __missing__(self, cell: str) -> float:
+        value = self.reader(text := cell.strip())
+        if text and math.isnan(value):
+            raise KeyError(text)
+        if len(self) > 100_000:
+            self.clear()
+        return self.setdefault(cell, int(value) if value.is_integer() else value)
 
 
 @dataclass
@@ -65,17 +80,17 @@ class _Scan:
     def add(self, row: list[float]) -> None:
         """Counts take four bytes each, until a value needs eight."""
         try:
-            self.values.fromlist(row)
-        except (TypeError, OverflowError):
+            self.values.frombytes(struct.pack(f"{len(row)}{self.values.typecode}", *row))
+        except struct.error:
             self.values = array("d", self.values)
             self.values.fromlist(row)
 
 
 def sheet_table(layout: Layout, named: Collection[str], decimal: str | None, record: Record) -> FeatureTable:
-    """Read the abundances. `named` are the metadata's columns, in lower case, which are never taxa."""
+    """Read the abundances. `named` are the metadata's columns, as plain names, which are never taxa."""
 
     def is_skipped(name: str) -> bool:
-        return bool(_TOTAL.fullmatch(name)) or (name.casefold() in named and name.lower() not in ANNOTATIONS)
+        return bool(_TOTAL.fullmatch(name)) or (plain_name(name) in named and name.lower() not in ANNOTATIONS)
 
     sheet = layout.sheet.where(lambda cells: not _is_remark(cells))
     columns = _sort_columns(sheet, is_skipped)
@@ -123,12 +138,13 @@ def _sample_facts(names: Sequence[str], beside_text: bool) -> np.ndarray:
     ]
     if not run:
         return facts
-    others = np.array([not _OTHER_TAXON.search(name) for name in names])
+    others = np.array([not (_OTHER_TAXON.search(name) or TAXON_ID.fullmatch(name)) for name in names])
     others[run] = False
-    is_whole = [bool(re.match(r"[dk]__|D_0__|.*[;|]", names[j])) for j in run]
-    is_bar_plot = all(is_whole) and not others[: run[0]].any()
-    is_run = not others[run[0] : run[-1]].any() and (is_bar_plot or len(run) > (others & ~facts).sum())
-    return facts | others if is_run else facts
+    is_whole = all(re.match(r"[dk]__|D_0__|.*[;|]", names[j]) for j in run)
+    is_most = len(run) > (others & ~facts).sum()
+    if is_whole:
+        return facts | others if is_most or not others[: run[0]].any() else facts
+    return facts | others if is_most and not others[run[0] : run[-1]].any() else facts
 
 
 def _sort_columns(sheet: Sheet, is_skipped: Callable[[str], bool]) -> _Columns:
@@ -148,14 +164,7 @@ def _sort_columns(sheet: Sheet, is_skipped: Callable[[str], bool]) -> _Columns:
 
 
 def _scan(sheet: Sheet, columns: _Columns, is_skipped: Callable[[str], bool], reader: NumberReader) -> _Scan:
-    @lru_cache(maxsize=2**16)
-    def abundance(cell: str) -> float:
-        """NaN for a blank."""
-        value = reader(cell := cell.strip())
-        if cell and math.isnan(value):
-            raise KeyError(cell)
-        return int(value) if value.is_integer() else value
-
+    abundances = _Abundances(reader)
     scan = _Scan(skipped=list(filter(is_skipped, sheet.header[1:])))
     for line, cells in sheet.rows():
         name, numbers = cells[0].strip(), list(compress(cells, columns.values))
@@ -167,7 +176,7 @@ def _scan(sheet: Sheet, columns: _Columns, is_skipped: Callable[[str], bool], re
             scan.text_rows[name] = list(map(str.strip, numbers))
         else:
             try:
-                scan.add(list(map(abundance, numbers)))
+                scan.add(list(map(abundances.__getitem__, numbers)))
             except KeyError as error:
                 j = next(
                     j for j, cell in enumerate(cells) if columns.values[j] and cell.strip() == error.args[0]

@@ -12,7 +12,7 @@ from skda.io._files import ReadError
 from skda.io._ids import explain_mismatch, partners
 from skda.io._record import Record
 from skda.io._rows import Page
-from skda.io._sheet import SAMPLE_HEADER
+from skda.io._sheet import SAMPLE_HEADER, plain_name
 
 _DIRECTIVES = {
     "#q2:types": ("categorical", "numeric"),
@@ -29,11 +29,11 @@ class Metadata:
     declared: dict[str, Declared] = field(default_factory=dict)
 
     def column_names(self) -> set[str]:
-        """In lower case, except any that may also be a sample's ID."""
+        """Their plain names, except any that may also be a sample's ID."""
         ids = self.cells.loc[
             :, [not j or bool(SAMPLE_HEADER.fullmatch(name)) for j, name in enumerate(self.cells)]
         ]
-        return set(map(str.casefold, self.cells)) - set(map(str.casefold, ids.to_numpy().ravel()))
+        return set(map(plain_name, self.cells)) - set(map(plain_name, ids.to_numpy().ravel()))
 
     def by_sample(self, table: AnnData, id_column: str | None, record: Record) -> "Metadata":
         """Drop directives and comments, and index by the column whose IDs are on an axis of ``table``."""

@@ -16,6 +16,7 @@ from skda.io._files import ReadError, check_size
 from skda.io._rows import Page, Row
 
 ONE_COLUMN = "It has only one column. Separate the columns with tabs, commas or semicolons."
+_PUNCTUATION = re.compile(r"[\W_]")
 SAMPLE_HEADER = re.compile(r"#?\s*samples?([ _.-]?(id|name)s?)?", re.IGNORECASE)
 TAXON_HEADER = re.compile(
     r"#?\s*(otu|asv|feature|taxon|taxa|taxonomy|clade|species|genus|pathway|gene family)s?"
@@ -31,6 +32,11 @@ def names_ids(cell: str) -> bool:
     )
 
 
+def plain_name(name: str) -> str:
+    """A column's name without the case and punctuation that R and people change."""
+    return _PUNCTUATION.sub("", name.casefold()) or name
+
+
 def is_comment(cells: list[str]) -> bool:
     return cells[0].lstrip().startswith(("#", "```"))
 
@@ -44,7 +50,7 @@ def first_rows(rows: Iterator[Row]) -> list[Row]:
     head, cells = [], 0
     for row in islice(rows, 100):
         head.append(Row(row.line, list(map(str.strip, row.cells))))
-        if (cells := cells + len(row.cells)) > 500_000 and len(head) > 4:
+        if (cells := cells + len(row.cells)) > 50_000 and len(head) >= 12:
             break
     return head
 

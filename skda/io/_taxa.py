@@ -16,19 +16,20 @@ from skda.io._files import ReadError
 from skda.io._matrix import ANNOTATIONS, SAMPLE_FACT
 from skda.io._orientation import are_taxa
 from skda.io._record import Record
+from skda.io._sheet import plain_name
 
 _STRATUM = re.compile(r"[^|]+\|([gs]__[^|]*|unclassified)")
 _FUNCTION = re.compile(r"(UniRef|UN(MAPPED|INTEGRATED|GROUPED)|K\d{5}|GO:|PF\d|EC:|[\d.-]{7}|[^|]*(PWY|RXN))")
 
 
 def keep_taxa(table: FeatureTable, named: set[str], rank: str | None, record: Record) -> str | None:
-    """Returns the taxa's rank, if it is known. `named` are the metadata's columns, in lower case."""
+    """Returns the taxa's rank, if it is known. `named` are the metadata's columns, as plain names."""
 
     def leave_out(key: str, unwanted: np.ndarray, why: str) -> None:
         record.leave_out(key, table.data.var_names[unwanted], why)
         table.keep(taxa=~unwanted)
 
-    is_named = np.array([name.casefold() in named for name in table.data.var_names])
+    is_named = np.array([plain_name(name) in named for name in table.data.var_names])
     leave_out("table_columns", is_named, "the table's own copies of metadata columns")
     if table.format != "h5ad":  # whose counts may be in a layer
         check_abundances(table.data.X, table.data.obs_names, table.data.var_names)
@@ -61,7 +62,7 @@ def describe_axes(table: FeatureTable, named: set[str], conventions: Conventions
         data.obs = stored_columns(data.obs, marked, conventions, record)
         return
     if not sparse.issparse(data.X):  # a sheet, in which skda told text from abundances
-        _report_facts(table, [name for name in data.obs if name.casefold() not in named], record)
+        _report_facts(table, [name for name in data.obs if plain_name(name) not in named], record)
         others = [name for name in data.var if name.lower() not in ANNOTATIONS]
         record.leave_out("text_columns", others, "of the abundances the columns that describe taxa")
     data.obs = typed_columns(data.obs, conventions, record, table.page, {})

@@ -21,14 +21,26 @@ def levels(values):
 
 
 @pytest.mark.parametrize(
-    "spelling", ["{:g} y", "{:g}y", "{:g}Y", "{:g}%", "{:g} years", "{:g} kg/m2", "{:g}°C", "${:g}", "{:g},0"]
+    "spelling",
+    [
+        "{:g} y",
+        "{:g}y",
+        "{:g}Y",
+        "{:g}%",
+        "{:g} years",
+        "{:g} kg/m2",
+        "{:g}°C",
+        "{:g} x10^9/L",
+        "${:g}",
+        "{:g},0",
+    ],
 )
 def test_one_shared_unit_is_read(text, spelling):
     assert_array_equal(read_column(text(map(spelling.format, AGES))), AGES)
 
 
 def test_units_may_be_plural_and_zero_needs_none(text):
-    assert_array_equal(read_column(text(["1 week", "2 Weeks", "0", "-999", "?"])), [1, 2, 0, np.nan, np.nan])
+    assert_array_equal(read_column(text(["1 wk", "2 Weeks", "0", "-999", "?"])), [1, 2, 0, np.nan, np.nan])
 
 
 @pytest.mark.parametrize("slip", ["4O", "forty", "<5", "45 y", "6 mo", "40-45", "4 5", "(41)", "41..5"])
@@ -44,10 +56,11 @@ def test_one_odd_cell_among_numbers_is_named(text, slip):
     ("cells", "message"),
     [
         (["0", "1"] * 9 + ["O"] * 3, "also holds 'O'"),
-        ([f"{age:g} y" for age in AGES] + ["6 mo"], "numbers in 'y', but also holds '6 mo'"),
+        ([f"{age:g} y" for age in AGES] + ["6 mo"], "numbers in 'year', but also holds '6 mo'"),
         (["1.200", "900", "800"], "could be 1.2 or 1200"),
         ([f"({age:g})" for age in AGES] + ["1", "2"], "also holds '\\(30\\)'"),
         (["07", *map("{:g}".format, AGES)], "numbers as text"),
+        ([f"{age:g}y 6m" for age in AGES], "numbers as text"),
         (["1.5", "2,5"], "mixes decimal points"),
         ([f"{age:g}" for age in AGES], "numbers as text"),
         (["case", "control"] * 9 + ["contorl"], "typo for 'control'"),
@@ -124,6 +137,8 @@ def test_spellings_of_a_label_are_one_group(text):
         assert levels(read_column(text(["control", "Control", "control ", "case"]))).count("control") == 3
     with pytest.warns(DesignWarning, match="'M', 'm'"):
         assert list(read_column(text("MMmF")).categories) == ["F", "M"]
+    with pytest.warns(DesignWarning):
+        assert read_column(text(["control", "Control", "control", "case"])).categories[0] == "case"
 
 
 def test_declared_levels_are_taken_as_written():
@@ -146,6 +161,7 @@ def test_dates_are_days(text, layout):
 def test_other_ways_to_write_dates(text):
     assert_array_equal(read_column(pd.Series([20231230, 20240102])), [19721, 19724])
     assert_array_equal(read_column(text(["1970-01-02 18:00+06:00", "3 Jan 1970", "1970-02"])), [1.5, 2, 31])
+    assert_array_equal(read_column(text(["Feb-70", "03/1970", "Fri, 2 Jan 1970"])), [31, 59, 1])
     assert_array_equal(read_column(text(["31/12/68", "01/01/70"])), [-366, 0])
 
 
@@ -169,6 +185,7 @@ def test_numbered_subjects():
         (["Screening", "baseline", "W2", "W10", "Follow-up"], [0, 1, 2, 3, 4]),
         (["pre", "during", "post"], [0, 1, 2]),
         (["before", "after"], [0, 1]),
+        (["Jan", "February", "Apr"], [0, 1, 2]),
     ],
 )
 def test_labels_of_times_are_ordered(text, cells, positions):

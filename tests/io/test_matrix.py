@@ -26,7 +26,7 @@ def frame(taxa, **facts):
         ["Bacteria;Firmicutes", "Bacteria;Bacteroidota"],
     ],
 )
-@pytest.mark.parametrize("facts", [FACTS, {"score": [-1.5, None, 2], "seen": FACTS["seen"]}])
+@pytest.mark.parametrize("facts", [FACTS, {"antibacterial": [-1.5, None, 2], "seen": FACTS["seen"]}])
 def test_a_bar_plots_metadata_goes_to_obs(taxa, facts, write):
     adata = read(write("level-2.csv", frame(taxa, **facts).to_csv()))
     assert adata.to_df().equals(frame(taxa).astype(float))
@@ -44,7 +44,7 @@ def test_sample_information_in_rows_goes_to_obs(write):
 
 @pytest.mark.parametrize("transposed", [False, True])
 def test_a_column_that_the_metadata_names_is_no_taxon(transposed, write):
-    table = frame(["Dorea", "Blautia"], crp=[1.5, -2, None], Smokes=["yes", "no", "no"])
+    table = frame(["Dorea", "Blautia"], c_r_p=[1.5, -2, None], Smokes=["yes", "no", "no"])
     metadata = write("m.csv", "id,CRP,smokes\nS1,1,yes\nS2,2,no\nS3,3,no\n")
     adata = read(write("t.csv", (table.T if transposed else table).to_csv()), metadata)
     assert list(adata.var_names) == ["Dorea", "Blautia"]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from skda._inputs.lineage import RANKS
 from skda.io import read
 from skda.pp import TaxonAggregator, aggregate
 
@@ -28,6 +29,7 @@ SPELLINGS = {
     "from R": lambda path: ".".join(map("{}__{}".format, "kpcofgs", path)),
     "LEfSe": "|".join,
     "bare": ";".join,
+    "padded": lambda path: ";".join([*map("{}__{}".format, "kpcofgs", path), *["__"] * (7 - len(path))]),
     "last level": lambda path: f"{'kpcofgs'[len(path) - 1]}__{path[-1]}",
 }
 
@@ -73,6 +75,8 @@ def test_nesting_in_biom_and_in_annotation_columns(write):
         biom.Table(frame.to_numpy(), frame.index, frame.columns).to_json("test"),
         numbered.assign(taxonomy=frame.index).to_csv(),
         numbered.assign(rank=ranks).to_csv(),
+        numbered.join(pd.DataFrame(list(frame.index.str.split(";")), numbered.index, RANKS[:7])).to_csv(),
+        every_rank(".".join).to_csv(),
     ]
     for text in files:
         adata = read(write("t.txt", text))
@@ -90,6 +94,16 @@ def test_reads_classified_no_further_are_not_nested(separator, write):
     rows = {"k__B": [1, 0], "k__B;f__L": [9, 8], "k__B;f__L;g__D": [30, 5], "k__B;f__R;g__F": [7, 40]}
     text = pd.DataFrame(rows, ["a", "b"]).T.to_csv().replace(";", separator)
     assert read(write("t.csv", text)).X.sum() == 100
+
+
+def test_a_padded_table_of_one_rank_is_kept_whole(write):
+    rows = {
+        "k__B;__;__": [90, 80],
+        "k__B;f__L;__": [9, 8],
+        "k__B;f__L;g__D": [1, 5],
+        "k__B;f__L;g__F": [0, 3],
+    }
+    assert read(write("t.csv", pd.DataFrame(rows, ["a", "b"]).T.to_csv())).n_vars == 4
 
 
 def test_asvs_that_share_lineages_are_not_nested(write):
