@@ -47,6 +47,13 @@ class Units:
         """Whether `row` differs between the samples of any unit."""
         return self.repeated and bool((row != self.first(row).repeat(self.visits)).any())
 
+    def visits_follow(self, free: Floats) -> bool:
+        """Whether the variance of units' means goes with `free`, a centred value per unit, beyond chance."""
+        variance = 1 / self.visits - (1 / self.visits).mean()
+        if variance.std() < 0.25 * (1 / self.visits).mean():
+            return False
+        return bool((variance @ free) ** 2 * self.count > 4 * (variance @ variance) * (free @ free))
+
     def basis(self, basis: Floats) -> Floats:
         """Covariates of the units: their own, and the means of others, as long as half the units are left."""
         if not self.repeated:

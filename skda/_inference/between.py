@@ -1,22 +1,15 @@
 """What the null models of a variable that is constant within subjects share: subjects' totals."""
 
 from abc import abstractmethod
-from functools import cached_property
 
 import numpy as np
 
 from skda._arrays import Floats
 from skda._design.basis import residual
 from skda._design.design import Design
-from skda._design.taxa import no_rows
 from skda._inference.null_model import NullModel, Scored, Scores, log_arrangements
 from skda._inference.regressor import WORKING_CORRELATION
 from skda._kernels.residuals import residualise
-
-
-def _discount(visits: Floats) -> Floats:
-    """What each visit of a subject counts for, under the working correlation."""
-    return 1 / (1 + WORKING_CORRELATION * (visits - 1))
 
 
 class Between(NullModel):
@@ -29,6 +22,7 @@ class Between(NullModel):
         super().__init__(design, basis)
         self.x, self.rows = self.units.first(design.x), self.units.basis(basis)
         self.residuals = residual(self.rows, self.x)
+        self.visits_follow_x = self.units.visits_follow(self.residuals)
         strata = None if design.strata is None else self.units.first(design.strata)
         self.log_labellings = log_arrangements(self.x, strata)
 
@@ -37,44 +31,64 @@ class Between(NullModel):
         """Deviates for the units' `totals`, given each taxon's `own` rows of the units."""
 
     def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
-        own = self.units.means(own)
-        totals = self._totals(scores, own) if self.units.repeated else scores.values
+        totals, own, factor = scores.values, self.units.means(own), np.ones(1)
+        if self.visits_follow_x:
+            totals, factor = self._standardised_means(scores, own)
+        elif self.units.repeated:
+            visits = self._visits(scores)[:, None]
+            totals = self.units.totals(totals) / (1 + WORKING_CORRELATION * (visits - 1))
         if scores.where_present and scores.weights is not None:
             # A subject's largest value: its share of visits with the taxon would absorb abundance too.
             found = self.units.largest(scores.weights)[:, None]
             own = np.concatenate([own, found - found.mean(axis=2, keepdims=True)], axis=1)
         matrices = np.empty((len(totals) * covariance, *[totals.shape[1]] * 2))
-        z = self.redraw(totals, own, matrices)
-        if np.ptp(self.units.visits):
-            z /= np.sqrt(self._variance_ratio(scores.values))
-        return Scored(z, matrices if covariance else None)
+        return Scored(self.redraw(totals, own, matrices) * factor, matrices if covariance else None)
 
-    def _totals(self, scores: Scores, own: Floats) -> Floats:
-        """Each subject's discounted total, less its generalised least-squares fit."""
-        visits, weights = self.units.visits[None] * 1.0, scores.weights
-        if weights is not None:
-            typical = np.einsum("ti,ti->t", weights, weights) / (weights.sum(axis=1) + 1e-300)
-            visits = self.units.totals(weights) / (typical[:, None] + 1e-300)
-        precision = visits * _discount(visits)
-        means = self.units.totals(scores.values) / np.where(visits > 0, visits, np.inf)[:, None]
-        fits = [residualise(np.ascontiguousarray(k), precision, self.rows, own) for k in means.swapaxes(0, 1)]
-        return np.stack(fits, axis=1) * precision[:, None]
+    def _visits(self, scores: Scores) -> Floats:
+        """Each subject's weight in the fit, in typical visits."""
+        if (weights := scores.weights) is None:
+            return self.units.visits[None] * 1.0
+        typical = np.einsum("ti,ti->t", weights, weights) / (weights.sum(axis=1) + 1e-300)
+        return self.units.totals(weights) / (typical[:, None] + 1e-300)
 
-    @cached_property
-    def _weighted_residuals(self) -> Floats:
-        precision = (self.units.visits * _discount(self.units.visits))[None]
-        return residualise(self.x[None], precision, self.rows, no_rows(precision))[0]
+    def _standardised_means(self, scores: Scores, own: Floats) -> tuple[Floats, Floats]:
+        """Each subject's mean score less its fit, over the SD that its number of visits gives it.
 
-    def _variance_ratio(self, scores: Floats) -> Floats:
-        """The statistic's variance given which subjects have many visits, over its variance when redrawn.
-
-        The two differ if x follows the number of visits, on which the variance of a total depends.
+        Subjects are then alike in variance, though x follows the number of visits. Also returns
+        a factor for the deviates.
         """
-        visits, n = self.units.visits, scores.shape[-1]
-        between = (self.units.totals(scores) ** 2 / visits).sum(axis=2)
-        within = np.maximum(np.einsum("tki,tki->tk", scores, scores) - between, 0) / (n - len(visits))
-        shared = np.maximum(between - len(visits) * within, 0) / n
-        parts = np.array([visits, visits**2]) * _discount(visits) ** 2
-        given = parts @ self._weighted_residuals**2 / (self.residuals @ self.residuals)
-        redrawn = parts @ self.variance / self.variance.sum()
-        return (within * given[0] + shared * given[1]) / (within * redrawn[0] + shared * redrawn[1])
+        units, visits = self.units, self._visits(scores)
+        used = visits if scores.weights is None else units.totals((scores.weights > 0) * 1.0)
+        standardised, factors = [], []
+        for values in scores.values.swapaxes(0, 1):
+            totals, squares = units.totals(values), np.einsum("ti,ti->t", values, values) + 1e-300
+            correlation = _correlation(totals, squares, used)
+            precision = _precision(visits, correlation)
+            means = totals / np.where(visits > 0, visits, np.inf)
+            standardised.append(residualise(means, precision, self.rows, own) * np.sqrt(precision))
+            factors.append(self._unequal_visits(totals, squares, used, correlation))
+        return np.stack(standardised, axis=1), np.column_stack(factors)
+
+    def _unequal_visits(self, totals: Floats, squares: Floats, used: Floats, correlation: Floats) -> Floats:
+        """The redrawn statistic's SD over its true one.
+
+        Single visits of a rare taxon may all be zeros, so their variance is never taken as less
+        than all visits foretell. And the weighted mean that was fitted takes a part of x with it.
+        """
+        seen = (totals**2 * _precision(used, correlation) / np.maximum(used, 1) ** 2).sum(axis=1)
+        foretold = squares * np.count_nonzero(used, axis=1) / used.sum(axis=1)
+        precision, x = _precision(self.units.visits[None] * 1.0, correlation), self.residuals
+        fitted = np.einsum("tg,g->t", np.sqrt(precision), x) ** 2 / (precision.sum(axis=1) * (x @ x))
+        return np.sqrt(np.minimum(seen / foretold, 1.0) / (1 - fitted))
+
+
+def _correlation(totals: Floats, squares: Floats, visits: Floats) -> Floats:
+    """Of the scores of two visits by one subject, by the analysis of variance: a column."""
+    n, m = visits.sum(axis=1), np.count_nonzero(visits, axis=1)
+    within = (squares - (totals**2 / np.maximum(visits, 1)).sum(axis=1)) / np.maximum(n - m, 1)
+    return np.clip(1 - within * n / squares, 0.0, 1.0)[:, None]
+
+
+def _precision(visits: Floats, correlation: Floats) -> Floats:
+    """Of the mean of so many visits, over that of one."""
+    return visits / (1 + correlation * np.maximum(visits - 1, 0))

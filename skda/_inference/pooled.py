@@ -20,7 +20,7 @@ from skda._design.units import axes_that_matter
 from skda._inference.null_model import NullModel, Scored, Scores, log_arrangements
 from skda._kernels.residuals import residualise
 
-_DRAWS = 1000
+_DRAWS, _FEWEST_IN_BLOCKS = 1000, 400
 _PRIOR_DF = 4
 _BLOCK_TAXA = 500
 # The pooled tests have all of their weight up to the first number of units, and none from the second.
@@ -150,15 +150,15 @@ class PooledShuffles(Pooled):
         rows = self.units.basis(self.basis)
         self.rows = rows / math.sqrt(self.units.count)
         free = residual(rows, self.units.first(design.x))
-        self.x = free if design.factors else self.units.first(design.x) - design.x.mean()
+        self.x = self.units.first(design.x) - design.x.mean() if design.binary else free
         self.x = self.x / self.x.std()
         self.blocks = self._choose_blocks()
         self.log_labellings = log_arrangements(self.x, self.blocks)
         # A unit's variance may follow its number of visits, or a factor of the product, but x must not.
         factors = (self.units.first(design.terms[name]) for name in design.factors)
-        variances = [1 / self.units.visits, *(cell for rows in factors for cell in _indicators(rows))]
-        imbalance = max(v @ free**2 / (v.mean() * free @ free) for v in variances)
-        self.exchangeable = bool(imbalance < _MOST_IMBALANCE)
+        cells = (cell for rows in factors for cell in _indicators(rows))
+        balanced = all(cell @ free**2 < _MOST_IMBALANCE * cell.mean() * free @ free for cell in cells)
+        self.exchangeable = balanced and not self.units.visits_follow(free)
 
     def _choose_blocks(self) -> Ints:
         """The strata, split by each factor among the covariates that leaves enough labellings."""
@@ -168,7 +168,7 @@ class PooledShuffles(Pooled):
             rows = design.terms[name]
             if all(is_binary(row) and not units.changes(row) for row in rows):
                 finer = cells_of(np.vstack([blocks, units.first(rows)]))
-                blocks = finer if log_arrangements(self.x, finer) >= math.log(_DRAWS) else blocks
+                blocks = finer if log_arrangements(self.x, finer) >= math.log(_FEWEST_IN_BLOCKS) else blocks
         return blocks
 
     def draw(self, rng: np.random.Generator) -> Floats:

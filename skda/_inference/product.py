@@ -1,8 +1,8 @@
-"""The null model of an interaction between units: each factor is redrawn in turn, given the others.
+"""The null model of an interaction between units: one factor is redrawn, given the others.
 
 A product's own residuals are not exchangeable, since their size follows the factors, as a taxon's
-variance may. Redrawing one factor is exact if that one has no effect at all, so the most
-cautious of the results stands.
+variance may. Redrawing one factor is exact if that one has no effect at all, so each that leaves a
+score's variance alone is redrawn in turn, or each of all if none does. The most cautious result stands.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from skda._design.basis import extend_basis, span_of
 from skda._design.design import Design
 from skda._design.taxa import no_rows
 from skda._inference.between import Between
+from skda._inference.intervals import CRITICAL
 from skda._inference.null_model import NullModel, Scored, Scores, by_saddlepoint
 from skda._kernels.logistic import fit_logistic
 
@@ -54,12 +55,13 @@ class Product(NullModel):
 
     def describe(self) -> str:
         return by_saddlepoint(
-            f"redrawings of each factor of the interaction among {self._units_in_words()}, given the others, "
-            "of which the most cautious was kept"
+            f"redrawings of each factor of the interaction among {self._units_in_words()}, given the others"
         )
 
     def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
-        variances, found = self._score_variances(scores.values), []
+        variances, found, idle = self._score_variances(scores.values), [], []
+        squares = self.units.means(scores.values**2)
+        squares = (squares - squares.mean(axis=2, keepdims=True)) / squares.std(axis=2, keepdims=True)
         for null, others in self.redraws:
             # The factor's own main effect was fitted with these weights, and takes that much with it.
             weights = null.regressor.x[None] ** 2 * (1.0 if scores.weights is None else scores.weights)
@@ -67,9 +69,13 @@ class Product(NullModel):
             multiplier = (others - centre[:, None])[:, None]
             scored = null.refer(replace(scores, values=scores.values * multiplier), own, covariance)
             ratio = _variance_ratio(null, self.units.totals(variances * multiplier**2))
+            effect_on_variance = np.einsum("tkg,g->tk", squares, null.residuals) / np.linalg.norm(
+                null.residuals
+            )
+            idle.append(np.abs(effect_on_variance) < CRITICAL)
             found.append(scored.z / np.sqrt(np.maximum(ratio, 1.0)))
-        cautious = np.clip(0.0, np.min(found, axis=0), np.max(found, axis=0))
-        return Scored(cautious, scored.covariance)
+        z = np.where(idle | ~np.any(idle, axis=0), found, np.nan)
+        return Scored(np.clip(0.0, np.fmin.reduce(z), np.fmax.reduce(z)), scored.covariance)
 
     def _score_variances(self, scores: Floats) -> Floats:
         """Each score's square as the main effects predict it, up to a factor."""
@@ -81,5 +87,6 @@ class Product(NullModel):
 
 def _variance_ratio(null: Between, variances: Floats) -> Floats:
     """The statistic's variance with the factor as it is, over that when it is redrawn."""
-    given, redrawn = (weights / weights.sum() for weights in (null.residuals**2, null.variance))
-    return np.einsum("tkg,g->tk", variances, given) / np.einsum("tkg,g->tk", variances, redrawn)
+    given, redrawn = null.residuals / np.linalg.norm(null.residuals), null.variance / null.variance.sum()
+    first, second, expected = np.einsum("tkg,jg->jtk", variances, np.array([given, given**2, redrawn]))
+    return (second - first**2 / variances.sum(axis=2)) / expected

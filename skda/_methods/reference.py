@@ -1,12 +1,12 @@
 """Finding taxa that hold still, against which change can be read in absolute terms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skda._arrays import Bools, Floats
-from skda._design.depth import with_depth_rows
+from skda._design.depth import plan_depth
 from skda._design.design import Design
 from skda._design.taxa import Taxa, no_rows, smallest_positive
 from skda._inference.regressor import Regressor
@@ -24,15 +24,16 @@ class Reference:
     error: float
 
 
-def _log_ratios(regressors: Sequence[Regressor], taxa: Taxa) -> tuple[Floats, Floats]:
-    """One-step Tobit estimates and standard errors, per unit length of x: taxa × designs."""
-    effects, errors, data = [], [], LogAbundance(taxa)
-    for regressor in regressors:
-        score, instrument = location_score(regressor.basis, data), regressor.instrument(None, taxa.own)
-        unit = data.scale / score.var(axis=1) / instrument.information * np.sqrt(len(regressor.x))
-        effects.append(np.einsum("ti,ti->t", score, instrument.values) * unit)
-        errors.append(regressor.score_sd(instrument, score) * unit)
-    return np.column_stack(effects), np.column_stack(errors)
+def _log_ratio(design: Design, reads: Floats, divisor: Floats) -> tuple[Floats, Floats]:
+    """One-step Tobit estimates and standard errors, per unit length of x, under the depth plan."""
+    plan = plan_depth(replace(design, scale=replace(design.scale, divisor=divisor)))
+    regressor = Regressor(plan.design, plan.design.basis())
+    data = LogAbundance(Taxa(plan.apply(reads), plan.design.scale.divisor, no_rows(reads)))
+    score, instrument = location_score(regressor.basis, data), regressor.instrument(None, data.own)
+    unit = data.scale / score.var(axis=1) / instrument.information * np.sqrt(len(divisor))
+    return np.einsum("ti,ti->t", score, instrument.values) * unit, regressor.score_sd(
+        instrument, score
+    ) * unit
 
 
 def _mode(effects: Floats, errors: Floats) -> tuple[Floats, Floats]:
@@ -50,12 +51,11 @@ def _mode(effects: Floats, errors: Floats) -> tuple[Floats, Floats]:
 
 def find_reference(designs: Sequence[Design], reads: Floats) -> Reference:
     """Choose the half of the taxa whose change is nearest the commonest one, and pool their abundance."""
-    regressors = [Regressor(design, with_depth_rows(design).basis()) for design in designs]
     divisor = designs[0].scale.divisor
     shares = (reads / divisor).mean(axis=1)
     with np.errstate(all="ignore"):
         for _ in range(_ROUNDS):
-            effects, errors = _log_ratios(regressors, Taxa(reads, divisor, no_rows(reads)))
+            effects, errors = np.stack([_log_ratio(design, reads, divisor) for design in designs], axis=2)
             known = np.isfinite(effects + errors).all(axis=1)
             if known.sum() < FEWEST_CANDIDATES:
                 raise ValueError(
