@@ -34,10 +34,32 @@ class Question:
     directions: Sequence[Comparison] = ()
 
 
-def level_against_reference(design: Design, indicators: Floats, k: int) -> Comparison:
-    """On the samples of those two levels alone."""
-    keep = np.delete(indicators, k, axis=0).sum(axis=0) == 0
-    return _checked(replace(design, x=indicators[k]).subset(keep), keep)
+def where_scored(design: Design, x: Floats) -> Comparison:
+    """With `x` as the variable, on the samples in which it is not NaN."""
+    keep = ~np.isnan(x)
+    if not keep.any():
+        return Comparison(design, None, THIN)
+    design = replace(design, x=x)
+    return _checked(design) if keep.all() else _checked(without_idle_rows(design.subset(keep)), keep)
+
+
+def without_idle_rows(design: Design) -> Design:
+    """Among fewer samples, a covariate may be constant, or lack some of its levels."""
+    terms, labels = {}, dict(design.labels)
+    for name, rows in design.terms.items():
+        used, _ = independent_rows(np.ones((1, len(design.x))), rows)
+        terms[name], labels[name] = rows[used], [labels[name][k] for k in np.flatnonzero(used)]
+    numeric = tuple(name for name in design.numeric_terms if len(terms[name]))
+    return replace(design, terms=terms, labels=labels, numeric_terms=numeric)
+
+
+def independent_rows(basis: Floats, rows: Floats) -> tuple[Bools, Floats]:
+    """Which of `rows` add to `basis` and to those before them, and the basis with them."""
+    used = np.zeros(len(rows), bool)
+    for k, row in enumerate(rows):
+        rank, basis = len(basis), extend_basis(basis, [row])
+        used[k] = len(basis) > rank
+    return used, basis
 
 
 def column_given_others(design: Design, columns: Floats, k: int) -> Comparison:

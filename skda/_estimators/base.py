@@ -14,32 +14,19 @@ from skda._arrays import Floats
 from skda._design.design import Design
 from skda._estimators.result import AssociationResult
 from skda._inference.intervals import INTERVAL_COLUMNS, Estimate
-from skda._inputs.arguments import as_frame, is_labelled, match_each_other, per_sample, read_taxon
-from skda._inputs.coding import label
+from skda._inputs.arguments import as_frame, is_labelled, match_each_other, read_taxon
+from skda._inputs.contrasts import ANY_LEVEL, find_contrast
+from skda._inputs.grouping import read_grouping
 from skda._inputs.measures import summarise_groups
 from skda._inputs.messages import listed
-from skda._inputs.model import Model
+from skda._inputs.model import Model, find_references, read_variable
+from skda._inputs.samples import Samples
 from skda._inputs.study import Study
 from skda._inputs.table import Table
+from skda._inputs.terms import Term
 from skda._methods.analysis import Analysis
 from skda._methods.method import Method
 from skda._scores import fold_change
-
-ANY_LEVEL = "any"
-
-
-def find_contrast(level: object, contrasts: list[str], reference: str | None) -> tuple[str | None, str]:
-    """A level's contrast, or None for the whole variable, and the level that those results name."""
-    if level is None:
-        return None, contrasts[0] if len(contrasts) == 1 else ANY_LEVEL
-    wanted = label(level)
-    found = [wanted] if wanted in contrasts else [name for name in contrasts if f"[T.{wanted}]" in name]
-    if len(found) != 1:
-        against = f", each against the reference {reference!r}" if reference is not None else ""
-        raise ValueError(
-            f"Unknown level {wanted!r}. The levels to test are {listed(contrasts, 50)}{against}."
-        )
-    return found[0], found[0]
 
 
 def header(X: Any, frame: pd.DataFrame) -> Any:
@@ -48,7 +35,7 @@ def header(X: Any, frame: pd.DataFrame) -> Any:
 
 
 class TaxonEstimator(BaseEstimator):
-    __metadata_request__fit: ClassVar = {"subject": True, "depth": True}
+    __metadata_request__fit: ClassVar = {"subject": True, "depth": True, "strata": True}
 
     variable: Any
     covariates: Any
@@ -80,7 +67,14 @@ class TaxonEstimator(BaseEstimator):
         """Set any fitted attributes that a table of results has no use for."""
 
     def fit(
-        self, X: Any, y: Any, *, subject: Any = None, depth: Any = None, layer: str | None = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        subject: Any = None,
+        depth: Any = None,
+        layer: str | None = None,
+        strata: Any = None,
     ) -> Self:
         """Fit one taxon.
 
@@ -90,13 +84,15 @@ class TaxonEstimator(BaseEstimator):
             The tested variable and the covariates, a row per sample.
         y : Series, array or str
             The taxon's non-negative abundance or, for an AnnData, its name.
-        subject : Series, array or str, optional
-            Who gave each sample, or the column that says so.
+        subject : Series, array, str or list of str, optional
+            Who gave each sample, the column that says so, or the columns of nested units.
         depth : Series, array or str, optional
             Each sample's total reads. Without it `y` is taken as already normalised, except that
             a taxon named in an AnnData is divided by the row sums.
         layer : str, optional
             The layer of an AnnData to read in place of its ``X``.
+        strata : Series, array, str or list of str, optional
+            The blocks within which samples are compared.
 
         Returns
         -------
@@ -105,12 +101,13 @@ class TaxonEstimator(BaseEstimator):
         """
         frame, labelled = as_frame(X), is_labelled(X)
         if not labelled:
-            y, subject, depth = match_each_other(y=y, subject=subject, depth=depth)
+            y, subject, depth, strata = match_each_other(y=y, subject=subject, depth=depth, strata=strata)
         values, scale, contents = read_taxon(X, y, frame, depth, layer)
-        subjects = per_sample(subject, frame, "subject", labelled)
-        model = self._model(X, frame, [name for name in (subject, depth) if isinstance(name, str)])
+        grouping = read_grouping(frame, subject, strata, labelled=labelled)
+        named = [*grouping.factors, *([depth] if isinstance(depth, str) else [])]
+        model = self._model(X, frame, [name for name in named if name in frame])
         prepare = self._prepare(model)
-        study = Study(frame, model, subjects, scale, contents)
+        study = Study(Samples(frame, grouping, scale, contents, np.arange(len(frame))), model)
         chunk = (values * scale.to_reads)[None, study.rows].copy()
         analysis = Analysis([study.question()], prepare, self._is_calibrated())
         (answer,) = analysis.conclude(analysis(chunk))
@@ -122,6 +119,7 @@ class TaxonEstimator(BaseEstimator):
         # Nothing is stored before this point, so that a refit that fails leaves the last fit whole.
         validate_data(self, header(X, frame), skip_check_array=True)
         self._answer, self._groups = answer, summarise_groups(Table(values[:, None]), study.groups, scale)
+        self._contrasts = study.contrasts
         self._depth_column = depth if isinstance(depth, str) else None
         self._layer, self._from_anndata, self.design_ = layer, isinstance(X, AnnData), study.summary
         with np.errstate(all="ignore"):
@@ -137,8 +135,11 @@ class TaxonEstimator(BaseEstimator):
                     f"Name the tested column with `variable`. The columns are {listed(columns, 40)}."
                 )
             variable = columns[0]
-        others = columns if covariates is None and not isinstance(X, AnnData) else ()
-        return Model(frame, variable, covariates, self.reference, self._parts(), reserved, others)
+        variable = read_variable(variable, list(frame.columns))
+        rest = columns if covariates is None and not isinstance(X, AnnData) else ()
+        others = [Term(name, (name,)) for name in rest if name not in variable.term.columns]
+        references = find_references(frame, self.reference, [variable.term])
+        return Model(frame, variable, covariates, references, self._parts(), reserved, others)
 
     def test(self, level: object = None) -> AssociationResult:
         """Return the test of the variable.
@@ -155,8 +156,8 @@ class TaxonEstimator(BaseEstimator):
             The p-value, effect and interval.
         """
         check_is_fitted(self)
-        key, name = find_contrast(level, list(self._answer.contrasts), self.design_.reference)
-        found = self._answer.findings(key)
+        contrast = find_contrast(level, self._contrasts)
+        found = self._answer.findings(None if contrast is None else contrast.key)
         components = {
             component: float(estimate.pvalue[0]) for component, estimate in found.components.items()
         }
@@ -166,7 +167,7 @@ class TaxonEstimator(BaseEstimator):
             status=found.status[0],
             components={component: p for component, p in components.items() if not np.isnan(p)},
             variable=self.design_.variable,
-            level=name,
+            level=ANY_LEVEL if contrast is None else contrast.level,
             reference=self.design_.reference,
             unit=self.design_.unit,
             driver=_text(found.driver),
@@ -192,7 +193,8 @@ class TaxonEstimator(BaseEstimator):
             ``attrs["design"]`` give the unit, the coding, and the samples and subjects per level.
         """
         result = self.test(level)
-        found = self._answer.findings(find_contrast(level, list(self._answer.contrasts), result.reference)[0])
+        contrast = find_contrast(level, self._contrasts)
+        found = self._answer.findings(None if contrast is None else contrast.key)
         rows = {
             name: [*_interval(estimate), estimate.pvalue[0]] for name, estimate in found.components.items()
         }

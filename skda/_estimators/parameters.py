@@ -16,8 +16,8 @@ _SHARED = {
     covariates : list of str, str or transformer, optional
         Names, a formula or a scikit-learn transformer. By default, all other columns of an
         array or frame, and none of an AnnData's.
-    reference : str, optional
-        The level that others are compared with. By default, the first category.""",
+    reference : str or dict, optional
+        The level that others are compared with, or one for each column. By default, the first category.""",
     "{inference}": """inference : {"calibrated", "published"}, default "calibrated"
         ``"published"`` is the paper's own test, which makes false discoveries on real data.""",
     "{fitted}": """design_ : DesignSummary

@@ -9,10 +9,11 @@ from sklearn.utils import check_array, column_or_1d
 
 from skda._arrays import Floats
 from skda._design.scale import OTHER, Scale, taxon_scale
+from skda._inputs.frames import as_pandas, is_foreign_frame
 from skda._inputs.ids import align
 from skda._inputs.measures import fingerprints, scale_of
 from skda._inputs.messages import check_unique, listed, warn
-from skda._inputs.table import Table, check_abundances
+from skda._inputs.table import Table, check_abundances, obs_of
 from skda._inputs.terms import require_column
 
 
@@ -39,7 +40,8 @@ def match_each_other(**arguments: Any) -> list[Any]:
 def as_frame(X: Any) -> pd.DataFrame:
     """The variable and covariates of one taxon's model. An array's columns are x0, x1, …"""
     if isinstance(X, AnnData):
-        return X.obs
+        return obs_of(X)
+    X = as_pandas(X) if is_foreign_frame(X) else X
     if isinstance(X, pd.DataFrame | pd.Series):
         return _text_columns(X if X.ndim == 2 else X.to_frame())
     values = check_array(X, dtype=float, ensure_all_finite="allow-nan")
@@ -121,14 +123,28 @@ def read_taxon(X: Any, y: Any, frame: pd.DataFrame, depth: Any, layer: str | Non
     return Taxon(values, scale, values)
 
 
+def _from_foreign(metadata: Any, ids: pd.Index | None) -> pd.DataFrame:
+    """Such a frame has no index. Its first column may hold the sample IDs; if not, it is in their order."""
+    frame = as_pandas(metadata)
+    if frame.index.name is not None:
+        if frame.index.is_unique and ids is not None and frame.index.isin(ids).any():
+            return frame
+        if frame.index.has_duplicates or ids is None:
+            frame = frame.reset_index()
+    positional = frame.index.name is None and ids is not None and len(ids) == len(frame)
+    return frame.set_axis(ids) if positional else frame
+
+
 def table_metadata(table: Table, X: Any, metadata: Any, y: Any) -> tuple[pd.DataFrame, str | None]:
     """The metadata in the table's order, and the name under which `y` has joined it."""
     ids = table.samples
     frame = (
-        X.obs
+        obs_of(X)
         if isinstance(X, AnnData)
         else pd.DataFrame(index=pd.RangeIndex(table.n) if ids is None else ids)
     )
+    if is_foreign_frame(metadata):
+        metadata = _from_foreign(metadata, ids)
     if metadata is not None:
         if not isinstance(metadata, pd.DataFrame | pd.Series):
             raise ValueError(

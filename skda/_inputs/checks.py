@@ -8,10 +8,13 @@ import pandas as pd
 
 from skda._arrays import Floats
 from skda._design.basis import extend_basis
+from skda._design.comparisons import independent_rows
 from skda._design.design import Design
 from skda._inputs.coding import label
+from skda._inputs.grouping import Units, varies_in
 from skda._inputs.messages import listed, warn
 from skda._inputs.terms import Term
+from skda._spelling import option
 
 MOST_TESTED_COLUMNS = 50
 _HANDFUL = 6
@@ -52,14 +55,20 @@ def check_subjects(design: Design, per_level: dict[str, tuple[int, int]]) -> Non
             )
 
 
+def check_strata(tested: Floats, units: Units, name: str) -> None:
+    if units.strata is not None and not any(varies_in(row, units.strata).any() for row in tested):
+        raise ValueError(
+            f"The tested variable {name!r} is constant within each stratum of {units.strata_name}, so "
+            f"nothing can be compared within them. If they are its units, name them with {option('subject')}."
+        )
+
+
 def find_aliases(design: Design, tested: Floats, needed_rank: int) -> list[str]:
     """The covariate columns that earlier ones determine. They must leave `needed_rank` of `tested` free."""
     shared, aliased, basis = design.adjusted_for(), [], np.ones((1, len(design.x)))
     for term in shared:
-        for row, column in zip(design.terms[term], design.labels[term], strict=True):
-            rank, basis = len(basis), extend_basis(basis, [row])
-            if len(basis) == rank:
-                aliased.append(column)
+        used, basis = independent_rows(basis, design.terms[term])
+        aliased += [design.labels[term][k] for k in np.flatnonzero(~used)]
         if not len(design.terms[term]):
             aliased.append(term)
     own = (row for term, rows in design.terms.items() if term not in shared for row in rows)

@@ -20,6 +20,12 @@ class DesignSummary:
         The tested column or term.
     reference : str or None
         The level that the others are compared with.
+    columns : tuple of str
+        The metadata columns that it reads.
+    comparisons : dict
+        For each contrast, by the name that ``test`` takes, what it compares in words.
+    subject, strata : str
+        The columns that gave the unit of inference and the strata, if any.
     design : str
         Independent samples, or how the variable relates to subjects.
     n_samples, n_subjects : int
@@ -72,12 +78,16 @@ class DesignSummary:
     depth: str = ""
     smallest_pvalue: float = 0.0
     cautions: list[str] = field(default_factory=list)
+    columns: tuple[str, ...] = ()
+    comparisons: dict[str, str] = field(default_factory=dict)
+    subject: str = ""
+    strata: str = ""
 
     def record(self, account: Account) -> None:
         """Take in what the analysis did, and give its warnings."""
         self.method, self.inference, self.depth = account.method, account.inference, account.depth
         self.smallest_pvalue = account.smallest_pvalue
-        self.notes += account.notes
+        self.notes = [*self.notes, *account.notes]
         for message in account.warnings:
             warn(message)
 

@@ -1,26 +1,32 @@
 """What an analysis needs to know of a whole table: its scale, and sums over its samples and taxa."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from skda._arrays import Bools, Floats
+from skda._arrays import Floats, Ints
 from skda._design.detection import find_one_read
 from skda._design.scale import Scale, TableFacts, table_scale
 from skda._inputs.table import Table
 from skda._methods.columns import level_column
 
 _CHUNK_CELLS = 1_000_000
+_Key = TypeVar("_Key")
 
 
-def scale_of(table: Table, depth: Floats | None, normalise: bool = True) -> Scale:
-    def find_read() -> Floats | None:
-        rows, columns = np.arange(table.n), np.arange(len(table.taxa))
-        return find_one_read(table.chunks(rows, columns, max(1, _CHUNK_CELLS // table.n)))
+def scale_of(table: Table, depth: Floats | None, normalise: bool = True, rows: Ints | None = None) -> Scale:
+    """Of all samples, or of those at `rows` as a table of their own."""
+    rows = np.arange(table.n) if rows is None else rows
 
-    return table_scale(TableFacts(table.totals, table.integer, len(table.taxa), find_read), depth, normalise)
+    def chunks() -> Iterator[Floats]:
+        return table.chunks(rows, np.arange(len(table.taxa)), max(1, _CHUNK_CELLS // table.n))
+
+    integer = table.integer or (len(rows) < table.n and all((c == np.rint(c)).all() for c in chunks()))
+    facts = TableFacts(table.totals[rows], integer, len(table.taxa), lambda: find_one_read(chunks()))
+    return table_scale(facts, None if depth is None else depth[rows], normalise)
 
 
 def fingerprints(table: Table) -> Floats:
@@ -43,9 +49,13 @@ class GroupSummary:
     n_present: Floats
 
 
-def summarise_groups(table: Table, groups: Mapping[str, Bools], scale: Scale) -> dict[str, GroupSummary]:
-    """`groups` and `scale` have a value for each sample of the table."""
-    members = np.array(list(groups.values()), dtype=float).reshape(-1, table.n)
+def summarise_groups(table: Table, groups: Mapping[_Key, Ints], scale: Scale) -> dict[_Key, GroupSummary]:
+    """`groups` hold positions of samples, and `scale` has a value for each sample of the table."""
+    if not groups:
+        return {}
+    members = np.zeros((len(groups), table.n))
+    for k, positions in enumerate(groups.values()):
+        members[k, positions] = 1
     shares = np.divide(scale.to_reads, scale.total, out=np.zeros(members.shape), where=members > 0)
     present, totals = np.zeros((2, len(members), len(table.taxa)))
     for rows, columns, block in table.blocks():

@@ -1,7 +1,9 @@
 """Warnings, and messages that name things."""
 
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from inspect import currentframe
 from traceback import walk_stack
 
@@ -12,10 +14,43 @@ class DesignWarning(UserWarning):
     """The analysis went ahead, but left something out or read it in a way that you should check."""
 
 
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Within this block, `warn` only adds its message to the list."""
+    token = _held.set(messages := list[str]())
+    try:
+        yield messages
+    finally:
+        _held.reset(token)
+
+
+@contextmanager
+def each_warning_once(most: int = 10) -> Iterator[None]:
+    """Many variables, ranks or cohorts give the same warning, or a great many like it."""
+    try:
+        with held_warnings() as messages:
+            yield
+    finally:
+        distinct = list(dict.fromkeys(messages))
+        for message in distinct[:most]:
+            warn(message)
+        if len(distinct) > most:
+            warn(
+                f"{len(distinct) - most} more warnings are not shown. Each variable's summary has the facts."
+            )
+
+
 def warn(message: str) -> None:
     """Point at the first caller outside skda."""
+    if (held := _held.get()) is not None:
+        held.append(message)
+        return
     outside = (
-        not frame.f_globals.get("__name__", "").startswith("skda.") for frame, _ in walk_stack(currentframe())
+        not frame.f_globals.get("__name__", "").startswith(("skda.", "contextlib"))
+        for frame, _ in walk_stack(currentframe())
     )
     level = next((k for k, found in enumerate(outside, 1) if found), 1)
     warnings.warn(message, DesignWarning, stacklevel=level)

@@ -1,15 +1,17 @@
 """The terms of an analysis, and the metadata columns behind them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
-from skda._inputs.coding import label, read_column
+from skda._inputs.coding import label, present_levels, read_column
 from skda._inputs.messages import listed
-from skda._inputs.terms import Term, parse_covariates, parse_variable
+from skda._inputs.terms import Term, parse_covariates, parse_variable, require_column
 
 
 def _asked_for_factors(terms: Sequence[Term], frame: pd.DataFrame) -> set[str]:
@@ -24,41 +26,92 @@ def _asked_for_factors(terms: Sequence[Term], frame: pd.DataFrame) -> set[str]:
     return factors
 
 
+def _levels_of(column: pd.Series) -> list[str]:
+    return present_levels(read_column(column, as_factor=True))  # type: ignore[arg-type]
+
+
+def find_holders(frame: pd.DataFrame, columns: Iterable[str], levels: Collection[str]) -> list[str]:
+    """The columns that have all of `levels`: those of text or, failing them, the first of numbers."""
+    numeric = {name: frame[name].dtype.kind in "iuf" for name in columns}
+    text, numbers = (
+        (name for name in numeric if numeric[name] == kind and set(levels) <= set(_levels_of(frame[name])))
+        for kind in (False, True)
+    )
+    return list(text) or list(islice(numbers, 1))
+
+
+def describe_levels(frame: pd.DataFrame, columns: Iterable[str]) -> str:
+    return " ".join(
+        f"The levels of {name!r} are {listed(_levels_of(frame[name]), 20)}." for name in islice(columns, 5)
+    )
+
+
+def find_references(frame: pd.DataFrame, reference: Any, terms: Sequence[Term]) -> dict[str, str]:
+    """The reference of each column that is given one, by name or as a level of one of the tested `terms`."""
+
+    def holders(level: object, choices: Sequence[Sequence[str]]) -> dict[str, str]:
+        columns = dict.fromkeys(name for names in choices for name in names)
+        if not (found := find_holders(frame, columns, [label(level)])):
+            raise ValueError(f"Unknown reference level {label(level)!r}. {describe_levels(frame, columns)}")
+        firsts = (next((name for name in names if name in found), None) for names in choices)
+        return dict.fromkeys(filter(None, firsts), label(level))
+
+    if not isinstance(reference, Mapping):
+        return {} if reference is None else holders(reference, [term.columns for term in terms])
+    references: dict[str, str] = {}
+    for name, level in reference.items():
+        references |= holders(level, [[require_column(name, frame.columns, "reference")]])
+    return references
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A tested term as it was written, and the lower-order terms of an interaction."""
+
+    text: object
+    term: Term
+    margins: list[Term]
+
+
+def read_variable(text: object, columns: Sequence[str]) -> Variable:
+    return Variable(text, *parse_variable(text, columns))
+
+
 class Model:
     """`parts` are further lists of covariates, for the parts of a method that have their own.
 
-    Those of `others` that the tested term does not use are covariates too.
+    `others` are covariates too, unless they hold the tested term. A column with a reference is a
+    factor, even of numbers, as are `factors`. A transformer of covariates does not see `reserved`.
     """
 
     def __init__(
         self,
         frame: pd.DataFrame,
-        variable: object,
+        variable: Variable,
         covariates: Any,
-        reference: object,
+        references: Mapping[str, str],
         parts: Sequence[Any] = (),
         reserved: Sequence[str] = (),
-        others: Sequence[str] = (),
+        others: Sequence[Term] = (),
+        factors: Collection[str] = (),
     ) -> None:
-        self.variable, self.columns = variable, list(frame.columns)
-        self.tested, self.margins = parse_variable(variable, self.columns)
+        self.columns, self.tested, self.margins = frame.columns.tolist(), variable.term, variable.margins
         self.transformer, self.derived = None, list[str]()
         if hasattr(covariates, "fit_transform"):
             self.hidden = [*reserved, *([self.tested.name] if self.tested.parsed is None else [])]
             self.transformer = clone(covariates).fit(frame.drop(columns=self.hidden))
             covariates = self.derived = list(self._transform(frame).columns)
             self.columns = self.columns + self.derived
-        rest = [Term(name, (name,)) for name in others if name not in self.tested.columns]
         named = self.parse(covariates)
-        self.default = named + rest
+        self.default = named + [term for term in others if not self.tested.key <= term.key]
         own = [term for part in parts for term in self.parse(part)]
         unique: dict[frozenset[str], Term] = {}
         for term in [self.tested, *self.margins, *self.default, *own]:
             unique.setdefault(term.key, term)
         self.terms = list(unique.values())
         self._names = {key: term.name for key, term in unique.items()}
-        self.factors = _asked_for_factors([self.tested, *named, *own], frame)
-        self.references = {} if reference is None else self._find_reference(frame, label(reference))
+        self.references = dict(references)
+        self.factors = {*_asked_for_factors([self.tested, *named, *own], frame), *references, *factors}
 
     def parse(self, covariates: Any) -> list[Term]:
         return parse_covariates(covariates, self.columns, self.tested)
@@ -70,18 +123,6 @@ class Model:
     def known(self, terms: Sequence[Term]) -> tuple[str, ...]:
         return tuple(self._names[term.key] for term in terms)
 
-    def _find_reference(self, frame: pd.DataFrame, reference: str) -> dict[str, str]:
-        """A reference makes a factor of the tested column that holds it, even of numbers."""
-        valid = []
-        for name in sorted(self.tested.columns, key=lambda name: frame[name].dtype.kind in "iuf"):
-            factor = read_column(frame[name], as_factor=True)
-            levels = list(factor.remove_unused_categories().categories)  # type: ignore[union-attr]
-            if reference in levels:
-                self.factors.add(name)
-                return {name: reference}
-            valid.append(f"The levels of {name!r} are {listed(levels, 20)}.")
-        raise ValueError(f"Unknown reference level {reference!r}. {' '.join(valid)}")
-
     def _transform(self, frame: pd.DataFrame) -> pd.DataFrame:
         assert self.transformer is not None
         out = self.transformer.transform(frame.drop(columns=self.hidden, errors="ignore"))
@@ -92,14 +133,20 @@ class Model:
             names = [f"covariate{j}" for j in range(table.shape[1])]
         return table.set_axis(frame.index).set_axis([f"{name} (transformed)" for name in names], axis=1)
 
-    def read(self, frame: pd.DataFrame, factors: Collection[str] = ()) -> dict[str, Any]:
-        """The columns in use, as numbers or factors. Unused ones are never looked at."""
-        factors = {*self.factors, *factors}
+    def read(
+        self,
+        frame: pd.DataFrame,
+        factors: Collection[str] = (),
+        readings: dict[tuple[str, bool], Any] | None = None,
+    ) -> dict[str, Any]:
+        """The columns in use, as numbers or factors. `readings` keeps them for other models of `frame`."""
+        factors, readings = {*self.factors, *factors}, {} if readings is None else readings
         derived = self._transform(frame) if self.derived else frame
-        used = dict.fromkeys(name for term in self.terms for name in term.columns)
+        used = {name: name in factors for term in self.terms for name in term.columns}
         if absent := [name for name in used if name not in frame and name not in self.derived]:
             raise ValueError(f"The columns {listed(absent)} were used at fit, but are missing now.")
-        return {
-            name: read_column((derived if name in self.derived else frame)[name], name in factors)
-            for name in used
-        }
+        for name, as_factor in used.items():
+            if (name, as_factor) not in readings:
+                source = derived if name in self.derived else frame
+                readings[name, as_factor] = read_column(source[name], as_factor)
+        return {name: readings[name, as_factor] for name, as_factor in used.items()}

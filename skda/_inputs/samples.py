@@ -1,18 +1,50 @@
 """Which samples can be analysed, and in what order."""
 
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skda._arrays import Floats, Ints
+from skda._arrays import Bools, Floats, Ints
 from skda._design.design import fixed_uniform
 from skda._design.scale import Scale
 from skda._inputs.coding import label
 from skda._inputs.description import DesignSummary
+from skda._inputs.grouping import Grouping, Units
 from skda._inputs.messages import listed, warn
+from skda._inputs.model import Model
 from skda._inputs.terms import Term
+
+
+@dataclass(frozen=True)
+class Samples:
+    """What the studies of one input share. Arrays have a value for each of its samples."""
+
+    frame: pd.DataFrame
+    grouping: Grouping
+    scale: Scale
+    #: Numbers that tell the samples apart, so that their order owes nothing to their names.
+    contents: Floats
+    #: The positions of those that are to be analysed if they are complete.
+    eligible: Ints
+    #: For anything else that a sample needs, such as its baseline, where it is missing.
+    lacking: Mapping[str, Bools] = field(default_factory=dict)
+    _readings: dict[tuple[str, bool], Any] = field(default_factory=dict)
+
+    def read(self, model: Model) -> dict[str, Any]:
+        """The model's columns. A covariate that a whole cohort lacks is constant there, and so left out."""
+        data = model.read(self.frame, readings=self._readings)
+        for cohort in self.grouping.cohort.values():
+            codes = cohort.codes + 1
+            for name in (name for name in data if name not in model.tested.columns):
+                known = ~pd.isna(data[name])
+                unrecorded = (np.bincount(codes, known) == 0)[codes]
+                if known.any() and unrecorded.any():
+                    data[name] = data[name][np.where(unrecorded, known.argmax(), np.arange(len(codes)))]
+        return data
 
 
 def _group_labels(values: Any) -> np.ndarray:
@@ -56,43 +88,31 @@ def _report_losses(
         warn(f"Dropped {incomplete.sum()} samples with missing values: {summary.describe_missing()}.")
 
 
-def _number_subjects(subject: pd.Series) -> Floats:
-    """A number per distinct label, and NaN where it is missing or blank."""
-    codes, distinct = pd.factorize(subject.to_numpy())
-    numbers: dict[str, float] = {}
-    by_code = [
-        numbers.setdefault(name, len(numbers)) if name.strip() else np.nan for name in map(label, distinct)
-    ]
-    return np.array([*by_code, np.nan])[codes]
-
-
 def choose_samples(
-    ids: pd.Index,
-    data: dict[str, Any],
-    tested: Term,
-    subject: pd.Series | None,
-    scale: Scale,
-    contents: Floats,
-    summary: DesignSummary,
-) -> tuple[Ints, Ints]:
-    """The positions of complete, non-empty samples, in the order of `_sort`, and their subjects' codes."""
+    samples: Samples, data: dict[str, Any], tested: Term, summary: DesignSummary
+) -> tuple[Ints, Units]:
+    """The positions of complete, non-empty samples, in the order of `_sort`, and their units."""
+    scale, rows = samples.scale, samples.eligible
     columns = [
         ("load" if scale.normalization == "load" else "depth", scale.divisor + scale.depth),
         *data.items(),
+        *samples.grouping.factors.items(),
     ]
-    if subject is not None:
-        columns.append((str(subject.name), subjects := _number_subjects(subject)))
-    missing: dict[str, np.ndarray] = {}
-    for name, values in columns:
-        if (lost := pd.isna(values) & ~scale.empty).any():
+    empty, missing = scale.empty[rows], dict[str, np.ndarray]()
+    for name, lacking in [*((name, pd.isna(values)) for name, values in columns), *samples.lacking.items()]:
+        if (lost := lacking[rows] & ~empty).any():
             missing[name] = lost | missing.get(name, False)
-    if missing or scale.empty.any():
-        _report_losses(ids, scale.empty, missing, {name: data[name] for name in tested.columns}, summary)
-    rows = np.flatnonzero(~np.any([scale.empty, *missing.values()], axis=0))
-    numbers = [getattr(values, "codes", values) for values in data.values()]
-    keys = np.array([scale.depth, contents, *numbers], dtype=float)[:, rows]
-    order, codes = _sort(keys, None if subject is None else pd.factorize(subjects[rows])[0])
-    return rows[order], codes
+    if missing or empty.any():
+        groups = {name: data[name][rows] for name in tested.columns}
+        _report_losses(samples.frame.index[rows], empty, missing, groups, summary)
+        rows = rows[~np.any([empty, *missing.values()], axis=0)]
+    units = samples.grouping.units(rows, [data[name][rows] for name in tested.columns])
+    known = (*data.values(), *samples.grouping.strata.values())
+    numbers = [getattr(values, "codes", values) for values in known]
+    order, codes = _sort(np.array([scale.depth, samples.contents, *numbers], float)[:, rows], units.subjects)
+    return rows[order], replace(
+        units, subjects=codes, strata=None if units.strata is None else units.strata[order]
+    )
 
 
 def _sort(keys: Floats, subjects: Ints | None) -> tuple[Ints, Ints]:

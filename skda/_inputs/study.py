@@ -1,9 +1,10 @@
 """Metadata becomes a study: the samples that can be analysed, and the comparisons to make on them."""
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from skda._arrays import Bools, Floats
 from skda._design.comparisons import (
@@ -11,71 +12,100 @@ from skda._design.comparisons import (
     Question,
     column_given_others,
     each_against_rest,
-    level_against_reference,
+    where_scored,
+    without_idle_rows,
 )
 from skda._design.design import Design
 from skda._design.scale import Scale
 from skda._inputs import checks
 from skda._inputs.coding import Coding, label
+from skda._inputs.contrasts import REFERENCE, TREND, Contrast, Contrasts, Request
 from skda._inputs.description import DesignSummary
+from skda._inputs.grouping import indicators, varies_in
 from skda._inputs.messages import listed, warn
 from skda._inputs.model import Model
 from skda._inputs.numbered import numbered_factor
-from skda._inputs.samples import choose_samples
+from skda._inputs.order import trend_orders
+from skda._inputs.samples import Samples, choose_samples
 
 FEW_SUBJECTS = 5
 
 
 class Study:
-    """`rows` are the positions in the input of the samples analysed, in the order that designs use.
+    """One tested term. `rows` are the input's positions of the samples analysed, in the order of designs."""
 
-    `contents` has a number per sample that tells it from others, so that the order owes nothing to names.
-    """
-
-    def __init__(
-        self, frame: pd.DataFrame, model: Model, subject: pd.Series | None, scale: Scale, contents: Floats
-    ) -> None:
-        self.model, self.n_input, name = model, len(frame), model.tested.name
-        self.summary = DesignSummary(name, abundance=scale.kind, normalization=scale.normalization)
-        data = model.read(frame)
-        self.rows, subjects = choose_samples(
-            frame.index, data, model.tested, subject, scale, contents, self.summary
-        )
+    def __init__(self, samples: Samples, model: Model, requests: Sequence[Request] = (REFERENCE,)) -> None:
+        term, scale = model.tested, samples.scale
+        self.model, self.n_input = model, len(samples.frame)
+        self.summary = DesignSummary(term.name, abundance=scale.kind, normalization=scale.normalization)
+        data = samples.read(model)
+        self.rows, self.units = choose_samples(samples, data, term, self.summary)
         self.data = {column: values[self.rows] for column, values in data.items()}
         self.coding = Coding(model.terms, self.data, model.references)
-        self._is_factor = name in self.coding.levels
-        terms, ids = dict(self.coding.rows), frame.index[self.rows]
+        self._is_factor, self._is_whole = term.name in self.coding.levels, True
+        self.tested = self.coding.rows[term.name]
+        self.summary.columns = term.columns
+        self.summary.coding = {term.name: self.coding.describe(term) for term in model.terms}
+        self.design = self._with_strata(self._design(samples))
+        self._describe()
+        self._check()
+        self.contrasts = self._choose_contrasts(samples, requests)
+
+    def _design(self, samples: Samples) -> Design:
+        model, coding, ids = self.model, self.coding, samples.frame.index[self.rows]
+        terms, labels, margins = dict(coding.rows), dict(coding.labels), model.known(model.margins)
         checks.check_terms(terms, model.tested, ids)
-        self.tested = terms.pop(name)
-        margins, labels = model.known(model.margins), dict(self.coding.labels)
+        del terms[model.tested.name]
+        subjects = self.units.subjects
+        assert subjects is not None
         plain = [term.name for term in model.terms[1:] if term.parsed is None]
-        numeric = [column for column in plain if column not in self.coding.levels]
-        self.numbered = []
-        for column in numeric:
+        numeric = []
+        for column in (column for column in plain if column not in coding.levels):
             free = column not in margins and column not in model.derived
             if free and (factor := numbered_factor(column, terms[column][0], subjects)):
                 terms[column], labels[column] = factor
-                self.numbered.append(column)
-        self.design = Design(
+                self.summary.coding[column] = f"factor of whole numbers; I({column}) would fit a slope"
+            else:
+                numeric.append(column)
+        return Design(
             x=self.tested[0],
-            name=name,
+            name=model.tested.name,
             terms=terms,
             labels=labels,
             default_terms=model.known(model.default),
             forced_terms=margins,
             ids=ids,
             subjects=subjects,
-            scale=scale.subset(self.rows),
+            scale=samples.scale.subset(self.rows),
             factors=model.known([term for term in model.margins if not term.is_product]),
             margins=margins,
-            numeric_terms=tuple(column for column in numeric if column not in self.numbered),
+            numeric_terms=tuple(numeric),
         )
-        self._describe()
-        self._check()
+
+    def _with_strata(self, design: Design) -> Design:
+        """Their term replaces a covariate of the same name, unless that is a main effect."""
+        name, codes = self.units.strata_name, self.units.strata
+        if codes is None or not codes.any():
+            return design
+        self.summary.strata = name
+        self.summary.notes.append(
+            f"Samples were compared only within the {codes.max() + 1} strata of {name}."
+        )
+        name += " (strata)" * (name in (design.name, *design.margins))
+        rows, labels = indicators(name, codes)
+        return replace(
+            design,
+            terms={**design.terms, name: rows},
+            labels={**design.labels, name: labels},
+            forced_terms=(name, *design.forced_terms),
+            numeric_terms=tuple(term for term in design.numeric_terms if term != name),
+            # Whole units cannot be relabelled within strata that cut across them.
+            strata=None if design.units.changes(codes) else codes,
+        )
 
     def _groups(self) -> tuple[np.ndarray, list[str]]:
         """Level codes and names of the tested column that has a reference, levels, or two values."""
-        columns = [*self.model.references, *self.model.tested.columns]
+        columns = sorted(self.model.tested.columns, key=lambda name: name not in self.model.references)
         for column in columns:
             if levels := self.coding.levels.get(column):
                 self.summary.reference = levels[0] if column in self.model.tested.key else None
@@ -89,22 +119,20 @@ class Study:
     def _describe(self) -> None:
         design, summary = self.design, self.summary
         summary.n_samples, summary.n_subjects = len(self.rows), design.units.count
-        summary.coding = {term.name: self.coding.describe(term) for term in self.model.terms}
-        summary.coding |= {
-            name: f"factor of whole numbers; I({name}) would fit a slope" for name in self.numbered
-        }
         codes, levels = self._groups()
-        #: For each level of the tested variable, which of the input's samples are analysed in it.
-        self.groups: dict[str, Bools] = {}
-        for k, level in enumerate(levels):
-            self.groups[level] = np.isin(np.arange(self.n_input), self.rows[codes == k])
-            summary.per_level[level] = (int((codes == k).sum()), len(np.unique(design.subjects[codes == k])))
-        summary.cautions += [
+        #: For each level of the tested variable, the input's positions of the samples analysed in it.
+        self.groups = {level: self.rows[codes == k] for k, level in enumerate(levels) if k in codes}
+        summary.per_level = {
+            level: (int((codes == k).sum()), len(np.unique(design.subjects[codes == k])))
+            for k, level in enumerate(levels)
+            if level in self.groups
+        }
+        summary.cautions = [
             f"Level {level!r} has only {count} subject{'s' * (count > 1)}, so its results rest on very few."
             for level, (_, count) in summary.per_level.items()
             if count < FEW_SUBJECTS
         ]
-        summary.design = "independent samples"
+        summary.design, summary.subject = "independent samples", self.units.name
         if design.units.repeated:
             within = any(map(design.units.changes, self.tested))
             how = "changes within" if within else "differs between"
@@ -113,27 +141,65 @@ class Study:
     def _check(self) -> None:
         design, summary = self.design, self.summary
         checks.check_subjects(design, summary.per_level)
+        checks.check_strata(self.tested, self.units, design.name)
         summary.aliased = checks.find_aliases(design, self.tested, len(self.tested) if self._is_factor else 1)
         if own := [column for column in summary.aliased if column not in self.model.derived]:
             warn(f"Covariates {listed(own)} are constant or aliased with others, and were dropped.")
         if self.model.tested.parsed is None and not self._is_factor:
             checks.warn_of_trend(design)
 
+    def _choose_contrasts(self, samples: Samples, requests: Sequence[Request]) -> dict[str, Contrast]:
+        term, summary, levels = self.model.tested, self.summary, self.coding.levels
+        factors = {name: levels[name] for name in term.columns if name in levels}
+        orders = trend_orders(samples.frame, factors) if TREND in requests else {}
+        changing = [name for name in term.columns if varies_in(self.data[name], self.design.subjects).any()]
+        contrasts = Contrasts(term, self.coding, summary.reference, orders, changing).choose(requests)
+        summary.comparisons = {key: contrast.words for key, contrast in contrasts.items()}
+        if factors and list(requests) != [REFERENCE]:
+            summary.notes.append(f"The contrasts were: {'; '.join(summary.comparisons.values())}.")
+            if self._is_factor:
+                summary.coding[term.name] = f"factor: {listed(levels[term.name], 20)}"
+        if len(samples.grouping.subjects) > 1:
+            nesting = " within ".join(reversed(list(samples.grouping.subjects)))
+            summary.notes.append(f"With {nesting}, the unit of inference was {self.units.name}.")
+        return contrasts
+
+    def part(self, members: Bools, scale: Scale) -> "Study":
+        """The same terms and contrasts on some of the input's samples, which have their own `scale`."""
+        part, keep = copy(self), members[self.rows]
+        part.rows, part.tested, part._is_whole = self.rows[keep], self.tested[:, keep], False
+        part.data = {column: values[keep] for column, values in self.data.items()}
+        part.design = replace(without_idle_rows(self.design.subset(keep)), scale=scale.subset(part.rows))
+        part.summary = replace(self.summary, abundance=scale.kind, notes=[], dropped={}, missing={})
+        part._describe()
+        return part
+
     def rescale(self, scale: Scale) -> None:
         self.design = replace(self.design, scale=scale)
         self.summary.normalization = scale.normalization
 
     def question(self) -> Question:
-        return Question(self.contrasts(), self.directions())
+        comparisons = {key: self._comparison(contrast) for key, contrast in self.contrasts.items()}
+        return Question(comparisons, self.directions() if len(comparisons) > 1 else ())
 
-    def contrasts(self) -> dict[str, Comparison]:
-        """Each level against the reference, or each column of the term given the others."""
-        name = self.design.name
-        labels = self.coding.levels[name][1:] if self._is_factor else self.coding.labels[name]
-        if len(labels) == 1:
-            return {labels[0]: Comparison(self.design)}
-        compare = level_against_reference if self._is_factor else column_given_others
-        return {level: compare(self.design, self.tested, k) for k, level in enumerate(labels)}
+    def _comparison(self, contrast: Contrast) -> Comparison:
+        if not contrast.steps and len(self.tested) > 1:
+            return column_given_others(self.design, self.tested, contrast.column)
+        x = self._scores(contrast) if contrast.steps else self.design.x
+        if self._is_whole and np.array_equal(x, self.design.x):
+            return Comparison(self.design)
+        return where_scored(self.design, x)
+
+    def _scores(self, contrast: Contrast) -> Floats:
+        x = np.ones(len(self.rows))
+        for name in self.model.tested.columns:
+            values = self.data[name]
+            if steps := contrast.steps.get(name):
+                places = [steps.index(level) if level in steps else np.nan for level in values.categories]
+                x *= np.array(places)[values.codes]
+            else:
+                x *= values - values.mean()
+        return x
 
     def directions(self) -> list[Comparison]:
         """For a term of several columns: each level or cell against the rest."""

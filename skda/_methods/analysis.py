@@ -153,13 +153,13 @@ class Analysis:
             places = range(start, start := start + len(levels) + n_directions)
             found = [self.tests[k].conclude(findings[k]) for k in places]
             contrasts = dict(zip(levels, found, strict=False))
-            overall = _any_difference(found[len(levels) :], contrasts) if n_directions else found[0]
+            overall = any_difference(found[len(levels) :], contrasts) if n_directions else found[0]
             n_taxa = int((overall.status == OK).sum())
             answers.append(Answer(overall, contrasts, _account([self.tests[k] for k in places], n_taxa)))
         return answers
 
 
-def _any_difference(directions: list[Findings], contrasts: Mapping[str, Findings]) -> Findings:
+def any_difference(directions: list[Findings], contrasts: Mapping[str, Findings]) -> Findings:
     size = len(directions[0].pvalue)
     places = np.arange(size * len(directions)).reshape(-1, size)
     stacked = gather(zip(places, directions, strict=True), places.size)

@@ -1,11 +1,13 @@
 """What a table's values are divided by."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skda._arrays import Ints
+from skda._arrays import Bools, Ints
 from skda._design.scale import NORMALIZATIONS, Scale
 from skda._inputs.arguments import amounts, find_taxa
 from skda._inputs.ids import id_strings
@@ -18,10 +20,14 @@ from skda._methods.reference import FEWEST_CANDIDATES, find_reference
 _MOST_CANDIDATES = 300
 
 
-def choose_scale(
-    table: Table, frame: pd.DataFrame, normalization: str, depth: Any, spike_in: Any, load: Any
-) -> tuple[Scale, Ints]:
-    """The scale of each sample, and the positions of any spike-in taxa."""
+def choose_scales(
+    table: Table, counted: Table, frame: pd.DataFrame, settings: Any, cohorts: Mapping[str, Bools]
+) -> tuple[Scale, dict[str, Scale], Ints]:
+    """The scale of each sample, the same under each cohort's own description, and where spike-ins are.
+
+    `counted` is the table with each read in it once.
+    """
+    normalization, spike_in, load = settings.normalization, settings.spike_in, settings.load
     check_choice("normalization", normalization, NORMALIZATIONS)
     given = [name for name, value in (("spike_in", spike_in), ("load", load)) if value is not None]
     if normalization == "total" and len(given) == 1:
@@ -31,21 +37,35 @@ def choose_scale(
             "Choose one normalization: 'spike_in' with the taxa named by `spike_in`, "
             "'load' with the column named by `load`, or another with neither."
         )
-    scale = scale_of(table, amounts(depth, frame, "depth"), normalise=normalization != "none")
+    depth, normalise = amounts(settings.depth, frame, "depth"), normalization != "none"
+    own = {name: scale_of(counted, depth, normalise, np.flatnonzero(rows)) for name, rows in cohorts.items()}
+    scale = _joined(own, cohorts, table.n) if cohorts else scale_of(counted, depth, normalise)
     spikes = find_taxa(table, [] if spike_in is None else spike_in)
     if normalization == "spike_in":
         if not len(spikes):
             raise ValueError("`spike_in` names no taxa.")
         reads = next(table.chunks(np.arange(table.n), spikes, len(spikes))).sum(axis=0)
-        return scale.absolute(reads * scale.to_reads, normalization), spikes
-    loads = amounts(load, frame, "load")
-    if loads is not None:
-        return scale.absolute(scale.divisor / np.where(loads == 0, np.inf, loads), normalization), spikes
-    return scale, spikes
+        scale = scale.absolute(reads * scale.to_reads, normalization)
+    elif (loads := amounts(load, frame, "load")) is not None:
+        scale = scale.absolute(scale.divisor / np.where(loads == 0, np.inf, loads), normalization)
+    return scale, {name: replace(scale, kind=o.kind, source=o.source) for name, o in own.items()}, spikes
 
 
-def use_reference_taxa(table: Table, study: Study, positives: Ints) -> pd.Index:
+def _joined(scales: Mapping[str, Scale], cohorts: Mapping[str, Bools], n: int) -> Scale:
+    """One cohort may come as counts, and another as percentages."""
+    first = next(iter(scales.values()))
+    arrays = {name: np.ones(n) for name in ("to_reads", "divisor", "total", "depth")} | {
+        "empty": np.zeros(n, bool)
+    }
+    for cohort, scale in scales.items():
+        for name, values in arrays.items():
+            values[cohorts[cohort]] = getattr(scale, name)
+    return replace(first, **arrays)  # type: ignore[arg-type]
+
+
+def use_reference_taxa(table: Table, study: Study) -> pd.Index:
     """Rescale `study` by the taxa that hold still, sought among the most prevalent, and name them."""
+    positives = table.count_positive(study.rows)
     order = np.lexsort((id_strings(table.taxa), -positives))
     candidates = order[positives[order] >= max(3, 0.1 * len(study.rows))][:_MOST_CANDIDATES]
     if len(candidates) < FEWEST_CANDIDATES:

@@ -1,7 +1,6 @@
 """Seeing how p-values behave on one's own data when there is nothing to find."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,11 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from skda._arrays import Ints
 from skda._estimators.parameters import check_number
 from skda._inputs.arguments import per_sample
-from skda._inputs.messages import DesignWarning
-from skda._inputs.table import Table
+from skda._inputs.grouping import joint_codes, varies_in
+from skda._inputs.messages import held_warnings
+from skda._inputs.study import Study
+from skda._inputs.times import read_times
+from skda._multi.correction import correct
+from skda._multi.plan import Plan, Settings
 from skda._multi.tester import MultiTaxonTester
 
 _LEVELS = (0.05, 0.01, 0.001)
@@ -28,7 +30,7 @@ class CalibrationReport:
     Attributes
     ----------
     pvalues : DataFrame
-        A row per reshuffle and a column per taxon.
+        A row per reshuffle, and a column per taxon or, if there are several, per variable, rank and taxon.
     discoveries : Series
         The number of significant taxa, all of them false, in each reshuffle.
     scheme : str
@@ -69,40 +71,62 @@ class CalibrationReport:
 
 
 class _Reshuffler:
-    """Gives each subject another's values, stretched over its own visits and reversed half the time."""
+    """Gives each unit another's values, stretched over its own visits and reversed half the time.
 
-    def __init__(
-        self, frame: pd.DataFrame, rows: Ints, columns: Sequence[str], subject: Any, time: Any
-    ) -> None:
+    Units swap only within their stratum and cohort.
+    """
+
+    def __init__(self, plan: Plan, study: Study, time: Any) -> None:
+        frame, design, grouping = plan.samples.frame, study.design, plan.samples.grouping
+        order = np.argsort(study.rows)
         if (times := per_sample(time, frame, "time")) is not None:
-            rows = rows[times.array[rows].argsort(kind="stable")]
-        subjects = per_sample(subject, frame, "subject")
-        codes = rows if subjects is None else pd.factorize(subjects.iloc[rows])[0]
-        grouped = frame.iloc[rows].groupby(codes)
-        changes = grouped[list(columns)].nunique().gt(1).sum()
-        self.name = min(columns, key=lambda column: (changes[column], frame[column].nunique()))
-        self.frame, self.changes = frame, changes[self.name] > 0
-        self.visits = [rows[places] for places in grouped.indices.values()]
+            order = order[np.argsort(read_times(times).positions[study.rows[order]], kind="stable")]
+        rows, units = study.rows[order], design.subjects[order]
+        changes = {name: varies_in(values[order], units).sum() for name, values in _tested(study).items()}
+        self.name = min(changes, key=lambda column: (changes[column], frame[column].nunique()))
+        self.values, self.changes = frame[self.name].array, changes[self.name] > 0
+        places = list(pd.Series(units).groupby(pd.factorize(units)[0]).indices.values())
+        self.visits = [rows[own] for own in places]
+        blocks = [np.zeros(len(rows)), *(factor.codes[study.rows] for factor in grouping.cohort.values())]
+        blocks += [] if design.strata is None else [design.strata]
+        self.blocks = joint_codes(blocks)[order[[own[0] for own in places]]]
+        within = [*grouping.cohort, *([] if design.strata is None else [study.summary.strata])]
         unit = "subjects' courses" if self.changes else "subjects"
         self.scheme = f"{self.name} among {'samples' if len(self.visits) == len(rows) else unit}"
+        self.scheme += f" within {' and '.join(within)}" * bool(within)
 
-    def draw(self, rng: np.random.Generator) -> pd.DataFrame:
-        source = np.arange(len(self.frame))
-        for own, k in zip(self.visits, rng.permutation(len(self.visits)), strict=True):
-            donor = self.visits[k]
+    def draw(self, rng: np.random.Generator) -> Any:
+        source, shuffled = np.arange(len(self.values)), rng.permutation(len(self.visits))
+        donors = shuffled[np.argsort(self.blocks[shuffled], kind="stable")]
+        for taker, k in zip(np.argsort(self.blocks, kind="stable"), donors, strict=True):
+            own, donor = self.visits[taker], self.visits[k]
             course = donor[((np.arange(len(own)) + 0.5) * len(donor) / len(own)).astype(int)]
             source[own] = course[::-1] if self.changes and rng.random() < 0.5 else course
-        return self.frame.assign(**{self.name: self.frame[self.name].array[source]})
+        return self.values[source]
 
 
-def _refit(
-    tester: MultiTaxonTester, X: Any, reshuffler: _Reshuffler, rng: np.random.Generator
-) -> pd.DataFrame:
+def _tested(study: Study) -> dict[str, Any]:
+    return {name: study.data[name] for name in study.model.tested.columns}
+
+
+def _pvalues(tester: MultiTaxonTester) -> tuple[pd.Series, int]:
+    """Those of each variable and rank, and the number of discoveries when all are corrected together."""
+    outcomes = [outcome for outcome in tester._fitted.outcomes.values() if not outcome.cohort]
+    found = {
+        (o.design.variable, o.rank.name): pd.Series(o.answer.overall.pvalue, o.rank.taxa) for o in outcomes
+    }
+    pvalues = pd.concat(found, names=["variable", "rank", "taxon"])
+    prevalence = np.concatenate([outcome.by_taxon["prevalence"] for outcome in outcomes])
+    _, significant = correct(pvalues.to_numpy(), tester.correction, tester.alpha, prevalence)
+    return pvalues if len(found) > 1 else next(iter(found.values())), int(significant.sum())
+
+
+def _refit(tester: MultiTaxonTester, X: Any, draw: Callable[[], pd.DataFrame]) -> tuple[pd.Series, int]:
     """In a small study, a reshuffle can land on a covariate or leave a level one subject. It is redrawn."""
     for _ in range(_MOST_DRAWS - 1):
         with suppress(ValueError):
-            return tester.fit(X, metadata=reshuffler.draw(rng)).test()
-    return tester.fit(X, metadata=reshuffler.draw(rng)).test()
+            return _pvalues(tester.fit(X, metadata=draw()))
+    return _pvalues(tester.fit(X, metadata=draw()))
 
 
 def check_calibration(
@@ -119,7 +143,8 @@ def check_calibration(
 
     Independent samples swap values. Subjects swap whole courses of values, so that a variable
     keeps its pattern over visits; a course that changes is also reversed half the time. For an
-    interaction, the column that changes within the fewest subjects is reshuffled.
+    interaction, the column that changes within the fewest subjects is reshuffled. Swaps stay within
+    strata and cohorts, and are of the unit of inference. Several variables are each reshuffled.
 
     Parameters
     ----------
@@ -157,15 +182,18 @@ def check_calibration(
     if not isinstance(tester, MultiTaxonTester):
         raise TypeError(f"`tester` must be a MultiTaxonTester, not {type(tester).__name__}.")
     check_number("n_permutations", n_permutations, lambda k: k >= 2, "an integer of at least 2", whole=True)
-    fitted = clone(tester).set_params(progress=False).fit(X, y, metadata=metadata)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DesignWarning)  # the fit above has given them once
-        frame, model = fitted._read_model(Table(X, tester.layer), X, y, metadata)
-        rows = np.sort(frame.index.get_indexer(fitted.log_size_.index))
-        reshuffler = _Reshuffler(frame, rows, model.tested.columns, tester.subject, time)
-        fitted.set_params(variable=model.variable)
-        rng = np.random.default_rng(random_state)
-        runs = [_refit(fitted, X, reshuffler, rng)[["pvalue", "significant"]] for _ in range(n_permutations)]
-    pvalues = pd.DataFrame([run["pvalue"].to_numpy() for run in runs], columns=runs[0].index)
-    discoveries = pd.Series([int(run["significant"].sum()) for run in runs])
-    return CalibrationReport(pvalues, discoveries, reshuffler.scheme)
+    trial = clone(tester).set_params(progress=False).fit(X, y, metadata=metadata)
+    # The fit above has given the warnings once, and has looked for unnamed subjects.
+    trial.set_params(subject=False if tester.subject is None else tester.subject)
+    with held_warnings():
+        plan, rng = Plan(Settings.of(trial), X, y, metadata), np.random.default_rng(random_state)
+        trial.set_params(variable=[v.text for v in plan.variables if v.term.name in plan.studies])
+        reshufflers = {(r := _Reshuffler(plan, study, time)).name: r for study in plan.studies.values()}
+
+        def draw() -> pd.DataFrame:
+            return plan.samples.frame.assign(**{name: r.draw(rng) for name, r in reshufflers.items()})
+
+        pvalues, discoveries = zip(*(_refit(trial, X, draw) for _ in range(n_permutations)), strict=True)
+    schemes = [reshuffler.scheme for reshuffler in reshufflers.values()]
+    scheme = ", ".join(schemes[:5]) + f" and {len(schemes) - 5} more variables" * (len(schemes) > 5)
+    return CalibrationReport(pd.DataFrame(pvalues), pd.Series(discoveries), scheme)

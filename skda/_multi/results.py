@@ -1,4 +1,4 @@
-"""The table of results, and its summary."""
+"""The summary of a table of results."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -6,53 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._inputs.description import DesignSummary, as_text
-from skda._inputs.messages import warn
-from skda._inputs.table import Table
 from skda._methods.columns import level_column
-from skda._methods.findings import OK, Findings
-
-
-def tabulate_results(
-    findings: Findings, extra: dict[str, np.ndarray], taxa: pd.Index, level: str, reference: str | None
-) -> pd.DataFrame:
-    """`extra` holds q-values and summaries of taxa. Text becomes categorical, which h5ad can store."""
-    blank, columns = np.full(len(taxa), np.nan), findings.columns() | extra
-    first = ("pvalue", "qvalue", "significant", *INTERVAL_COLUMNS, "status", "prevalence")
-    table = {name: columns.get(name, blank) for name in first}
-    for name, text in (("level", level), ("reference", reference or "")):
-        table[name] = pd.Categorical.from_codes(np.zeros(len(taxa), np.int8), [text])
-    table["effect_status"] = findings.effect_status()
-    table |= {name: values for name, values in columns.items() if name not in table}
-    return pd.DataFrame(
-        {
-            name: pd.Categorical(values) if values.dtype == object else values
-            for name, values in table.items()
-        },
-        taxa,
-    )
+from skda._methods.findings import OK
 
 
 def count_statuses(status: np.ndarray | pd.Series) -> str:
     return ", ".join(f"{count} {name}" for name, count in Counter(status).most_common() if name != OK)
-
-
-def report_failures(results: Findings, table: Table) -> None:
-    """Raise if no taxon was tested, and warn once if any raised an error."""
-    errors = [
-        (k, error)
-        for k, error in enumerate(() if results.error is None else results.error)
-        if isinstance(error, str)
-    ]
-    cause = "".join(f" The first error, for {str(table.taxa[k])!r}, was {error}" for k, error in errors[:1])
-    if not (results.status == OK).any():
-        raise ValueError(
-            f"No taxon could be tested ({table.n} samples, n_features = {len(table.taxa)}): "
-            f"{count_statuses(results.status)}.{cause}"
-        )
-    if errors:
-        warn(f"{len(errors)} taxa failed and have no p-value.{cause}")
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,35 +1,28 @@
 """The estimator for a whole table."""
 
-from contextlib import nullcontext
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy import sparse
-from sklearn import config_context
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skda._arrays import Ints
-from skda._estimators.base import TaxonEstimator, find_contrast
-from skda._estimators.external import External
 from skda._estimators.omnibus import OmnibusTester
 from skda._estimators.parameters import check_number
-from skda._inputs.arguments import per_sample, table_metadata
-from skda._inputs.measures import fingerprints, group_columns, summarise_groups
-from skda._inputs.messages import check_choice, listed
-from skda._inputs.model import Model
-from skda._inputs.study import Study
-from skda._inputs.table import Table, matrix_of, wants_frames
-from skda._methods.analysis import Analysis, Answer
-from skda._multi.correction import check_correction, correct
-from skda._multi.normalise import choose_scale, use_reference_taxa
-from skda._multi.results import TableSummary, count_statuses, report_failures, tabulate_results
-from skda._multi.run import default_chunk_size, join_chunks, one_warning_per_cause, run_chunks, skipped_taxa
+from skda._inputs.messages import check_choice, each_warning_once
+from skda._inputs.table import matrix_of, wants_frames
+from skda._multi.associations import tabulate_associations
+from skda._multi.correction import check_correction
+from skda._multi.execute import Execution
+from skda._multi.fitted import Fitted
+from skda._multi.outcome import Correction, report_failures
+from skda._multi.plan import Plan, Settings
+from skda._multi.results import TableSummary
+from skda._multi.run import Pace
 
 
 class MultiTaxonTester(SelectorMixin, BaseEstimator):
@@ -40,16 +33,33 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
     estimator : estimator, optional
         The test for one taxon: by default :class:`OmnibusTester`, or anything with ``fit(X, y)``
         and ``test()``.
-    variable : str, optional
-        The tested metadata column, or a formula term such as ``"group:time"``. By default, ``y``.
-        Numbers are continuous; text and categoricals are factors.
+    variable : str or list of str, optional
+        The tested metadata column, a formula term such as ``"group:time"``, or several of them. By
+        default, ``y``. Numbers are continuous; text and categoricals are factors.
     covariates : list of str, str or transformer, optional
         Column names, a formula such as ``"age + bs(day, df=3)"``, or a scikit-learn transformer
         of the metadata.
-    subject : str, optional
-        The column that says who gave each sample.
-    reference : str, optional
-        The level that others are compared with. By default, the first category.
+    subject : str, list of str or False, optional
+        The column that says who gave each sample, or those of nested units, outermost first.
+        False says that samples are independent, even if a column seems to mark repeated ones.
+    strata : str or list of str, optional
+        The column of blocks, such as sites or litters, within which samples are compared.
+    reference : str or dict, optional
+        The level that others are compared with, or one for each column. By default, the first category.
+    contrasts : str, list or dict, default "reference"
+        ``"pairwise"``, ``"trend"``, or pairs such as ``[("CD", "UC")]``, each a level and its reference.
+        Three levels or more are a trend in that order. A dict gives each variable its own.
+    mutually_adjusted : bool, default True
+        Whether each of several variables is adjusted for the others, or for the covariates alone.
+    baseline : tuple, optional
+        A column and its level, such as ``("visit", "before")``. Each taxon is adjusted for its value in
+        the subject's sample of that level. A third item names the column of a crossover's periods.
+    taxon_covariates : list or dict, optional
+        Layers, or tables by name, whose matching column adjusts each taxon, as DNA does RNA.
+    cohort : str, optional
+        The column of studies in a meta-analysis. Each is analysed on its own, and then they are pooled.
+    rank : str or list of str, optional
+        The ranks to sum to and test, from ``var`` or from taxon IDs that are lineages.
     depth : str, optional
         The column of total reads. By default, the row sums before any filtering.
     layer : str, optional
@@ -80,13 +90,18 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
     Attributes
     ----------
     pvalues_, qvalues_ : ndarray
-        For each input taxon, NaN if it was not tested.
+        For each taxon, NaN if it was not tested. With several variables or ranks, these and the
+        other attributes are the first's.
     n_tested_ : int
         The size of the corrected family.
     levels_ : list of str
         The contrasts that ``test(level=...)`` takes.
     design_ : DesignSummary
         How the data were read, and what was dropped.
+    variables_, ranks_, cohorts_ : list of str
+        Those that were tested.
+    designs_ : dict
+        Each variable's `design_`.
     reference_taxa_ : Index
         The taxa that the others were divided by, if any.
     log_size_ : Series
@@ -110,8 +125,15 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         *,
         variable: Any = None,
         covariates: Any = None,
-        subject: str | None = None,
+        subject: Any = None,
+        strata: Any = None,
         reference: Any = None,
+        contrasts: Any = "reference",
+        mutually_adjusted: bool = True,
+        baseline: Any = None,
+        taxon_covariates: Any = None,
+        cohort: str | None = None,
+        rank: Any = None,
         depth: str | None = None,
         layer: str | None = None,
         normalization: str = "total",
@@ -129,7 +151,14 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         self.variable = variable
         self.covariates = covariates
         self.subject = subject
+        self.strata = strata
         self.reference = reference
+        self.contrasts = contrasts
+        self.mutually_adjusted = mutually_adjusted
+        self.baseline = baseline
+        self.taxon_covariates = taxon_covariates
+        self.cohort = cohort
+        self.rank = rank
         self.depth = depth
         self.layer = layer
         self.normalization = normalization
@@ -161,44 +190,19 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             The fitted tester.
         """
         estimator = self._checked_estimator()
-        table = Table(X, self.layer)
-        frame, model = self._read_model(table, X, y, metadata)
-        built_in = isinstance(estimator, TaxonEstimator) and estimator._is_batched()
-        prepare = estimator._prepare(model) if built_in else partial(External, estimator)
-        scale, spikes = choose_scale(table, frame, self.normalization, self.depth, self.spike_in, self.load)
-        study = Study(frame, model, per_sample(self.subject, frame, "subject"), scale, fingerprints(table))
-        positives, reference_taxa = table.count_positive(study.rows), table.taxa[spikes]
-        if self.normalization == "reference":
-            reference_taxa = use_reference_taxa(table, study, positives)
-        analysis = Analysis([study.question()], prepare, built_in and estimator._is_calibrated())
-        with nullcontext() if built_in else one_warning_per_cause():
-            answer = self._run(analysis, table, study, positives, spikes, built_in)
-        study.summary.record(answer.account)
-        report_failures(answer.overall, table)
-        self._check_names(X if isinstance(X, pd.DataFrame | AnnData) else table.matrix, reset=True)
-        prevalence = positives / len(study.rows)
-        self._answer, self._taxa, self._corrected = answer, table.taxa, {}
-        self._by_taxon = {"prevalence": prevalence} | group_columns(
-            summarise_groups(table, study.groups, scale)
-        )
-        for level in [None, *answer.contrasts]:
-            qvalues, significant = correct(
-                answer.findings(level).pvalue, self.correction, self.alpha, prevalence
-            )
-            self._corrected[level] = {"qvalue": qvalues, "significant": significant}
-        self._fitted_with = clone(estimator, safe=False), self.correction, self.alpha
-        self.reference_taxa_, self.design_, design = reference_taxa, study.summary, study.design
-        self.design_.unit = "as the estimator defines it"
-        if isinstance(estimator, TaxonEstimator):
-            self.design_.unit, self.design_.presence_unit = (
-                estimator._unit(design),
-                estimator._presence_unit(design),
-            )
-        self.log_size_ = pd.Series(np.log(design.scale.divisor / design.scale.to_reads), design.ids).iloc[
-            np.argsort(study.rows)
-        ]
-        self.levels_ = list(answer.contrasts)
-        self.pvalues_, self.qvalues_ = answer.overall.pvalue.copy(), self._corrected[None]["qvalue"].copy()
+        correction = Correction(self.correction, self.alpha)
+        pace = Pace(self.n_jobs, self.chunk_size, self.progress)
+        with each_warning_once():
+            plan = Plan(Settings.of(self), X, y, metadata)
+            outcomes = Execution(plan, estimator, self.min_prevalence, correction, pace).run()
+            report_failures(outcomes, plan.table.n)
+        fitted, first = Fitted(plan, outcomes, estimator, self.get_params(deep=False)), outcomes[0]
+        self._check_names(plan.table.taxa if plan.table.named else plan.table.matrix, reset=True)
+        self._fitted, self.reference_taxa_, self.log_size_ = fitted, plan.reference_taxa, fitted.log_size
+        self.variables_, self.ranks_, self.cohorts_ = fitted.variables, fitted.ranks, fitted.cohorts
+        self.designs_ = {name: fitted.outcome(name).design for name in self.variables_}
+        self.design_, self.levels_ = first.design, list(first.contrasts)
+        self.pvalues_, self.qvalues_ = first.answer.overall.pvalue.copy(), first.corrected()["qvalue"]
         self.n_tested_ = int(np.sum(~np.isnan(self.pvalues_)))
         return self
 
@@ -217,57 +221,43 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             )
         return estimator
 
-    def _read_model(self, table: Table, X: Any, y: Any, metadata: Any) -> tuple[pd.DataFrame, Model]:
-        """The tester's variable, covariates and reference, or else those of its estimator."""
-        own = self.estimator if isinstance(self.estimator, TaxonEstimator) else OmnibusTester()
-        variable, covariates, reference = (
-            getattr(own if getattr(self, name) is None else self, name)
-            for name in ("variable", "covariates", "reference")
-        )
-        frame, name = table_metadata(table, X, metadata, y if variable is None else None)
-        if variable is None and name is None:
-            known = f" The metadata columns are {listed(frame.columns, 40)}." if frame.shape[1] else ""
-            raise ValueError(
-                f"Without `variable`, fit requires y to be passed, but the target y is None.{known}"
-            )
-        reserved = [c for c in (self.subject, self.depth, self.load) if isinstance(c, str) and c in frame]
-        return frame, Model(frame, name or variable, covariates, reference, own._parts(), reserved)
-
-    def _run(
-        self, analysis: Analysis, table: Table, study: Study, positives: Ints, spikes: Ints, batched: bool
-    ) -> Answer:
-        prevalence = positives / len(study.rows)
-        skipped = skipped_taxa(prevalence, self.min_prevalence, spikes)
-        columns = np.flatnonzero(~np.any(list(skipped.values()), axis=0))
-        size = self.chunk_size or (default_chunk_size(len(study.rows), len(columns)) if batched else 1)
-        chunks = run_chunks(analysis, table, study, columns, positives, size, self.n_jobs, self.progress)
-        return analysis.conclude(join_chunks(list(chunks), skipped, len(positives)))[0]
-
-    def test(self, level: object = None) -> pd.DataFrame:
-        """Return the results.
+    def test(
+        self, level: object = None, *, variable: Any = None, rank: str | None = None, cohort: Any = None
+    ) -> pd.DataFrame:
+        """Return the results for one variable.
 
         Parameters
         ----------
-        level : str, optional
-            One level to compare with the reference, corrected as its own family. By default a
-            factor of three or more levels is tested for any difference.
+        level : str or tuple, optional
+            One contrast, corrected as its own family: a level, or a level and its reference. By
+            default a factor with several contrasts is tested for any difference.
+        variable, rank : str, optional
+            One of several. By default, the first.
+        cohort : str, optional
+            One cohort of a meta-analysis. By default, their pool.
 
         Returns
         -------
         DataFrame
-            A row per input taxon, in input order.
+            A row per input taxon, in input order, or per taxon of the rank.
         """
         check_is_fitted(self)
-        key, name = find_contrast(level, self.levels_, self.design_.reference)
-        extra = self._corrected[key] | self._by_taxon
-        return tabulate_results(self._answer.findings(key), extra, self._taxa, name, self.design_.reference)
+        return self._fitted.outcome(variable, rank, cohort).table(level)
 
-    def summary(self, level: object = None, *, top: int = 10) -> TableSummary:
+    def summary(
+        self,
+        level: object = None,
+        *,
+        variable: Any = None,
+        rank: str | None = None,
+        cohort: Any = None,
+        top: int = 10,
+    ) -> TableSummary:
         """Return what was fitted, what was dropped and why, and the top hits.
 
         Parameters
         ----------
-        level : str, optional
+        level, variable, rank, cohort : optional
             As for :meth:`test`.
         top : int, default 10
             The number of taxa to show.
@@ -277,24 +267,57 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         TableSummary
             It prints as text.
         """
-        table = self.test(level)
-        estimator, correction, alpha = self._fitted_with
-        with config_context(print_changed_only=True):
-            method = " ".join(repr(estimator).split())
-        can_discover = bool(self.design_.smallest_pvalue <= alpha or table["significant"].any())
-        ranking = table["pvalue"] if can_discover or table["effect"].isna().all() else -table["effect"].abs()
-        return TableSummary(
-            method=method,
-            unit=self.design_.unit,
-            design=self.design_,
-            n_taxa=len(table),
-            n_tested=int(table["pvalue"].count()),
-            n_significant=int(table["significant"].sum()),
-            untested=count_statuses(table["status"]),
-            correction=f"{correction or 'uncorrected'} at {alpha:g}",
-            top=table.loc[ranking.dropna().nsmallest(top).index],
-            can_discover=can_discover,
-        )
+        check_is_fitted(self)
+        return self._fitted.outcome(variable, rank, cohort).summary(level, top, self._fitted.method)
+
+    def associations(self) -> pd.DataFrame:
+        """Return all results as one long table.
+
+        Returns
+        -------
+        DataFrame
+            A row per ``taxon``, ``rank``, ``variable``, ``level``, ``reference`` and ``cohort``, which is
+            empty for the pooled result. ``qvalue`` is corrected within each variable, contrast and
+            rank, and ``qvalue_all`` over the whole run.
+        """
+        check_is_fitted(self)
+        return tabulate_associations(list(self._fitted.outcomes.values()))
+
+    def taxonomy(self, rank: str | None = None) -> pd.DataFrame:
+        """Return what is known of the tested taxa.
+
+        Parameters
+        ----------
+        rank : str, optional
+            As for :meth:`test`.
+
+        Returns
+        -------
+        DataFrame
+            The input's ``var``, or the lineages of the rank's taxa.
+        """
+        check_is_fitted(self)
+        return self._fitted.outcome(rank=rank).rank.annotations.copy()
+
+    def abundances(self, X: Any, taxa: Any = None, *, rank: str | None = None) -> pd.DataFrame:
+        """Return the normalised abundances that were tested.
+
+        Parameters
+        ----------
+        X : AnnData, DataFrame, array or sparse matrix
+            The table that was fitted.
+        taxa : list of str, optional
+            By default, all.
+        rank : str, optional
+            As for :meth:`test`.
+
+        Returns
+        -------
+        DataFrame
+            Samples × taxa, NaN for samples that were not analysed.
+        """
+        check_is_fitted(self)
+        return self._fitted.abundances(X, taxa, rank)
 
     def transform(self, X: Any) -> Any:
         """Keep the selected taxa.
@@ -312,22 +335,20 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         if not isinstance(X, AnnData):
             return super().transform(X)
         selected = self.get_support(indices=True)
-        self._check_names(X, reset=False)
-        matrix = matrix_of(X, self.layer)[:, selected]
+        self._check_names(X.var_names, reset=False)
+        matrix = matrix_of(X, self._fitted.layer)[:, selected]
         if not wants_frames(self):
             return matrix
         dense = matrix.toarray() if sparse.issparse(matrix) else matrix
         return pd.DataFrame(dense, X.obs_names, X.var_names[selected])
 
     def _check_names(self, X: Any, reset: bool) -> None:
-        header = pd.DataFrame(np.empty((1, X.n_vars)), columns=X.var_names) if isinstance(X, AnnData) else X
+        header = pd.DataFrame(np.empty((1, len(X))), columns=X) if isinstance(X, pd.Index) else X
         validate_data(self, header, skip_check_array=True, reset=reset)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
-        mask = self._corrected[None]["significant"].copy()
-        mask[np.argsort(self.pvalues_, kind="stable")[: self.min_taxa]] = True
-        return mask
+        return self._fitted.selected(self.min_taxa)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,0 +1,151 @@
+"""How samples are grouped, and which of the groups are the independent units for a variable."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cmp_to_key
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skda._arrays import Floats, Ints
+from skda._inputs.arguments import per_sample
+from skda._inputs.coding import MOST_LEVELS
+from skda._inputs.labels import read_subjects
+from skda._inputs.terms import find_column
+from skda._spelling import option
+
+#: With fewer, sign flips of whole units can hardly give a p-value that survives a correction.
+ENOUGH_UNITS = 10
+#: With more, the outer units lose nothing as the units of inference, and save as many coefficients.
+_MANY_STRATA = 100
+
+Factors = Mapping[str, pd.Categorical]
+
+
+def joint_codes(columns: Sequence[Any]) -> Ints:
+    """A code for each combination of values."""
+    codes = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        own = np.unique(getattr(column, "codes", column), return_inverse=True)[1]
+        codes = np.unique(codes * (own.max() + 1) + own, return_inverse=True)[1]
+    return codes
+
+
+def varies_in(values: Any, codes: Ints) -> np.ndarray:
+    """For each group, whether `values` differ within it."""
+    values, last = getattr(values, "codes", values), np.zeros(codes.max() + 1, np.int64)
+    last[codes] = np.arange(len(codes))
+    return np.bincount(codes, values != values[last[codes]]) > 0
+
+
+@dataclass(frozen=True)
+class Units:
+    """A code per sample for its unit of inference and for its stratum, and the columns behind them."""
+
+    name: str = ""
+    subjects: Ints | None = None
+    strata_name: str = ""
+    strata: Ints | None = None
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Each factor has a value per sample. `subjects` are nested, the outermost first."""
+
+    subjects: Factors = field(default_factory=dict)
+    strata: Factors = field(default_factory=dict)
+    cohort: Factors = field(default_factory=dict)
+
+    @property
+    def factors(self) -> Factors:
+        return {**self.cohort, **self.strata, **self.subjects}
+
+    def nested_codes(self, rows: Ints) -> list[Ints]:
+        """A code per sample at each level. A label means something only within its outer units and cohort."""
+        columns = [factor.codes[rows] for factor in (*self.cohort.values(), *self.subjects.values())]
+        return [joint_codes(columns[: k + 1]) for k in range(len(self.cohort), len(columns))]
+
+    def units(self, rows: Ints, tested: Sequence[Any]) -> Units:
+        """`tested` are the columns of the tested term, at `rows`."""
+        strata = {name: factor.codes[rows] for name, factor in self.strata.items()}
+        name, subjects = "", None
+        if self.subjects:
+            names, levels = list(self.subjects), self.nested_codes(rows)
+            k = _level_of_inference(levels, tested)
+            name, subjects = names[k], levels[k]
+            if k:
+                strata[names[k - 1]] = levels[k - 1]
+        if not strata:
+            return Units(name, subjects)
+        codes, strata_name = joint_codes(list(strata.values())), " and ".join(strata)
+        if codes.max() >= MOST_LEVELS:
+            raise ValueError(
+                f"There are {codes.max() + 1} strata of {strata_name}, and at most {MOST_LEVELS} can be "
+                f"fitted. Name matched sets or families with {option('subject')}."
+            )
+        return Units(name, subjects, strata_name, codes)
+
+
+def _level_of_inference(levels: list[Ints], tested: Sequence[Any]) -> int:
+    """The outermost level within which a tested column is constant, or else the outermost with enough units."""
+    counts = [codes.max() + 1 for codes in levels]
+    varying = [min(varies_in(column, codes).mean() for column in tested) for codes in levels]
+    if varying[-1] > 0:
+        return next((k for k, count in enumerate(counts) if count >= ENOUGH_UNITS), len(levels) - 1)
+    k = varying.index(0)
+    # As strata, outer units that hold one value would count for nothing.
+    while k and (varying[k - 1] < 0.5 or counts[k - 1] > _MANY_STRATA):
+        k -= 1
+    return k
+
+
+def indicators(name: str, codes: Ints) -> tuple[Floats, list[str]]:
+    """The rows of the strata as a term, and their labels."""
+    others = np.arange(1, codes.max() + 1)
+    return (codes == others[:, None]) * 1.0, [f"{name}[stratum {k}]" for k in others]
+
+
+def column_names(value: Any, frame: pd.DataFrame) -> list[str] | None:
+    """The names in an argument that may instead hold a value for each sample."""
+    if isinstance(value, str):
+        return [value]
+    if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
+        return None
+    are_columns = len(value) != len(frame) or all(find_column(name, frame.columns) for name in set(value))
+    return list(dict.fromkeys(value)) if are_columns and len(value) <= frame.shape[1] else None
+
+
+def _read_factors(value: Any, frame: pd.DataFrame, role: str, labelled: bool) -> dict[str, pd.Categorical]:
+    if value is None or value is False:
+        return {}
+    if value is True:
+        raise ValueError(f"{option(role)} must name a column, not be True.")
+    names = column_names(value, frame)
+    columns = (per_sample(item, frame, role, labelled) for item in ([value] if names is None else names))
+    return {str(column.name): read_subjects(column) for column in columns if column is not None}
+
+
+def _outermost_first(subjects: Factors) -> Factors:
+    """Keep the given order, unless the labels show that an earlier column lies within a later one."""
+
+    def lies_within(inner: str, outer: str) -> bool:
+        known = (subjects[inner].codes >= 0) & (subjects[outer].codes >= 0)
+        return bool(known.any()) and not varies_in(subjects[outer][known], subjects[inner].codes[known]).any()
+
+    order = sorted(subjects, key=cmp_to_key(lambda a, b: lies_within(a, b) - lies_within(b, a)))
+    return {name: subjects[name] for name in order}
+
+
+def read_grouping(
+    frame: pd.DataFrame, subject: Any, strata: Any = None, cohort: Any = None, labelled: bool = True
+) -> Grouping:
+    """Each argument is a column's name, several names, or a value per sample."""
+    grouping = Grouping(
+        _outermost_first(_read_factors(subject, frame, "subject", labelled)),
+        _read_factors(strata, frame, "strata", labelled),
+        _read_factors(cohort, frame, "cohort", labelled),
+    )
+    if len(grouping.cohort) > 1:
+        raise ValueError(f"{option('cohort')} must name one column.")
+    return grouping

@@ -1,0 +1,57 @@
+"""A table at each of the ranks that are tested."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skda._arrays import Ints
+from skda._inputs.lineage import check_rank
+from skda._inputs.ranks import annotations_of, group_taxa, sum_groups
+from skda._inputs.table import Table
+from skda._spelling import option
+
+
+@dataclass(frozen=True)
+class Rank:
+    """The taxa as given, with the name "", or their sums. `groups` gives each input taxon's sum, or -1."""
+
+    name: str
+    annotations: pd.DataFrame
+    groups: Ints | None = None
+
+    @property
+    def taxa(self) -> pd.Index:
+        return self.annotations.index
+
+    def sum(self, table: Table) -> Table:
+        return table if self.groups is None else Table(sum_groups(table, self.groups))
+
+    def without(self, spikes: Ints) -> "Rank":
+        """Spike-ins are no part of their lineage's abundance."""
+        if self.groups is None or not len(spikes):
+            return self
+        groups = self.groups.copy()
+        groups[spikes] = -1
+        left = np.unique(groups[groups >= 0])
+        return Rank(
+            self.name, self.annotations.iloc[left], np.where(groups < 0, -1, np.searchsorted(left, groups))
+        )
+
+
+def read_ranks(X: Any, table: Table, rank: Any) -> list[Rank]:
+    annotations = annotations_of(X, table, None)
+    if rank is None:
+        return [Rank("", annotations.copy())]
+    names = dict.fromkeys(map(check_rank, rank if pd.api.types.is_list_like(rank) else [rank]))
+    if not names:
+        raise ValueError(f"{option('rank')} names no rank.")
+    grouped = {name: group_taxa(table, annotations, name) for name in names}
+    return [Rank(name, lineages, groups) for name, (groups, lineages) in grouped.items()]
+
+
+def counted_once(table: Table, ranks: list[Rank]) -> Table:
+    """The table that gives each sample's total: the one given, unless it has rows for several ranks."""
+    finest = max(ranks, key=lambda rank: len(rank.taxa))
+    return table if finest.groups is None or finest.groups.min() >= 0 else finest.sum(table)
