@@ -72,7 +72,7 @@ def _find_period(
 def read_baseline(
     frame: pd.DataFrame, baseline: Any, grouping: Grouping, usable: Bools, in_model: Sequence[str]
 ) -> Baseline:
-    """If subjects have several baselines, a column `in_model` may show their periods. Else they are averaged."""
+    """A subject's several baselines are averaged, unless a column `in_model` shows their periods."""
     column, level, periods = _read_argument(frame, baseline)
     if not grouping.subjects:
         raise ValueError(f"{option('baseline')} needs {option('subject')}, to find each sample's baseline.")

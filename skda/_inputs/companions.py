@@ -56,9 +56,7 @@ def _matched(name: str, other: Table, table: Table, normalise: bool) -> Companio
     scale = scale_of(other, None, normalise)
     divisor = np.append(np.where(scale.empty, np.nan, scale.divisor), np.nan)[rows]
     if (columns < 0).any():
-        warn(
-            f"{name!r} lacks {(columns < 0).sum()} taxa, which are not tested: {listed(table.taxa[columns < 0])}."
-        )
+        warn(f"Taxa that {name!r} lacks are not tested: {listed(table.taxa[columns < 0])}.")
     if not (np.array_equal(rows, np.arange(other.n)) and np.array_equal(columns, np.arange(len(other.taxa)))):
         other = Table(_selection(rows, other.n) @ other.in_memory() @ _selection(columns, len(other.taxa)).T)
     return Companion(name, other, divisor, columns >= 0)

@@ -88,7 +88,7 @@ class Grouping:
 
 
 def _level_of_inference(levels: list[Ints], tested: Sequence[Any]) -> int:
-    """The outermost level within which a tested column is constant, or else the outermost with enough units."""
+    """The outermost level within which a tested column is constant, or else with enough units."""
     counts = [codes.max() + 1 for codes in levels]
     varying = [min(varies_in(column, codes).mean() for column in tested) for codes in levels]
     if varying[-1] > 0:
@@ -133,8 +133,10 @@ def _outermost_first(subjects: Factors) -> Factors:
         known = (subjects[inner].codes >= 0) & (subjects[outer].codes >= 0)
         return bool(known.any()) and not varies_in(subjects[outer][known], subjects[inner].codes[known]).any()
 
-    order = sorted(subjects, key=cmp_to_key(lambda a, b: lies_within(a, b) - lies_within(b, a)))
-    return {name: subjects[name] for name in order}
+    def compare(first: str, second: str) -> int:
+        return lies_within(first, second) - lies_within(second, first)
+
+    return {name: subjects[name] for name in sorted(subjects, key=cmp_to_key(compare))}
 
 
 def read_grouping(

@@ -32,12 +32,8 @@ def _levels_of(column: pd.Series) -> list[str]:
 
 def find_holders(frame: pd.DataFrame, columns: Iterable[str], levels: Collection[str]) -> list[str]:
     """The columns that have all of `levels`: those of text or, failing them, the first of numbers."""
-    numeric = {name: frame[name].dtype.kind in "iuf" for name in columns}
-    text, numbers = (
-        (name for name in numeric if numeric[name] == kind and set(levels) <= set(_levels_of(frame[name])))
-        for kind in (False, True)
-    )
-    return list(text) or list(islice(numbers, 1))
+    holders = [name for name in columns if set(levels) <= set(_levels_of(frame[name]))]
+    return [name for name in holders if frame[name].dtype.kind not in "iuf"] or holders[:1]
 
 
 def describe_levels(frame: pd.DataFrame, columns: Iterable[str]) -> str:

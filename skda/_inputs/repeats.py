@@ -60,7 +60,7 @@ def _profiles(table: Table, samples: Samples, study: Study) -> Floats | None:
 
 
 def likeness(profiles: Floats, codes: Ints) -> tuple[float, float]:
-    """A sample's mean correlation with the others of its group, and its standard error if groups are random."""
+    """A sample's mean correlation with the others of its group, and its SD over random groups."""
     sizes, (taxa, n) = np.bincount(codes), profiles.shape
     totals = np.array([np.bincount(codes, row) for row in profiles])
     products = ((totals**2).sum(axis=0) - np.bincount(codes, (profiles**2).sum(axis=0))) / taxa
@@ -98,7 +98,7 @@ def refuse_unnamed_subjects(table: Table, samples: Samples, studies: Sequence[St
         *_, name, variable, codes = max(found, key=lambda entry: entry[:2])
         raise ValueError(
             f"The column {name!r} seems to mark repeated samples: its {codes.max() + 1} values group the "
-            f"{len(codes)} samples, {variable!r} is constant within the groups, and a group's samples are far "
+            f"{len(codes)} samples, {variable!r} is constant within the groups, and their samples are far "
             f"more alike than others. Taken as independent, they would give false discoveries. Set "
             f"{option('subject', name)}, or {option('subject', False)} if the samples are independent."
         )

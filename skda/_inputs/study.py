@@ -100,7 +100,7 @@ class Study:
             forced_terms=(name, *design.forced_terms),
             numeric_terms=tuple(term for term in design.numeric_terms if term != name),
             # Whole units cannot be relabelled within strata that cut across them.
-            strata=None if design.units.changes(codes) else codes,
+            strata=None if design.units.changes(1.0 * codes) else codes,
         )
 
     def _groups(self) -> tuple[np.ndarray, list[str]]:

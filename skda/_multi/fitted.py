@@ -78,7 +78,7 @@ class Fitted:
         return self.outcomes[name, rank, ""]
 
     def selected(self, at_least: int) -> Bools:
-        """The input taxa that are, or are in, a discovery of the first rank. Variables are corrected together."""
+        """The input taxa in the first rank's discoveries, with all variables corrected together."""
         outcomes = [self.outcome(name) for name in self.variables]
         pvalues = np.array([outcome.answer.overall.pvalue for outcome in outcomes])
         prevalence, correction = (
@@ -86,7 +86,7 @@ class Fitted:
             outcomes[0].correction,
         )
         _, significant = correct(pvalues.ravel(), correction.method, correction.alpha, prevalence)
-        mask, groups = significant.reshape(pvalues.shape).any(axis=0), outcomes[0].rank.groups
+        mask, groups = significant.reshape(pvalues.shape).sum(axis=0) > 0, outcomes[0].rank.groups
         mask[np.argsort(np.fmin.reduce(pvalues), kind="stable")[:at_least]] = True
         return mask if groups is None else np.append(mask, False)[groups]
 

@@ -182,8 +182,8 @@ def _account(cohorts: Sequence[Cohort]) -> Account:
         return " ".join(f"{part}." for part in dict.fromkeys(parts))
 
     note = (
-        f"Each of {len(cohorts)} cohorts ({', '.join(cohort.name for cohort in cohorts)}) was analysed on its "
-        "own. Their signed deviates were summed with weights from their size and each taxon's prevalence "
+        f"Each of {len(cohorts)} cohorts ({', '.join(cohort.name for cohort in cohorts)}) was analysed "
+        "alone. Their signed deviates were summed with weights from their size and each taxon's prevalence "
         "(Stouffer's method), their effects were pooled as one common effect, and heterogeneity was tested "
         "by Cochran's Q."
     )

@@ -202,7 +202,5 @@ def _cohort_members(grouping: Grouping) -> dict[str, Bools]:
     for name, subjects in list(grouping.subjects.items())[:1]:
         known = (subjects.codes >= 0) & (factor.codes >= 0)
         if known.any() and varies_in(factor.codes[known], subjects.codes[known].astype(int)).any():
-            warn(
-                f"Labels of {name!r} recur in several cohorts, and were taken to be different subjects in each."
-            )
+            warn(f"Labels of {name!r} recur in several cohorts, and mean different subjects in each.")
     return members

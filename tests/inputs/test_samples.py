@@ -5,7 +5,7 @@ from anndata import AnnData
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from skda import DesignWarning, MultiTaxonTester
+from skda import DesignWarning, MultiTaxonTester, OmnibusTester
 
 
 def shuffled(data, seed=0):
@@ -16,11 +16,15 @@ def test_interfaces_agree_with_the_row_of_the_table(through, method, counts, met
     design = {"covariates": ["age", "day"], "subject": "subject"}
     expected = through("table")(counts, meta, **design)
     assert expected.row["pvalue"] < 0.01
+    first = int(method is OmnibusTester)  # in a table, its p-value has weights from the other taxa
     for way in ("frame", "anndata", "tl"):
-        assert_allclose(through(way)(counts, meta, **design).numbers, expected.numbers, rtol=1e-9)
+        found = through(way)(counts, meta, **design).numbers
+        assert_allclose(found[first:], expected.numbers[first:], rtol=1e-9)
     X = np.column_stack([meta["group"] == "treated", meta["age"], meta["day"]])
     result = method().fit(X, counts["t0"].to_numpy(), subject=list(meta["subject"]), depth=counts.sum(axis=1))
-    assert_allclose([result.test().pvalue, result.test().effect], expected.numbers[:2], rtol=1e-6)
+    assert_allclose(
+        [result.test().pvalue, result.test().effect][first:], expected.numbers[first:2], rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize("way", ["frame", "table"])

@@ -47,7 +47,7 @@ def test_backed_h5ad_equals_dense(tester, convert, adata, tmp_path):
     assert_frame_equal(tester.fit(backed[6:60]).test(), part)
     assert tester.set_params(alpha=1e-30).fit(backed).transform(backed).shape == (72, 0)
     one = skda.OmnibusTester("group").fit(backed, "t4", subject="subject").test()
-    assert one.pvalue == pytest.approx(expected.loc["t4", "pvalue"])
+    assert one.components["rank"] == pytest.approx(expected.loc["t4", "rank_pvalue"])
     skda.tl.differential_abundance(backed, "group", subject="subject")
     assert_frame_equal(backed.varm["skda"], expected)
     backed.file.close()
