@@ -114,7 +114,7 @@ def test_quantile_curves_cut_a_continuous_variable_into_thirds(ax):
 
 
 def test_quantile_curves_follow_the_testers_normalization(study, taxon, ax):
-    as_given = skda.MultiTaxonTester(variable="group", normalization="none").fit(study)
+    as_given = skda.MultiTaxonTester(variable="group", subject="subject", normalization="none").fit(study)
     pl.quantile_curves(study, taxon, "group", tester=as_given, ax=ax)
     assert max(line.get_ydata().max() for line in ax.lines) == study.to_df()[taxon].max()
 
