@@ -64,9 +64,10 @@ def _paths(var: pd.DataFrame) -> list[tuple[str, ...]]:
     """Each taxon's levels, from its ID, a lineage column or rank columns."""
     names = list(map(str, var.index))
     columns = [name for name in var if str(name).lower() in RANK_OF_COLUMN]
-    if other := next(filter(None, map(_OTHER_SEPARATOR.match, names)), None):
+    has_levels = any(";" in name or "|" in name for name in names)
+    if not has_levels and (other := next(filter(None, map(_OTHER_SEPARATOR.match, names)), None)):
         paths = [tuple(name.split(other[1])) for name in names]
-    elif any(is_lineage(name) or ";" in name or "|" in name for name in names):
+    elif has_levels or any(map(is_lineage, names)):
         paths = [tuple(levels_of(name)) for name in names]
     elif len(columns) > 1:
         paths = list(map(tuple, var[columns].astype(object).fillna("").astype(str).to_numpy()))

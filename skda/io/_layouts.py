@@ -7,8 +7,11 @@ from skda._inputs.lineage import RANK_OF_COLUMN, RANK_OF_LETTER
 from skda._inputs.messages import listed
 from skda._inputs.numerals import is_number
 from skda.io._files import ReadError
+from skda.io._names import (
+    names_ids,
+)
 from skda.io._record import Record
-from skda.io._sheet import ONE_COLUMN, Sheet, names_ids
+from skda.io._sheet import ONE_COLUMN, Sheet
 
 Orientation = Literal["samples_as_rows", "samples_as_columns"]
 _METAPHLAN_2 = re.compile(r"Metaphlan\d?_Analysis", re.IGNORECASE)

@@ -14,33 +14,24 @@ import pandas as pd
 from anndata import AnnData
 
 from skda._inputs.labels import label
-from skda._inputs.lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN, is_lineage
 from skda._inputs.messages import check_unique, listed
 from skda._inputs.missing import is_missing_number
 from skda._inputs.numerals import NumberReader, is_number
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._layouts import Layout
+from skda.io._names import (
+    ANNOTATIONS,
+    SAMPLE_FACT,
+    TOTAL,
+    names_ids,
+    plain_name,
+    sample_facts,
+)
 from skda.io._record import Record
-from skda.io._sheet import Sheet, is_comment, names_ids, plain_name
+from skda.io._sheet import Sheet, is_comment
 
-TAXONOMY_COLUMNS = {*LINEAGE_COLUMNS, *RANK_OF_COLUMN}
-ANNOTATIONS = TAXONOMY_COLUMNS | {
-    *("ncbi_tax_id", "clade_taxid", "additional_species", "taxonomy_id", "taxid", "tax_id"),
-    *("confidence", "sequence"),
-}
-TAXON_ID = re.compile(r"(z?otu|asv)[ _.-]?\d.*|[ACGTN]{20,}|[0-9a-f]{32}", re.IGNORECASE)
-SAMPLE_FACT = re.compile(
-    r"age|bmi|ph|sex|gender|group|case|batch|cage|dose|weight|height|date|time(.?point)?|visit"
-    r"|(day|week|month|year)s?|(subject|patient)(.?id)?|(read.?|seq(uencing)?.?)?depth|library.?size",
-    re.IGNORECASE,
-)
-_OTHER_TAXON = re.compile(
-    r"^((?i:un(assigned|classified|known|mapped))|Others?$)|(?i:spike)|[;|].*[;|]"
-    r"|^[A-Z]\w*(bacter(ia|ium|oides)?|coccus|aceae|iales|ella)\b"
-)
 _MOST_CELLS_WIDENED = 20_000_000
-_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average)([ _]?(reads|counts?))?:?", re.IGNORECASE)
 
 
 class _Columns(NamedTuple):
@@ -90,7 +81,7 @@ def sheet_table(layout: Layout, named: Collection[str], decimal: str | None, rec
     """Read the abundances. `named` are the metadata's columns, as plain names, which are never taxa."""
 
     def is_skipped(name: str) -> bool:
-        return bool(_TOTAL.fullmatch(name)) or (plain_name(name) in named and name.lower() not in ANNOTATIONS)
+        return bool(TOTAL.fullmatch(name)) or (plain_name(name) in named and name.lower() not in ANNOTATIONS)
 
     sheet = layout.sheet.where(lambda cells: not _is_remark(cells))
     columns = _sort_columns(sheet, is_skipped)
@@ -100,13 +91,13 @@ def sheet_table(layout: Layout, named: Collection[str], decimal: str | None, rec
     if mark == "," and reader.ambiguous:
         del scan
         scan = _scan(sheet, columns, is_skipped, NumberReader(","))
-    totals = list(filter(_TOTAL.fullmatch, scan.skipped))
+    totals = list(filter(TOTAL.fullmatch, scan.skipped))
     record.leave_out("totals", totals, "rows and columns of totals")
     copies = [name for name in scan.skipped if name not in totals]
     record.leave_out("table_columns", copies, "the table's own copies of metadata columns")
     data = _assembled(scan, sheet.header, columns)
     table = FeatureTable(data, layout.format, layout.orientation, sheet.header[0], sheet.page)
-    is_fact = _sample_facts(scan.ids, True) if scan.text_rows else np.zeros(len(scan.ids), dtype=bool)
+    is_fact = sample_facts(scan.ids, True) if scan.text_rows else np.zeros(len(scan.ids), dtype=bool)
     for row in np.flatnonzero(is_fact):
         table.data.var[scan.ids[row]] = list(map(label, table.data.X[row]))
     table.keep(samples=~is_fact)
@@ -126,35 +117,12 @@ def _is_remark(cells: list[str]) -> bool:
     return is_comment(cells) and (names_ids(cells[0].strip()) or _is_text(cells[1:]))
 
 
-def _sample_facts(names: Sequence[str], beside_text: bool) -> np.ndarray:
-    """Which of a table's IDs name facts about samples: the usual names, and those around a run of lineages.
-
-    QIIME 2's bar plots put metadata after the lineages. Where a table is known to hold such facts, because
-    some are text, a run of IDs such as `ASV1` counts too.
-    """
-    facts = np.array([bool(SAMPLE_FACT.fullmatch(name)) for name in names], dtype=bool)
-    run = [
-        j for j, name in enumerate(names) if is_lineage(name) or (beside_text and TAXON_ID.fullmatch(name))
-    ]
-    if not run:
-        return facts
-    others = np.array([not (_OTHER_TAXON.search(name) or TAXON_ID.fullmatch(name)) for name in names])
-    others[run] = False
-    is_whole = all(re.match(r"[dk]__|D_0__|.*[;|]", names[j]) for j in run)
-    is_most = len(run) > (others & ~facts).sum()
-    if is_whole:
-        return facts | others if is_most or not others[: run[0]].any() else facts
-    return facts | others if is_most and not others[run[0] : run[-1]].any() else facts
-
-
 def _sort_columns(sheet: Sheet, is_skipped: Callable[[str], bool]) -> _Columns:
     names = sheet.header[1:]
     check_unique(names, "IDs in the header")
     kept = ~np.array(list(map(is_skipped, names)))
     words = np.array([_is_text(sheet.top_of(j)) for j in range(1, len(sheet.header))])
-    known = np.array([name.lower() in ANNOTATIONS for name in names]) | _sample_facts(
-        names, bool(words.any())
-    )
+    known = np.array([name.lower() in ANNOTATIONS for name in names]) | sample_facts(names, bool(words.any()))
     if not (values := kept & ~words & ~known).any():
         raise ReadError(
             "It has no column of numbers. Check that this is the feature table, not the metadata."
@@ -174,6 +142,8 @@ def _scan(sheet: Sheet, columns: _Columns, is_skipped: Callable[[str], bool], re
             scan.skipped.append(name)
         elif SAMPLE_FACT.fullmatch(name) or _is_text(numbers):
             scan.text_rows[name] = list(map(str.strip, numbers))
+            if set(scan.text_rows[name]) <= set(sheet.header):
+                raise ReadError(f"Line {line} is a second header. Join the two tables by their column names.")
         else:
             try:
                 scan.add(list(map(abundances.__getitem__, numbers)))

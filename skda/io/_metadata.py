@@ -10,9 +10,12 @@ from skda.io._columns import Conventions, Declared, typed_columns
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._ids import explain_mismatch, partners
+from skda.io._names import (
+    SAMPLE_HEADER,
+    plain_name,
+)
 from skda.io._record import Record
 from skda.io._rows import Page
-from skda.io._sheet import SAMPLE_HEADER, plain_name
 
 _DIRECTIVES = {
     "#q2:types": ("categorical", "numeric"),

@@ -1,19 +1,21 @@
 """Deciding whether a table's rows or its columns are the samples."""
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
-from skda._inputs.lineage import is_lineage
 from skda._inputs.messages import listed
 from skda._spelling import option
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._ids import partners
 from skda.io._layouts import Orientation
-from skda.io._matrix import TAXON_ID, TAXONOMY_COLUMNS
+from skda.io._names import (
+    SAMPLE_HEADER,
+    TAXON_HEADER,
+    TAXONOMY_COLUMNS,
+    are_taxa,
+)
 from skda.io._record import Record
-from skda.io._sheet import SAMPLE_HEADER, TAXON_HEADER
 
 
 def orient(table: FeatureTable, given: Orientation | None, known_samples: list[str], record: Record) -> None:
@@ -58,11 +60,6 @@ def _find_orientation(table: FeatureTable, known_samples: list[str]) -> tuple[Or
 def _matches_better(found: np.ndarray, other: np.ndarray) -> bool:
     """Numbered taxa can match sample IDs by chance, so an axis must lead in both count and share."""
     return bool(found.any() and found.sum() >= other.sum() and found.mean() >= other.mean())
-
-
-def are_taxa(ids: pd.Index) -> bool:
-    ids = ids.drop("Unassigned", errors="ignore")
-    return sum(is_lineage(name) or bool(TAXON_ID.fullmatch(name)) for name in ids) > len(ids) / 2
 
 
 def _sums_to_whole(values: np.ndarray, axis: int) -> bool:

@@ -1,6 +1,5 @@
 """Finding the header and the body among a page's rows."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,28 +12,12 @@ import pandas as pd
 from skda._inputs.messages import check_unique
 from skda.io import _files
 from skda.io._files import ReadError, check_size
+from skda.io._names import (
+    names_ids,
+)
 from skda.io._rows import Page, Row
 
 ONE_COLUMN = "It has only one column. Separate the columns with tabs, commas or semicolons."
-_PUNCTUATION = re.compile(r"[\W_]")
-SAMPLE_HEADER = re.compile(r"#?\s*samples?([ _.-]?(id|name)s?)?", re.IGNORECASE)
-TAXON_HEADER = re.compile(
-    r"#?\s*(otu|asv|feature|taxon|taxa|taxonomy|clade|species|genus|pathway|gene family)s?"
-    r"([ _.-]?(id|name))?",
-    re.IGNORECASE,
-)
-
-
-def names_ids(cell: str) -> bool:
-    """Whether a header cell is a usual name for a column of IDs."""
-    return cell.lower() in ("id", "#id") or bool(
-        SAMPLE_HEADER.fullmatch(cell) or TAXON_HEADER.fullmatch(cell)
-    )
-
-
-def plain_name(name: str) -> str:
-    """A column's name without the case and punctuation that R and people change."""
-    return _PUNCTUATION.sub("", name.casefold()) or name
 
 
 def is_comment(cells: list[str]) -> bool:

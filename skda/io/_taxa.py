@@ -13,10 +13,13 @@ from skda._inputs.table import check_abundances
 from skda.io._columns import Conventions, storable, stored_columns, typed_columns
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
-from skda.io._matrix import ANNOTATIONS, SAMPLE_FACT
-from skda.io._orientation import are_taxa
+from skda.io._names import (
+    ANNOTATIONS,
+    SAMPLE_FACT,
+    are_taxa,
+    plain_name,
+)
 from skda.io._record import Record
-from skda.io._sheet import plain_name
 
 _STRATUM = re.compile(r"[^|]+\|([gs]__[^|]*|unclassified)")
 _FUNCTION = re.compile(r"(UniRef|UN(MAPPED|INTEGRATED|GROUPED)|K\d{5}|GO:|PF\d|EC:|[\d.-]{7}|[^|]*(PWY|RXN))")

@@ -5,7 +5,9 @@ from anndata import AnnData
 from skda._inputs.lineage import LINEAGE_COLUMNS, RANKS, is_lineage, rank_table
 from skda._inputs.messages import check_unique, listed
 from skda.io._files import ReadError
-from skda.io._matrix import TAXONOMY_COLUMNS
+from skda.io._names import (
+    TAXONOMY_COLUMNS,
+)
 from skda.io._record import Record
 from skda.io._rows import Page
 from skda.io._sheet import first_rows, is_comment, read_sheet

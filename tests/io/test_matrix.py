@@ -5,6 +5,9 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 from skda.io import _matrix, read
 
@@ -64,6 +67,7 @@ def test_usual_names_of_sample_information_are_no_taxa(write):
         ["Fungi", "Firmicutes", "Dorea"],
         ["Dorea", "Blautia", "k__Bacteria;p__Firmicutes"],
         ["k__B;p__F", "k__B;p__P", "Other", "spike-in"],
+        ["k__Bacteria;p__Firmicutes", "Dorea", "Blautia"],
         ["ASV1", "ASV2", "Dorea"],
     ],
 )
@@ -80,6 +84,23 @@ def test_blanks_are_zeros_where_there_are_no_others(text, write):
     for refused in (text.replace("5", "0"), text.replace("5", "NA")):
         with pytest.raises(ValueError, match="Every abundance must be a number"):
             read(write("t.txt", refused))
+
+
+def test_two_tables_in_one_file_are_refused(write):
+    with pytest.raises(ValueError, match="Line 3 is a second header"):
+        read(write("t.csv", "sample,Dorea,Blautia\nS1,1,2\nsample,Blautia,Dorea\nS2,3,4\n"))
+
+
+@settings(derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    arrays(float, array_shapes(min_dims=2, max_dims=2), elements=st.floats(0, 1e12) | st.integers(0, 9)),
+    st.sampled_from([(",", "."), ("\t", "."), (";", ","), ("\t", ",")]),
+    st.booleans(),
+)
+def test_what_pandas_writes_is_read_exactly(write, values, marks, transposed):
+    table = pd.DataFrame(values).rename(index="S{}".format, columns="ASV{}".format)
+    text = (table.T if transposed else table).to_csv(sep=marks[0], decimal=marks[1])
+    assert read(write("t.txt", text), decimal=marks[1]).to_df().equals(table)
 
 
 def test_a_file_cut_short_is_not_filled_with_zeros(write):
