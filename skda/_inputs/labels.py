@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skda._inputs.messages import listed
-from skda._inputs.missing import is_missing_number, missing_labels, number_codes
+from skda._inputs.missing import UNKNOWN, missing_labels, number_codes
 from skda._inputs.numerals import FEW_LEVELS, Doubt
 
 _AS_WRITTEN = "levels as written"
@@ -106,8 +106,12 @@ def read_subjects(column: pd.Series) -> pd.Categorical:
     """
     factor = text_factor(column)
     counts = level_counts(factor)
-    missing = {text for text in counts if is_missing_number(text) and text != "ND"}
-    missing |= {text for text in counts if text.lower() == "none"} | missing_labels(counts)
+    missing = missing_labels(counts) | set(filter(UNKNOWN.fullmatch, counts))
+    if len(counts) > FEW_LEVELS or any(map(str.isdigit, "".join(counts.keys() - missing))):
+        # Among IDs these name nobody, though a stratum may be called "none" or "-".
+        missing |= {text for text in counts if text.lower() == "none" or not text.strip("-–—")}
+    elif is_as_written(column):
+        return factor
     codes = number_codes(pd.to_numeric(pd.Series(list(counts)), errors="coerce").to_numpy(dtype=float))
     missing |= {label(code) for code in (*codes.certain, *codes.likely) if code != 9}
     return relabelled(factor, [None if text in missing else text for text in factor.categories])

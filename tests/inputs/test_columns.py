@@ -170,6 +170,11 @@ def test_unknown_subjects_are_missing(text, code):
     assert levels(read_subjects(text(["P1", code, "103b", code]))) == ["P1", None, "103b", None]
 
 
+@pytest.mark.parametrize("strata", [["none", "low", "high"], ["+", "-"]])
+def test_strata_keep_labels_that_are_no_subject(text, strata):
+    assert levels(read_subjects(text([*strata, "unknown"]))) == [*strata, None]
+
+
 def test_numbered_subjects():
     assert levels(read_subjects(pd.Series([1.0, 2, -999, 9, 9999]))) == ["1", "2", None, "9", None]
     assert read_subjects(pd.Series(range(1, 1001))).codes.min() == 0
