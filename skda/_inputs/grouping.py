@@ -95,7 +95,7 @@ def _level_of_inference(levels: list[Ints], tested: Sequence[Any]) -> int:
         return next((k for k, count in enumerate(counts) if count >= ENOUGH_UNITS), len(levels) - 1)
     k = varying.index(0)
     # As strata, outer units that hold one value would count for nothing.
-    while k and (varying[k - 1] < 0.5 or counts[k - 1] > _MANY_STRATA):
+    while k and ((varying[k - 1] < 0.5 and counts[k - 1] >= ENOUGH_UNITS) or counts[k - 1] > _MANY_STRATA):
         k -= 1
     return k
 

@@ -18,7 +18,7 @@ from skda._spelling import option
 # Subtypes of a disease are fewer than this, or less alike.
 _FEWEST_GROUPS, _ALIKE = 10, 0.1
 _FEWEST_REPEATED, _MOST_MIXED = 5, 0.1
-_EVIDENT = 6.0
+_EVIDENT = 4.5
 _FEWEST_TAXA, _MOST_TAXA = 10, 100
 
 

@@ -94,6 +94,8 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         other attributes are the first's.
     n_tested_ : int
         The size of the corrected family.
+    correction_, alpha_
+        The `correction` and `alpha` of these results, whatever is set afterwards.
     levels_ : list of str
         The contrasts that ``test(level=...)`` takes.
     design_ : DesignSummary
@@ -201,6 +203,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         self._fitted, self.reference_taxa_, self.log_size_ = fitted, plan.reference_taxa, fitted.log_size
         self.variables_, self.ranks_, self.cohorts_ = fitted.variables, fitted.ranks, fitted.cohorts
         self.designs_ = {name: fitted.outcome(name).design for name in self.variables_}
+        self.correction_, self.alpha_ = correction.method, correction.alpha
         self.design_, self.levels_ = first.design, list(first.contrasts)
         self.pvalues_, self.qvalues_ = first.answer.overall.pvalue.copy(), first.corrected()["qvalue"]
         self.n_tested_ = int(np.sum(~np.isnan(self.pvalues_)))
