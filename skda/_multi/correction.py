@@ -8,8 +8,6 @@ from skda._inference.weights import PRIOR_TAXA
 from skda._inputs.messages import check_choice
 
 PLAIN, WEIGHTED = "fdr_bh", "fdr_weighted"
-# A p-value under this counts as a signal. Unlike a half, it keeps the null share stable under correlation.
-_SIGNAL = 0.05
 _BANDWIDTH, _BINS = 0.2, 50
 
 
@@ -20,19 +18,19 @@ def check_correction(correction: str | None) -> None:
         check_choice("correction", correction, [*multitest_alias, WEIGHTED, None])
 
 
-def prevalence_weights(pvalues: Floats, prevalence: Floats) -> Floats:
-    """Each taxon's weight: the share of signals among the others of like prevalence.
+def prevalence_weights(signal: Bools, prevalence: Floats, alpha: float) -> Floats:
+    """Each taxon's weight: the share of first-stage discoveries among the others of like prevalence.
 
-    They are scaled to average 1 over the null taxa, whose number is estimated as by Storey.
+    They are scaled to average 1 over the taxa that are left, as in two-stage BH.
     """
-    signal, m = pvalues <= _SIGNAL, len(pvalues)
+    m = len(signal)
     bins = ((rankdata(prevalence) - 0.5) / m * _BINS).astype(int)
     kernel = np.exp(
         -0.5 * (np.subtract.outer(np.arange(_BINS), np.arange(_BINS)) / (_BANDWIDTH * _BINS)) ** 2
     )
     signals, taxa = ((kernel @ np.bincount(bins, counted, _BINS))[bins] for counted in (signal, None))
     share = (signals - signal + PRIOR_TAXA * (signal.sum() + 1) / (m + 2)) / (taxa - 1 + PRIOR_TAXA)
-    return share * m * (1 - _SIGNAL) / (share[~signal].sum() + share.max())
+    return share * m * (1 - alpha) / (share[~signal].sum() + share.max())
 
 
 def correct(
@@ -52,6 +50,6 @@ def correct(
     qvalues[tested] = false_discovery_control(family)
     # Weights are learnt only once plain BH finds something, so that a null table gains no discovery by them.
     if correction == WEIGHTED and (qvalues <= alpha).any():
-        weighted = family / prevalence_weights(family, prevalence[tested])
+        weighted = family / prevalence_weights(qvalues[tested] <= alpha, prevalence[tested], alpha)
         qvalues[tested] = false_discovery_control(np.minimum(weighted, 1.0))
     return qvalues, qvalues <= alpha

@@ -23,7 +23,9 @@ def estimate_fold_change(regressor: Regressor, taxa: Taxa, z: Floats) -> Estimat
     # The kernel's bounds take samples as independent and covariates as explaining nothing.
     residuals = residualise(scores, instrument.weights, regressor.basis, taxa.own)
     design_effect = regressor.score_sd(instrument, residuals) / np.linalg.norm(instrument.values, axis=1)
-    return estimated(z, effect, (high - low) / (2 * CRITICAL) * design_effect)
+    # With few detections in a group the test never rejects on one side, but the estimate stays in range.
+    near, far = np.sort(np.abs([effect - low, high - effect]), axis=0)
+    return estimated(z, effect, (near + np.minimum(far, 2 * near)) / (2 * CRITICAL) * design_effect)
 
 
 def bound_side(regressor: Regressor, taxa: Taxa) -> Floats:
