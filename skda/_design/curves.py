@@ -13,7 +13,7 @@ from skda._arrays import Floats
 from skda._design.basis import extend_basis, is_binary, residual, span_of, spans
 from skda._design.design import Design
 from skda._design.taxa import no_rows
-from skda._kernels.logistic import fit_logistic
+from skda._kernels.logistic import PRECISE, fit_logistic
 
 #: A prior SD of 10 on the standardised slopes of a label's logistic regression.
 LABEL_RIDGE = 0.01
@@ -47,7 +47,9 @@ def follows_curve(design: Design, basis: Floats, rows: Floats) -> bool:
         return bool(chdtrc(gained, explained) < level)
     if design.binary:
         label = np.rint((x - x.min()) / np.ptp(x))[None]
-        chance = fit_logistic(label, basis, no_rows(label), LABEL_RIDGE, np.zeros((1, len(basis))))[0]
+        chance = fit_logistic(label, basis, no_rows(label), LABEL_RIDGE, np.zeros((1, len(basis))), PRECISE)[
+            0
+        ]
         root = np.sqrt(chance * (1 - chance) + 1e-3)
         pearson = (label[0] - chance) / root
         explained = np.linalg.qr((wider * root).T)[0].T[len(basis) :] @ pearson

@@ -17,7 +17,7 @@ from skda._design.taxa import no_rows
 from skda._inference.between import Between
 from skda._inference.intervals import CRITICAL
 from skda._inference.null_model import NullModel, Scored, Scores, by_saddlepoint
-from skda._kernels.logistic import fit_logistic
+from skda._kernels.logistic import PRECISE, fit_logistic
 
 _RIDGE = 0.01
 
@@ -82,7 +82,9 @@ class Product(NullModel):
         squares = scores.reshape(-1, scores.shape[-1]) ** 2
         squares = (squares + 1e-12) / (2 * squares.max(axis=1, keepdims=True) + 1e-9)
         coef = np.zeros((len(squares), len(self.main_effects)))
-        return fit_logistic(squares, self.main_effects, no_rows(squares), _RIDGE, coef).reshape(scores.shape)
+        return fit_logistic(squares, self.main_effects, no_rows(squares), _RIDGE, coef, PRECISE).reshape(
+            scores.shape
+        )
 
 
 def _variance_ratio(null: Between, variances: Floats) -> Floats:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from numba.core import caching, config
+from numba.core.runtime import rtsys
 
 
 @cache
@@ -54,9 +55,11 @@ class KernelCache(caching.NullCache):
         self.folders = [(_CHOSEN if config.CACHE_DIR else _BESIDE_SOURCE)(function), _USERS(function)]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # `load_overload` would first import all that compiling needs, which takes a third of a second.
+        rtsys.initialize(context)
         for folder in self.folders:
             try:
-                if (compiled := folder.load_overload(signature, context)) is not None:
+                if (compiled := folder._load_overload(signature, context)) is not None:
                     return compiled
             except Exception:  # unpickling a damaged file can raise nearly anything
                 with suppress(OSError):

@@ -33,14 +33,14 @@ def _place(logs: Floats, x: Floats, shift: float, position: Floats) -> float:
 @inline
 def _score(position: Floats, amounts: Floats, grid: Floats) -> tuple[float, float]:
     """The sum of instrument × Gehan score, and the mean square of those scores."""
-    flat = grid.reshape(-1)
-    fill(flat, 0.0)
+    for point in range(_POINTS):
+        fill(grid[point], 0.0)
     for i in range(len(position)):
         point = np.uint64(position[i])
-        upper, cell = position[i] - point, np.uint64(4) * point
+        upper = position[i] - point
         for k in range(4):
-            flat[cell + np.uint64(k)] += (1.0 - upper) * amounts[i, k]
-            flat[cell + np.uint64(k + 4)] += upper * amounts[i, k]
+            grid[point, k] += (1.0 - upper) * amounts[i, k]
+            grid[point + np.uint64(1), k] += upper * amounts[i, k]
     below = above = total = squares = 0.0
     for point in range(_POINTS):
         above += grid[point, _DETECTIONS]

@@ -21,6 +21,6 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 # Parts of kernels are always inlined. A call would reach one of several differently optimised copies,
 # and the last bits of a result would then depend on whether the code was compiled or read from the cache.
-inline: Any = register_jitable(forceinline=True, **_OPTIONS)
+inline: Any = register_jitable(forceinline=True, _nrt=False, **_OPTIONS)
 #: For a part that sees only finite numbers, which lets minima and maxima vectorise too.
-finite_inline: Any = register_jitable(forceinline=True, **(_OPTIONS | {"fastmath": True}))
+finite_inline: Any = register_jitable(forceinline=True, _nrt=False, **(_OPTIONS | {"fastmath": True}))

@@ -7,12 +7,18 @@ from skda._kernels.jit import kernel
 from skda._kernels.linalg import combine, place, scoring_step
 from skda._kernels.special import expit
 
+#: For an estimate, and for fitted values that only have to give scores or chances.
+PRECISE, ROUGH = 1e-3, 0.3
+
 
 @kernel
-def fit_logistic(outcome: Floats, shared: Floats, own: Floats, ridge: float, coef: Floats) -> Floats:
+def fit_logistic(
+    outcome: Floats, shared: Floats, own: Floats, ridge: float, coef: Floats, tol: float
+) -> Floats:
     """Regress each row of `outcome` on the `shared` rows and its `own`; return the probabilities.
 
     `coef` holds starting values and receives the estimates. One row of `outcome` serves all taxa.
+    Scoring ends with a step whose squared length in standard errors is under `tol`.
     """
     taxa, n = len(coef), outcome.shape[1]
     size = coef.shape[1]
@@ -23,12 +29,12 @@ def fit_logistic(outcome: Floats, shared: Floats, own: Floats, ridge: float, coe
     for t in range(taxa):
         place(own[t], len(shared), rows)
         chance = fitted[t]
-        decrement = 1.0
+        decrement = np.inf
         for _ in range(100):
             combine(rows, coef[t], chance)
             for i in range(n):
                 chance[i] = expit(chance[i])
-            if decrement < 1e-7:  # the step just taken has squared that error
+            if decrement < tol:  # the step just taken has squared that error
                 break
             for i in range(n):
                 residual[i] = outcome[t % len(outcome), i] - chance[i]

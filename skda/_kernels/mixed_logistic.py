@@ -62,7 +62,7 @@ def _add_outer(scale: float, vector: Floats, out: Floats) -> None:
             out[j, k] += scale * vector[j] * vector[k]
 
 
-@inline
+@kernel
 def _evaluate(
     y: Floats, rows: Floats, starts: Ints, theta: Floats, gradient: Floats, information: Floats
 ) -> float:

@@ -8,7 +8,7 @@ from skda._arrays import Floats
 from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import add, combine, fill, place, scoring_step
 from skda._kernels.special import exp
-from skda._kernels.spline import evaluate_basis, evaluate_variance, place_knots, update_spline
+from skda._kernels.spline import POWER, evaluate_basis, evaluate_variance, place_knots, update_spline
 
 RIDGE = 0.01  # a prior SD of 10 on standardised slopes: felt only where a group is all zero
 _GCV_ROUNDS = 2  # after these the smoothing is held, so that the alternation cannot cycle
@@ -17,33 +17,41 @@ _SETTLED = 0.1**2  # the variance is held once a step is under a tenth of a stan
 
 
 @inline
-def _reweigh(
+def _refit_spline(
     y: Floats, log_mean: Floats, mean: Floats, smoothing: float, spline: Floats, basis: Floats,
-    work: Floats, gain: Floats,
+    work: Floats, variance: Floats,
 ) -> float:  # fmt: skip
-    """Refit V to the squared residuals, and set `gain` to μ / V."""
+    """Refit V to the squared residuals, and return the smoothing that was used."""
     ends, coef = spline[:2], spline[2:]
     place_knots(log_mean, ends)
     evaluate_basis(log_mean, ends, basis)
-    evaluate_variance(log_mean, basis, coef, gain)
+    evaluate_variance(log_mean, basis, coef, variance)
     for i in range(len(y)):
-        gain[i] = (y[i] - mean[i]) ** 2 / gain[i]
-    smoothing = update_spline(basis, gain, ends[1] - ends[0], smoothing, coef, work)
-    evaluate_variance(log_mean, basis, coef, gain)
-    for i in range(len(y)):
-        # In units of its smallest positive value, no abundance has a variance below μ(1 - μ).
-        least = mean[i] * (1.0 - mean[i])
-        gain[i] = mean[i] / (gain[i] if gain[i] > least else least)
+        variance[i] = (y[i] - mean[i]) ** 2 / variance[i]
+    smoothing = update_spline(basis, variance, ends[1] - ends[0], smoothing, coef, work)
+    evaluate_variance(log_mean, basis, coef, variance)
     return smoothing
+
+
+@inline
+def _refit_level(y: Floats, log_mean: Floats, mean: Floats, variance: Floats) -> None:
+    """The same where the spline is a constant."""
+    level = 1e-12
+    for i in range(len(y)):
+        variance[i] = exp(POWER * log_mean[i])
+        level += (y[i] - mean[i]) ** 2 / variance[i]
+    for i in range(len(y)):
+        variance[i] *= level / len(y)
 
 
 @kernel
 def fit_quasi(
-    values: Floats, offset: Floats, shared: Floats, own: Floats, n_splines: int, smoothing: float,
+    values: Floats, offset: Floats, shared: Floats, own: Floats, n_splines: int, smoothing: float | None,
     max_iter: int, tol: float,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:  # fmt: skip
     """Fit each taxon, given in units of its smallest positive value.
 
+    A `smoothing` of 0 is chosen by GCV, and None leaves the spline a constant.
     Returns coefficients, quasi-scores (y - μ) μ / V, weights μ² / V, splines (two ends, then
     coefficients) and the number of steps, which is negative without convergence.
     """
@@ -63,7 +71,7 @@ def fit_quasi(
             share += y[i] * exp(-offset[i]) / n
         coef[0] = math.log(share)
         fill(gain, 1.0)
-        chosen, decrement, held = smoothing, np.inf, False
+        chosen, decrement, held = 0.0, np.inf, False
         for count in range(max_iter + 1):
             combine(rows, coef, log_mean)
             add(1.0, offset, log_mean)
@@ -71,8 +79,15 @@ def fit_quasi(
                 mean[i] = exp(log_mean[i])
             held = held or count >= _VARIANCE_ROUNDS or (count > _GCV_ROUNDS and decrement < _SETTLED)
             if not held:
-                chosen = smoothing if count < _GCV_ROUNDS else chosen
-                chosen = _reweigh(y, log_mean, mean, chosen, splines[t], basis, work, gain)
+                if smoothing is None:
+                    _refit_level(y, log_mean, mean, gain)
+                else:
+                    chosen = smoothing if count < _GCV_ROUNDS else chosen
+                    chosen = _refit_spline(y, log_mean, mean, chosen, splines[t], basis, work, gain)
+                for i in range(n):
+                    # In units of its smallest positive value, no abundance has a variance below μ(1 - μ).
+                    least = mean[i] * (1.0 - mean[i])
+                    gain[i] = mean[i] / (gain[i] if gain[i] > least else least)
             for i in range(n):
                 score[i] = (y[i] - mean[i]) * gain[i]
                 weight[i] = mean[i] * gain[i]

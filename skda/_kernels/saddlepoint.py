@@ -9,7 +9,7 @@ from skda._kernels.special import accumulate_log, exp
 
 # Below _NORMAL standard deviations the normal approximation is used, and above _EXACT the
 # saddlepoint. Between them the two are blended, so that p-values stay continuous.
-_NORMAL, _EXACT = 1.2, 1.6
+_NORMAL, _EXACT = 1.4, 1.8
 
 
 @inline
@@ -54,7 +54,7 @@ def _upper_deviate(
     tilt, low, high, variance = (reach - target) / (sd * sd), 0.0, math.inf, 0.0
     for _ in range(60):
         distance, variance = _cumulants(tilt, weight, support, chance, work)
-        if (distance - target) ** 2 < 1e-10 * variance:
+        if (distance - target) ** 2 < 1e-7 * variance:
             break
         low, high = (tilt, high) if distance > target else (low, tilt)
         tilt = min(tilt + math.log(distance / target) * distance / variance, 4.0 * tilt)

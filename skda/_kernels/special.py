@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from skda._arrays import Floats
 from skda._kernels.jit import inline
 
 LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
@@ -24,6 +25,32 @@ def exp(x: float) -> float:
 @inline
 def expit(x: float) -> float:
     return 1.0 / (1.0 + exp(-x))
+
+
+def _mills_polynomial() -> Floats:
+    """Q(x) / φ(x) / t in powers of t = 4 / (4 + x), highest first. It is good to 1e-10 up to x = 35."""
+
+    def exact(t: float) -> float:
+        x = 4 / t - 4
+        return math.sqrt(math.pi / 2) * math.erfc(x / math.sqrt(2)) * math.exp(x * x / 2) / t
+
+    series = np.polynomial.Chebyshev.interpolate(np.vectorize(exact), 13, [0.1, 1])
+    return series.convert(kind=np.polynomial.Polynomial).coef[::-1].copy()
+
+
+_MILLS = _mills_polynomial()
+
+
+@inline
+def normal_mass(z: float) -> tuple[float, float]:
+    """Φ(z) and φ(z) / Φ(z), for z clipped to ±35. Unlike the C library's erfc, it vectorises."""
+    size = abs(z) if abs(z) < 35.0 else 35.0
+    t, ratio = 4.0 / (4.0 + size), 0.0
+    for k in range(len(_MILLS)):
+        ratio = ratio * t + _MILLS[k]
+    density = exp(-0.5 * size * size - LOG_SQRT_2PI)
+    mass = density * ratio * t if z < 0.0 else 1.0 - density * ratio * t
+    return mass, density / mass
 
 
 @inline

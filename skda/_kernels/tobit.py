@@ -64,7 +64,7 @@ def _penalise(
 @kernel
 def fit_tobit(
     values: Floats, seen: Floats, outcome: Floats | None, kind: int, shared: Floats, own: Floats,
-    part: Ints, ridge: Floats, least_error: Floats, tol: float, theta: Floats,
+    part: Ints, ridge: Floats, least_error: Floats, tol: float, max_steps: int, theta: Floats,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:  # fmt: skip
     """Maximise each taxon's penalised likelihood, starting from and updating `theta`.
 
@@ -85,7 +85,7 @@ def fit_tobit(
     for t in range(taxa):
         place(own[t], len(shared), rows)
         best, length = -np.inf, 0.0
-        for count in range(1, 301):
+        for count in range(1, max_steps + 1):
             _predictors(rows, part, theta[t], eta)
             if outcome is None:
                 loglik[t] = abundance_likelihood(values[t], seen[t], eta, score, second, latent[t])

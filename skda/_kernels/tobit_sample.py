@@ -12,7 +12,7 @@ import numpy as np
 
 from skda._arrays import Floats
 from skda._kernels.jit import inline
-from skda._kernels.special import LOG_SQRT_2PI, accumulate_log, exp, expit
+from skda._kernels.special import LOG_SQRT_2PI, accumulate_log, exp, expit, normal_mass
 
 MEAN, LOG_SD, ABSENCE, OUTCOME, SLOPE, SHIFT, LOG_NOISE = range(7)
 NO_OUTCOME, BINARY, CONTINUOUS = range(3)
@@ -36,13 +36,11 @@ def _outcome(kind: int, y: float, eta: float, precision: float) -> tuple[float, 
 
 
 @inline
-def _truncated(limit: float) -> tuple[float, float, float, float, float]:
-    """P(z < limit) and the first four moments of a standard normal z below it."""
-    limit = max(limit, -35.0)
-    mass = 0.5 * math.erfc(-limit * 0.7071067811865476)
-    mills = exp(-0.5 * limit * limit - LOG_SQRT_2PI) / mass
+def _truncated(limit: float, mills: float) -> tuple[float, float, float, float]:
+    """The first four moments of a standard normal z below `limit`, where φ / Φ is `mills`."""
+    limit = limit if limit > -35.0 else -35.0
     square = limit * limit
-    return mass, -mills, 1.0 - limit * mills, -(square + 2.0) * mills, 3.0 - limit * (square + 3.0) * mills
+    return -mills, 1.0 - limit * mills, -(square + 2.0) * mills, 3.0 - limit * (square + 3.0) * mills
 
 
 @inline
@@ -80,7 +78,8 @@ def _censored_continuous(limit: float, error: float, slope: float, precision: fl
     """The same integral in closed form: given a Gaussian outcome, z is again normal."""
     variance = 1.0 / (1.0 + slope * slope * precision)
     m, s = variance * slope * error * precision, math.sqrt(variance)
-    mass, e1, e2, e3, e4 = _truncated((limit - m) / s)
+    mass, mills = normal_mass((limit - m) / s)
+    e1, e2, e3, e4 = _truncated((limit - m) / s, mills)
     e1, e2, e3, e4 = e1 * s, e2 * s**2, e3 * s**3, e4 * s**4
     z2, z3 = m * m + 2 * m * e1 + e2, m**3 + 3 * m * m * e1 + 3 * m * e2 + e3
     z4 = m**4 + 4 * m**3 * e1 + 6 * m * m * e2 + 4 * m * e3 + e4
@@ -161,13 +160,15 @@ def abundance_likelihood(
     """
     inverse_sd, sd = exp(-eta[LOG_SD, 0]), exp(eta[LOG_SD, 0])
     loglik, product = 0.0, 1.0
+    for i in range(len(t)):  # apart, so that it vectorises
+        latent[0, i], latent[1, i] = normal_mass((t[i] - eta[MEAN, i]) * inverse_sd)
     for i in range(len(t)):
         w, z = eta[ABSENCE, i], (t[i] - eta[MEAN, i]) * inverse_sd
         if seen[i] > 0.0:
             present, total, z1, z2, z3, z4 = 1.0, 1.0 - w, z, z * z, z * z * z, z * z * z * z
             loglik -= 0.5 * z2 + eta[LOG_SD, 0] + LOG_SQRT_2PI
         else:
-            mass, z1, z2, z3, z4 = _truncated(z)
+            mass, (z1, z2, z3, z4) = latent[0, i], _truncated(z, latent[1, i])
             total = w + (1.0 - w) * mass
             present = (1.0 - w) * mass / total
         loglik, product = accumulate_log(loglik, product, total)

@@ -11,6 +11,7 @@ from skda._design.taxa import Taxa
 from skda._inference.intervals import tested
 from skda._inference.null_model import Scores
 from skda._inference.pooled import choose_pooled
+from skda._kernels.residuals import residualise
 from skda._methods.combined import Combined
 from skda._methods.findings import Findings
 from skda._scores.magnitude import POOLED_WEIGHTS, magnitude_scores
@@ -25,12 +26,14 @@ SHIFT = "shift"
 PRIOR = {RANK: 0.5, PRESENCE: 0.2, LOCATION: 0.07, SHIFT: 0.08, MEAN: 0.04, SPREAD: 0.1, MEDIAN: 0.01}
 _QUANTILES = {component_name(level): level for level in (0.1, 0.25, 0.5, 0.75, 0.9)}
 COMPONENTS = tuple(PRIOR | _QUANTILES)
-# Any weights give a valid score, so the variance function need not be chosen or polished with care.
-_QUASI = QuasiSettings(smoothing=300.0, tol=0.3)
+# Any weights give a valid score, so neither the variance function nor the mean is fitted with care.
+_QUASI = QuasiSettings(max_iter=1, flexible=False)
 
 
-def _standardised(scores: Floats) -> Floats:
-    return scores / (scores.std(axis=1, keepdims=True) + 1e-300)
+def _standardised(scores: Floats, basis: Floats, taxa: Taxa) -> Floats:
+    """Of mean square 1, and free of what a rough fit has left of the covariates."""
+    scores = residualise(scores, np.ones((1, basis.shape[1])), basis, taxa.own)
+    return scores / (np.sqrt(np.einsum("ti,ti->t", scores, scores) / basis.shape[1])[:, None] + 1e-300)
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,8 @@ class Omnibus(Combined):
     def fit_null(self, taxa: Taxa) -> _NullFit:
         basis = self.null.basis
         presence, quantiles = PresenceFit(basis, taxa), QuantileFit(self.design, basis, taxa, self.levels)
-        location = _standardised(location_score(basis, LogAbundance(taxa)))
-        mean = _standardised(QuasiFit(taxa, basis, taxa.own, _QUASI).scores)
+        location = _standardised(location_score(basis, LogAbundance(taxa)), basis, taxa)
+        mean = _standardised(QuasiFit(taxa, basis, taxa.own, _QUASI).scores, basis, taxa)
         # Log abundances are seldom normal. Where they skew left, the sum is nearer the efficient score.
         overall = Scores((LOCATION, SHIFT, MEAN), np.stack([location, location + mean, mean], axis=1))
         present = replace(

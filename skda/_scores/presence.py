@@ -10,7 +10,7 @@ from skda._design.taxa import Taxa
 from skda._inference.intervals import Estimate, estimated
 from skda._inference.null_model import Scores
 from skda._inference.regressor import Regressor
-from skda._kernels.logistic import fit_logistic
+from skda._kernels.logistic import PRECISE, ROUGH, fit_logistic
 from skda._kernels.mixed_logistic import fit_mixed_logistic
 
 PRESENCE = "presence"
@@ -29,7 +29,7 @@ class LogisticFit:
 
 
 def fit_share(
-    outcome: Floats, basis: Floats, own: Floats, ridge: float = RIDGE, start: Floats | None = None
+    outcome: Floats, basis: Floats, own: Floats, tol: float, ridge: float = RIDGE, start: Floats | None = None
 ) -> LogisticFit:
     """Regress outcomes from 0 to 1 on a logit link. One that is 1 throughout is fitted exactly."""
     mean = outcome.mean(axis=1)
@@ -40,9 +40,9 @@ def fit_share(
     else:
         coef[:, : len(basis)] = start[:, : len(basis)]
     if varies.all():
-        return LogisticFit(coef, fit_logistic(outcome, basis, own, ridge, coef))
+        return LogisticFit(coef, fit_logistic(outcome, basis, own, ridge, coef, tol))
     fitted = coef[varies]
-    chance[varies] = fit_logistic(outcome[varies], basis, own[varies], ridge, fitted)
+    chance[varies] = fit_logistic(outcome[varies], basis, own[varies], ridge, fitted, tol)
     coef[varies] = fitted
     return LogisticFit(coef, chance)
 
@@ -51,14 +51,14 @@ class PresenceFit:
     """The logistic model without the variable."""
 
     def __init__(self, basis: Floats, taxa: Taxa) -> None:
-        self.taxa, self.null = taxa, fit_share(taxa.seen, basis, taxa.own)
+        self.taxa, self.null = taxa, fit_share(taxa.seen, basis, taxa.own, ROUGH)
         self.scores = Scores((PRESENCE,), (taxa.seen - self.null.chance)[:, None], self.null.weights)
 
     def estimate(self, regressor: Regressor, z: Floats) -> Estimate:
         """The log odds ratio of presence, with its test `z`."""
         seen, own, basis = self.taxa.seen, self.taxa.own, regressor.basis
         instrument = regressor.instrument(self.scores.weights if regressor.units.repeated else None, own)
-        full = fit_share(seen, basis, regressor.tested_rows(instrument, own), start=self.null.coef)
+        full = fit_share(seen, basis, regressor.tested_rows(instrument, own), PRECISE, start=self.null.coef)
         se = regressor.standard_error(regressor.instrument(full.weights, own), seen - full.chance)
         return estimated(z, full.coef[:, len(basis)] / regressor.scale, se)
 
@@ -68,7 +68,7 @@ def published_presence(regressor: Regressor, taxa: Taxa) -> Estimate:
     seen, loglik = taxa.seen, []
     varies = ~seen.all(axis=1)
     for rows in (regressor.basis, np.vstack([regressor.basis, regressor.x])):
-        fit = fit_share(seen, rows, taxa.own, _TRACE_RIDGE)
+        fit = fit_share(seen, rows, taxa.own, PRECISE**2, _TRACE_RIDGE)
         coef, variance = fit.coef, 1 / regressor.instrument(fit.weights, taxa.own).information
         loglik.append((xlogy(seen, fit.chance) + xlogy(1 - seen, 1 - fit.chance)).sum(axis=1))
         if regressor.units.repeated:

@@ -18,6 +18,8 @@ class QuasiSettings:
     smoothing: float | None = None
     max_iter: int = 100
     tol: float = 1e-3
+    #: False leaves the variance function at the power of the mean that the spline departs from.
+    flexible: bool = True
 
 
 class QuasiFit:
@@ -31,7 +33,7 @@ class QuasiFit:
             basis,
             own,
             int(settings.n_splines),
-            float(settings.smoothing or 0.0),
+            float(settings.smoothing or 0.0) if settings.flexible else None,
             int(settings.max_iter),
             float(settings.tol),
         )

@@ -5,6 +5,7 @@ import numpy as np
 from skda._arrays import Floats
 from skda._design.taxa import Taxa
 from skda._inference.null_model import Scores
+from skda._kernels.logistic import ROUGH
 from skda._kernels.ranks import rank_above_zeros
 from skda._scores.presence import fit_share
 
@@ -17,5 +18,5 @@ def rank_scores(basis: Floats, taxa: Taxa) -> Scores:
     The fit has a logit link, on which the effects of two covariates on a rare taxon add up.
     """
     ranks = rank_above_zeros(taxa.abundance, np.argsort(taxa.abundance, axis=1))
-    fit = fit_share(ranks, basis, taxa.own)
+    fit = fit_share(ranks, basis, taxa.own, ROUGH)
     return Scores((RANK,), (ranks - fit.chance)[:, None], fit.weights)

@@ -16,6 +16,9 @@ LOCATION = "location"
 _PRIOR_SD = {part.MEAN: 3.0, part.LOG_SD: 1.0, part.ABSENCE: 3.0, part.OUTCOME: 2.5}
 _PRIOR_SD |= {part.SLOPE: 2.5, part.SHIFT: 2.5, part.LOG_NOISE: 2.5}
 _TRACE_RIDGE = 1e-5
+_MOST_STEPS = 300
+#: Any fit gives a valid score, and one of so many steps gives nearly all the power.
+ROUGH_STEPS = 3
 
 
 class LogAbundance:
@@ -88,7 +91,7 @@ class TobitModel:
             self.blocks[part.ABSENCE] = zero
         self.published = published
 
-    def fit_abundance(self, data: LogAbundance) -> TobitFit:
+    def fit_abundance(self, data: LogAbundance, max_steps: int = _MOST_STEPS) -> TobitFit:
         """Fit abundance and absence alone, which is the null model."""
         start = np.zeros((len(data.t), sum(map(len, self.blocks.values())) + data.own.shape[1]))
         zeros = 1 - (data.count + 0.5) / (data.t.shape[1] + 1)
@@ -96,7 +99,9 @@ class TobitModel:
         start[:, 0], start[:, mean_rows] = -0.5 * zeros, 0.3 * zeros
         if part.ABSENCE in self.blocks:
             start[:, mean_rows + 1] = logit(0.8 * zeros)
-        return self._fit(data, self.blocks, {part.MEAN: data.own}, None, part.NO_OUTCOME, start, 0.02)
+        return self._fit(
+            data, self.blocks, {part.MEAN: data.own}, None, part.NO_OUTCOME, start, 0.02, max_steps
+        )
 
     def fit_joint(
         self, data: LogAbundance, null: TobitFit, outcome: Floats, kind: int, basis: Floats, own: Floats
@@ -124,6 +129,7 @@ class TobitModel:
         kind: int,
         theta: Floats,
         tol: float,
+        max_steps: int = _MOST_STEPS,
     ) -> TobitFit:
         rows, own = np.concatenate(list(blocks.values())), np.concatenate(list(own_blocks.values()), axis=1)
         sizes = [block.shape[-2] for block in [*blocks.values(), *own_blocks.values()]]
@@ -131,7 +137,7 @@ class TobitModel:
         ridge = np.array([_TRACE_RIDGE if self.published else _PRIOR_SD[k] ** -2 for k in parts])
         least_error = data.count * (1e-8 if self.published else 1e-3)
         loglik, scores, latent, information, steps = fit_tobit(
-            data.t, data.seen, outcome, kind, rows, own, parts, ridge, least_error, tol, theta
+            data.t, data.seen, outcome, kind, rows, own, parts, ridge, least_error, tol, max_steps, theta
         )
         present, t = np.ascontiguousarray(latent.swapaxes(0, 1))
         return TobitFit(theta, parts, rows, own, ridge, loglik, scores, present, t, information, steps)
@@ -142,4 +148,4 @@ def location_score(basis: Floats, data: LogAbundance) -> Floats:
 
     Covariates of absence as well would compete with those of abundance for the same zeros.
     """
-    return TobitModel(basis, basis[:1]).fit_abundance(data).scores[:, part.MEAN]
+    return TobitModel(basis, basis[:1]).fit_abundance(data, ROUGH_STEPS).scores[:, part.MEAN].copy()
