@@ -66,6 +66,18 @@ class KernelCache(caching.NullCache):
                     folder.flush()
         return None
 
+    def needs_filling(self) -> bool:
+        """Whether no folder holds this version of the kernel, and one could."""
+        writable = False
+        for folder in self.folders:
+            with suppress(Exception):
+                if folder._cache_file._load_index():
+                    return False
+            with suppress(OSError):
+                folder._impl.locator.ensure_cache_path()
+                writable = True
+        return writable
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
         for folder in self.folders:
             with suppress(OSError):

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from skda._arrays import Floats
-from skda._kernels.jit import finite_inline, inline, kernel
+from skda._kernels.jit import finite_inline, inline, kernel, small
 from skda._kernels.linalg import dot, fill
 
 _POINTS = 64
@@ -64,7 +64,7 @@ def _sample_scores(position: Floats, amounts: Floats, grid: Floats, out: Floats)
         out[i] = amounts[i, _DETECTIONS] * lower - higher
 
 
-@inline
+@small
 def _next_guess(shifts: Floats, deviates: Floats, count: int, target: float, slope: float) -> float:
     """Where the falling deviate meets `target`: between the nearest trials on each side, or beyond them."""
     left = right = -1

@@ -14,13 +14,17 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "con
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It is serial and releases the GIL, for joblib's threads."""
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     compiled._cache = KernelCache(function)
     return compiled
 
 
-# Parts of kernels are always inlined. A call would reach one of several differently optimised copies,
+# Parts of kernels are inlined. A call would reach one of several differently optimised copies,
 # and the last bits of a result would then depend on whether the code was compiled or read from the cache.
 inline: Any = register_jitable(forceinline=True, _nrt=False, **_OPTIONS)
+#: For a part on a few numbers. Strict arithmetic makes all copies agree, so it need not be inlined.
+small: Any = register_jitable(_nrt=False, forceinline=False, **(_OPTIONS | {"fastmath": False}))
+#: Parts count no references, which keeps them quick to compile, unless they make arrays.
+allocating_inline: Any = register_jitable(forceinline=True, _nrt=True, **_OPTIONS)
 #: For a part that sees only finite numbers, which lets minima and maxima vectorise too.
 finite_inline: Any = register_jitable(forceinline=True, _nrt=False, **(_OPTIONS | {"fastmath": True}))

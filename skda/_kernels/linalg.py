@@ -3,7 +3,7 @@
 import math
 
 from skda._arrays import Floats
-from skda._kernels.jit import inline
+from skda._kernels.jit import inline, small
 
 
 @inline
@@ -70,7 +70,7 @@ def gram(rows: Floats, weight: Floats, out: Floats) -> None:
             out[j, k] = out[k, j] = total
 
 
-@inline
+@small
 def cholesky(matrix: Floats, damping: float, out: Floats) -> int:
     """Factor `matrix + damping * I` and return the rank. `out` may be `matrix`.
 
@@ -107,7 +107,7 @@ def whiten(factor: Floats, rows: Floats) -> None:
             rows[j, i] *= scale
 
 
-@inline
+@small
 def solve(factor: Floats, vector: Floats) -> float:
     """Replace `vector` by inverse(matrix) @ vector, and return the product of the two."""
     size = len(factor)
@@ -135,7 +135,7 @@ def subtract_fit(rows: Floats, factor: Floats, moment: Floats, values: Floats, o
         out[i] = values[i] - out[i]
 
 
-@inline
+@small
 def ascent_step(information: Floats, gradient: Floats, factor: Floats) -> float:
     """Turn `gradient` into a Newton step, damped until it leads uphill; return its squared decrement."""
     damping = 0.0
@@ -146,10 +146,13 @@ def ascent_step(information: Floats, gradient: Floats, factor: Floats) -> float:
     return solve(factor, gradient)
 
 
-@inline
+@small
 def step_length(step: Floats, most: float) -> float:
     """The share of `step` that has a norm of at most `most`."""
-    norm = math.sqrt(dot(step, step))
+    squares = 0.0
+    for j in range(len(step)):
+        squares += step[j] * step[j]
+    norm = math.sqrt(squares)
     return most / norm if norm > most else 1.0
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from skda._arrays import Floats, Ints
-from skda._kernels.jit import inline, kernel
+from skda._kernels.jit import allocating_inline, inline, kernel
 from skda._kernels.linalg import add, ascent_step, combine, copy, dot, fill, place, step_length
 from skda._kernels.special import LOG_SQRT_2PI, exp, expit
 
@@ -62,7 +62,7 @@ def _add_outer(scale: float, vector: Floats, out: Floats) -> None:
             out[j, k] += scale * vector[j] * vector[k]
 
 
-@kernel
+@allocating_inline
 def _evaluate(
     y: Floats, rows: Floats, starts: Ints, theta: Floats, gradient: Floats, information: Floats
 ) -> float:

@@ -12,10 +12,11 @@ _TIED = 1 + 1e-12  # equal shares can differ by rounding
 def rank_above_zeros(values: Floats, order: Ints) -> Floats:
     """Each value's mid-rank less that of a zero, over the number of samples. `order` sorts each row."""
     taxa, n = values.shape
-    ranks = np.zeros((taxa, n))
+    ranks = np.empty((taxa, n))
     for t in range(taxa):
         zeros = 0
         for i in range(n):
+            ranks[t, i] = 0.0
             zeros += values[t, i] == 0.0
         first = zeros
         while first < n:

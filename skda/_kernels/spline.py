@@ -32,7 +32,7 @@ def place_knots(log_mean: Floats, ends: Floats) -> None:
     ends[0], ends[1] = low - margin, high + margin
 
 
-@kernel
+@inline
 def evaluate_basis(log_mean: Floats, ends: Floats, out: Floats) -> None:
     """Equally spaced B-splines, held constant beyond the ends."""
     low, span, segments = ends[0], ends[1] - ends[0], len(out) - 3.0
@@ -44,7 +44,7 @@ def evaluate_basis(log_mean: Floats, ends: Floats, out: Floats) -> None:
             out[j, i] = _cubic(u * segments + 1.0 - j)
 
 
-@kernel
+@inline
 def evaluate_variance(log_mean: Floats, basis: Floats, coef: Floats, out: Floats) -> None:
     for i in range(len(out)):
         out[i] = POWER * log_mean[i]
@@ -54,6 +54,15 @@ def evaluate_variance(log_mean: Floats, basis: Floats, coef: Floats, out: Floats
             out[i] += scale * basis[j, i]
     for i in range(len(out)):
         out[i] = exp(out[i])
+
+
+@kernel
+def variance_at(log_mean: Floats, spline: Floats) -> Floats:
+    """V at each log mean, for a spline given as its two ends and then its coefficients."""
+    basis, variance = np.empty((len(spline) - 2, len(log_mean))), np.empty(len(log_mean))
+    evaluate_basis(log_mean, spline[:2], basis)
+    evaluate_variance(log_mean, basis, spline[2:], variance)
+    return variance
 
 
 @inline

@@ -13,7 +13,7 @@ from skda._inference.choose import choose_null
 from skda._inference.intervals import estimated, tested
 from skda._inference.null_model import Scores
 from skda._inference.regressor import Regressor
-from skda._kernels.spline import evaluate_basis, evaluate_variance
+from skda._kernels.spline import variance_at
 from skda._methods.direction import find_direction
 from skda._methods.findings import OK, Findings, judged, untested
 from skda._methods.method import Method
@@ -33,10 +33,7 @@ class VarianceFunction:
 
     def __call__(self, mean: Floats) -> Floats:
         scaled = mean.ravel() / self.unit
-        log_mean, basis = np.log(np.maximum(scaled, 1e-300)), np.empty((len(self.spline) - 2, len(scaled)))
-        variance = np.empty(len(scaled))
-        evaluate_basis(log_mean, self.spline[:2], basis)
-        evaluate_variance(log_mean, basis, self.spline[2:], variance)
+        variance = variance_at(np.log(np.maximum(scaled, 1e-300)), self.spline)
         return self.unit**2 * np.maximum(variance, scaled * (1 - scaled)).reshape(mean.shape)
 
 

@@ -6,7 +6,7 @@ import typer
 
 from skda import __version__
 from skda.cli._options import analyse
-from skda.cli._process import forgive_encoding, quick_imports
+from skda.cli._process import forgive_encoding, granted_cores, quick_imports
 from skda.cli._words import ListCommand
 
 __all__ = ["app"]
@@ -25,8 +25,11 @@ app.command("test", cls=ListCommand, no_args_is_help=True)(analyse)
 def _demo() -> None:
     """Analyse a simulated longitudinal study, and compare the hits with the known truth."""
     with quick_imports():
-        from skda.cli._demo import demo
-    demo()
+        from skda._kernels.ahead import compiling_ahead
+    with compiling_ahead(granted_cores(-1)) as finish_compiling:
+        with quick_imports():
+            from skda.cli._demo import demo
+        demo(finish_compiling)
 
 
 @app.command("compile")

@@ -15,7 +15,7 @@ class _Notice(event.Listener):
         # numba compiles helpers of its own in every process, also when all kernels are cached.
         ours = started.data["dispatcher"].py_func.__module__.startswith("skda.")
         if ours and self._said.acquire(blocking=False):
-            typer.echo("First run: compiling skda's kernels, which can take half a minute.", err=True)
+            typer.echo("First run: compiling skda's kernels, which takes some seconds.", err=True)
 
     def on_end(self, ended: event.Event) -> None:
         """The end needs no announcement."""

@@ -1,5 +1,7 @@
 """``skda demo``."""
 
+from collections.abc import Callable
+
 import pandas as pd
 import typer
 
@@ -12,11 +14,12 @@ from skda.datasets import make_demo_study
 _TRUTH = {"fold": "abundance changed", "presence": "presence changed", "spread": "spread changed"}
 
 
-def demo() -> None:
+def demo(finish_compiling: Callable[[], None]) -> None:
     """Analyse a simulated longitudinal study, and compare the hits with the known truth."""
     study = make_demo_study()
     tester = MultiTaxonTester(variable="group", covariates=["age", "day"], subject="subject", progress=False)
     with exit_on_interrupt(), compile_notice():
+        finish_compiling()
         summary = tester.fit(study).summary()
     top = summary.top[["qvalue", "direction", "effect", "presence_effect"]].join(_truth(study.var))
     hits, altered = tester.test()["significant"], study.var["altered"]

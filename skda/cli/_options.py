@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from skda.cli._process import quick_imports
+from skda.cli._process import granted_cores, quick_imports
 
 Names = list[str] | None
 
@@ -91,5 +91,8 @@ def analyse(
 ) -> None:
     """Test every taxon of a table, and write the results and a report."""
     with quick_imports():
-        from skda.cli._run import run
-    run(ctx.params, ctx.meta["typed"])
+        from skda._kernels.ahead import compiling_ahead
+    with compiling_ahead(granted_cores(jobs) if method == "omnibus" else 1) as finish_compiling:
+        with quick_imports():
+            from skda.cli._run import run
+        run(ctx.params, ctx.meta["typed"], finish_compiling)

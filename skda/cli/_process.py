@@ -22,6 +22,11 @@ def available_cores() -> int:
     return min([cpu_count(), *(int(text) for text in granted if text.isdecimal() and int(text) > 0)])
 
 
+def granted_cores(jobs: int) -> int:
+    """The number that ``--jobs`` stands for."""
+    return jobs if jobs > 0 else max(1, available_cores() + 1 + jobs)
+
+
 @contextmanager
 def quick_imports() -> Iterator[None]:
     """Modules live until exit, so the garbage collector need not search them, now or later."""

@@ -1,7 +1,7 @@
 """``skda test``: read, test, write."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import typer
@@ -18,7 +18,7 @@ from skda.cli._study import Options, input_files, read_study
 from skda.cli._tester import check_options, make_tester
 
 
-def run(options: Options, typed: Sequence[str]) -> None:
+def run(options: Options, typed: Sequence[str], finish_compiling: Callable[[], None]) -> None:
     """`typed` are the words of the command, for the report."""
     output, time = Path(options["output"]).expanduser(), options["time"]
     destination = (output, input_files(options), options["overwrite"])
@@ -29,7 +29,9 @@ def run(options: Options, typed: Sequence[str]) -> None:
         adata = read_study(options)
         if time is not None:
             time = require_column(time, adata.obs.columns, "time")
-        tester = make_tester(adata, options).fit(adata)
+        tester = make_tester(adata, options)
+        finish_compiling()
+        tester.fit(adata)
         command = shlex.join(["skda", "test", *typed])
         page = report.to_html(
             adata, tester, time=time, warnings=warned, command=command, seed=options["seed"]

@@ -16,7 +16,7 @@ from skda._inputs.labels import label
 from skda._inputs.messages import listed
 from skda._inputs.terms import find_column
 from skda._multi.tester import MultiTaxonTester
-from skda.cli._process import available_cores
+from skda.cli._process import granted_cores
 from skda.cli._study import Options, cohort_column, ranks_of
 from skda.cli._words import split_at, split_names
 
@@ -60,7 +60,7 @@ def make_tester(adata: AnnData, options: Options) -> MultiTaxonTester:
     return MultiTaxonTester(
         _estimator(options),
         correction=None if options["correction"] == "none" else options["correction"],
-        n_jobs=jobs if jobs > 0 else max(1, available_cores() + 1 + jobs),
+        n_jobs=granted_cores(jobs),
         progress="auto" if sys.stderr.isatty() else False,
         **{name: options[name] for name in _UNCHANGED},
         **{name: value for name, value in design.items() if value is not None},
