@@ -19,13 +19,15 @@ from skda.datasets import make_demo_study
 #: Few subjects and many are tested in different ways.
 _SUBJECTS = (12, 80)
 _DESIGNS: tuple[dict[str, Any], ...] = (
-    {"variable": "group", "subject": "visit_id"},
-    {"variable": "age", "subject": "visit_id", "covariates": ["day"]},
+    {"variable": "group", "subject": False},
+    {"variable": "age", "subject": False, "covariates": ["day"]},
     {"variable": "arm", "subject": "subject", "covariates": ["age"]},
     {"variable": "day", "subject": "subject", "covariates": ["group"]},
     {"variable": "group:day", "subject": "subject"},
     {"variable": "group", "subject": "subject", "normalization": "reference"},
-    {"variable": "deep", "subject": "visit_id"},
+    {"variable": "group", "subject": "subject", "cohort": "site"},
+    {"variable": "group", "subject": "subject", "strata": "site"},
+    {"variable": "deep", "subject": False},
 )
 
 
@@ -51,7 +53,7 @@ def _estimators() -> list[Any]:
 def _study(subjects: int) -> AnnData:
     study = make_demo_study(n_subjects=subjects, n_taxa=60, max_visits=3)
     depth = np.asarray(study.X.sum(axis=1)).ravel()
-    study.obs["visit_id"] = study.obs_names
     study.obs["arm"] = np.array(["a", "b", "c"])[study.obs["subject"].cat.codes % 3]
+    study.obs["site"] = np.where(study.obs["subject"].cat.codes % 4 < 2, "north", "south")
     study.obs["deep"] = depth > np.median(depth)
     return study

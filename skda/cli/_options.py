@@ -52,6 +52,9 @@ def analyse(
     baseline: Annotated[
         str | None, _option("COLUMN=LEVEL", "Adjust each taxon for its own value in the subject's baseline.")
     ] = None,
+    period: Annotated[
+        str | None, _option("NAME", "In a crossover, the column of periods with a baseline each.")
+    ] = None,
     where: Annotated[Names, _option("CONDITION...", "Keep only these samples: day=49, 'age>=18'.")] = None,
     time: Annotated[str | None, _option("NAME", "The column of times, to plot trajectories.")] = None,
     method: Annotated[str, _option("NAME", "omnibus, zinql, quasi or tobit.")] = "omnibus",

@@ -5,16 +5,19 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import typer
+from anndata import AnnData
 from threadpoolctl import threadpool_limits
 
 from skda import report, tl
 from skda._inputs.description import as_text
 from skda._inputs.terms import require_column
+from skda._multi.tester import MultiTaxonTester
 from skda.cli._compiling import compile_notice
 from skda.cli._messages import plain_messages
-from skda.cli._output import FILES, H5AD, REPORT, TABLE, check_output, staged_output, write_h5ad
+from skda.cli._output import ASSOCIATIONS, FILES, H5AD, REPORT, TABLE, check_output, staged_output, write_h5ad
 from skda.cli._signals import exit_on_interrupt
-from skda.cli._study import Options, input_files, read_study
+from skda.cli._study import Options, input_files, ranks_of, read_study
+from skda.cli._summary import describe_run
 from skda.cli._tester import check_options, make_tester
 
 
@@ -38,17 +41,18 @@ def run(options: Options, typed: Sequence[str], finish_compiling: Callable[[], N
         )
         with staged_output(*destination) as stage:
             (stage / REPORT).write_text(page, encoding="utf-8", errors="replace")
-            (stage / TABLE).write_text(report.to_tsv(adata, tester), encoding="utf-8", newline="")
-            if options["h5ad"]:
-                tl.store(adata, tester)
-                write_h5ad(adata, stage / H5AD)
-        summary = tester.summary()
+            _write_results(adata, tester, options, stage)
+        said = describe_run(tester)
     written = [("Wrote", str(output / name)) for name in FILES if (output / name).exists()]
-    typer.echo(as_text([*summary.facts(), *written]))
-    if not summary.can_discover:
-        effects = summary.top.filter(regex=r"^(effect|ci_low|ci_high|direction)($|\[)").dropna(
-            axis=1, how="all"
-        )
-        typer.echo(
-            f"\nThe largest effects\n{effects.to_string(float_format='{:.3g}'.format, index_names=False)}"
-        )
+    typer.echo(f"{said}\n{as_text(written)}")
+
+
+def _write_results(adata: AnnData, tester: MultiTaxonTester, options: Options, folder: Path) -> None:
+    rank = next(iter(ranks_of(options)), None)
+    (folder / TABLE).write_text(report.to_tsv(adata, tester), encoding="utf-8", newline="")
+    (folder / ASSOCIATIONS).write_text(
+        report.to_associations_tsv(adata, tester, rank=rank), encoding="utf-8", newline=""
+    )
+    if options["h5ad"]:
+        tl.store(adata, tester)
+        write_h5ad(adata, folder / H5AD)

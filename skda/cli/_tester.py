@@ -37,6 +37,10 @@ def check_options(options: Options) -> None:
         raise ValueError("--independent says that there are no subjects, so it cannot go with --subject.")
     if options["time"] is not None and not options["subject"]:
         raise ValueError("--time plots each subject's trajectory, so it needs --subject.")
+    if options["period"] is not None and options["baseline"] is None:
+        raise ValueError(
+            "--period gives each period of a crossover its own baseline, so it needs --baseline."
+        )
     _estimator(options)
 
 
@@ -50,7 +54,7 @@ def make_tester(adata: AnnData, options: Options) -> MultiTaxonTester:
         "covariates": split_names(options["covariates"], find),
         "reference": _reference(options["reference"], columns),
         "contrasts": _contrasts(options["contrasts"], adata.obs),
-        "baseline": options["baseline"] and _column_and_level(options["baseline"], columns, "--baseline"),
+        "baseline": _baseline(options["baseline"], options["period"], columns),
         "cohort": cohort_column(options),
         "rank": ranks if len(ranks) > 1 else None,
         "spike_in": split_names(options["spike_in"], lambda name: name if name in adata.var_names else None),
@@ -94,6 +98,12 @@ def _column_and_level(text: str, columns: Sequence[str], option: str) -> tuple[s
     return parts[0], parts[2]
 
 
+def _baseline(text: str | None, period: str | None, columns: Sequence[str]) -> tuple[str, ...] | None:
+    if text is None:
+        return None
+    return (*_column_and_level(text, columns, "--baseline"), *([] if period is None else [period]))
+
+
 def _reference(values: Sequence[str] | None, columns: Sequence[str]) -> str | dict[str, str] | None:
     """One level, which may itself hold a sign as ``BMI>=30`` does, or a level for each column."""
     values = list(dict.fromkeys(values or ()))
@@ -110,7 +120,7 @@ def _reference(values: Sequence[str] | None, columns: Sequence[str]) -> str | di
 
 
 def _contrasts(values: Sequence[str] | None, metadata: pd.DataFrame) -> Any:
-    """A kind of contrast stays a word, and ``CD:UC`` becomes a pair."""
+    """A kind of contrast stays a word, and ``CD:UC`` becomes a pair, or ``low:mid:high`` a trend."""
     if not values:
         return None
     levels = {label(level) for name in metadata for level in metadata[name].dropna().unique()}
@@ -120,7 +130,7 @@ def _contrasts(values: Sequence[str] | None, metadata: pd.DataFrame) -> Any:
         for word in ([value] if _as_pair(value, levels) else split_names([value]) or ())
     ]
     found = [
-        _as_pair(word, levels) or (tuple(word.split(":", 1)) if ":" in word else word)
+        _as_pair(word, levels) or (tuple(word.split(":")) if ":" in word else word)
         for word in dict.fromkeys(words)
     ]
     return found[0] if len(found) == 1 and isinstance(found[0], str) else found

@@ -14,6 +14,7 @@ from skda._inputs.columns import read_column
 from skda._inputs.measures import scale_of
 from skda._inputs.table import Table
 from skda._inputs.times import read_times
+from skda._multi.tester import MultiTaxonTester
 from skda.pl._names import short_names
 from skda.pl._style import set_labels
 
@@ -30,7 +31,7 @@ class Abundance:
     unit: str
     values: np.ndarray
     metadata: pd.DataFrame
-    references: dict[str, str]
+    references: dict[str, str | None]
 
     @property
     def smallest(self) -> float:
@@ -78,22 +79,28 @@ def read_abundance(
     data: Any, taxon: str, metadata: Any, depth: Any, layer: str | None, tester: Any
 ) -> Abundance:
     if tester is not None:
-        check_is_fitted(tester)
-        layer = layer or tester.layer
+        return _as_tested(data, taxon, metadata, tester)
     table = Table(data, layer)
     frame, _ = table_metadata(table, data, metadata, None)
     position = find_taxa(table, [taxon])
     values = next(table.chunks(np.arange(table.n), position, 1))[0]
-    if tester is None:
-        scale = scale_of(table, amounts(depth, frame, "depth"))
-        size, unit = np.where(scale.empty, np.nan, scale.divisor / scale.to_reads), _UNITS["total"]
-    else:
-        size = np.exp(tester.log_size_.reindex(frame.index).to_numpy())
-        unit = _UNITS.get(tester.design_.normalization, "Normalised abundance")
-    references = (
-        {}
-        if tester is None or tester.reference is None
-        else {tester.design_.variable: tester.design_.reference}
-    )
+    scale = scale_of(table, amounts(depth, frame, "depth"))
+    shares = values / np.where(scale.empty, np.nan, scale.divisor / scale.to_reads)
     annotations = data.var if isinstance(data, AnnData) else pd.DataFrame(index=table.taxa)
-    return Abundance(short_names(annotations.iloc[position])[0], unit, values / size, frame, references)
+    return Abundance(short_names(annotations.iloc[position])[0], _UNITS["total"], shares, frame, {})
+
+
+def _as_tested(data: Any, taxon: str, metadata: Any, tester: MultiTaxonTester) -> Abundance:
+    """The taxon may be of any rank that the tester has."""
+    check_is_fitted(tester)
+    rank = next((rank for rank in tester.ranks_ if taxon in tester.taxonomy(rank).index), None)
+    values = tester.abundances(data, [taxon], rank=rank).to_numpy()[:, 0]
+    frame, _ = table_metadata(Table(data, tester.layer), data, metadata, None)
+    name = short_names(tester.taxonomy(rank).loc[[taxon]])[0]
+    # A reference that nobody chose is only the first level by name, which may not be the first in time.
+    references = (
+        {} if tester.reference is None else {name: d.reference for name, d in tester.designs_.items()}
+    )
+    return Abundance(
+        name, _UNITS.get(tester.design_.normalization, "Normalised abundance"), values, frame, references
+    )

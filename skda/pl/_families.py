@@ -1,5 +1,6 @@
 """Results in the one form that plots and the report read."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -44,7 +45,8 @@ class Family:
     @property
     def title(self) -> str:
         """The words, with the variable if they do not name it."""
-        return self.words if self.variable in self.words else f"{self.variable}: {self.words}"
+        is_named = re.search(rf"(?<!\w){re.escape(self.variable)}(?!\w)", self.words) or not self.variable
+        return self.words if is_named else f"{self.variable}, {self.words}"
 
     @property
     def ranked(self) -> pd.Index:
@@ -98,7 +100,9 @@ class Results:
         pair = tuple(map(label, level)) if isinstance(level, tuple | list) else None
         for matches in (
             lambda family: (family.level, family.reference) == pair,
-            lambda family: label(level) in (family.level, family.words),
+            lambda family: (
+                label(level) in (family.level, family.words, f"{family.level} vs {family.reference}")
+            ),
             lambda family: f"[T.{label(level)}]" in family.level,
         ):
             if chosen := list(filter(matches, found.contrasts)):

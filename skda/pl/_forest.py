@@ -98,7 +98,7 @@ def forest(
                 va="center",
                 size="small",
             )
-    units = [f"Abundance: {main.unit}", *[f"Presence: {main.presence_unit}"] * bool(main.presence_unit)]
+    units = [f"Effect: {main.unit}", *[f"Presence: {main.presence_unit}"] * bool(main.presence_unit)]
     set_labels(ax, ". ".join(units), "", main.words)
     add_legend(ax, entries | bounds)
     return ax
@@ -193,9 +193,9 @@ def cohort_forest(
     >>> import skda
     >>> study = skda.datasets.make_case_control_study()
     >>> study.obs["site"] = ["north"] * 50 + ["south"] * 100
-    >>> tester = skda.MultiTaxonTester(variable="group", cohort="site").fit(study)  # doctest: +SKIP
-    >>> ax = skda.pl.cohort_forest(tester, tester.test()["pvalue"].idxmin())  # doctest: +SKIP
-    >>> [text.get_text() for text in ax.get_yticklabels()]  # doctest: +SKIP
+    >>> tester = skda.MultiTaxonTester(variable="group", cohort="site").fit(study)
+    >>> ax = skda.pl.cohort_forest(tester, tester.test()["pvalue"].idxmin())
+    >>> [text.get_text() for text in ax.get_yticklabels()]
     ['north', 'south', 'Pooled']
     """
     found = read_results(results, key, taxonomy).choose(level, variable, rank)
@@ -217,7 +217,7 @@ def cohort_forest(
     _name_rows(ax, [*map(shorten, family.cohorts), "Pooled"], [False] * last + [True], reach)
     i2, pvalue = (family.numbers(name)[taxon] for name in ("i2", "heterogeneity_pvalue"))
     title = found.names(shown)[0] + (
-        "" if np.isnan(i2) else f" (I² = {i2:.0%}, heterogeneity p = {pvalue:.2g})"
+        "" if np.isnan(i2) else f"\nI² = {i2:.0%}, heterogeneity p = {pvalue:.2g}"
     )
     set_labels(ax, f"{family.words}: {family.unit}", "", title)
     return ax

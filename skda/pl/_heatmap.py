@@ -80,9 +80,9 @@ def heatmap(
     _draw_cells(ax, columns, shown)
     several = len({family.variable for family in columns}) > 1
     names = [family.title if several else family.words for family in columns]
-    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(
-        np.arange(len(columns)) + 0.5, [literal(wrap(name, 44)) for name in names], size="small", **slant
+        np.arange(len(columns)) + 0.5, [literal(wrap(name, 64)) for name in names], size="small", **slant
     )
     ax.set_yticks(np.arange(len(shown)) + 0.5, [literal(name) for name in found.names(shown)], size="small")
     ax.set_ylim(max(len(shown), 1), 0)

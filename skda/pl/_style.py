@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.markers import CARETLEFTBASE, CARETRIGHTBASE
+from matplotlib.path import Path
 
 from skda._methods.findings import LOWER_BOUND, UPPER_BOUND
 from skda.pl._names import literal, wrap
@@ -21,7 +21,9 @@ MOST_VECTOR_POINTS = 2000
 #: How a significant taxon is drawn, by its direction. Results of skda 0.1 have none.
 DIRECTIONS = {"up": (VERMILION, "^"), "down": (BLUE, "v"), "mixed": (PURPLE, "s"), "": (VERMILION, "D")}
 BOUND_SIGNS = {LOWER_BOUND: "≥", UPPER_BOUND: "≤"}
-_BOUNDS = {LOWER_BOUND: CARETRIGHTBASE, UPPER_BOUND: CARETLEFTBASE}
+# An arrowhead that stands clear of the point's own marker.
+_ARROW = np.array([(0.4, 0.3), (1.0, 0.0), (0.4, -0.3), (0.4, 0.3)])
+_BOUNDS = {LOWER_BOUND: Path(_ARROW, closed=True), UPPER_BOUND: Path(-_ARROW, closed=True)}
 
 
 def mark_bounds(ax: Axes, x: Any, y: Any, status: Any) -> dict[str, Any]:
@@ -30,7 +32,7 @@ def mark_bounds(ax: Axes, x: Any, y: Any, status: Any) -> dict[str, Any]:
     for bound, marker in _BOUNDS.items():
         if (rows := np.asarray(status) == bound).any():
             place = np.asarray(x)[rows], np.asarray(y)[rows]
-            marks[bound] = ax.plot(*place, ls="none", marker=marker, color="black", ms=7, zorder=0.9)[0]
+            marks[bound] = ax.plot(*place, ls="none", marker=marker, color="black", ms=18, mew=0, zorder=3)[0]
     return marks
 
 
@@ -51,7 +53,7 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
 def set_labels(ax: Axes, x: str, y: str, title: str = "") -> None:
     ax.set_xlabel(literal(wrap(x, 64)))
     ax.set_ylabel(literal(wrap(y, 48)))
-    ax.set_title(literal(wrap(title, 56)), fontsize="medium", y=1)
+    ax.set_title(literal("\n".join(wrap(line, 56) for line in title.splitlines())), fontsize="medium", y=1)
 
 
 def add_legend(ax: Axes, entries: Mapping[str, Any], title: str = "") -> None:

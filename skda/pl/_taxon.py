@@ -50,7 +50,7 @@ def boxplot(
     layer : str, optional
         The layer of an AnnData to read in place of its ``X``.
     tester : MultiTaxonTester, optional
-        A tester fitted to `data`, whose samples and normalization are then used in place of `depth`.
+        A tester fitted to `data`, whose samples, layer, ranks and normalization are then used.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
 
@@ -155,7 +155,7 @@ def quantile_curves(
     layer : str, optional
         The layer of an AnnData to read in place of its ``X``.
     tester : MultiTaxonTester, optional
-        A tester fitted to `data`, whose samples and normalization are then used in place of `depth`.
+        A tester fitted to `data`, whose samples, layer, ranks and normalization are then used.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
 

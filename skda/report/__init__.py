@@ -1,6 +1,6 @@
-"""A fitted tester as a table for spreadsheets and as one page of HTML."""
+"""A fitted tester as tables for spreadsheets and as one page of HTML."""
 
 from skda.report._page import to_html
-from skda.report._table import to_tsv
+from skda.report._table import to_associations_tsv, to_tsv
 
-__all__ = ["to_html", "to_tsv"]
+__all__ = ["to_associations_tsv", "to_html", "to_tsv"]

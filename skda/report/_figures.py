@@ -91,10 +91,10 @@ def _taxon_figures(
 ) -> Iterator[Image]:
     main = part.results.main
     # Of an interaction's columns, the one with fewest values gives the colour.
-    columns = sorted(_columns(adata, part), key=lambda name: (name == time, adata.obs[name].nunique()))
+    columns = sorted(part.summary.design.columns, key=lambda name: (name == time, adata.obs[name].nunique()))
     yield draw(
         f"Abundance by {' and '.join(columns[:2])}, not adjusted for covariates. Boxes are the quartiles, "
-        f"zeros included, and diamonds the means. {_verdict(main, taxon)}.",
+        f"zeros included, and diamonds the means ({_verdict(main, taxon)}).",
         partial(pl.boxplot, adata, taxon, columns[1::-1], tester=tester),
     )
     if main.cohorts and not main.overall:
@@ -103,30 +103,29 @@ def _taxon_figures(
             partial(pl.cohort_forest, part.results, taxon),
         )
     if time is not None and tester.subject:
+        subject = tester.subject if isinstance(tester.subject, str) else tester.subject[-1]
         by = None if columns[0] == time else columns[0]
         yield draw(
             "The same taxon over time: geometric means with 95% bands, and a line per subject.",
-            partial(pl.trajectories, adata, taxon, time, tester.subject, by, tester=tester),
+            partial(pl.trajectories, adata, taxon, time, subject, by, tester=tester),
         )
 
 
-def _columns(adata: AnnData, part: Part) -> list[str]:
-    from skda._inputs.terms import parse_variable
-
-    return list(parse_variable(part.summary.design.variable, list(adata.obs.columns))[0].columns)
-
-
 def _model_figures(adata: AnnData, tester: MultiTaxonTester, taxon: str) -> list[Image]:
-    """A one-taxon estimator divides by depth alone, so only that normalization can be fitted again."""
+    """Only where a one-taxon estimator can fit the same model again."""
     has_plot = isinstance(tester.estimator, FlexibleQuasiLikelihood | JointMixtureTobit)
-    if not has_plot or tester.design_.normalization != "total" or tester.variable is None:
+    beyond = (tester.rank, tester.cohort, tester.strata, tester.baseline, tester.taxon_covariates)
+    is_plain = (
+        isinstance(tester.variable, str) and not any(beyond) and not isinstance(tester.subject, list | tuple)
+    )
+    if not (has_plot and is_plain and tester.design_.normalization == "total"):
         return []
     is_tobit = isinstance(tester.estimator, JointMixtureTobit)
 
     def plot(ax: Axes) -> Axes:
         design = {name: getattr(tester, name) for name in ("variable", "covariates", "reference")}
         model = clone(tester.estimator).set_params(**{k: v for k, v in design.items() if v is not None})
-        model.fit(adata, taxon, subject=tester.subject, depth=tester.depth, layer=tester.layer)
+        model.fit(adata, taxon, subject=tester.subject or None, depth=tester.depth, layer=tester.layer)
         if is_tobit:
             return pl.tobit_fit(model, ax=ax)
         return pl.variance_function(model, adata, taxon, layer=tester.layer, ax=ax)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from skda._methods.columns import level_column
+from skda._methods.columns import level_column, levels_in
 from skda.pl._families import Family, Results
 from skda.pl._names import short_names
 from skda.pl._style import BOUND_SIGNS
@@ -104,7 +104,7 @@ def _cells(family: Family, record: dict[str, Any], flag: str) -> dict[str, Cell]
         "Presence effect": _effect(record, "presence_"),
         "Prevalence": _prevalence(family, record),
         "I²": _number(record, "i2", ".0%"),
-        "Worst p without a cohort": _number(record, "worst_leave_one_out_pvalue"),
+        "Worst p": _number(record, "worst_leave_one_out_pvalue"),
         "Driver": _text(record, "driver"),
     }
 
@@ -128,12 +128,14 @@ def _effect(record: dict[str, Any], prefix: str) -> Cell:
 
 
 def _prevalence(family: Family, record: dict[str, Any]) -> Cell:
-    sides = [
-        _number(record, level_column("prevalence", name), ".0%") for name in (family.level, family.reference)
-    ]
-    whole = _number(record, "prevalence", ".0%")
-    return (
-        whole._replace(note=" v ".join(side.text for side in sides))
-        if all(side.text for side in sides)
-        else whole
-    )
+    """With that of each side of a contrast, or of each group where there are two."""
+    groups = {
+        name: _number(record, level_column("prevalence", name), ".0%").text
+        for name in levels_in("prevalence", record)
+    }
+    groups = {name: text for name, text in groups.items() if text}
+    if family.level in groups and family.reference in groups:
+        note = f"{groups[family.level]} v {groups[family.reference]}"
+    else:
+        note = ", ".join(f"{name}: {text}" for name, text in groups.items()) if len(groups) == 2 else ""
+    return _number(record, "prevalence", ".0%")._replace(note=note)

@@ -48,6 +48,12 @@ def describe_methods(tester: MultiTaxonTester, parts: Sequence[Part]) -> tuple[s
         ),
         *(part.summary.design.depth for part in described),
         *(part.summary.design.inference for part in described),
+        *(
+            note
+            for part in described
+            for note in part.summary.design.notes
+            if note not in part.summary.design.depth
+        ),
         _ANY_DIFFERENCE if any(part.results.main.overall for part in parts) else "",
         _correction(tester, sum(len(part.results.families) for part in parts)),
     ]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from skda._multi.results import TableSummary
 from skda._multi.tester import MultiTaxonTester
@@ -31,9 +32,19 @@ class Outcome:
     n_significant: int
     directions: dict[str, int]
 
+    @property
+    def obstacle(self) -> str:
+        """Why a count of zero would mislead, if it would."""
+        if not self.n_tested:
+            return f"no taxon could be tested ({self.family.text('status').mode().iloc[0] or 'see its contrasts'})"
+        return "" if self.family.can_discover else "the design cannot give a discovery"
+
 
 def parts_of(tester: MultiTaxonTester, results: Results) -> list[Part]:
-    return [Part(results, tester.summary())]
+    return [
+        Part(results.choose(None, variable, rank), tester.summary(variable=variable, rank=rank or None))
+        for variable, rank in product(tester.variables_, tester.ranks_ or [""])
+    ]
 
 
 def outcomes_of(parts: Sequence[Part]) -> list[Outcome]:

@@ -66,7 +66,10 @@ def to_html(
     '<!DOCTYPE html>'
     """
     check_same_taxa(adata, tester)
-    results, record = read_results(tester, taxonomy=adata.var), adata.uns.get("skda_read", {})
+    results, record = (
+        read_results(tester, taxonomy=None if tester.ranks_ else adata.var),
+        adata.uns.get("skda_read", {}),
+    )
     parts = parts_of(tester, results)
     outcomes, (methods, references) = outcomes_of(parts), describe_methods(tester, parts)
     figures = list(draw_figures(adata, tester, results, parts, time))

@@ -1,48 +1,36 @@
-"""All results in one flat table."""
+"""The results as tab-separated text."""
 
 import csv
 import re
 from io import StringIO
+from itertools import product
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._inputs.lineage import rank_table
 from skda._methods.columns import level_column
-from skda._multi.tester import MultiTaxonTester, contrast_levels
+from skda._multi.tester import MultiTaxonTester
 
 _PER_LEVEL = (
     "pvalue", "qvalue", "significant", *INTERVAL_COLUMNS, "status", "presence_effect", "presence_pvalue",
     "effect_status", "direction",
 )  # fmt: skip
 _FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
+_BLOCK_CELLS = 1_000_000
 
 
 def check_same_taxa(adata: AnnData, tester: MultiTaxonTester) -> None:
-    if not tester.test().index.equals(adata.var_names):
+    if not tester.ranks_ and not tester.taxonomy().index.equals(adata.var_names):
         raise ValueError("The tester was fitted to other taxa than this AnnData has.")
-
-
-def flat_results(adata: AnnData, tester: MultiTaxonTester) -> pd.DataFrame:
-    """The overall test, then each level's contrast, then the taxonomy."""
-    check_same_taxa(adata, tester)
-    overall = tester.test()
-    levels = contrast_levels(tester)
-    overall = overall.drop(columns=[level_column("effect", level) for level in levels], errors="ignore")
-    contrasts = [
-        tester.test(level).filter(_PER_LEVEL).add_suffix(level_column("", level)) for level in levels
-    ]
-    return pd.concat([overall, *contrasts, rank_table(adata.var)], axis=1).rename_axis("taxon")
-
-
-def _defuse(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA_START.match(cell) else cell
 
 
 def to_tsv(adata: AnnData, tester: MultiTaxonTester) -> str:
     """Return the results as tab-separated text, with a row per input taxon.
 
+    With several variables or ranks, each has its own rows, and columns that name it.
     Text that a spreadsheet would run as a formula gets an apostrophe in front.
 
     Parameters
@@ -65,17 +53,93 @@ def to_tsv(adata: AnnData, tester: MultiTaxonTester) -> str:
     >>> skda.report.to_tsv(study, tester).split()[:3]
     ['taxon', 'pvalue', 'qvalue']
     """
-    return _as_tsv(flat_results(adata, tester).reset_index())
+    check_same_taxa(adata, tester)
+    lineages, tables = _lineages(adata, tester), []
+    for variable, rank in product(tester.variables_, lineages):
+        names = {"variable": variable} if len(tester.variables_) > 1 else {}
+        names |= {"rank": rank} if len(lineages) > 1 else {}
+        columns = [
+            pd.DataFrame(names, lineages[rank].index),
+            *_by_level(tester, variable, rank or None),
+            lineages[rank],
+        ]
+        tables.append(pd.concat(columns, axis=1).rename_axis("taxon").reset_index())
+    return _as_tsv(pd.concat(tables) if len(tables) > 1 else tables[0])
+
+
+def to_associations_tsv(adata: AnnData, tester: MultiTaxonTester, *, rank: str | None = None) -> str:
+    """Return ``tester.associations()`` as tab-separated text, with each taxon's known ranks.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe in front.
+
+    Parameters
+    ----------
+    adata : AnnData
+        The study, with any taxonomy in ``var``.
+    tester : MultiTaxonTester
+        A tester fitted to it.
+    rank : str, optional
+        The rank of the study's taxa, for the column ``rank`` if the tester summed to none.
+
+    Returns
+    -------
+    str
+        The content of ``associations.tsv``.
+
+    Examples
+    --------
+    >>> import skda.report
+    >>> study = skda.datasets.make_case_control_study()
+    >>> tester = skda.MultiTaxonTester(variable="group").fit(study)
+    >>> skda.report.to_associations_tsv(study, tester).split()[:4]
+    ['taxon', 'rank', 'variable', 'level']
+    """
+    check_same_taxa(adata, tester)
+    table = tester.associations()
+    if not tester.ranks_:
+        lineages = rank_table(adata.var)
+        lacking = lineages.drop(columns=table.columns, errors="ignore")
+        table = table.assign(rank=rank or "").join(lacking, on="taxon")
+    return _as_tsv(table)
+
+
+def _lineages(adata: AnnData, tester: MultiTaxonTester) -> dict[str, pd.DataFrame]:
+    return {rank: rank_table(tester.taxonomy(rank)) for rank in tester.ranks_} or {"": rank_table(adata.var)}
+
+
+def _by_level(tester: MultiTaxonTester, variable: str, rank: str | None) -> list[pd.DataFrame]:
+    """The variable's own test and, if it has several contrasts, the main columns of each."""
+    overall, levels = tester.test(variable=variable, rank=rank), list(tester.designs_[variable].comparisons)
+    if len(levels) == 1:
+        return [overall]
+    return [
+        overall.drop(columns=[level_column("effect", level) for level in levels], errors="ignore"),
+        *(
+            tester.test(level, variable=variable, rank=rank)
+            .filter(_PER_LEVEL)
+            .add_suffix(level_column("", level))
+            for level in levels
+        ),
+    ]
+
+
+def _defuse(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA_START.match(cell) else cell
+
+
+def _cells(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(dtype=object, na_value=None)
+    codes, distinct = pd.factorize(column)
+    return np.array([*map(_defuse, distinct), None], dtype=object)[codes]
 
 
 def _as_tsv(table: pd.DataFrame) -> str:
     """Most cells of a large table are empty, which the csv module passes faster than pandas does."""
-    columns = []
-    for _, column in table.items():
-        cells = column.to_numpy(dtype=object, na_value=None)
-        columns.append(cells if column.dtype.kind in "biuf" else map(_defuse, cells))
-    text = StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
-        [map(_defuse, table), *zip(*columns, strict=True)]
-    )
+    text, step = StringIO(), 1 + _BLOCK_CELLS // table.shape[1]
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerow(map(_defuse, table))
+    for start in range(0, len(table), step):
+        block = table.iloc[start : start + step]
+        writer.writerows(zip(*(_cells(column) for _, column in block.items()), strict=True))
     return text.getvalue()

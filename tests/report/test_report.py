@@ -86,7 +86,7 @@ def hit_rows(page):
 
 
 def test_each_row_of_hits_is_one_named_test_with_its_own_verdict(page, tester):
-    tests = {"Any difference": None, "+ against -": "+", "<i> against -": "<i>"}
+    tests = {"any difference": None, "+ against -": "+", "<i> against -": "<i>"}
     rows = hit_rows(page)
     for row in rows:
         result = tester.test(next(tests[words] for words in tests if words in row["Test"])).loc[row["Taxon"]]
