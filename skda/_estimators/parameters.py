@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, TypeVar
 
 from skda._inputs.messages import check_choice
+from skda._spelling import option
 
 _T = TypeVar("_T", bound=type)
 
@@ -36,7 +37,7 @@ def check_number(
     name: str, value: Any, valid: Callable[[Any], bool], wanted: str, whole: bool = False
 ) -> None:
     if not isinstance(value, Integral if whole else Real) or not valid(value):
-        raise ValueError(f"`{name}` must be {wanted}, not {value!r}.")
+        raise ValueError(f"{option(name)} must be {wanted}, not {value!r}.")
 
 
 def check_weights(weights: Any, components: Collection[str] | None = None) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 from skda._design.scale import NORMALIZATIONS
 from skda._inputs.messages import listed, warn
 from skda._methods.analysis import Account
+from skda._spelling import option
 
 
 @dataclass
@@ -105,6 +106,7 @@ class DesignSummary:
 
     def facts(self) -> list[tuple[str, str]]:
         """Return everything as pairs of a heading and a sentence."""
+        setting = option("normalization", self.normalization)
         facts: list[tuple[str, Any]] = [
             ("Variable", f"{self.variable} ({self.coding[self.variable]})"),
             *(("Covariate", f"{name} ({how})") for name, how in self.coding.items() if name != self.variable),
@@ -112,7 +114,10 @@ class DesignSummary:
             ("Samples", f"{self.n_samples} from {self.n_subjects} subjects"),
             *(("Level", f"{name}: {n} samples, {m} subjects") for name, (n, m) in self.per_level.items()),
             ("Values", self.abundance),
-            ("Tested", f"{NORMALIZATIONS[self.normalization]}; normalization={self.normalization!r}"),
+            (
+                "Tested",
+                f"{NORMALIZATIONS[self.normalization]}; {setting}",
+            ),
             *(("Dropped", f"{len(ids)} {why}: {listed(ids)}") for why, ids in self.dropped.items()),
             ("Missing", self.describe_missing()),
             ("Aliased", self.aliased and f"{listed(self.aliased)} left out"),

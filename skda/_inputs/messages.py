@@ -9,6 +9,8 @@ from traceback import walk_stack
 
 import pandas as pd
 
+from skda._spelling import option
+
 
 class DesignWarning(UserWarning):
     """The analysis went ahead, but left something out or read it in a way that you should check."""
@@ -75,4 +77,4 @@ def check_unique(ids: Iterable[object], what: str) -> None:
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if not any(value is choice or (isinstance(value, str) and value == choice) for choice in choices):
-        raise ValueError(f"{name} must be one of {listed(choices, 40)}; got {value!r}.")
+        raise ValueError(f"{option(name)} must be one of {listed(choices, 40)}; got {value!r}.")

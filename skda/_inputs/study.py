@@ -155,6 +155,8 @@ class Study:
         changing = [name for name in term.columns if varies_in(self.data[name], self.design.subjects).any()]
         contrasts = Contrasts(term, self.coding, summary.reference, orders, changing).choose(requests)
         summary.comparisons = {key: contrast.words for key, contrast in contrasts.items()}
+        if term.is_product and factors:
+            summary.coding[term.name] = "; ".join(summary.comparisons.values())
         if factors and list(requests) != [REFERENCE]:
             summary.notes.append(f"The contrasts were: {'; '.join(summary.comparisons.values())}.")
             if self._is_factor:

@@ -9,6 +9,7 @@ from typing import Any
 
 from skda._inputs.expressions import columns_in, disguised, revealed, with_placeholders
 from skda._inputs.messages import listed
+from skda._spelling import option
 
 _FORMULA_SYNTAX = re.compile(r"[+*:(~`]")
 _AS_FACTOR = re.compile(r"C\((\w+)\)")
@@ -110,7 +111,10 @@ def parse_variable(text: object, columns: Sequence[str]) -> tuple[Term, list[Ter
     terms = parse(text, columns, "variable")
     tested = max(terms, key=lambda term: len(term.key), default=None)
     if tested is None or any(not term.key <= tested.key for term in terms):
-        raise ValueError(f"`variable` must be one term, not {text!r}. Put the others in `covariates`.")
+        raise ValueError(
+            f"Each `{option('variable')}` must be one term, not {text!r}. "
+            f"Name several one by one, or put the others in `{option('covariates')}`."
+        )
     factors = tested.parsed.factors if tested.is_product else ()
     margins = (subset for size in range(1, len(factors)) for subset in combinations(factors, size))
     return tested, [_from_factors(subset, columns, "variable") for subset in margins]

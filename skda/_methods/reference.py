@@ -11,6 +11,7 @@ from skda._design.design import Design
 from skda._design.taxa import Taxa, no_rows, smallest_positive
 from skda._inference.regressor import Regressor
 from skda._scores.tobit import LogAbundance, location_score
+from skda._spelling import option
 
 FEWEST_CANDIDATES = 5
 _ROUNDS = 3
@@ -59,8 +60,8 @@ def find_reference(designs: Sequence[Design], reads: Floats) -> Reference:
             known = np.isfinite(effects + errors).all(axis=1)
             if known.sum() < FEWEST_CANDIDATES:
                 raise ValueError(
-                    f"normalization='reference' needs at least {FEWEST_CANDIDATES} testable taxa, "
-                    f"most of them unchanged; there are {known.sum()}."
+                    f"{option('normalization', 'reference')} needs at least {FEWEST_CANDIDATES} testable "
+                    f"taxa, most of them unchanged; there are {known.sum()}."
                 )
             mode, variance = _mode(effects[known], errors[known])
             distance = np.abs((effects - mode) / errors).max(axis=1)

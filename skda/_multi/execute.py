@@ -25,6 +25,7 @@ from skda._multi.outcome import Correction, Outcome
 from skda._multi.plan import Inquiry, Plan
 from skda._multi.ranks import Rank
 from skda._multi.run import Job, Pace, Skipped, one_warning_per_cause, run_jobs
+from skda._spelling import option
 
 NO_COVARIATE = "no taxon covariate"
 
@@ -123,7 +124,7 @@ class Execution:
         highest = np.delete(prevalence, self.plan.spikes if rank.groups is None else []).max(initial=0)
         if highest == 0 or highest < self.min_prevalence:
             raise ValueError(
-                f"No taxon is found in min_prevalence={self.min_prevalence:g} of the samples; "
+                f"No taxon is found in {option('min_prevalence', self.min_prevalence)} of the samples; "
                 f"the highest prevalence is {highest:.3g}."
             )
 

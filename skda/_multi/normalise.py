@@ -16,6 +16,7 @@ from skda._inputs.messages import check_choice
 from skda._inputs.study import Study
 from skda._inputs.table import Table
 from skda._methods.reference import FEWEST_CANDIDATES, find_reference
+from skda._spelling import option
 
 _MOST_CANDIDATES = 300
 
@@ -34,8 +35,8 @@ def choose_scales(
         normalization = given[0]
     if given != [normalization] * (normalization in ("spike_in", "load")):
         raise ValueError(
-            "Choose one normalization: 'spike_in' with the taxa named by `spike_in`, "
-            "'load' with the column named by `load`, or another with neither."
+            f"Choose one normalization: 'spike_in' with the taxa named by {option('spike_in')}, "
+            f"'load' with the column named by {option('load')}, or another with neither."
         )
     depth, normalise = amounts(settings.depth, frame, "depth"), normalization != "none"
     own = {name: scale_of(counted, depth, normalise, np.flatnonzero(rows)) for name, rows in cohorts.items()}
@@ -70,8 +71,8 @@ def use_reference_taxa(table: Table, study: Study) -> pd.Index:
     candidates = order[positives[order] >= max(3, 0.1 * len(study.rows))][:_MOST_CANDIDATES]
     if len(candidates) < FEWEST_CANDIDATES:
         raise ValueError(
-            f"normalization='reference' needs at least {FEWEST_CANDIDATES} taxa that are found in a tenth "
-            f"of the samples, and this table has {len(candidates)}."
+            f"{option('normalization', 'reference')} needs at least {FEWEST_CANDIDATES} taxa that are found "
+            f"in a tenth of the samples, and this table has {len(candidates)}."
         )
     columns = np.sort(candidates)
     values = next(table.chunks(study.rows, columns, len(columns)))[np.searchsorted(columns, candidates)]

@@ -36,7 +36,8 @@ class Outcome:
     def obstacle(self) -> str:
         """Why a count of zero would mislead, if it would."""
         if not self.n_tested:
-            return f"no taxon could be tested ({self.family.text('status').mode().iloc[0] or 'see its contrasts'})"
+            why = self.family.text("status").mode().iloc[0] or "see its contrasts"
+            return f"no taxon could be tested ({why})"
         return "" if self.family.can_discover else "the design cannot give a discovery"
 
 

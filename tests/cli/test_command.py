@@ -49,7 +49,7 @@ def test_rank_sums_the_taxa(run, written, study):
 @pytest.mark.usefixtures("no_figures")
 def test_unmatched_samples_are_refused_or_reported(run, study):
     study.obs.iloc[1:].rename_axis("sample").to_csv("samples.csv")
-    assert run(SUBJECT).exit_code == 1
+    assert "--drop-unmatched" in run(SUBJECT).stderr
     assert run(f"{SUBJECT} --drop-unmatched").exit_code == 0
     assert study.obs_names[0] in page()
 
@@ -68,7 +68,7 @@ def test_warnings_are_plain_lines_and_reach_the_report(run, study):
         ("--variable grup", "'grup'"),
         ("--metadata none.csv", "none.csv"),
         ("--metadata samples.csv table.tsv", "one for each table"),
-        ("--alpha 5", "must be between"),
+        ("--alpha 5", "--alpha must be between"),
         ("--method lasso", "--method must be one of"),
         ("--inference published", "always calibrated"),
         ("--hypothesis joint", "only to --method tobit"),
@@ -77,6 +77,7 @@ def test_warnings_are_plain_lines_and_reach_the_report(run, study):
         ("--reference treated control", "COLUMN=LEVEL"),
         ("--reference group=treated --reference group=control", "both 'treated' and 'control'"),
         ("--baseline 0", "COLUMN=LEVEL"),
+        ("--independent --normalization tss", "--normalization must be one of"),
         ("--jobs 0", "--jobs must be"),
         ("--output table.tsv/out", "table.tsv is a file"),
     ],

@@ -126,7 +126,8 @@ def test_several_tables_are_cohorts(command, written, study, own_sheets):
         sheet.to_csv(f"{site}/sheet.csv")
     sheets = "north/sheet.csv south/sheet.csv" if own_sheets else "samples.csv"
     done = command(
-        f"test north/table.csv south/table.csv --metadata {sheets} --variable group {SUBJECT} --output out --h5ad"
+        f"test north/table.csv south/table.csv --metadata {sheets} --variable group {SUBJECT} "
+        "--output out --h5ad"
     )
     assert done.exit_code == 0, done.stderr
     assert set(written("associations")["cohort"].dropna()) == {"north", "south"}
