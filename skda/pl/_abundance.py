@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
 from skda._inputs.arguments import amounts, find_taxa, per_sample, table_metadata
-from skda._inputs.columns import read_column
+from skda._inputs.columns import interpreted, read_column
 from skda._inputs.measures import scale_of
 from skda._inputs.table import Table
 from skda._inputs.times import read_times
@@ -31,7 +31,7 @@ class Abundance:
     unit: str
     values: np.ndarray
     metadata: pd.DataFrame
-    references: dict[str, str | None]
+    references: dict[str, str]
 
     @property
     def smallest(self) -> float:
@@ -57,8 +57,9 @@ class Abundance:
             )
         ends = np.unique(np.nanquantile(values, [1 / 3, 2 / 3, 1], method="lower"))
         codes = np.where(np.isnan(values), -1, np.searchsorted(ends, values))
-        thirds = [column[codes == k] for k in range(len(ends))]
-        style = "%Y-%m-%d" if column.dtype.kind == "M" else "g" if column.dtype.kind in "iuf" else ""
+        meant = interpreted(column)
+        thirds = [meant[codes == k] for k in range(len(ends))]
+        style = {"M": "%Y-%m-%d", "m": ""}.get(meant.dtype.kind, "g")
         return pd.Categorical.from_codes(codes, [f"{v.min():{style}} to {v.max():{style}}" for v in thirds])
 
     def label_axes(self, ax: Axes, x: str) -> None:
@@ -97,10 +98,12 @@ def _as_tested(data: Any, taxon: str, metadata: Any, tester: MultiTaxonTester) -
     values = tester.abundances(data, [taxon], rank=rank).to_numpy()[:, 0]
     frame, _ = table_metadata(Table(data, tester.layer), data, metadata, None)
     name = short_names(tester.taxonomy(rank).loc[[taxon]])[0]
-    # A reference that nobody chose is only the first level by name, which may not be the first in time.
-    references = (
-        {} if tester.reference is None else {name: d.reference for name, d in tester.designs_.items()}
-    )
+    references = {
+        column: design.reference
+        for design in tester.designs_.values()
+        for column in design.columns
+        if design.reference
+    }
     return Abundance(
         name, _UNITS.get(tester.design_.normalization, "Normalised abundance"), values, frame, references
     )

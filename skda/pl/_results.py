@@ -39,7 +39,7 @@ def read_results(source: Any, key: str = "skda", taxonomy: pd.DataFrame | None =
 
 
 def _of_tester(tester: MultiTaxonTester) -> Results:
-    found, known = _of_associations(tester.associations(), tester.alpha), {}
+    found, known = _of_associations(tester.associations(), tester.alpha_), {}
     for variable, design in tester.designs_.items():
         for rank in tester.ranks_ or [""]:
             can_discover = tester.summary(variable=variable, rank=rank or None).can_discover

@@ -49,7 +49,9 @@ def tabulate_hits(results: Results, flags: Mapping[Family, str]) -> Hits:
         names = short_names(results.annotations.reindex(taxa), cut=str)
         records = family.table.loc[taxa].to_dict("records")
         for place, taxon, name, record in zip(members.index, map(str, taxa), names, records, strict=True):
-            cells = _labels(results, family, taxon, name) | _cells(family, record, flags.get(family, ""))
+            cells = _labels(results, family, taxon, name) | _cells(
+                family, record, flags.get(family, ""), len(results.families) > 1
+            )
             rows[place] = Row(
                 taxon, family.variable, _text(record, "direction").text, record["significant"], cells
             )
@@ -93,13 +95,14 @@ def _labels(results: Results, family: Family, taxon: str, name: str) -> dict[str
     return cells
 
 
-def _cells(family: Family, record: dict[str, Any], flag: str) -> dict[str, Cell]:
+def _cells(family: Family, record: dict[str, Any], flag: str, one_of_several: bool) -> dict[str, Cell]:
+    over_run = _number(record, "qvalue_all").text if one_of_several else ""
     verdict = "yes" if record["significant"] else "no"
     return {
         "Significant": Cell(verdict, verdict, flag),
         "Direction": _text(record, "direction"),
         "p-value": _number(record, "pvalue"),
-        "q-value": _number(record, "qvalue"),
+        "q-value": _number(record, "qvalue")._replace(note=over_run),
         "Effect": _effect(record, ""),
         "Presence effect": _effect(record, "presence_"),
         "Prevalence": _prevalence(family, record),

@@ -80,11 +80,13 @@ def _tested(tester: MultiTaxonTester, part: Part) -> str:
 
 
 def _correction(tester: MultiTaxonTester, n_families: int) -> str:
-    if tester.correction is None:
-        return f"P-values were not corrected for multiple testing, and were significant at {tester.alpha:g}."
+    if tester.correction_ is None:
+        return f"P-values were not corrected for multiple testing, and were significant at {tester.alpha_:g}."
     apart = f", separately for each of the {n_families} tests" if n_families > 1 else ""
-    name = _CORRECTIONS.get(tester.correction) or _procedure(tester.correction)
-    return f"P-values were corrected across the tested taxa by {name}, at a level of {tester.alpha:g}{apart}."
+    name = _CORRECTIONS.get(tester.correction_) or _procedure(tester.correction_)
+    return (
+        f"P-values were corrected across the tested taxa by {name}, at a level of {tester.alpha_:g}{apart}."
+    )
 
 
 def _procedure(correction: str) -> str:

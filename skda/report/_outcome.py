@@ -58,7 +58,7 @@ def _outcome(family: Family) -> Outcome:
     return Outcome(family, family.numbers("pvalue").count(), hits.sum(), directions)
 
 
-def headline(parts: Sequence[Part], outcomes: Sequence[Outcome]) -> str:
+def headline(parts: Sequence[Part], outcomes: Sequence[Outcome], alpha: float) -> str:
     summary = parts[0].summary
     if not any(outcome.family.can_discover for outcome in outcomes):
         return summary.describe_result()
@@ -67,7 +67,12 @@ def headline(parts: Sequence[Part], outcomes: Sequence[Outcome]) -> str:
             f"{summary.n_significant} of {summary.n_tested} tested taxa are significant "
             f"({summary.correction}) in {summary.design.n_samples} samples."
         )
-    hits = {(o.family.rank, taxon) for o in outcomes for taxon in o.family.table.index[o.family.significant]}
+    families = [outcome.family for outcome in outcomes]
+    hits = {(family.rank, taxon) for family in families for taxon in family.table.index[family.significant]}
+    over_run = {
+        (f.rank, taxon) for f in families for taxon in f.table.index[f.numbers("qvalue_all") <= alpha]
+    }
     return (
-        f"{len(hits)} taxa are significant ({summary.correction}) in at least one of {len(outcomes)} tests."
+        f"{len(hits)} taxa are significant ({summary.correction}) in at least one of {len(outcomes)} tests, "
+        f"and {len(over_run)} when all contrasts are corrected together."
     )

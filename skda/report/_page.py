@@ -80,7 +80,7 @@ def to_html(
     environment.filters["words"] = _breakable
     return environment.get_template("report.html").render(
         title=_some([family.variable for family in results.families]),
-        headline=headline(parts, outcomes),
+        headline=headline(parts, outcomes, tester.alpha_),
         warnings=list(dict.fromkeys([*cautions, *warnings])),
         outcomes=outcomes,
         ranked=any(family.rank for family in results.families),

@@ -113,6 +113,12 @@ def test_quantile_curves_cut_a_continuous_variable_into_thirds(ax):
     assert legend(ax) == ["21 to 23 (n = 3)", "24 to 26 (n = 3)", "27 to 29 (n = 3)"]
 
 
+def test_dates_written_as_text_are_cut_into_thirds_too(ax):
+    metadata = pd.DataFrame({"date": [f"{day}/03/2021" for day in range(21, 30)]})
+    pl.quantile_curves(pd.DataFrame({"t": range(9), "rest": 9}), "t", "date", metadata=metadata, ax=ax)
+    assert legend(ax)[0].split() == ["2021-03-21", "to", "2021-03-23", "(n", "=", "3)"]
+
+
 def test_quantile_curves_follow_the_testers_normalization(study, taxon, ax):
     as_given = skda.MultiTaxonTester(variable="group", subject="subject", normalization="none").fit(study)
     pl.quantile_curves(study, taxon, "group", tester=as_given, ax=ax)
