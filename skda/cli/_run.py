@@ -19,6 +19,8 @@ from skda.cli._signals import exit_on_interrupt
 from skda.cli._study import Options, input_files, ranks_of, read_study
 from skda.cli._summary import describe_run
 from skda.cli._tester import check_options, make_tester
+from skda.report._outcome import read_run
+from skda.report._page import render
 
 
 def run(options: Options, typed: Sequence[str], finish_compiling: Callable[[], None]) -> None:
@@ -36,13 +38,12 @@ def run(options: Options, typed: Sequence[str], finish_compiling: Callable[[], N
         finish_compiling()
         tester.fit(adata)
         command = shlex.join(["skda", "test", *typed])
-        page = report.to_html(
-            adata, tester, time=time, warnings=warned, command=command, seed=options["seed"]
-        )
+        found = read_run(adata, tester)
+        page = render(adata, found, time, warned, command, options["seed"])
         with staged_output(*destination) as stage:
             (stage / REPORT).write_text(page, encoding="utf-8", errors="replace")
             _write_results(adata, tester, options, stage)
-        said = describe_run(tester)
+        said = describe_run(found)
     written = [("Wrote", str(output / name)) for name in FILES if (output / name).exists()]
     typer.echo(f"{said}\n{as_text(written)}")
 

@@ -3,18 +3,15 @@
 from collections.abc import Sequence
 
 from skda._inputs.description import as_text
-from skda._multi.tester import MultiTaxonTester
 from skda.pl._families import Family
-from skda.pl._results import read_results
-from skda.report._outcome import Outcome, Part, outcomes_of, parts_of
+from skda.report._outcome import Outcome, Part, Run
 
 _MOST_TESTS, _MOST_TABLES, _TOP = 30, 4, 8
 
 
-def describe_run(tester: MultiTaxonTester) -> str:
+def describe_run(run: Run) -> str:
     """The design and each test's count. Where there can be no discovery, also the largest effects."""
-    parts = parts_of(tester, read_results(tester))
-    outcomes = outcomes_of(parts)
+    parts, outcomes = run.parts, run.outcomes
     facts = parts[0].summary.facts() if len(parts) == 1 else _shared_facts(parts)
     if len(outcomes) > 1:
         facts += _counts(outcomes)

@@ -96,7 +96,8 @@ def _as_tested(data: Any, taxon: str, metadata: Any, tester: MultiTaxonTester) -
     check_is_fitted(tester)
     rank = next((rank for rank in tester.ranks_ if taxon in tester.taxonomy(rank).index), None)
     values = tester.abundances(data, [taxon], rank=rank).to_numpy()[:, 0]
-    frame, _ = table_metadata(Table(data, tester.layer), data, metadata, None)
+    is_whole = isinstance(data, AnnData) and metadata is None
+    frame = data.obs if is_whole else table_metadata(Table(data, tester.layer), data, metadata, None)[0]
     name = short_names(tester.taxonomy(rank).loc[[taxon]])[0]
     references = {
         column: design.reference

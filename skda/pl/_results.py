@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from sklearn.utils.validation import check_is_fitted
 
 from skda._inputs.labels import label
 from skda._methods.columns import level_column, levels_in
+from skda._multi.results import TableSummary
 from skda._multi.tester import MultiTaxonTester
 from skda.pl._families import Family, Results
 
@@ -23,7 +26,7 @@ def read_results(source: Any, key: str = "skda", taxonomy: pd.DataFrame | None =
     if isinstance(source, Results):
         found = source
     elif isinstance(source, MultiTaxonTester):
-        found = _of_tester(source)
+        found = read_tester(source, summaries_of(source))
     elif isinstance(source, AnnData):
         found = _stored(source, key)
     elif isinstance(source, pd.DataFrame) and {"taxon", *_KEYS} <= set(source.columns):
@@ -38,18 +41,22 @@ def read_results(source: Any, key: str = "skda", taxonomy: pd.DataFrame | None =
     return found if taxonomy is None else replace(found, annotations=taxonomy)
 
 
-def _of_tester(tester: MultiTaxonTester) -> Results:
-    found, known = _of_associations(tester.associations(), tester.alpha_), {}
-    for variable, design in tester.designs_.items():
-        for rank in tester.ranks_ or [""]:
-            can_discover = tester.summary(variable=variable, rank=rank or None).can_discover
-            known[variable, rank] = (design, can_discover)
+def summaries_of(tester: MultiTaxonTester) -> dict[tuple[str, str], TableSummary]:
+    """By variable and rank."""
+    check_is_fitted(tester)
+    pairs = product(tester.variables_, tester.ranks_ or [""])
+    return {
+        (variable, rank): tester.summary(variable=variable, rank=rank or None, top=0)
+        for variable, rank in pairs
+    }
+
+
+def read_tester(tester: MultiTaxonTester, summaries: Mapping[tuple[str, str], TableSummary]) -> Results:
     families = []
-    for family in found.families:
-        design, can_discover = known[family.variable, family.rank]
-        families.append(
-            replace(family, unit=design.unit, presence_unit=design.presence_unit, can_discover=can_discover)
-        )
+    for family in _of_associations(tester.associations(), tester.alpha_).families:
+        summary = summaries[family.variable, family.rank]
+        units: dict[str, Any] = {"unit": summary.unit, "presence_unit": summary.design.presence_unit}
+        families.append(replace(family, **units, can_discover=summary.can_discover))
     taxa = pd.concat([tester.taxonomy(rank or None) for rank in tester.ranks_ or [""]])
     return Results(families, taxa[~taxa.index.duplicated()])
 

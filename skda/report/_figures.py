@@ -1,6 +1,6 @@
 """Which figures a report has."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -16,17 +16,16 @@ from skda._multi.tester import MultiTaxonTester
 from skda.pl._families import Family, Results
 from skda.pl._heatmap import MOST_COLUMNS
 from skda.report._image import Image, draw
-from skda.report._outcome import Part
+from skda.report._outcome import Part, Run
 
 _MOST_PARTS, _MOST_FORESTS = 6, 6
 _TOP_TAXA = 3
 _FOREST_SIZE, _HEATMAP_ROWS = (3.6, 4.0), (12, 36)
 
 
-def draw_figures(
-    adata: AnnData, tester: MultiTaxonTester, results: Results, parts: Sequence[Part], time: str | None
-) -> Iterator[tuple[str, list[Image]]]:
+def draw_figures(adata: AnnData, run: Run, time: str | None) -> Iterator[tuple[str, list[Image]]]:
     """Headings with their images. Of many variables, those with most hits have figures of their own."""
+    tester, results, parts = run.tester, run.results, run.parts
     ranks = dict.fromkeys(family.rank for family in results.families)
     by_rank = [results.only("rank", rank) for rank in ranks]
     if heatmaps := [_heatmap(found) for found in by_rank if len(found.contrasts) > 1]:

@@ -1,13 +1,15 @@
 """What a run found, in counts and in a sentence."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+
+from anndata import AnnData
 
 from skda._multi.results import TableSummary
 from skda._multi.tester import MultiTaxonTester
 from skda.pl._families import Family, Results
+from skda.pl._results import read_results, read_tester, summaries_of
+from skda.report._table import check_same_taxa
 
 
 @dataclass(frozen=True)
@@ -41,15 +43,24 @@ class Outcome:
         return "" if self.family.can_discover else "the design cannot give a discovery"
 
 
-def parts_of(tester: MultiTaxonTester, results: Results) -> list[Part]:
-    return [
-        Part(results.choose(None, variable, rank), tester.summary(variable=variable, rank=rank or None))
-        for variable, rank in product(tester.variables_, tester.ranks_ or [""])
-    ]
+@dataclass(frozen=True)
+class Run:
+    """A fitted tester, with its results as the report and the command tell them."""
+
+    tester: MultiTaxonTester
+    results: Results
+    parts: list[Part]
+    outcomes: list[Outcome]
 
 
-def outcomes_of(parts: Sequence[Part]) -> list[Outcome]:
-    return [_outcome(family) for part in parts for family in part.results.families]
+def read_run(adata: AnnData, tester: MultiTaxonTester) -> Run:
+    summaries = summaries_of(tester)
+    check_same_taxa(adata, tester)
+    results = read_results(read_tester(tester, summaries), taxonomy=None if tester.ranks_ else adata.var)
+    parts = [Part(results.choose(None, *key), summary) for key, summary in summaries.items()]
+    return Run(
+        tester, results, parts, [_outcome(family) for part in parts for family in part.results.families]
+    )
 
 
 def _outcome(family: Family) -> Outcome:
@@ -58,8 +69,8 @@ def _outcome(family: Family) -> Outcome:
     return Outcome(family, family.numbers("pvalue").count(), hits.sum(), directions)
 
 
-def headline(parts: Sequence[Part], outcomes: Sequence[Outcome], alpha: float) -> str:
-    summary = parts[0].summary
+def headline(run: Run) -> str:
+    summary, outcomes, alpha = run.parts[0].summary, run.outcomes, run.tester.alpha_
     if not any(outcome.family.can_discover for outcome in outcomes):
         return summary.describe_result()
     if len(outcomes) == 1:

@@ -13,12 +13,10 @@ from skda._inputs.study import FEW_SUBJECTS
 from skda._multi.tester import MultiTaxonTester
 from skda.pl._families import Family
 from skda.pl._names import words
-from skda.pl._results import read_results
 from skda.report._figures import draw_figures
 from skda.report._hits import tabulate_hits
 from skda.report._methods import describe_methods
-from skda.report._outcome import Part, headline, outcomes_of, parts_of
-from skda.report._table import check_same_taxa
+from skda.report._outcome import Part, Run, headline, read_run
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "numba", "anndata", "matplotlib")
 _MOST_NAMED = 5
@@ -65,14 +63,16 @@ def to_html(
     >>> skda.report.to_html(study, tester).splitlines()[0]
     '<!DOCTYPE html>'
     """
-    check_same_taxa(adata, tester)
-    results, record = (
-        read_results(tester, taxonomy=None if tester.ranks_ else adata.var),
-        adata.uns.get("skda_read", {}),
-    )
-    parts = parts_of(tester, results)
-    outcomes, (methods, references) = outcomes_of(parts), describe_methods(tester, parts)
-    figures = list(draw_figures(adata, tester, results, parts, time))
+    return render(adata, read_run(adata, tester), time, warnings, command, seed)
+
+
+def render(
+    adata: AnnData, run: Run, time: str | None, warnings: Sequence[str], command: str | None, seed: int | None
+) -> str:
+    """`warnings` is read only after the figures, which may add to it."""
+    results, parts, record = run.results, run.parts, adata.uns.get("skda_read", {})
+    methods, references = describe_methods(run.tester, parts)
+    figures = list(draw_figures(adata, run, time))
     cautions = [caution for part in parts for caution in part.summary.design.cautions]
     environment = Environment(
         loader=PackageLoader("skda.report", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
@@ -80,9 +80,9 @@ def to_html(
     environment.filters["words"] = _breakable
     return environment.get_template("report.html").render(
         title=_some([family.variable for family in results.families]),
-        headline=headline(parts, outcomes, tester.alpha_),
+        headline=headline(run),
         warnings=list(dict.fromkeys([*cautions, *warnings])),
-        outcomes=outcomes,
+        outcomes=run.outcomes,
         ranked=any(family.rank for family in results.families),
         hits=tabulate_hits(results, {f: _flag(part, f) for part in parts for f in part.results.families}),
         units=_units(results.contrasts),
@@ -93,7 +93,7 @@ def to_html(
         methods=methods,
         references=references,
         command=command,
-        seed=getattr(tester.estimator, "random_state", "none") if seed is None else seed,
+        seed=getattr(run.tester.estimator, "random_state", "none") if seed is None else seed,
         versions={"skda": __version__, "Python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},
     )

@@ -14,9 +14,7 @@ WORDS = f"test table.tsv --metadata samples.csv --variable group {SUBJECT} --out
 
 
 def in_a_process(setup, words="", **environment):
-    code = (
-        f"import skda.cli, skda.report; skda.report.to_html = lambda *a, **k: 'page'; {setup}; skda.cli.app()"
-    )
+    code = f"import skda.cli, skda.report._page as p; p.draw_figures = lambda *a: []; {setup}; skda.cli.app()"
     line = [sys.executable, "-B", "-c", code, *WORDS.split(), *words.split()]
     return subprocess.run(line, capture_output=True, encoding="cp1252", env=os.environ | environment)
 
@@ -65,7 +63,7 @@ def test_no_room_for_the_h5ad_is_one_line(run, snapshot):
     run(f"{SUBJECT} --output compiled")
     before = snapshot()
     done = in_a_process(
-        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))", "--h5ad"
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))", "--h5ad"
     )
     assert (done.returncode, done.stderr, snapshot()) == (
         1,
