@@ -44,7 +44,7 @@ def _sign_chances(instrument: Floats, score: Floats, chance: Floats) -> float:
         within = instrument[2, g] * score[2, g] / max(n - 1.0, 1.0)
         variance = within + score[1, g] ** 2 * square / subjects
         third = instrument[3, g] * score[3, g] * n / ((n - 1.0) * (n - 2.0)) if n > 2.0 else 0.0
-        third += 0.5 * score[1, g] ** 3 * cube / subjects  # halved, since it rests on a few subjects
+        third += score[1, g] ** 3 * cube / subjects
         skew = third / (variance * math.sqrt(variance) + 1e-18)
         chance[1, g] = 0.5 - 0.5 * skew / math.sqrt(4.0 + skew * skew)
         chance[0, g] = 1.0 - chance[1, g]

@@ -48,7 +48,7 @@ def _moments(
 def _condition(z: float, coskew: float) -> float:
     """Allow for the covariates' totals being fixed, which takes 3 × `coskew` off the kurtosis.
 
-    The expansion is trusted only up to a factor of e in the p-value.
+    The expansion is trusted only up to a factor of e in the p-value, since it overshoots far out.
     """
     change = 0.25 * coskew * z * z * (z * z - 3.0)
     change /= 1.0 + 0.5 * abs(change)

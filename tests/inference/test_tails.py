@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, stats
 
 from skda._inference.combine import min_p, simes, truncated_cauchy, two_sided
-from skda._inference.intervals import Estimate
+from skda._inference.intervals import estimated
 from skda._kernels.saddlepoint import normal_deviate
 
 
@@ -74,6 +74,8 @@ def test_simes_is_the_smallest_benjamini_hochberg_value():
 def test_intervals_agree_with_their_test():
     rng = np.random.default_rng(3)
     z, effect, se = rng.normal(0, 2, 2000), rng.normal(size=2000).round(1), rng.lognormal(size=2000)
-    found = Estimate(z, effect, se).interval()
+    found = estimated(z, effect, se).interval()
     np.testing.assert_array_equal((found["ci_low"] > 0) | (found["ci_high"] < 0), two_sided(z) < 0.05)
-    np.testing.assert_allclose(Estimate(z, z * se, se).interval()["se"], se)
+    np.testing.assert_array_equal(found["se"], se)
+    wald = estimated(z, z * se, se)
+    np.testing.assert_allclose([wald.ci_low, wald.ci_high], (z + stats.norm.ppf([[0.025], [0.975]])) * se)

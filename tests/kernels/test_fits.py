@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import integrate, optimize, stats
 from scipy.interpolate import BSpline
 from scipy.special import expit
+from statsmodels.tools.numdiff import approx_hess
 
 from skda._kernels import special
 from skda._kernels.logistic import fit_logistic
@@ -37,6 +38,13 @@ def test_exp_is_accurate_and_never_overflows():
     assert 0 < exp(-1e9) < exp(1e9) < np.inf
 
 
+def test_normal_mass_is_accurate_in_both_tails():
+    normal_mass = numba.njit(lambda z: special.normal_mass(z))
+    grid = np.linspace(-34, 8, 401)
+    expected = np.transpose([stats.norm.cdf(grid), stats.norm.pdf(grid) / stats.norm.cdf(grid)])
+    np.testing.assert_allclose([normal_mass(z) for z in grid], expected, rtol=1e-9)
+
+
 @settings(max_examples=30, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 10**6), n=st.integers(12, 90), size=st.integers(2, 5), ties=st.booleans())
 def test_quantile_fits_reach_the_linear_programmes_optimum(seed, n, size, ties):
@@ -44,7 +52,8 @@ def test_quantile_fits_reach_the_linear_programmes_optimum(seed, n, size, ties):
     rows, x = design(rng, n, size), rng.normal(size=n)
     y = (rng.integers(1, 4, n) if ties else rng.lognormal(sigma=2, size=n)) * (rng.random(n) < 0.9) * 1.0
     seen = y > 0
-    scores, effects = fit_quantiles(y[None], rows, x[None, None], LEVELS, np.ones(3), rng.random(n), True)
+    scores, _, _ = fit_quantiles(y[None], rows, np.empty((1, 0, n)), LEVELS, rng.random(n), True)
+    _, effects, _ = fit_quantiles(y[None], rows, x[None, None], LEVELS, rng.random(n), True)
     for level, score, effect in zip(LEVELS, scores[0], effects[0], strict=True):
         full = least_check_loss(np.vstack([rows, x])[:, seen], y[seen], level)
         assert least_check_loss(rows[:, seen], (y - effect * x)[seen], level) == pytest.approx(
@@ -62,7 +71,7 @@ def test_quantile_fit_on_many_tied_samples():
     x = rng.integers(2, size=20_000) * 1.0
     y = 1.0 + rng.poisson(2 + 3 * x)
     ones = np.ones((1, len(x)))
-    _, effects = fit_quantiles(y[None], ones, x[None, None], LEVELS, np.ones(3), rng.random(len(x)), True)
+    _, effects, _ = fit_quantiles(y[None], ones, x[None, None], LEVELS, rng.random(len(x)), True)
     expected = np.quantile(y[x == 1], LEVELS) - np.quantile(y[x == 0], LEVELS)
     np.testing.assert_allclose(effects[0], expected, atol=1e-6)
 
@@ -72,7 +81,7 @@ def test_logistic_matches_statsmodels():
     rows = design(rng, 200, 4)
     y = (rng.random(200) < expit(np.array([-0.5, 1, 0, 1]) @ rows)) * 1.0
     coef = np.zeros((1, 4))
-    fitted = fit_logistic(y[None], rows[:3], rows[None, 3:], 0.0, coef)
+    fitted = fit_logistic(y[None], rows[:3], rows[None, 3:], 0.0, coef, 1e-7)
     oracle = sm.Logit(y, rows.T).fit(disp=0)
     np.testing.assert_allclose(coef[0], oracle.params, atol=1e-6)
     np.testing.assert_allclose(fitted[0], oracle.predict(), atol=1e-6)
@@ -91,10 +100,11 @@ def test_mixed_logistic_maximises_the_integrated_likelihood():
         ).sum()
 
     theta = np.array([[0.0, 0.0, 1.0]])
-    found = fit_mixed_logistic(y[None], rows, np.arange(0, 121, 5), theta)
+    found, variance = fit_mixed_logistic(y[None], rows, np.empty((1, 0, 120)), np.arange(0, 121, 5), theta)
     oracle = optimize.minimize(lambda theta: -loglik(theta), [0, 0, 1])
     assert found[0] == pytest.approx(-oracle.fun, abs=1e-3)
     np.testing.assert_allclose(theta[0], oracle.x, atol=2e-3)
+    assert variance[0] == pytest.approx(np.linalg.inv(-approx_hess(oracle.x, loglik))[1, 1], rel=0.01)
 
 
 def test_spline_basis_matches_scipy():

@@ -28,7 +28,8 @@ def test_zinql(taxon):
         assert minp.components["presence"] == pytest.approx(expected["presence"], rel=0.01)
     assert cauchy.pvalue == pytest.approx(expected["cauchy"], rel=0.01)
     if expected["minp"] > 1e-3:
-        assert minp.pvalue == pytest.approx(expected["minp"], rel=0.05)
+        # The reference came from a million draws, so it has a standard error of its own.
+        assert abs(minp.pvalue - expected["minp"]) < 0.01 * expected["minp"] + 3 * (expected["minp"] / 1e6) ** 0.5
     else:
         smallest = min(minp.components.values())
         assert smallest < minp.pvalue <= len(minp.components) * smallest
