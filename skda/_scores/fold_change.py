@@ -11,6 +11,24 @@ from skda._kernels.gehan import invert_gehan
 from skda._kernels.residuals import residualise
 
 UNIT = "log fold change in abundance, zeros included"
+#: Profilers of shotgun reads report hardly any share under this, however deep the sample.
+_SMALLEST_SHARE = 1e-6
+
+
+def censored_logs(taxa: Taxa, total: Floats) -> Floats:
+    """Log abundance, with each zero at half a read of its own sample.
+
+    A read is the step between a taxon's values. If they show none, it is the smallest of them.
+    """
+    unsure = np.flatnonzero((taxa.least[:, 0] != 1) & (taxa.n_seen < len(total)))
+    values, least = np.sort(taxa.reads[unsure], axis=1), taxa.least[unsure]
+    gaps = np.diff(values, axis=1)
+    step = np.where(gaps > 1e-7 * values[:, 1:], gaps, np.inf).min(axis=1, keepdims=True)
+    on_grid = (np.abs(values / step - np.rint(values / step)) < 1e-3).all(axis=1, keepdims=True)
+    limit = np.minimum(least, np.maximum(np.where(on_grid, step, least), _SMALLEST_SHARE * total))
+    logs = taxa.logs.copy()
+    logs[unsure] += np.log(limit / least) * (1 - taxa.seen[unsure])
+    return logs
 
 
 def estimate_fold_change(regressor: Regressor, taxa: Taxa, z: Floats) -> Estimate:
@@ -18,7 +36,9 @@ def estimate_fold_change(regressor: Regressor, taxa: Taxa, z: Floats) -> Estimat
     design, instrument = regressor.design, regressor.instrument(None, taxa.own)
     # Without its main effects, a product is the same whichever levels are the references.
     x = residual(design.basis((), depth=False), design.x) if design.factors else design.x - design.x.mean()
-    shifts, scores = invert_gehan(taxa.logs, taxa.seen, x / x.std(), instrument.values, CRITICAL)
+    shifts, scores = invert_gehan(
+        censored_logs(taxa, design.scale.total), taxa.seen, x / x.std(), instrument.values, CRITICAL
+    )
     effect, low, high = shifts.T / x.std()
     # The kernel's bounds take samples as independent and covariates as explaining nothing.
     residuals = residualise(scores, instrument.weights, regressor.basis, taxa.own)

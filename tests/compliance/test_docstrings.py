@@ -11,6 +11,7 @@ ESTIMATORS = [
     skda.FlexibleQuasiLikelihood,
     skda.JointMixtureTobit,
     skda.OmnibusTester,
+    skda.ScoreTester,
     skda.MultiTaxonTester,
 ]
 METHODS = {

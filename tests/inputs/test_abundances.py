@@ -30,7 +30,7 @@ def test_shares_with_a_depth_equal_counts(method, whole, counts, shares, meta):
     expected = tester.fit(counts, metadata=meta).pvalues_
     assert_allclose(tester.fit(whole * shares, metadata=meta).pvalues_, expected, rtol=1e-6)
     model = method().fit(meta[["group", "reads"]], whole * shares["t0"], depth="reads")
-    assert_allclose(model.test().pvalue, expected[0], rtol=1e-6)
+    assert_allclose(model.test().pvalue, tester.fit(counts[["t0"]], metadata=meta).pvalues_, rtol=1e-6)
     assert model.design_.abundance == {1: "proportions", 100: "percentages"}[whole]
 
 
@@ -71,11 +71,12 @@ def test_text_columns_of_a_table_are_named(counts, meta):
 
 def test_logged_anndata_is_refused_unless_a_layer_is_named(adata):
     expected = MultiTaxonTester(variable="group").fit(adata).pvalues_
+    alone = skda.OmnibusTester("group").fit(adata, "t0").test().pvalue
     adata.layers["counts"], adata.X, adata.uns["log1p"] = adata.X, np.log1p(adata.X), {}
     with pytest.raises(ValueError, match="logged"):
         MultiTaxonTester(variable="group").fit(adata)
     assert_array_equal(MultiTaxonTester(variable="group", layer="counts").fit(adata).pvalues_, expected)
-    assert_allclose(skda.OmnibusTester("group").fit(adata, "t0", layer="counts").test().pvalue, expected[0])
+    assert_allclose(skda.OmnibusTester("group").fit(adata, "t0", layer="counts").test().pvalue, alone)
     with pytest.raises(ValueError, match=r"Unknown layer 'raw'.*'counts'"):
         MultiTaxonTester(variable="group", layer="raw").fit(adata)
 
@@ -92,9 +93,12 @@ def test_depth_is_taken_before_filtering(method, counts, meta):
     tester = MultiTaxonTester(method(), variable="group").fit(counts, metadata=meta)
     assert tester.test().loc["bloom", "status"] == "below min_prevalence"
     assert_allclose(np.exp(tester.log_size_), counts.sum(axis=1))
-    assert_allclose(
-        tester.pvalues_[:8], tester.set_params(min_prevalence=0).fit(counts, metadata=meta).pvalues_[:8]
-    )
+    filtered, whole = tester.test(), tester.set_params(min_prevalence=0).fit(counts, metadata=meta).test()
+    # The omnibus test learns its weights from whichever taxa are tested, but nothing else depends on them.
+    unlearnt = filtered.filter(
+        regex="effect$|_pvalue$" if "driver" in filtered else "effect$|pvalue$"
+    ).columns
+    assert_allclose(filtered[unlearnt][:8], whole[unlearnt][:8])
 
 
 def test_every_taxon_has_a_row_and_every_nan_a_status(method, counts, meta):

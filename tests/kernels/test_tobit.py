@@ -44,7 +44,18 @@ def test_maximum_and_curvature(kind, size):
     theta, ridge = np.zeros((1, size)), np.full(size, 0.2)
     outcome = None if kind == part.NO_OUTCOME else y
     found, _, _, information, steps = fit_tobit(
-        t[None], seen[None], outcome, kind, rows, np.empty((1, 0, N)), parts, ridge, np.zeros(1), 1e-9, theta
+        t[None],
+        seen[None],
+        outcome,
+        kind,
+        rows,
+        np.empty((1, 0, N)),
+        parts,
+        ridge,
+        np.zeros(1),
+        1e-9,
+        300,
+        theta,
     )
 
     def penalised(theta):

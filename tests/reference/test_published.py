@@ -29,7 +29,10 @@ def test_zinql(taxon):
     assert cauchy.pvalue == pytest.approx(expected["cauchy"], rel=0.01)
     if expected["minp"] > 1e-3:
         # The reference came from a million draws, so it has a standard error of its own.
-        assert abs(minp.pvalue - expected["minp"]) < 0.01 * expected["minp"] + 3 * (expected["minp"] / 1e6) ** 0.5
+        assert (
+            abs(minp.pvalue - expected["minp"])
+            < 0.01 * expected["minp"] + 3 * (expected["minp"] / 1e6) ** 0.5
+        )
     else:
         smallest = min(minp.components.values())
         assert smallest < minp.pvalue <= len(minp.components) * smallest
