@@ -38,6 +38,8 @@ def one_rank(var: pd.DataFrame, values: Any, rank: str | None, *, is_metaphlan: 
     `values` are the abundances of a few samples. Any other table is kept whole.
     """
     paths = _paths(var)
+    if not any(paths) and not any(str(name).lower() in _RANK_COLUMNS for name in var):
+        return OneRank(np.ones(len(var), dtype=bool))
     # QIIME 2 pads the lineages of reads classified no further, which makes them look like their own totals.
     is_padded = not is_metaphlan and bool((_parents(paths) < 0).all())
     paths = list(map(_unpadded, paths)) if is_padded else paths

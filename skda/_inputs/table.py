@@ -14,6 +14,7 @@ from sklearn.utils import check_array
 from skda._arrays import Floats, Ints
 from skda._inputs.frames import as_pandas, is_foreign_frame
 from skda._inputs.messages import check_unique, listed
+from skda._inputs.nesting import SAMPLES_COMPARED, one_rank
 from skda._spelling import option
 
 _BLOCK_CELLS = 4_000_000
@@ -147,6 +148,18 @@ class Table:
             raise ValueError(
                 "X holds logged values (uns['log1p'] is set). "
                 f"Name the layer of counts with {option('layer')}, or put them back in X."
+            )
+
+    def check_counted_once(self) -> None:
+        """Refuse lineages of several ranks whose abundances include each other, unless they are to be summed."""
+        if not self.named:
+            return
+        kept = one_rank(pd.DataFrame(index=self.taxa), self.in_memory(slice(SAMPLES_COMPARED)), None).kept
+        if not kept.all():
+            raise ValueError(
+                f"The table lists its reads at several ranks, such as {listed(self.taxa[~kept], 1)} and "
+                f"{listed(self.taxa[kept], 1)}, so each would count several times. Choose a rank, as in "
+                f"{option('rank', 'genus')}, or open the file with skda.read, which keeps the lowest."
             )
 
     def _block(self, rows: slice, columns: Any) -> Any:

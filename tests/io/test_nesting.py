@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from skda._inputs.lineage import RANKS
+from skda._inputs.table import Table
 from skda.io import read
 from skda.pp import TaxonAggregator, aggregate
 
@@ -57,6 +58,13 @@ def test_a_frame_of_every_rank_is_summed_once(spelling):
     for summed in (lambda: aggregate(frame, "genus"), lambda: TaxonAggregator().fit_transform(frame)):
         with pytest.warns(UserWarning, match="several ranks"):
             assert np.sort(summed()).tolist() == GENERA
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_frame_of_every_rank_is_refused_as_it_is(spelling):
+    with pytest.raises(ValueError, match="several ranks.*rank='genus'"):
+        Table(every_rank(SPELLINGS[spelling]).T).check_counted_once()
+    Table(every_rank(SPELLINGS[spelling], depths=[6]).T).check_counted_once()
 
 
 def test_one_large_group_of_unresolved_reads_is_not_a_total(write):
