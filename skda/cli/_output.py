@@ -1,18 +1,13 @@
 """Results reach their folder complete or not at all."""
 
 import errno
-import io
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import IO, Any
-
-import h5py
-from anndata import AnnData
-from anndata.io import write_elem
+from typing import IO
 
 from skda.cli._signals import exit_on_interrupt, uninterrupted
 
@@ -113,37 +108,3 @@ def _remove(scratch: Path) -> None:
         for name in (*FILES, _LOCK):
             (scratch / name).unlink(missing_ok=True)
         scratch.rmdir()
-
-
-class _PatientFile(io.FileIO):
-    """Keeps a failure for later: HDF5 cannot close a file that it failed to write, and says so at length."""
-
-    failure: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        rest = whole = memoryview(data).cast("B")
-        while rest and self.failure is None:
-            try:
-                rest = rest[super().write(rest) :]
-            except OSError as error:
-                self.failure = error
-        return len(whole)
-
-    def truncate(self, size: int | None = None) -> int:
-        try:
-            return super().truncate(size)
-        except OSError as error:
-            self.failure = self.failure or error
-            return 0
-
-
-def write_h5ad(adata: AnnData, path: Path) -> None:
-    """As ``adata.write_h5ad``, but a full disk is one OSError."""
-    adata.strings_to_categoricals()
-    with _PatientFile(path, "w+") as file:
-        try:
-            with h5py.File(file, "w") as store:
-                write_elem(store, "/", adata)
-        finally:
-            if file.failure is not None:
-                raise file.failure

@@ -13,8 +13,9 @@ from skda._inputs.description import as_text
 from skda._inputs.terms import require_column
 from skda._multi.tester import MultiTaxonTester
 from skda.cli._compiling import compile_notice
+from skda.cli._h5ad import write_h5ad
 from skda.cli._messages import plain_messages
-from skda.cli._output import ASSOCIATIONS, FILES, H5AD, REPORT, TABLE, check_output, staged_output, write_h5ad
+from skda.cli._output import ASSOCIATIONS, FILES, H5AD, REPORT, TABLE, check_output, staged_output
 from skda.cli._signals import exit_on_interrupt
 from skda.cli._study import Options, input_files, ranks_of, read_study
 from skda.cli._summary import describe_run

@@ -97,3 +97,22 @@ def test_a_label_that_the_terminal_cannot_show_is_escaped(study, written):
     assert done.returncode == 0
     assert r"BMI\u226530" in done.stdout
     assert set(written()["level"]) == {"BMI≥30"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It limits the size of files as POSIX does.")
+def test_the_disk_may_fill_at_any_point_of_a_large_h5ad():
+    code = """
+import pathlib, resource, anndata, numpy, pandas
+from skda.cli._h5ad import write_h5ad
+names = [f"{k:0100}" for k in range(20_000)]
+taxa = pandas.DataFrame({"text": names, "more": names[::-1]}, names)
+adata = anndata.AnnData(numpy.ones((20, len(names))), var=taxa, uns={"again": taxa})
+for size in (12_000_000, 4_000_000, 1_000_000, 10):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+    try:
+        write_h5ad(adata, pathlib.Path("large.h5ad"))
+    except OSError as error:
+        print(error.strerror)
+"""
+    done = subprocess.run([sys.executable, "-B", "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "File too large\n" * 4, "")

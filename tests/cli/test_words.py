@@ -12,7 +12,7 @@ from skda.cli._tester import _contrasts, _reference
 def parsed(command, monkeypatch):
     def parsed(line):
         seen = []
-        monkeypatch.setattr("skda.cli._run.run", lambda options, typed: seen.append(options))
+        monkeypatch.setattr("skda.cli._run.run", lambda options, *rest: seen.append(options))
         assert command(f"test --output out {line}").exit_code == 0
         return {
             name: [*map(str, value)] for name, value in seen[0].items() if isinstance(value, list | tuple)
