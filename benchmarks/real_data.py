@@ -1,108 +1,23 @@
-"""Check error rates and recall on a study of your own.
+"""Check skda on a study of your own.
 
-The study's samples get made-up labels, under which every discovery is false. Signals are then implanted
-in known taxa. Depths stay as they were, so the other taxa remain null.
+Do the hits for a real variable in one half of the samples hold in the other? Do made-up labels give false
+discoveries? Are implanted signals found, and with how few subjects?
 """
 
 import argparse
 
-import numpy as np
-import pandas as pd
-from methods import INFERENCES, METHODS, analyse
-from rates import discovery_rates
-from relabel import INDEPENDENT, REPEATED, SIGNALS, WITH_SIGNALS, implant
-from scipy import sparse
-from scipy.stats import entropy
-from tables import print_table
-from tqdm import tqdm
+from checks import halves, trials, units
+from checks.relabel import INDEPENDENT, REPEATED, SIGNALS
+from checks.study import load
+from methods import METHODS
 
-import skda
-
-LEVELS = (0.05, 0.01, 0.001)
-EXCESS_NOTE = (
-    "An excess is the share of null p-values under a level, divided by that level: 1 is right, and more is "
-    "too liberal. The excess at 0.001 is rough until there are some 20,000 null p-values."
-)
-
-
-def load(args):
-    """Return the table, and per sample its row, depth, diversity, subject and standardised time."""
-    adata = skda.read(args.table, args.metadata)
-    columns = {key: getattr(args, key) for key in ("subject", "time", "depth") if getattr(args, key)}
-    if missing := set(columns.values()) - set(adata.obs):
-        raise SystemExit(f"The metadata has no column {sorted(missing)}. It has {list(adata.obs)}.")
-    table = adata.X.toarray() if sparse.issparse(adata.X) else np.asarray(adata.X)
-    total = table.sum(axis=1)
-    samples = pd.DataFrame({"row": np.arange(adata.n_obs), "depth": total})
-    samples = samples.assign(subject=samples["row"], time=samples["row"])
-    samples = samples.assign(**{key: adata.obs[name].to_numpy() for key, name in columns.items()})
-    if not pd.api.types.is_numeric_dtype(samples["time"]):
-        raise SystemExit(f"--time needs a column of numbers, and {args.time!r} is not one.")
-    samples = samples[(total > 0) & (samples["depth"] > 0)].dropna()
-    table, samples["row"] = table[samples["row"]], np.arange(len(samples))
-    if args.depth:
-        table = np.rint(table / table.sum(axis=1, keepdims=True) * samples[["depth"]].to_numpy())
-    if np.all(table == np.rint(table)):
-        table = table.astype(np.int64)
-    samples["diversity"] = np.nan_to_num(entropy(table, axis=1))
-    samples["time"] = (samples["time"] - samples["time"].mean()) / (samples["time"].std() or 1)
-    return table, samples.sort_values(["subject", "time"])
-
-
-def draw_samples(samples, repeated, args, rng):
-    """Choose subjects, and then one visit of each, or several for a design with repeated measures."""
-    chosen = rng.permutation(samples["subject"].unique())[: args.subjects if repeated else args.samples]
-    shuffled = samples[samples["subject"].isin(chosen)].sample(frac=1, random_state=rng)
-    visits = shuffled.groupby("subject").head(args.visits if repeated else 1)
-    return visits.sort_values(["subject", "time"])
-
-
-def draw_trial(table, samples, design, signals, args, rng):
-    """Return counts, metadata, the settings that describe the design, and the altered taxa."""
-    samples = draw_samples(samples, design in REPEATED, args, rng)
-    counts = table[samples["row"]]
-    common = np.flatnonzero(np.mean(counts > 0, axis=0) >= 0.1)
-    counts = counts[:, rng.permutation(common)[: args.taxa]]
-    labels = (INDEPENDENT | REPEATED)[design](samples, rng)
-    altered = np.zeros(counts.shape[1], dtype=bool)
-    if signals:
-        counts, altered = implant(counts, samples["depth"].to_numpy(), labels["x"], signals, rng)
-    metadata = samples[["subject", "depth"]].assign(**labels).rename(index=str)
-    settings = {"variable": "x", "covariates": [name for name in labels if name != "x"] or None}
-    if design in REPEATED:
-        settings["subject"] = "subject"
-    return pd.DataFrame(counts, index=metadata.index).add_prefix("taxon"), metadata, settings, altered
-
-
-def estimators(methods, design):
-    """Only ZINQ-L has a published test for repeated measures, and the omnibus test has none at all."""
-    for method in methods:
-        published = method == "ZINQ-L" or (method != "Omnibus" and design not in REPEATED)
-        for inference in INFERENCES if published else ["default"]:
-            yield (method, inference), METHODS[method](**INFERENCES[inference])
-
-
-def design_rows(table, samples, design, signals, args):
-    rng = np.random.default_rng([args.seed, len(signals), *design.encode()])
-    results = {}
-    for _ in tqdm(range(args.replicates), desc=design, leave=False, disable=None):
-        counts, metadata, settings, altered = draw_trial(table, samples, design, signals, args, rng)
-        for key, estimator in estimators(args.methods, design):
-            result = analyse(estimator, counts, metadata, min_prevalence=0, **settings)
-            results.setdefault(key, []).append(result.assign(altered=altered))
-    for (method, inference), tables in results.items():
-        pooled = pd.concat(tables)
-        null = pooled.query("not altered")["pvalue"].dropna()
-        fdr, recall = discovery_rates(tables)
-        yield {
-            "Design": design,
-            "Method": method,
-            "Inference": inference,
-            "Null p-values": len(null),
-            **{f"Excess at {level}": (null < level).mean() / level for level in LEVELS},
-            **({"FDR": fdr, "Recall": recall} if signals else {"Tables with a discovery": fdr}),
-            "Answered": pooled["pvalue"].notna().mean(),
-        }
+SECTIONS = {
+    "halves": halves.report,
+    "null": trials.report_null,
+    "signals": trials.report_signals,
+    "units": units.report,
+}
+UNITS = (4, 5, 6, 8, 12, 16, 20, 30, 40)
 
 
 def parse_arguments():
@@ -111,6 +26,12 @@ def parse_arguments():
     )
     parser.add_argument("table", help="a feature table in any format that skda.read takes")
     parser.add_argument("--metadata", help="the samples' metadata")
+    parser.add_argument("--only", nargs="+", choices=list(SECTIONS), help="otherwise all that apply")
+    parser.add_argument("--variable", help="the column whose hits are checked in halves")
+    parser.add_argument(
+        "--reference", help="the level that others are compared with; otherwise the commonest"
+    )
+    parser.add_argument("--splits", type=int, default=10, help="random splits into halves")
     parser.add_argument("--subject", help="column of subject IDs, if subjects were sampled more than once")
     parser.add_argument("--time", help="numeric column that orders visits; otherwise the file's order")
     parser.add_argument("--depth", help="column of read totals, which turns proportions into counts")
@@ -128,11 +49,18 @@ def parse_arguments():
     parser.add_argument("--samples", type=int, default=150, help="most samples in an independent design")
     parser.add_argument("--subjects", type=int, default=40, help="most subjects in a repeated design")
     parser.add_argument("--visits", type=int, default=8, help="most visits per subject")
-    parser.add_argument("--seed", type=int, default=0, help="seed of the labels and signals")
+    parser.add_argument("--units", type=int, nargs="+", default=UNITS, help="subjects in each of two groups")
+    parser.add_argument("--fold", type=float, default=8, help="the fold change implanted in those groups")
+    parser.add_argument("--seed", type=int, default=0, help="seed of the splits, labels and signals")
     args = parser.parse_args()
     args.designs = args.designs or [*INDEPENDENT, *(REPEATED if args.subject else ())]
     if not args.subject and (args.time or REPEATED.keys() & args.designs):
         parser.error("--time and the designs with repeated measures need --subject")
+    if not args.variable and (args.reference or "halves" in (args.only or ())):
+        parser.error("--reference and the halves need --variable")
+    if min(args.splits, args.replicates) < 1 or min(args.units) < 2 or args.fold <= 1:
+        parser.error("--splits and --replicates must be over 0, and --units and --fold over 1")
+    args.only = args.only or [name for name in SECTIONS if args.variable or name != "halves"]
     return args
 
 
@@ -140,12 +68,9 @@ def main():
     args = parse_arguments()
     table, samples = load(args)
     print(f"{len(samples):,} samples of {samples['subject'].nunique():,} subjects; {table.shape[1]:,} taxa.")
-    print(f"{args.replicates} tables per design, with discoveries at a false discovery rate of 0.05.\n")
-    rows = [row for design in args.designs for row in design_rows(table, samples, design, [], args)]
-    print_table("Random labels", rows, EXCESS_NOTE)
-    designs = [design for design in args.designs if design in WITH_SIGNALS]
-    if rows := [row for design in designs for row in design_rows(table, samples, design, args.signals, args)]:
-        print_table(f"Implanted signals: {', '.join(args.signals)}", rows)
+    print("Discoveries are at a false discovery rate of 0.05.\n")
+    for name in args.only:
+        SECTIONS[name](table, samples, args)
 
 
 if __name__ == "__main__":

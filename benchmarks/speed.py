@@ -1,51 +1,54 @@
-"""Time skda on one thread: beside its peers, through each interface, and as tables grow."""
+"""Time skda as users meet it, by wall clock and as ratios within one run. Use a quiet machine."""
 
 import argparse
 import os
 import platform
+import time
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-SECTIONS = ("ratios", "interfaces", "scale", "large", "parallel")
+SECTIONS = ("command", "samples", "variables", "features", "tools", "large")
+ON_REQUEST = ("cold",)
 THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")
 
 
 def parse_arguments():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
-    )
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS, help="sections to run")
-    folder = (
-        "folder with table.tsv(.gz), samples by taxa, and metadata.tsv with a 0/1 column x and covariates"
-    )
-    parser.add_argument("--independent", type=Path, metavar="DIR", help=f"{folder}; otherwise simulated")
-    parser.add_argument("--repeated", type=Path, metavar="DIR", help="the same, with a column subject")
-    parser.add_argument("--tobit-source", type=Path, metavar="FILE", help="the Tobit authors' R likelihood")
-    parser.add_argument("--taxa", type=int, default=1000, help="taxa in skda's table")
-    parser.add_argument("--repeats", type=int, default=3, help="timed calls of skda behind each median")
-    parser.add_argument("--peer-taxa", type=int, help="most taxa for any peer, at least 3; 0 skips the peers")
-    parser.add_argument(
-        "--growth", type=int, nargs="+", default=[1, 10, 100], help="multiples of the usual size"
-    )
-    parser.add_argument("--large-taxa", type=int, default=2000, help="common taxa in the large sparse table")
-    return parser.parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--only", nargs="+", choices=SECTIONS + ON_REQUEST, default=SECTIONS, help="by default, all but cold")
+    add("--study", type=Path, metavar="DIR", help="has table.tsv(.gz), samples by taxa, and metadata.tsv")
+    add("--variable", metavar="NAME", help="the tested column; by default, the metadata's first")
+    add("--covariates", nargs="+", metavar="NAME", help="by default, the first two other columns")
+    add("--tobit-source", type=Path, metavar="FILE", help="the Tobit authors' R likelihood")
+    add("--repeats", type=int, default=3, help="calls behind each median of quick calls; by default, 3")
+    add("--quick", action="store_true", help="tiny inputs, to see that everything runs")
+    args = parser.parse_args()
+    if args.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    if not args.study and (args.variable or args.covariates):
+        parser.error("--variable and --covariates need --study")
+    if args.quick:
+        args.repeats = 1
+    return args
 
 
 def main():
     args = parse_arguments()
-    # Libraries read these when they load, and R and the other child processes inherit them.
+    # Commands get the caller's environment. Libraries in this process read the limits when they load.
+    args.environment = dict(os.environ)
     os.environ.update({f"{name}_NUM_THREADS": "1" for name in THREAD_VARIABLES}, VECLIB_MAXIMUM_THREADS="1")
-    workloads = import_module("timing.workloads").load_workloads(args.independent, args.repeated)
+    study = import_module("timing.study").load_study(args.study, args.variable, args.covariates)
+    import_module("timing.processes").run_skda("compile", environment=args.environment)
 
-    packages = ", ".join(f"{name} {version(name)}" for name in ("skda", "numpy", "numba"))
+    packages = ", ".join(f"{name} {version(name)}" for name in ("skda", "numpy", "numba", "scipy"))
     print(f"Python {platform.python_version()}, {packages}; {platform.machine()}, {os.cpu_count()} cores.")
-    print("One thread and warm, unless a row says otherwise.\n")
-    for name, workload in workloads.items():
-        print(f"- {name}: {workload}")
-    print(flush=True)
+    print("Commands may use all cores. Calls in Python have one thread, unless a row says otherwise.")
+    print(f"The study: {study}.\n", flush=True)
     for section in args.only:
-        import_module(f"timing.{section}").report(workloads, args)
+        start = time.perf_counter()
+        import_module(f"timing.{section}").report(study, args)
+        print(f"<!-- {section}: {time.perf_counter() - start:.0f} s -->\n", flush=True)
 
 
 if __name__ == "__main__":

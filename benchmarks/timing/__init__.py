@@ -1,1 +1,1 @@
-"""The sections of speed.py, each a module with `report(workloads, args)`, and what they share."""
+"""The sections of speed.py, each a module with `report(study, args)`, and what they share."""

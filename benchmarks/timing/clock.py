@@ -11,9 +11,7 @@ def seconds(call, repeats=1, warm_up=None):
     return statistics.median(timeit.repeat(call, setup="gc.enable()", number=1, repeat=repeats))
 
 
-def table_seconds(workload, estimator, repeats=1, **settings):
-    """Time a whole-table call, once a few of its taxa have compiled the kernels."""
-    few = workload.resize(3)
-    return seconds(
-        lambda: workload.analyse(estimator, **settings), repeats, lambda: few.analyse(estimator, **settings)
-    )
+def in_turn(calls, repeats):
+    """Return each named call's median time. They take turns, so that a drift in speed touches all alike."""
+    rounds = [{name: seconds(call) for name, call in calls.items()} for _ in range(repeats)]
+    return {name: statistics.median(times[name] for times in rounds) for name in calls}

@@ -1,13 +1,17 @@
-"""Memory on a large sparse table, and how soon Ctrl-C stops a run. Each run has a process of its own."""
+"""Time and memory on a large sparse table, with threads and Dask. Each run has a process of its own."""
 
 import multiprocessing
-import signal
+import os
 import tempfile
-import time
-from contextlib import contextmanager, suppress
+import threading
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, nullcontext
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import anndata
+import joblib
 import numpy as np
 import psutil
 from methods import analyse
@@ -15,89 +19,91 @@ from scipy import sparse
 from tables import print_table
 
 from .clock import seconds
-from .workloads import simulate_independent
 
-N_SAMPLES, N_TAXA = 10_000, 20_000
 RARE_PREVALENCE = 0.01
 NOTE = (
-    "The default test. Extra memory is the peak resident size above that before the call, polled every "
-    f"2 ms; the target is under 500 MB, where a dense copy takes {8e-6 * N_SAMPLES * N_TAXA:,.0f} MB. Taxa "
-    f"that are not tested are in {RARE_PREVALENCE:.0%} of the samples, and fall to the prevalence filter."
+    "The default test on the study's samples, drawn with replacement. Nine taxa in ten are made up, are in "
+    "{rare:.0%} of the samples and fall to the prevalence filter. Extra memory is the peak resident size "
+    "above that before the call, polled every 10 ms. A dense copy of the table would take {dense:,.0f} MB."
 )
 
 
-def report(workloads, args):
+class Run(NamedTuple):
+    name: str
+    n_jobs: int = 1
+    backed: bool = False
+    dask: bool = False
+
+
+RUNS = (
+    Run("CSR, 1 thread"),
+    Run("Backed h5ad, 1 thread", backed=True),
+    Run("CSR, 2 threads", 2),
+    Run("CSR, 2 Dask workers", 2, dask=True),
+)
+
+
+def report(study, args):
+    n_samples, n_taxa = (500, 1000) if args.quick else (10_000, 20_000)
+    common, rows = study.workload().resize(n_taxa // 10).resample(n_samples), []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "large.h5ad")
-        design = write_table(path, args.large_taxa)
-        rows = [
-            {"Input": name} | measure_memory(path, design, backed)
-            for name, backed in {"CSR in memory": None, "backed h5ad": "r"}.items()
-        ]
-        print_table(f"A sparse table of {N_SAMPLES:,} samples and {N_TAXA:,} taxa", rows, NOTE)
-        rows = [
-            {"Threads": n, "Seconds to exit": measure_interrupt(path, design | {"n_jobs": n})} for n in (1, 2)
-        ]
-        print_table("Ctrl-C one second into that run", rows)
+        write_table(path, common, n_taxa)
+        for run in RUNS:
+            if run.dask and not find_spec("distributed"):
+                print("Skipped Dask: it is not installed.\n")
+                continue
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+                rows.append(child.submit(measure, run, path, common.resample(300)).result())
+    rows = [row | {"Speed-up": rows[0]["Seconds"] / row["Seconds"]} for row in rows]
+    note = NOTE.format(rare=RARE_PREVALENCE, dense=8e-6 * n_samples * n_taxa)
+    print_table(f"A sparse table of {n_samples:,} samples × {n_taxa:,} taxa", rows, note)
 
 
-def write_table(path, n_common):
-    common = simulate_independent(N_SAMPLES).resize(n_common)
-    rng, shape = np.random.default_rng(0), (N_SAMPLES, N_TAXA - n_common)
+def write_table(path, common, n_taxa):
+    rng, shape = np.random.default_rng(0), (len(common.counts), n_taxa - common.n_taxa)
     n_cells = round(RARE_PREVALENCE * shape[0] * shape[1])
     positions = tuple(rng.integers(size, size=n_cells) for size in shape)
     rare = sparse.coo_matrix((rng.geometric(0.3, n_cells), positions), shape)
     counts = sparse.hstack([sparse.csr_matrix(common.counts.to_numpy()), rare], format="csr")
     obs = common.metadata.assign(depth=np.asarray(counts.sum(axis=1)).ravel())
-    anndata.AnnData(counts[:, rng.permutation(N_TAXA)], obs=obs).write_h5ad(path)
-    return common.design
-
-
-def analyse_in_child(connection, path, settings, backed):
-    """Load and warm up, wait for the word, then analyse and send the number of taxa tested."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    adata = anndata.read_h5ad(path, backed=backed)
-    simulate_independent().analyse(None)
-    connection.send("ready")
-    connection.recv()
-    with suppress(KeyboardInterrupt):
-        connection.send(int(analyse(None, adata, **settings)["pvalue"].notna().sum()))
-        connection.recv()
+    anndata.AnnData(counts[:, rng.permutation(n_taxa)], obs=obs).write_h5ad(path)
 
 
 @contextmanager
-def ready_child(path, settings, backed=None):
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    child = context.Process(target=analyse_in_child, args=(theirs, path, settings, backed))
-    child.start()
-    theirs.close()
-    try:
-        ours.recv()
-        yield child, ours
-    finally:
-        child.kill()
-        child.join()
+def dask_workers(n):
+    from distributed import Client, LocalCluster
+
+    cluster = LocalCluster(n_workers=n, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, Client(cluster) as client, joblib.parallel_config(backend="dask"):
+        yield client
 
 
-def measure_memory(path, settings, backed):
-    with ready_child(path, settings, backed) as (child, connection):
-        process = psutil.Process(child.pid)
-        peak = before = process.memory_info().rss
-        start = time.perf_counter()
-        connection.send("start")
-        while not connection.poll(0.002):
-            peak = max(peak, process.memory_info().rss)
-        elapsed = time.perf_counter() - start
-        return {"Taxa tested": connection.recv(), "Seconds": elapsed, "Extra MB": (peak - before) / 1e6}
+def measure(run, path, few):
+    """A few of the samples load the kernels first, in each worker too."""
+    adata = anndata.read_h5ad(path, backed="r" if run.backed else None)
+    with dask_workers(run.n_jobs) if run.dask else nullcontext() as client:
+        few.analyse(n_jobs=run.n_jobs)
+        workers = client.run(os.getpid).values() if client else ()
+        with extra_memory([os.getpid(), *workers]) as extra:
+            elapsed = seconds(lambda: analyse(None, adata, n_jobs=run.n_jobs, **few.design))
+    row = {"Input": run.name, "Seconds": elapsed, "Extra MB": extra[0] / 1e6}
+    return row | {"In each worker, MB": extra[1:].mean() / 1e6 if client else ""}
 
 
-def measure_interrupt(path, settings):
-    with ready_child(path, settings) as (child, connection):
-        connection.send("start")
-        if connection.poll(1):
-            connection.recv()
-            return "finished first"
-        psutil.Process(child.pid).send_signal(signal.SIGINT)
-        elapsed = seconds(lambda: child.join(60))
-        return "did not stop" if child.is_alive() else elapsed
+@contextmanager
+def extra_memory(pids):
+    """Yield an array that follows each process's peak resident bytes above those at the start."""
+    processes, done = [psutil.Process(pid) for pid in pids], threading.Event()
+
+    def resident():
+        return np.array([process.memory_info().rss for process in processes])
+
+    def watch():
+        while not done.wait(0.01):
+            np.maximum(extra, resident() - before, out=extra)
+
+    before, extra = resident(), np.zeros(len(pids))
+    threading.Thread(target=watch, daemon=True).start()
+    yield extra
+    done.set()

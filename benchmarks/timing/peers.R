@@ -63,7 +63,7 @@ run <- switch(tool,
 )
 
 if (tool == "mTobit") {
-  tool_version <- "authors' likelihood"
+  tool_version <- ""
 } else {
   if (!suppressWarnings(require(tool, character.only = TRUE, quietly = TRUE))) quit(status = 3)
   tool_version <- as.character(packageVersion(tool))

@@ -1,14 +1,17 @@
-"""Run other tools on a workload. Each runner returns a version, seconds and the number of taxa answered."""
+"""Run other tools on a workload."""
 
 import shutil
 import subprocess
 import tempfile
 import warnings
+from collections.abc import Callable
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import NamedTuple
 
 from .clock import seconds
+from .workloads import write_tables
 
 NOT_INSTALLED = 3
 
@@ -17,19 +20,40 @@ class PeerUnavailable(Exception):
     """The peer gave no timing, for the reason in the message."""
 
 
-def run_r(tool, workload, source=None):
+class Timing(NamedTuple):
+    version: str
+    seconds: float
+    answered: int
+
+
+class Peer(NamedTuple):
+    """`n_taxa` is what it can afford, and `method` the one of skda's that it is set against."""
+
+    name: str
+    run: Callable
+    workload: str
+    n_taxa: int
+    method: str = "Omnibus"
+    sums_rows: bool = True
+
+
+def rscript(script, tool, *arguments, env=None):
     if not shutil.which("Rscript"):
         raise PeerUnavailable("R is not installed")
+    command = ["Rscript", Path(__file__).with_name(script), tool, *arguments]
+    process = subprocess.run(command, env=env, capture_output=True, text=True)
+    if process.returncode == NOT_INSTALLED:
+        raise PeerUnavailable(f"the R package {tool} is not installed")
+    if process.returncode:
+        raise PeerUnavailable("R failed: " + " ".join(process.stderr.splitlines()[-4:]))
+
+
+def run_r(tool, workload, *source):
     with tempfile.TemporaryDirectory() as folder:
-        workload.write(Path(folder))
-        command = ["Rscript", Path(__file__).with_suffix(".R"), tool, folder, *([source] if source else [])]
-        process = subprocess.run(command, capture_output=True, text=True)
-        if process.returncode == NOT_INSTALLED:
-            raise PeerUnavailable(f"the R package {tool} is not installed")
-        if process.returncode:
-            raise PeerUnavailable("R failed: " + " ".join(process.stderr.splitlines()[-4:]))
+        write_tables(workload, Path(folder))
+        rscript("peers.R", tool, folder, *source)
         release, elapsed, answered = Path(folder, "result.tsv").read_text().split("\t")
-    return release, float(elapsed), int(answered)
+    return Timing(release, float(elapsed), int(answered))
 
 
 def run_tobit(source, workload):
@@ -43,34 +67,36 @@ def run_python(package, test, workload):
         release = version(package)
     except PackageNotFoundError:
         raise PeerUnavailable(f"the Python package {package} is not installed") from None
-    pvalues = []
-    formula = " + ".join(["x", *workload.covariates])
-    few = workload.close(3)
+    pvalues, few = [], workload.close(3)
     with warnings.catch_warnings(action="ignore"):
-        elapsed = seconds(lambda: pvalues.append(test(workload, formula)), warm_up=lambda: test(few, formula))
-    return release, elapsed, int(pvalues[0].notna().sum())
+        elapsed = seconds(lambda: pvalues.append(test(workload)), warm_up=lambda: test(few))
+    return Timing(release, elapsed, int(pvalues[0].notna().sum()))
 
 
-def ancombc(workload, formula):
+def formula(workload):
+    return " + ".join(["x", *workload.covariates])
+
+
+def ancombc(workload):
     from skbio.stats import composition
 
-    result = composition.ancombc(workload.counts + 1, workload.metadata, formula)
+    result = composition.ancombc(workload.counts + 1, workload.metadata, formula(workload))
     return result["pvalue"].xs("x", level="Covariate")
 
 
-def dirmult_lme(workload, formula):
+def dirmult_lme(workload):
     from skbio.stats import composition
 
-    result = composition.dirmult_lme(workload.counts, workload.metadata, formula, "subject", seed=0)
+    result = composition.dirmult_lme(workload.counts, workload.metadata, formula(workload), "subject", seed=0)
     return result.query("Covariate == 'x'")["pvalue"]
 
 
-def deseq2(workload, formula):
+def deseq2(workload):
     from pydeseq2.dds import DeseqDataSet
     from pydeseq2.ds import DeseqStats
 
-    quiet = {"n_cpus": 1, "quiet": True}
-    data = DeseqDataSet(counts=workload.counts, metadata=workload.metadata, design=f"~ {formula}", **quiet)
+    quiet, design = {"n_cpus": 1, "quiet": True}, f"~ {formula(workload)}"
+    data = DeseqDataSet(counts=workload.counts, metadata=workload.metadata, design=design, **quiet)
     data.deseq2()
     stats = DeseqStats(data, contrast=(data.obsm["design_matrix"].columns == "x").astype(float), **quiet)
     stats.summary()
@@ -78,16 +104,16 @@ def deseq2(workload, formula):
 
 
 def list_peers(tobit_source):
-    """Map (name, workload) to a runner, how many taxa it can afford, and whether it needs whole samples."""
-    return {
-        ("ZINQL", "repeated"): (partial(run_r, "ZINQL"), 30, False),
-        ("fql", "independent"): (partial(run_r, "fql"), 60, False),
-        ("Joint mTobit", "independent"): (partial(run_tobit, tobit_source), 5, False),
-        ("MaAsLin 3", "independent"): (partial(run_r, "maaslin3"), 100, True),
-        ("MaAsLin 3", "repeated"): (partial(run_r, "maaslin3"), 50, True),
-        ("LinDA", "independent"): (partial(run_r, "LinDA"), 1000, True),
-        ("LinDA", "repeated"): (partial(run_r, "LinDA"), 100, True),
-        ("scikit-bio ancombc", "independent"): (partial(run_python, "scikit-bio", ancombc), 1000, True),
-        ("scikit-bio dirmult_lme", "repeated"): (partial(run_python, "scikit-bio", dirmult_lme), 100, True),
-        ("PyDESeq2", "independent"): (partial(run_python, "pydeseq2", deseq2), 100, True),
-    }
+    maaslin, linda = partial(run_r, "maaslin3"), partial(run_r, "LinDA")
+    tobit = partial(run_tobit, tobit_source)
+    return [
+        Peer("ZINQL", partial(run_r, "ZINQL"), "repeated", 20, "ZINQ-L", sums_rows=False),
+        Peer("fql", partial(run_r, "fql"), "independent", 40, "FQL", sums_rows=False),
+        Peer("The Tobit authors' likelihood", tobit, "independent", 3, "Tobit", sums_rows=False),
+        Peer("MaAsLin 3", maaslin, "independent", 100),
+        Peer("MaAsLin 3", maaslin, "repeated", 25),
+        Peer("LinDA", linda, "independent", 1000),
+        Peer("LinDA", linda, "repeated", 60),
+        Peer("scikit-bio `dirmult_lme`", partial(run_python, "scikit-bio", dirmult_lme), "repeated", 100),
+        Peer("PyDESeq2", partial(run_python, "pydeseq2", deseq2), "independent", 100),
+    ]

@@ -70,9 +70,9 @@ REPEATED = {f.__name__: f for f in (between_subjects, time_varying, group_by_tim
 WITH_SIGNALS = ("balanced", "between_subjects", "time_varying")
 
 
-def fold(values, depth, rng):
-    """Keep a quarter of the reads."""
-    return rng.binomial(values, 0.25) if values.dtype.kind == "i" else values / 4
+def fold(values, depth, rng, by=4):
+    """Keep a share of the reads."""
+    return rng.binomial(values, 1 / by) if values.dtype.kind == "i" else values / by
 
 
 def presence(values, depth, rng):
@@ -90,13 +90,13 @@ def spread(values, depth, rng):
 SIGNALS = {f.__name__: f for f in (fold, presence, spread)}
 
 
-def implant(table, depth, label, signals, rng):
+def implant(table, depth, label, signals, rng, prevalence=0.3):
     """Alter a tenth of the taxa in one group or the other; return the new table and which they are."""
     table, altered = table.copy(), np.zeros(table.shape[1], dtype=bool)
-    common = np.flatnonzero(np.mean(table > 0, axis=0) >= 0.3)
+    common = np.flatnonzero(np.mean(table > 0, axis=0) >= prevalence)
     for taxon in rng.permutation(common)[: max(1, table.shape[1] // 10)]:
         rows = (label == rng.integers(2)) & (table[:, taxon] > 0)
         if rows.any():
-            table[rows, taxon] = SIGNALS[rng.choice(signals)](table[rows, taxon], depth[rows], rng)
+            table[rows, taxon] = rng.choice(signals)(table[rows, taxon], depth[rows], rng)
             altered[taxon] = True
     return table, altered

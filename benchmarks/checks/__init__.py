@@ -1,0 +1,1 @@
+"""The sections of real_data.py, and what they share."""

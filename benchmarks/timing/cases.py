@@ -1,0 +1,61 @@
+"""One analysis for each feature, and a simulated study that suits them all."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import skda
+
+
+@dataclass(frozen=True)
+class Case:
+    """`settings` go to the tester and `options` to the command, which lacks the feature if they are None."""
+
+    name: str
+    settings: dict = field(default_factory=dict)
+    options: str | None = ""
+    variables: tuple = ("arm",)
+    one_taxon: bool = False
+    n_samples: int | None = None
+
+
+def root_scores(batch):
+    return {"root": np.sqrt(batch.abundance), "found": batch.reads > 0}
+
+
+CASES = (
+    Case("Two groups", one_taxon=True),
+    Case("Three variables", variables=("arm", "bmi", "sex")),
+    Case("Pairwise, 3 levels", {"contrasts": "pairwise"}, "--contrasts pairwise", ("stage",)),
+    Case("Trend, 3 levels", {"contrasts": "trend"}, "--contrasts trend", ("stage",)),
+    Case("Two ranks", {"rank": ["genus", "family"]}, "--rank genus family"),
+    Case(
+        "Baseline",
+        {"subject": "mouse", "baseline": ("visit", "before")},
+        "--subject mouse --baseline visit=before",
+    ),
+    Case("Taxon covariates", {"taxon_covariates": ["dna"]}, None),
+    Case("Three cohorts", {"cohort": "site"}, "--cohort site"),
+    Case("Strata", {"strata": "site"}, "--strata site", one_taxon=True),
+    Case("Nested units", {"subject": ["cage", "mouse"]}, "--subject cage mouse", one_taxon=True),
+    Case("8 against 8 samples", one_taxon=True, n_samples=16),
+    Case("`fdr_weighted`", {"correction": "fdr_weighted"}, "--correction fdr_weighted"),
+    Case("`ScoreTester`", {"estimator": skda.ScoreTester(scores=root_scores)}, None, one_taxon=True),
+)
+
+
+def simulate(n_samples, n_taxa):
+    """Each cage has one arm and two mice, and each mouse two visits."""
+    adata, rng = skda.datasets.make_case_control_study(n_samples, n_taxa), np.random.default_rng(0)
+    row = np.arange(n_samples)
+    adata.obs = adata.obs[["age", "sex"]].assign(
+        arm=np.where(row // 4 % 2, "treated", "control"),
+        stage=rng.choice(["I", "II", "III"], n_samples),
+        bmi=rng.normal(25, 4, n_samples),
+        site=np.array(["east", "north", "west"])[row // 8 % 3],
+        cage=[f"c{i}" for i in row // 4],
+        mouse=[f"m{i}" for i in row // 2],
+        visit=np.where(row % 2, "after", "before"),
+    )
+    adata.layers["dna"] = rng.poisson(adata.to_df().to_numpy() + 0.5)
+    return adata
