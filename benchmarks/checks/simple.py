@@ -1,7 +1,7 @@
 """The simple tests that skda is set beside. Each takes samples × taxa, and numbers `x` and `subject`.
 
-A subject counts once. If `x` changes within most subjects, each gives its own slope, which for two levels is
-the difference of its means. Otherwise each gives its mean.
+A subject counts once, by its own slope (for two levels, the difference of its means) or by its mean. Slopes
+are used if more subjects have a change of `x` than stay at a value other than the commonest.
 """
 
 import warnings
@@ -31,8 +31,9 @@ def _test(values, x, subject, within, between):
     x, values = pd.Series(np.asarray(x, float)), pd.DataFrame(values)
     subject = np.asarray(subject)
     changes = x.groupby(subject).nunique() > 1
+    steady = x.groupby(subject).first()[~changes].value_counts()
     with warnings.catch_warnings(action="ignore"):  # a constant taxon has no p-value
-        if changes.mean() > 0.5:
+        if changes.sum() > steady.iloc[1:].sum():
             centred = x - x.groupby(subject).transform("mean")
             products = (values - values.groupby(subject).transform("mean")).mul(centred, axis=0)
             slopes = products.groupby(subject).sum().div((centred**2).groupby(subject).sum(), axis=0)

@@ -79,12 +79,17 @@ def dask_workers(n):
         yield client
 
 
+def warm_worker(few):
+    few.analyse()
+    return os.getpid()
+
+
 def measure(run, path, few):
     """A few of the samples load the kernels first, in each worker too."""
     adata = anndata.read_h5ad(path, backed="r" if run.backed else None)
     with dask_workers(run.n_jobs) if run.dask else nullcontext() as client:
         few.analyse(n_jobs=run.n_jobs)
-        workers = client.run(os.getpid).values() if client else ()
+        workers = client.run(warm_worker, few).values() if client else ()
         with extra_memory([os.getpid(), *workers]) as extra:
             elapsed = seconds(lambda: analyse(None, adata, n_jobs=run.n_jobs, **few.design))
     row = {"Input": run.name, "Seconds": elapsed, "Extra MB": extra[0] / 1e6}
