@@ -51,7 +51,8 @@ def check_subjects(design: Design, per_level: dict[str, tuple[int, int]]) -> Non
         ways = 2**m if design.within else math.comb(m, min(subjects.values(), default=m // 2))
         if ways < _FEWEST_RELABELLINGS:
             warn(
-                f"The design is too thin: with {m} subjects, no relabelling gives a p-value much under 0.05."
+                f"The design is too thin: with {m} subjects, no relabelling of {design.name!r} gives a "
+                "p-value much under 0.05."
             )
 
 

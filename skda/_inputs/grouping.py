@@ -17,8 +17,8 @@ from skda._spelling import option
 
 #: With fewer, sign flips of whole units can hardly give a p-value that survives a correction.
 ENOUGH_UNITS = 10
-#: With more, the outer units lose nothing as the units of inference, and save as many coefficients.
-_MANY_STRATA = 100
+# Strata that are this many, or this many pairs, do better as units than with a coefficient each.
+_MANY_STRATA, _MANY_PAIRS = 100, 20
 
 Factors = Mapping[str, pd.Categorical]
 
@@ -79,6 +79,9 @@ class Grouping:
         if not strata:
             return Units(name, subjects)
         codes, strata_name = joint_codes(list(strata.values())), " and ".join(strata)
+        sets = joint_codes([*(factor.codes[rows] for factor in self.cohort.values()), codes])
+        if _are_matched_sets(sets, subjects, tested):
+            return Units(strata_name, sets)
         if codes.max() >= MOST_LEVELS:
             raise ValueError(
                 f"There are {codes.max() + 1} strata of {strata_name}, and at most {MOST_LEVELS} can be "
@@ -95,9 +98,25 @@ def _level_of_inference(levels: list[Ints], tested: Sequence[Any]) -> int:
         return next((k for k, count in enumerate(counts) if count >= ENOUGH_UNITS), len(levels) - 1)
     k = varying.index(0)
     # As strata, outer units that hold one value would count for nothing.
-    while k and ((varying[k - 1] < 0.5 and counts[k - 1] >= ENOUGH_UNITS) or counts[k - 1] > _MANY_STRATA):
+    while k and (
+        (varying[k - 1] < 0.5 and counts[k - 1] >= ENOUGH_UNITS) or _better_as_units(counts[k - 1], counts[k])
+    ):
         k -= 1
     return k
+
+
+def _better_as_units(strata: int, units: int) -> bool:
+    return strata > _MANY_STRATA or (strata >= _MANY_PAIRS and units <= 2 * strata)
+
+
+def _are_matched_sets(strata: Ints, subjects: Ints | None, tested: Sequence[Any]) -> bool:
+    """Whether many small strata all hold the same mix of values, so that they need no adjusting for."""
+    subjects, sizes = np.arange(len(strata)) if subjects is None else subjects, np.bincount(strata)
+    if not _better_as_units(len(sizes), subjects.max() + 1) or varies_in(strata, subjects).any():
+        return False
+    cells = joint_codes(tested)
+    shares = (np.bincount(strata, cells == k) / sizes for k in range(cells.max() + 1))
+    return all(np.ptp(share) < 1e-9 for share in shares)
 
 
 def indicators(name: str, codes: Ints) -> tuple[Floats, list[str]]:

@@ -143,10 +143,21 @@ class Study:
         checks.check_subjects(design, summary.per_level)
         checks.check_strata(self.tested, self.units, design.name)
         summary.aliased = checks.find_aliases(design, self.tested, len(self.tested) if self._is_factor else 1)
-        if own := [column for column in summary.aliased if column not in self.model.derived]:
+        expected = {*self.model.derived, *self._absorbed_by_strata()}
+        if own := [column for column in summary.aliased if column not in expected]:
             warn(f"Covariates {listed(own)} are constant or aliased with others, and were dropped.")
         if self.model.tested.parsed is None and not self._is_factor:
             checks.warn_of_trend(design)
+
+    def _absorbed_by_strata(self) -> list[str]:
+        """The covariate columns that differ between strata and not within them."""
+        design, strata = self.design, self.units.strata
+        return [
+            column
+            for name, rows in (design.terms if strata is not None else {}).items()
+            for row, column in zip(rows, design.labels[name], strict=True)
+            if np.ptp(row) and not varies_in(row, strata).any()  # type: ignore[arg-type]
+        ]
 
     def _choose_contrasts(self, samples: Samples, requests: Sequence[Request]) -> dict[str, Contrast]:
         term, summary, levels = self.model.tested, self.summary, self.coding.levels
@@ -154,6 +165,8 @@ class Study:
         orders = trend_orders(samples.frame, factors) if TREND in requests else {}
         changing = [name for name in term.columns if varies_in(self.data[name], self.design.subjects).any()]
         contrasts = Contrasts(term, self.coding, summary.reference, orders, changing).choose(requests)
+        if not factors and term.parsed is None and list(self.groups) == ["0", "1"]:
+            contrasts = {key: replace(contrast, words="1 against 0") for key, contrast in contrasts.items()}
         summary.comparisons = {key: contrast.words for key, contrast in contrasts.items()}
         if term.is_product and factors:
             summary.coding[term.name] = "; ".join(summary.comparisons.values())

@@ -25,6 +25,8 @@ def _rows(outcome: Outcome, contrast: Contrast) -> Columns:
         "comparison": contrast.words,
     }
     whole = columns if len(outcome.contrasts) == 1 else outcome.corrected()
+    if outcome.cohort:
+        columns["n_cohorts"] = 1 * ~np.isnan(columns["pvalue"])
     return columns | {
         **{name: np.full(size, text, object) for name, text in names.items()},
         "n_samples": np.full(size, outcome.n_samples[contrast.key]),

@@ -171,11 +171,14 @@ def meta_analyse(
             "heterogeneity_pvalue": simes(agreement["heterogeneity_pvalue"]),
             **_worst(overall.pvalue, np.array([simes(own) for own in np.stack(left_out, axis=2)])),
         }
-    return Answer(overall, contrasts, _account(cohorts)), across
+    return Answer(overall, contrasts, _account(cohorts, prepare)), across
 
 
-def _account(cohorts: Sequence[Cohort]) -> Account:
+def _account(cohorts: Sequence[Cohort], prepare: Callable[[Design], Method]) -> Account:
     accounts = [cohort.answer.account for cohort in cohorts]
+    designs = [
+        next(c.design for c in own.question.contrasts.values() if c.obstacle is None) for own in cohorts
+    ]
 
     def sentences(texts: list[str]) -> str:
         parts = (part for text in texts for part in text.removesuffix(".").split(". ") if part)
@@ -190,7 +193,8 @@ def _account(cohorts: Sequence[Cohort]) -> Account:
     smallest = 2 * np.prod([account.smallest_pvalue / 2 for account in accounts])
     return replace(
         accounts[0],
-        inference=sentences([account.inference for account in accounts]),
+        # As for one taxon: a small cohort's tests across taxa are not pooled.
+        inference=sentences([prepare(design).describe_inference(1) for design in designs]),
         depth=sentences([account.depth for account in accounts]),
         notes=[note],
         warnings=[],

@@ -40,9 +40,9 @@ def pool_effects(
 
 
 def _distances(common: Floats, effects: Floats, errors: Floats, z: Floats, bounds: Floats) -> Floats:
-    """How far each cohort lies from `common`, as a deviate that is at most its calibrated one at 0."""
+    """How far each cohort lies from `common`, as a deviate that is its calibrated one at 0."""
     size, towards = np.abs(effects), common * np.sign(effects)
-    at_zero = np.clip(np.where(np.isnan(z), np.inf, z * np.sign(effects)), 0, size / errors)
+    at_zero = np.where(np.isnan(z), size / errors, np.maximum(z * np.sign(effects), 0))
     inside = at_zero * (1 - np.clip(towards / np.where(size > 0, size, 1), 0, 1))
     outside = (
         np.maximum(towards - size, 0) + np.maximum(-towards, 0) + np.abs(common) * (size == 0)
