@@ -83,9 +83,9 @@ class Study:
         )
 
     def _with_strata(self, design: Design) -> Design:
-        """Their term replaces a covariate of the same name, unless that is a main effect."""
+        """Their term replaces a covariate of that name. A factor of the tested product is there already."""
         name, codes = self.units.strata_name, self.units.strata
-        if codes is None or not codes.any():
+        if codes is None or not codes.any() or (name in design.factors and name in self.coding.levels):
             return design
         self.summary.strata = name
         self.summary.notes.append(
@@ -100,7 +100,7 @@ class Study:
             forced_terms=(name, *design.forced_terms),
             numeric_terms=tuple(term for term in design.numeric_terms if term != name),
             # Whole units cannot be relabelled within strata that cut across them.
-            strata=None if design.units.changes(1.0 * codes) else codes,
+            strata=None if design.units.changes(codes.astype(float)) else codes,
         )
 
     def _groups(self) -> tuple[np.ndarray, list[str]]:

@@ -94,7 +94,7 @@ class Plan:
         #: Why each variable of a scan that has no study could not be tested.
         self.untestable: dict[str, str] = {}
         self._make_studies()
-        if settings.subject is None:
+        if settings.subject is not False and not grouping.subjects:
             refuse_unnamed_subjects(self._counted, self.samples, list(self.studies.values()))
 
     def _read_variables(self, X: Any, y: Any, metadata: Any) -> tuple[pd.DataFrame, list[Variable]]:

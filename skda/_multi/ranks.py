@@ -43,6 +43,7 @@ class Rank:
 def read_ranks(X: Any, table: Table, rank: Any) -> list[Rank]:
     annotations = annotations_of(X, table, None)
     if rank is None:
+        table.check_counted_once()
         return [Rank("", annotations.copy())]
     names = dict.fromkeys(map(check_rank, rank if pd.api.types.is_list_like(rank) else [rank]))
     if not names:

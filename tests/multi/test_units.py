@@ -70,6 +70,25 @@ def test_strata_may_be_covariates_too_but_must_hold_a_comparison(people, simulat
         )
 
 
+def test_strata_may_be_a_factor_of_the_tested_product(people, simulate):
+    table = simulate(people)
+    plain, within = (
+        MultiTaxonTester(variable="case:site", strata=strata).fit(table, metadata=people)
+        for strata in (None, "site")
+    )
+    assert_allclose(plain.pvalues_, within.pvalues_)
+
+
+def test_many_matched_pairs_are_their_own_units(people, simulate):
+    people = people.assign(pair=np.arange(120) // 2, member=np.arange(120) % 2)
+    table = simulate(people, alike="pair")
+    expected = MultiTaxonTester(variable="case", subject="pair").fit(table, metadata=people).pvalues_
+    for units in ({"strata": "pair"}, {"subject": ["pair", "member"]}):
+        assert_allclose(
+            MultiTaxonTester(variable="case", **units).fit(table, metadata=people).pvalues_, expected
+        )
+
+
 def test_an_unused_column_that_marks_repeated_samples_is_refused(simulate):
     mice = colony(12)[["animal", "genotype", "day"]]
     table = simulate(mice, alike="animal")
