@@ -2,9 +2,13 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
+from string import digits
 from typing import NamedTuple
+
+import numpy as np
 
 from skda._inputs.messages import listed
 from skda._spelling import option
@@ -17,7 +21,6 @@ _PATTERNS = {
     )
     for mark, thousands in _THOUSANDS.items()
 }
-_PLAIN = re.compile(r"\d+\.\d+(?:[eE]-\d\d?)?")
 _TO_PLAIN = {mark: str.maketrans(mark + "−", ".-", thousands) for mark, thousands in _THOUSANDS.items()}
 # A digit within a unit follows a letter, as in kg/m2.
 _WITH_UNIT = re.compile(r"(?P<number>.*?\d)(?P<unit>\s*(?:[^\W\d_]|[%‰°/$€£¥])(?:\D|(?<=[^\W\d])\d$)*)")
@@ -31,10 +34,17 @@ _NEEDS_NO_UNIT = re.compile(r"0|-?9{3,}|-99")  # zero, and codes for missing
 _SYNONYMS = {"y": "year", "yr": "year", "mo": "month", "w": "week", "wk": "week", "d": "day", "h": "hour"}
 _LOOKALIKES = str.maketrans("OoIl", "0011")
 FEW_LEVELS = 8
+CELL_BREAK = "\0"  # joins cells, as no text file or worksheet may hold it
+_SHAPE, _RUNS = str.maketrans(digits[1:], "1" * 9), str.maketrans(digits, "1" * 10)
+_OTHER_SIGNS = str.maketrans("", "", digits + CELL_BREAK)
 
 
 class Doubt(ValueError):
     """Text that has more than one reading, or none."""
+
+
+class NotANumber(ValueError):
+    """Its arguments are a cell's position and its text."""
 
 
 def is_number(text: str) -> bool:
@@ -56,8 +66,6 @@ class NumberReader:
 
     def __call__(self, text: str) -> float:
         """The number, or NaN."""
-        if "." in self.proofs and _PLAIN.fullmatch(text):  # most cells of a large table, with nothing to add
-            return float(text)
         marks = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(text)]
         if not marks:
             return math.nan
@@ -68,6 +76,30 @@ class NumberReader:
         else:
             self.unmarked = True
         return float(text.translate(_TO_PLAIN[marks[0] if len(marks) == 1 else self.mark]))
+
+    def read_all(self, text: str, where: str) -> np.ndarray:
+        """The numbers of joined cells, with NaN for blanks. Counts need no rewriting, and take four bytes."""
+        runs = f"{CELL_BREAK}{text}{CELL_BREAK}".translate(_RUNS)
+        are_counts = not (text.translate(_OTHER_SIGNS) or CELL_BREAK * 2 in runs or "1" * 10 in runs)
+        self.unmarked |= are_counts
+        text = text if are_counts else self._plain(text, where)
+        return np.loadtxt([text], np.int32 if are_counts else float, delimiter=CELL_BREAK, ndmin=1)
+
+    def _plain(self, text: str, where: str) -> str:
+        """Rewrite joined cells for NumPy. Of those that differ only in digits above 0, one is checked."""
+        cells = text.split(CELL_BREAK)
+        distinct, examples = dict.fromkeys(cells), dict[str, str]()
+        for shape, cell in zip(
+            CELL_BREAK.join(distinct).translate(_SHAPE).split(CELL_BREAK), distinct, strict=True
+        ):
+            examples.setdefault(shape, cell)
+        for cell in examples.values():
+            if cell.strip() and math.isnan(self(cell.strip())):
+                raise NotANumber(cells.index(cell), cell.strip())
+        text = text.translate(_TO_PLAIN[self.settled_mark(where, ";", self.mark)])
+        text = re.sub(r"[^!-~\0]", lambda other: str(unicodedata.digit(other[0], "")), text)
+        blank, filled = CELL_BREAK * 2, f"{CELL_BREAK}nan{CELL_BREAK}"
+        return f"{CELL_BREAK}{text}{CELL_BREAK}".replace(blank, filled).replace(blank, filled)[1:-1]
 
     def settled_mark(self, where: str, separator: str | None, decimal: str | None) -> str:
         """The decimal mark. `separator` is that of the file's cells, or None for a workbook."""

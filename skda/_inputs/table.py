@@ -151,7 +151,7 @@ class Table:
             )
 
     def check_counted_once(self) -> None:
-        """Refuse lineages of several ranks whose abundances include each other, unless they are to be summed."""
+        """Refuse lineages of several ranks whose abundances include each other."""
         if not self.named:
             return
         kept = one_rank(pd.DataFrame(index=self.taxa), self.in_memory(slice(SAMPLES_COMPARED)), None).kept

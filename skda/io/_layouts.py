@@ -7,9 +7,7 @@ from skda._inputs.lineage import RANK_OF_COLUMN, RANK_OF_LETTER
 from skda._inputs.messages import listed
 from skda._inputs.numerals import is_number
 from skda.io._files import ReadError
-from skda.io._names import (
-    names_ids,
-)
+from skda.io._names import names_ids
 from skda.io._record import Record
 from skda.io._sheet import ONE_COLUMN, Sheet
 
@@ -53,14 +51,14 @@ def find_layout(sheet: Sheet, stem: str, record: Record) -> Layout:
 
 def _mothur(sheet: Sheet, record: Record) -> Sheet:
     first = sheet.head[0].cells
-    labels = list(dict.fromkeys(row.cells[0].strip() for row in sheet.rows()))
+    labels = list(dict.fromkeys(row.cells[0] for row in sheet.rows()))
     record.leave_out("mothur_labels", labels[1:], f"the OTU definitions after {first[0]!r}")
-    sheet = sheet.where(lambda cells: cells[0].strip() == first[0])
+    sheet = sheet.where(lambda row: row.cells[0] == first[0])
     return sheet.columns([1, *(j for j in range(3, len(first)) if any(sheet.top_of(j)))])
 
 
 def _bracken(sheet: Sheet, stem: str, record: Record) -> Sheet:
-    levels = {row.cells[2].strip() for row in sheet.rows()}
+    levels = {row.cells[2] for row in sheet.rows()}
     if len(levels) > 1:
         raise ReadError(f"It mixes the ranks {listed(sorted(levels))}. Combine Bracken outputs of one rank.")
     counts = {j: name.removesuffix("_num") for j, name in enumerate(sheet.header) if name.endswith("_num")}

@@ -1,13 +1,10 @@
-"""A sheet is split into abundances and the rows and columns that describe them, a row at a time."""
+"""A sheet is split into abundances, which NumPy parses in chunks, and the text that describes them."""
 
-import math
 import re
-import struct
 from array import array
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import compress
-from typing import NamedTuple
+from itertools import filterfalse, islice
 
 import numpy as np
 import pandas as pd
@@ -16,65 +13,75 @@ from anndata import AnnData
 from skda._inputs.labels import label
 from skda._inputs.messages import check_unique, listed
 from skda._inputs.missing import is_missing_number
-from skda._inputs.numerals import NumberReader, is_number
+from skda._inputs.numerals import CELL_BREAK, NotANumber, NumberReader, is_number
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._layouts import Layout
-from skda.io._names import (
-    ANNOTATIONS,
-    SAMPLE_FACT,
-    TOTAL,
-    names_ids,
-    plain_name,
-    sample_facts,
-)
+from skda.io._names import ANNOTATIONS, SAMPLE_FACT, TOTAL, names_ids, plain_name, sample_facts
 from skda.io._record import Record
-from skda.io._sheet import Sheet, is_comment
+from skda.io._rows import Row
+from skda.io._sheet import Sheet
 
+_CHUNK_CELLS = 50_000
 _MOST_CELLS_WIDENED = 20_000_000
-
-
-class _Columns(NamedTuple):
-    """Masks over a sheet's header. `began_as_text` were judged by their first rows alone."""
-
-    values: list[bool]
-    text: list[bool]
-    began_as_text: list[bool]
-
-
-class _Abundances(dict[str, float]):
-    """The value of each cell, NaN for a blank, or a KeyError. Most cells repeat, so each is parsed once."""
-
-    def __init__(self, reader: NumberReader) -> None:
-        self.reader = reader
-
-    def __missing__(self, cell: str) -> float:
-        value = self.reader(text := cell.strip())
-        if text and math.isnan(value):
-            raise KeyError(text)
-        if len(self) > 100_000:
-            self.clear()
-        return self.setdefault(cell, int(value) if value.is_integer() else value)
+_CELL = re.compile(f"[^{CELL_BREAK}]+")
+_NO_NUMBERS = "It has no {} of numbers. Check that this is the feature table, not the metadata."
 
 
 @dataclass
 class _Scan:
-    """The rows of abundances with their text cells, and the rows that hold something else."""
+    """Reads a sheet whose IDs are followed by `n_text` columns of text, and then by the abundances."""
 
-    values: array = field(default_factory=lambda: array("i"))
+    sheet: Sheet
+    n_text: int
+    is_skipped: Callable[[str], bool]
     ids: list[str] = field(default_factory=list)
     lines: array = field(default_factory=lambda: array("q"))
     text: list[str] = field(default_factory=list)
     text_rows: dict[str, list[str]] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)
 
-    def add(self, row: list[float]) -> None:
-        """Counts take four bytes each, until a value needs eight."""
-        try:
-            self.values.frombytes(struct.pack(f"{len(row)}{self.values.typecode}", *row))
-        except struct.error:
-            self.values = array("d", self.values)
-            self.values.fromlist(row)
+    def _numbers(self) -> Iterator[str]:
+        """The joined abundances of each row that has some. All else is set aside."""
+        for row in self.sheet.rows():
+            name, *text, numbers = row.text.split(CELL_BREAK, self.n_text + 1)
+            if not (name := name.strip()):
+                raise ReadError(f"Line {row.line} has no ID in its first cell. Name or remove the row.")
+            if self.is_skipped(name):
+                self.skipped.append(name)
+            elif SAMPLE_FACT.fullmatch(name) or _is_text(cell[0] for cell in _CELL.finditer(numbers)):
+                self.text_rows[name] = row.cells[self.n_text + 1 :]
+                if set(self.text_rows[name]) <= set(self.sheet.header):
+                    raise ReadError(
+                        f"Line {row.line} is a second header. Join the two tables by their column names."
+                    )
+            else:
+                self.ids.append(name)
+                self.lines.append(row.line)
+                self.text.extend(map(str.strip, text))
+                yield numbers
+
+    def read(self, reader: NumberReader) -> AnnData:
+        rows, columns = self._numbers(), self.sheet.header[self.n_text + 1 :]
+        values: array = array("i")  # Counts take four bytes each, until a value needs eight.
+        while chunk := list(islice(rows, _CHUNK_CELLS // len(columns) + 1)):
+            try:
+                numbers = reader.read_all(CELL_BREAK.join(chunk), "The table")
+            except NotANumber as error:
+                i, j = divmod(len(values) + error.args[0], len(columns))
+                raise _not_a_number(self.lines[i], self.ids[i], columns[j], error.args[1]) from None
+            if values.typecode == "i" and not ((abs(numbers) < 2**31) & (numbers == numbers.round())).all():
+                values = array("d", values)
+            values.frombytes(numbers.astype(values.typecode).tobytes())
+        if not self.ids:
+            raise ReadError(_NO_NUMBERS.format("row"))
+        check_unique(self.ids, "IDs in the first column")
+        text = np.array(self.text, dtype=object).reshape(len(self.ids), self.n_text)
+        return AnnData(
+            np.asarray(values, float if len(values) <= _MOST_CELLS_WIDENED else None).reshape(len(text), -1),
+            pd.DataFrame(text, self.ids, self.sheet.header[1 : self.n_text + 1]),
+            pd.DataFrame(self.text_rows, columns),
+        )
 
 
 def sheet_table(layout: Layout, named: Collection[str], decimal: str | None, record: Record) -> FeatureTable:
@@ -83,79 +90,54 @@ def sheet_table(layout: Layout, named: Collection[str], decimal: str | None, rec
     def is_skipped(name: str) -> bool:
         return bool(TOTAL.fullmatch(name)) or (plain_name(name) in named and name.lower() not in ANNOTATIONS)
 
-    sheet = layout.sheet.where(lambda cells: not _is_remark(cells))
-    columns = _sort_columns(sheet, is_skipped)
-    reader = NumberReader()
-    scan = _scan(sheet, columns, is_skipped, reader)
+    sheet = layout.sheet.where(lambda row: not _is_remark(row))
+    names = np.array(sheet.header[1:], dtype=object)
+    check_unique(names, "IDs in the header")
+    kept = ~np.array(list(map(is_skipped, names)))
+    words = np.array([_is_text(row.cells[j] for row in sheet.head) for j in range(1, len(sheet.header))])
+    known = np.array([name.lower() in ANNOTATIONS for name in names]) | sample_facts(
+        sheet.header[1:], any(words)
+    )
+    text, values = (1 + np.flatnonzero(kept & mask) for mask in (words | known, ~words & ~known))
+    if not len(values):
+        raise ReadError(_NO_NUMBERS.format("column"))
+    sheet = sheet.columns([0, *text.tolist(), *values.tolist()])
+    data = (scan := _Scan(sheet, len(text), is_skipped)).read(reader := NumberReader())
     mark = reader.settled_mark("The table", sheet.page.marks_like(reader.ambiguous.values()), decimal)
     if mark == "," and reader.ambiguous:
-        del scan
-        scan = _scan(sheet, columns, is_skipped, NumberReader(","))
-    totals = list(filter(TOTAL.fullmatch, scan.skipped))
-    record.leave_out("totals", totals, "rows and columns of totals")
-    copies = [name for name in scan.skipped if name not in totals]
-    record.leave_out("table_columns", copies, "the table's own copies of metadata columns")
-    data = _assembled(scan, sheet.header, columns)
+        del data
+        data = _Scan(sheet, len(text), is_skipped).read(NumberReader(","))
+    for name in names[kept & words & ~known]:  # judged by their first rows alone
+        if any(map(is_number, cells := data.obs[name].tolist())):
+            i = next(i for i, cell in enumerate(cells) if cell and not is_number(cell))
+            raise _not_a_number(scan.lines[i], scan.ids[i], name, cells[i])
+    skipped = [*names[~kept], *scan.skipped]
+    record.leave_out("totals", filter(TOTAL.fullmatch, skipped), "rows and columns of totals")
+    record.leave_out(
+        "table_columns", filterfalse(TOTAL.fullmatch, skipped), "the table's own copies of metadata columns"
+    )
     table = FeatureTable(data, layout.format, layout.orientation, sheet.header[0], sheet.page)
     is_fact = sample_facts(scan.ids, True) if scan.text_rows else np.zeros(len(scan.ids), dtype=bool)
     for row in np.flatnonzero(is_fact):
-        table.data.var[scan.ids[row]] = list(map(label, table.data.X[row]))
+        data.var[scan.ids[row]] = list(map(label, data.X[row]))
     table.keep(samples=~is_fact)
     _fill_blanks(table.data, np.array(scan.lines)[~is_fact], record)
     return table
 
 
-def _is_text(cells: Sequence[str]) -> bool:
+def _is_text(cells: Iterable[str]) -> bool:
     """Whether cells hold words and no number."""
-    if any(map(is_number, filter(None, map(str.strip, cells)))):
-        return False
-    return any(re.search(r"[^\W\d]", cell) and not is_missing_number(cell.strip()) for cell in cells)
+    has_words = False
+    for cell in map(str.strip, cells):
+        if is_number(cell):
+            return False
+        has_words = has_words or bool(re.search(r"[^\W\d]", cell) and not is_missing_number(cell))
+    return has_words
 
 
-def _is_remark(cells: list[str]) -> bool:
+def _is_remark(row: Row) -> bool:
     """A comment of several cells, such as MetaPhlAn 2's second header."""
-    return is_comment(cells) and (names_ids(cells[0].strip()) or _is_text(cells[1:]))
-
-
-def _sort_columns(sheet: Sheet, is_skipped: Callable[[str], bool]) -> _Columns:
-    names = sheet.header[1:]
-    check_unique(names, "IDs in the header")
-    kept = ~np.array(list(map(is_skipped, names)))
-    words = np.array([_is_text(sheet.top_of(j)) for j in range(1, len(sheet.header))])
-    known = np.array([name.lower() in ANNOTATIONS for name in names]) | sample_facts(names, bool(words.any()))
-    if not (values := kept & ~words & ~known).any():
-        raise ReadError(
-            "It has no column of numbers. Check that this is the feature table, not the metadata."
-        )
-    masks = (values, kept & ~values, kept & words & ~known)
-    return _Columns(*([False, *mask.tolist()] for mask in masks))
-
-
-def _scan(sheet: Sheet, columns: _Columns, is_skipped: Callable[[str], bool], reader: NumberReader) -> _Scan:
-    abundances = _Abundances(reader)
-    scan = _Scan(skipped=list(filter(is_skipped, sheet.header[1:])))
-    for line, cells in sheet.rows():
-        name, numbers = cells[0].strip(), list(compress(cells, columns.values))
-        if not name:
-            raise ReadError(f"Line {line} has no ID in its first cell. Name or remove the row.")
-        if is_skipped(name):
-            scan.skipped.append(name)
-        elif SAMPLE_FACT.fullmatch(name) or _is_text(numbers):
-            scan.text_rows[name] = list(map(str.strip, numbers))
-            if set(scan.text_rows[name]) <= set(sheet.header):
-                raise ReadError(f"Line {line} is a second header. Join the two tables by their column names.")
-        else:
-            try:
-                scan.add(list(map(abundances.__getitem__, numbers)))
-            except KeyError as error:
-                j = next(
-                    j for j, cell in enumerate(cells) if columns.values[j] and cell.strip() == error.args[0]
-                )
-                raise _not_a_number(line, name, sheet.header[j], error.args[0]) from None
-            scan.ids.append(name)
-            scan.lines.append(line)
-            scan.text.extend(map(str.strip, compress(cells, columns.text)))
-    return scan
+    return row.is_comment and (names_ids(row.cells[0]) or _is_text(row.cells[1:]))
 
 
 def _not_a_number(line: int, row: str, column: str, text: str) -> ReadError:
@@ -164,22 +146,6 @@ def _not_a_number(line: int, row: str, column: str, text: str) -> ReadError:
         f"Line {line} ({listed([row])}) has {found} in column {listed([column])}. "
         "Every abundance must be a number; write 0 for absence."
     )
-
-
-def _assembled(scan: _Scan, header: list[str], columns: _Columns) -> AnnData:
-    if not scan.ids:
-        raise ReadError("It has no row of numbers. Check that this is the feature table, not the metadata.")
-    check_unique(scan.ids, "IDs in the first column")
-    text = np.array(scan.text, dtype=object).reshape(len(scan.ids), sum(columns.text))
-    rows = pd.DataFrame(text, scan.ids, list(compress(header, columns.text)))
-    for name in compress(header, columns.began_as_text):
-        if any(map(is_number, rows[name])):
-            i = next(i for i, cell in enumerate(rows[name]) if cell and not is_number(cell))
-            raise _not_a_number(scan.lines[i], scan.ids[i], name, rows[name].iloc[i])
-    values = np.asarray(scan.values).reshape(len(scan.ids), -1)
-    if values.size <= _MOST_CELLS_WIDENED:
-        values = values.astype(float, copy=False)
-    return AnnData(values, rows, pd.DataFrame(scan.text_rows, list(compress(header, columns.values))))
 
 
 def _fill_blanks(data: AnnData, lines: np.ndarray, record: Record) -> None:

@@ -10,10 +10,7 @@ from skda.io._columns import Conventions, Declared, typed_columns
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._ids import explain_mismatch, partners
-from skda.io._names import (
-    SAMPLE_HEADER,
-    plain_name,
-)
+from skda.io._names import SAMPLE_HEADER, plain_name
 from skda.io._record import Record
 from skda.io._rows import Page
 

@@ -9,12 +9,7 @@ from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._ids import partners
 from skda.io._layouts import Orientation
-from skda.io._names import (
-    SAMPLE_HEADER,
-    TAXON_HEADER,
-    TAXONOMY_COLUMNS,
-    are_taxa,
-)
+from skda.io._names import SAMPLE_HEADER, TAXON_HEADER, TAXONOMY_COLUMNS, are_taxa
 from skda.io._record import Record
 
 

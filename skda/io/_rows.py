@@ -1,4 +1,4 @@
-"""Delimited text and workbooks become streams of numbered rows, through `csv` and openpyxl."""
+"""Delimited text and workbooks become the same numbered rows, without quotes or separators of their own."""
 
 import csv
 import datetime
@@ -9,23 +9,33 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import islice
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from itertools import chain, islice, tee
+from typing import Any
 
-from skda._inputs.numerals import is_number
+from skda._inputs.numerals import CELL_BREAK, is_number
 from skda._spelling import option
 from skda.io import _files
 from skda.io._files import ZIP, ReadError, Source, check_size, parsing
 
 _INVISIBLE = re.compile("[\ufeff\u200b]")
+_NO_CONTENT = re.compile(r"[\s\0]*|sep=.")
 
 
-class Row(NamedTuple):
-    """A row that is not empty, and its line in the file. Cells may have spaces around them."""
+@dataclass
+class Row:
+    """A row that is not empty, and its line in the file. Its cells stay joined until they are asked for."""
 
     line: int
-    cells: list[str]
+    text: str
+
+    @cached_property
+    def cells(self) -> list[str]:
+        return list(map(str.strip, self.text.split(CELL_BREAK)))
+
+    @property
+    def is_comment(self) -> bool:
+        return self.text.lstrip().startswith(("#", "```"))
 
 
 @dataclass(frozen=True)
@@ -101,41 +111,39 @@ def _separator(lines: list[str]) -> str:
 
 
 def _text_rows(source: Source, encoding: str, separator: str) -> Iterator[Row]:
-    taken: list[str] = []  # the lines of the row being read
-
-    def lines() -> Iterator[str]:
-        for line in _lines(source, encoding):
-            taken.append(line)
-            yield "" if re.fullmatch(r"sep=.[\r\n]+", line) else line
-
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
-    width = 0
-    while True:
-        taken.clear()
-        try:
-            rows = [next(reader)]
-        except StopIteration:
-            return
-        except csv.Error as error:
-            if separator != "\t" and len(taken) > 1:
-                raise ReadError(
-                    f"Line {reader.line_num - len(taken) + 1} cannot be split into cells ({error}). "
-                    "Look for an unclosed quotation mark."
-                ) from error
-            rows = []
-        if not rows or (len(taken) > 1 and all(line.count(separator) >= width - 1 > 0 for line in taken)):
-            rows = [_split_literally(line, separator) for line in taken]
-        for line, cells in enumerate(rows, reader.line_num - len(rows) + 1):
-            if any(map(str.strip, cells)):
-                width = len(cells)
-                yield Row(line, cells)
+    lines, above = enumerate(_lines(source, encoding), start=1), ""
+    for number, line in lines:
+        texts = [line.rstrip("\r\n").replace(separator, CELL_BREAK)]
+        if '"' in line or separator == " ":
+            onward = chain([line], (later for _, later in lines))
+            texts = list(map(CELL_BREAK.join, _unquoted(onward, number, separator, above.count(CELL_BREAK))))
+        for k, text in enumerate(texts, number):
+            if not _NO_CONTENT.fullmatch(text):
+                yield Row(k, above := text)
 
 
-def _split_literally(line: str, separator: str) -> list[str]:
-    """Split a line whose quotation marks are partly text, as in `"big" meal` or a ditto mark."""
-    cell = rf' *"((?:[^"]|"")*)" *{separator}|([^{separator}]*){separator}'
-    found = re.findall(cell, line.rstrip("\r\n") + separator)
-    return [quoted.replace('""', '"') or bare for quoted, bare in found]
+def _unquoted(lines: Iterator[str], number: int, separator: str, breaks: int) -> list[list[str]]:
+    """The cells of the next row, or of the rows that a stray quotation mark would join.
+
+    `breaks` counts the separators of the row above.
+    """
+    lines, again = tee(lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        rows = [next(reader)]
+    except csv.Error as error:
+        if separator != "\t" and reader.line_num > 1:
+            raise ReadError(
+                f"Line {number} cannot be split into cells ({error}). Look for an unclosed quotation mark."
+            ) from error
+        rows = []
+    taken = list(islice(again, reader.line_num))
+    if rows and (len(taken) == 1 or not all(line.count(separator) >= breaks > 0 for line in taken)):
+        return rows
+    # Some of the marks are text, as in `"big" meal` or a ditto mark.
+    cell = re.compile(rf' *"((?:[^"]|"")*)" *{separator}|([^{separator}]*){separator}')
+    found = (cell.findall(line.rstrip("\r\n") + separator) for line in taken)
+    return [[quoted.replace('""', '"') or bare for quoted, bare in cells] for cells in found]
 
 
 def _worksheet_rows(page: Any, typed_as_text: set[str]) -> Iterator[Row]:
@@ -150,7 +158,7 @@ def _worksheet_rows(page: Any, typed_as_text: set[str]) -> Iterator[Row]:
         check_size(scanned := scanned + len(texts), _files.MAX_CELLS, "cells")
         check_size(line, _files.MAX_IDS, "rows")
         if any(texts):
-            yield Row(line, texts)
+            yield Row(line, CELL_BREAK.join(texts))
 
 
 def _cell_text(cell: Any, typed_as_text: set[str]) -> str:

@@ -10,32 +10,24 @@ from typing import Self
 import pandas as pd
 
 from skda._inputs.messages import check_unique
+from skda._inputs.numerals import CELL_BREAK
 from skda.io import _files
 from skda.io._files import ReadError, check_size
-from skda.io._names import (
-    names_ids,
-)
+from skda.io._names import names_ids
 from skda.io._rows import Page, Row
 
 ONE_COLUMN = "It has only one column. Separate the columns with tabs, commas or semicolons."
 
 
-def is_comment(cells: list[str]) -> bool:
-    return cells[0].lstrip().startswith(("#", "```"))
-
-
-def _filled(cells: list[str]) -> int:
-    return sum(map(bool, map(str.strip, cells)))
+def _filled(row: Row) -> int:
+    return sum(map(bool, row.cells))
 
 
 def first_rows(rows: Iterator[Row]) -> list[Row]:
-    """Enough rows to recognise a layout by, with their cells stripped."""
-    head, cells = [], 0
-    for row in islice(rows, 100):
-        head.append(Row(row.line, list(map(str.strip, row.cells))))
-        if (cells := cells + len(row.cells)) > 50_000 and len(head) >= 12:
-            break
-    return head
+    """Enough rows to recognise a layout by."""
+    first = list(islice(rows, 12))
+    widest = max((len(row.cells) for row in first), default=1)
+    return [*first, *islice(rows, max(0, min(100, 50_000 // widest + 1) - 12))]
 
 
 @dataclass(frozen=True)
@@ -57,23 +49,24 @@ class Sheet:
     def top_of(self, column: int) -> list[str]:
         return [row.cells[column] for row in self.head]
 
-    def where(self, keep: Callable[[list[str]], bool]) -> Self:
-        return replace(self, rows=lambda: (row for row in self.rows() if keep(row.cells)))
+    def where(self, keep: Callable[[Row], bool]) -> Self:
+        return replace(self, rows=lambda: filter(keep, self.rows()))
 
     def columns(self, chosen: Sequence[int], names: list[str] | None = None) -> Self:
-        return replace(
-            self,
-            header=names or [self.header[j] for j in chosen],
-            rows=lambda: (Row(line, [cells[j] for j in chosen]) for line, cells in self.rows()),
-        )
+        def cut(row: Row) -> Row:
+            return Row(row.line, CELL_BREAK.join(map(row.text.split(CELL_BREAK).__getitem__, chosen)))
+
+        rows = self.rows if list(chosen) == list(range(len(self.header))) else lambda: map(cut, self.rows())
+        return replace(self, header=names or [self.header[j] for j in chosen], rows=rows)
 
     def frame(self) -> pd.DataFrame:
-        """All cells as stripped text, indexed by line."""
+        """All cells as text, indexed by line."""
         check_unique(self.header, "column names")
-        rows = list(islice(self.rows(), _files.MAX_TEXT_CELLS // len(self.header) + 1))
+        rows = {
+            row.line: row.cells for row in islice(self.rows(), _files.MAX_TEXT_CELLS // len(self.header) + 1)
+        }
         check_size(len(rows) * len(self.header), _files.MAX_TEXT_CELLS, "cells of metadata or taxonomy")
-        cells = [list(map(str.strip, row.cells)) for row in rows]
-        return pd.DataFrame(cells, [row.line for row in rows], self.header, dtype=object)
+        return pd.DataFrame(list(rows.values()), list(rows), self.header, dtype=object)
 
 
 def read_sheet(page: Page, header: list[str] | None = None) -> Sheet:
@@ -81,39 +74,39 @@ def read_sheet(page: Page, header: list[str] | None = None) -> Sheet:
     if not (head := first_rows(page.rows())):
         raise ReadError("The file is empty. Export it again.")
     start = -1 if header else _header_position(head)
-    header, body = header or head[start].cells, [row.cells for row in head[start + 1 :]]
-    if not (body := [cells for cells in body if not (is_comment(cells) and _filled(cells) == 1)]):
+    header = header or head[start].cells
+    if not (body := [row.cells for row in head[start + 1 :] if not (row.is_comment and _filled(row) == 1)]):
         raise ReadError(f"There are no rows of data below the header on line {head[start].line}.")
     check_size(len(header), _files.MAX_IDS, "columns")
     if _lacks_corner(header, body):
         header = ["", *header]
     first = min(next(j for j, cell in enumerate(cells) if cell) for cells in [header, *body])
     used = [j for j, name in enumerate(header) if name or j == first]
-    titles = [" ".join(filter(None, row.cells)) for row in head[: max(start, 0)] if not is_comment(row.cells)]
+    titles = [" ".join(filter(None, row.cells)) for row in head[: max(start, 0)] if not row.is_comment]
     return Sheet([header[j] for j in used], lambda: _body(page, start + 1, used), page, titles)
 
 
 def _body(page: Page, start: int, used: list[int]) -> Iterator[Row]:
-    width = used[-1] + 1
-    unnamed = sorted(set(range(width)).difference(used))
-    for count, (line, cells) in enumerate(islice(page.rows(), start, None)):
+    named = set(used)
+    for count, row in enumerate(islice(page.rows(), start, None)):
         check_size(count * (len(used) - 1), _files.MAX_CELLS, "cells")
-        cells += [""] * (width - len(cells))
-        stray = [j for j in (*unnamed, *range(width, len(cells))) if cells[j].strip()]
-        if is_comment(cells) and (stray or _filled(cells) == 1):
-            continue
-        if stray:
-            raise ReadError(
-                f"Line {line} has {cells[stray[0]].strip()!r} in column {stray[0] + 1}, which has no name. "
-                "Name it in the header, or put quotes around cells that contain the separator."
-            )
-        yield Row(line, [cells[j] for j in used] if unnamed else cells[:width])
+        if row.is_comment or not row.text.count(CELL_BREAK) == used[-1] == len(used) - 1:
+            stray = [j for j in compress(range(len(row.cells)), row.cells) if j not in named]
+            if row.is_comment and (stray or _filled(row) == 1):
+                continue
+            if stray:
+                raise ReadError(
+                    f"Line {row.line} has {row.cells[stray[0]]!r} in column {stray[0] + 1}, which has no "
+                    "name. Name it in the header, or put quotes around cells that contain the separator."
+                )
+            row = Row(row.line, CELL_BREAK.join(map((row.cells + [""] * used[-1]).__getitem__, used)))
+        yield row
 
 
 def _header_position(rows: list[Row]) -> int:
     """Return the position of the first row that names IDs, or is about as full as the data below it."""
-    filled = [_filled(row.cells) for row in rows]
-    is_data = [names_ids(row.cells[0]) or not is_comment(row.cells) for row in rows]
+    filled = list(map(_filled, rows))
+    is_data = [names_ids(row.cells[0]) or not row.is_comment for row in rows]
     counts = Counter(compress(filled, is_data)) or Counter(filled)
     full = max((cells for cells, n in counts.items() if n > 1 and cells > 1), default=max(counts))
     if full < 2 and not any(names_ids(row.cells[0]) for row in rows):
@@ -131,7 +124,7 @@ def _header_position(rows: list[Row]) -> int:
             continue
         elif filled[k] >= min(full, max(3, 0.75 * full)):
             return k
-        elif filled[k] == full - 1 and rows[after].line == row.line + 1 and not is_comment(row.cells):
+        elif filled[k] == full - 1 and rows[after].line == row.line + 1 and not row.is_comment:
             may_be_from_r = k == 0 and filled[after] >= full
             if not row.cells[0] or may_be_from_r:
                 return k

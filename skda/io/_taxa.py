@@ -13,12 +13,7 @@ from skda._inputs.table import check_abundances
 from skda.io._columns import Conventions, storable, stored_columns, typed_columns
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
-from skda.io._names import (
-    ANNOTATIONS,
-    SAMPLE_FACT,
-    are_taxa,
-    plain_name,
-)
+from skda.io._names import ANNOTATIONS, SAMPLE_FACT, are_taxa, plain_name
 from skda.io._record import Record
 
 _STRATUM = re.compile(r"[^|]+\|([gs]__[^|]*|unclassified)")

@@ -5,27 +5,25 @@ from anndata import AnnData
 from skda._inputs.lineage import LINEAGE_COLUMNS, RANKS, is_lineage, rank_table
 from skda._inputs.messages import check_unique, listed
 from skda.io._files import ReadError
-from skda.io._names import (
-    TAXONOMY_COLUMNS,
-)
+from skda.io._names import TAXONOMY_COLUMNS
 from skda.io._record import Record
 from skda.io._rows import Page
-from skda.io._sheet import first_rows, is_comment, read_sheet
+from skda.io._sheet import first_rows, read_sheet
 from skda.io._workbooks import taxonomy_sheet
 
 
 def add_taxonomy(adata: AnnData, pages: list[Page], record: Record) -> None:
     """Replace the taxonomy in ``var`` by that of a sheet with taxon IDs in its first column."""
-    head = [row.cells for row in first_rows(pages[0].rows())]
-    has_header = any(cell.lower() in TAXONOMY_COLUMNS for cells in head for cell in cells[1:])
-    first = next((cells for cells in head if not is_comment(cells)), [""])
+    head = first_rows(pages[0].rows())
+    has_header = any(cell.lower() in TAXONOMY_COLUMNS for row in head for cell in row.cells[1:])
+    first = next((row.cells for row in head if not row.is_comment), [""])
     if not has_header and len(first) > 1 and (first[0] in adata.var_names or is_lineage(first[1])):
         # As in QIIME 2, a file without a header has IDs, then lineages, then anything.
-        extra = [f"column {j + 1}" for j in range(2, max(map(len, head)))]
+        extra = [f"column {j + 1}" for j in range(2, max(len(row.cells) for row in head))]
         sheet = read_sheet(pages[0], ["id", "taxonomy", *extra])
     else:
         sheet = taxonomy_sheet(pages)
-    cells = sheet.where(lambda cells: not is_comment(cells)).frame().set_index(sheet.header[0])
+    cells = sheet.where(lambda row: not row.is_comment).frame().set_index(sheet.header[0])
     check_unique(cells.index, "taxon IDs")
     if not (known := adata.var_names.isin(cells.index)).any():
         raise ReadError(

@@ -137,3 +137,27 @@ def test_memory_is_little_more_than_the_values(transposed, write, monkeypatch):
     tracemalloc.stop()
     np.testing.assert_array_equal(adata.X, values.T[::3])
     assert peak < 10 * values.size
+
+
+def test_a_line_break_in_the_first_id_hides_no_header(write):
+    adata = read(write("t.csv", ',a\n"ASV1\nnew",8\nASV2,3\n'), orientation="samples_as_columns")
+    assert adata.to_df().to_dict("index") == {"a": {"ASV1\nnew": 8, "ASV2": 3}}
+
+
+@pytest.mark.parametrize("cell", ["nan", "inf", "1_000", "1 2", "1.2.3", "0x1f", "1e", "12.3456.789"])
+def test_an_odd_cell_in_a_later_chunk_is_named(cell, write, monkeypatch):
+    monkeypatch.setattr(_matrix, "_CHUNK_CELLS", 4)
+    rows = "".join(f"OTU{i},1,{cell if i == 7 else 2},k__B\n" for i in range(9))
+    with pytest.raises(ValueError, match=rf"Line 9 \('OTU7'\) has '{cell}', .* column 'b'"):
+        read(write("t.csv", "taxon,a,b,taxonomy\n" + rows))
+
+
+@pytest.mark.parametrize("chunk", [1, 100])
+def test_chunks_share_one_convention(chunk, write, monkeypatch):
+    monkeypatch.setattr(_matrix, "_CHUNK_CELLS", chunk)
+    text = "taxon\ta\tb\nx\t1.200\t1.300\ny\t3\t4\n"
+    with pytest.raises(ValueError, match=r"1\.200, which could be"):
+        read(write("t.tsv", text))
+    assert read(write("t.tsv", text + "z\t0,5\t５\n")).X.tolist() == [[1200, 3, 0.5], [1300, 4, 5]]
+    with pytest.raises(ValueError, match="mixes decimal points"):
+        read(write("t.tsv", text + "z\t0,5\t1\nw\t0.5\t1\n"))

@@ -62,7 +62,7 @@ def test_a_frame_of_every_rank_is_summed_once(spelling):
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_frame_of_every_rank_is_refused_as_it_is(spelling):
-    with pytest.raises(ValueError, match="several ranks.*rank='genus'"):
+    with pytest.raises(ValueError, match=r"several ranks.*rank='genus'"):
         Table(every_rank(SPELLINGS[spelling]).T).check_counted_once()
     Table(every_rank(SPELLINGS[spelling], depths=[6]).T).check_counted_once()
 
