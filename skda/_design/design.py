@@ -61,6 +61,11 @@ class Design:
         """Whether x is a label that could have fallen otherwise, unlike a product of two."""
         return not self.factors and is_binary(self.x)
 
+    @property
+    def any_fit_will_do(self) -> bool:
+        """Whether x itself is redrawn given the covariates, so that a rough null fit gives valid scores."""
+        return not (self.factors or self.within)
+
     @cached_property
     def noise(self) -> Floats:
         return fixed_uniform(np.arange(len(self.x)))

@@ -23,6 +23,7 @@ class Between(NullModel):
         self.x, self.rows = self.units.first(design.x), self.units.basis(basis)
         self.residuals = residual(self.rows, self.x)
         self.visits_follow_x = self.units.visits_follow(self.residuals)
+        self.redraws_alike = not self.visits_follow_x
         strata = None if design.strata is None else self.units.first(design.strata)
         self.log_labellings = log_arrangements(self.x, strata)
 

@@ -52,6 +52,8 @@ class NullModel(ABC):
 
     #: The log of the number of labellings that the design allows.
     log_labellings: float
+    #: Whether x itself is redrawn among units that are alike, whatever their scores' pattern.
+    redraws_alike = False
 
     def __init__(self, design: Design, basis: Floats) -> None:
         self.design, self.basis, self.units = design, basis, design.units

@@ -69,11 +69,9 @@ class Product(NullModel):
             multiplier = (others - centre[:, None])[:, None]
             scored = null.refer(replace(scores, values=scores.values * multiplier), own, covariance)
             ratio = _variance_ratio(null, self.units.totals(variances * multiplier**2))
-            effect_on_variance = np.einsum("tkg,g->tk", squares, null.residuals) / np.linalg.norm(
-                null.residuals
-            )
-            idle.append(np.abs(effect_on_variance) < CRITICAL)
             found.append(scored.z / np.sqrt(np.maximum(ratio, 1.0)))
+            on_variance = np.einsum("tkg,g->tk", squares, null.residuals) / np.linalg.norm(null.residuals)
+            idle.append(np.abs(on_variance) < CRITICAL)
         z = np.where(idle | ~np.any(idle, axis=0), found, np.nan)
         return Scored(np.clip(0.0, np.fmin.reduce(z), np.fmax.reduce(z)), scored.covariance)
 

@@ -9,7 +9,7 @@ from skda._kernels.special import accumulate_log, exp
 
 # Below _NORMAL standard deviations the normal approximation is used, and above _EXACT the
 # saddlepoint. Between them the two are blended, so that p-values stay continuous.
-_NORMAL, _EXACT = 1.4, 1.8
+_NORMAL, _EXACT = 1.2, 1.6
 
 
 @inline

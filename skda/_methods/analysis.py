@@ -60,7 +60,11 @@ class _Test:
         """Equal for comparisons whose fits without the variable are the same."""
         design = self.plan.design
         arrays = [self.keep, self.plan.rate, design.scale.divisor, design.basis(), design.basis(design.terms)]
-        return (self.obstacle, *(None if array is None else array.tobytes() for array in arrays))
+        return (
+            self.obstacle,
+            design.any_fit_will_do,
+            *(None if array is None else array.tobytes() for array in arrays),
+        )
 
     def conclude(self, findings: Findings) -> Findings:
         tested = findings.status == OK

@@ -60,6 +60,8 @@ class Combined(Method):
         weights = Weights(np.array(list(prior.values()), float))
         if self.weights is None:
             weights = learn_weights(z, weights.weight, np.isin(list(prior), signed))
+            if not self.null.redraws_alike:  # each tail alone is then less exact than the two together
+                weights = Weights(weights.weight)
         pvalues = np.maximum(weights.pvalues(z), SMALLEST)
         strongest = np.nan_to_num(pvalues / weights.weight, nan=np.inf).argmin(axis=1)
         main = findings.main
@@ -80,7 +82,8 @@ class Combined(Method):
             chosen = ", ".join(f"{name} {weight:g}" for name, weight in self.weights.items() if weight > 0)
             how = f"fixed weights ({chosen})"
         elif n_taxa > 1:
-            how = "weights for each component and direction that were learnt from the other tested taxa"
+            sides = " and direction" * self.null.redraws_alike
+            how = f"weights for each component{sides} that were learnt from the other tested taxa"
         else:
             how = "the prior weights"
         return (

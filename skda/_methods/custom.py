@@ -71,7 +71,9 @@ class Custom(Combined):
             values -= values.mean(axis=1, keepdims=True)
             values /= np.abs(values).max(axis=1, keepdims=True) + 1e-300
             residuals.append(residualise(values, np.ones((1, len(taxa.divisor))), basis, taxa.own))
-        return Scores(tuple(map(str, named)), np.stack(residuals, axis=1)), rank_scores(basis, taxa)
+        return Scores(tuple(map(str, named)), np.stack(residuals, axis=1)), rank_scores(
+            basis, taxa, self.design.any_fit_will_do
+        )
 
     def test(self, taxa: Taxa, null_fit: tuple[Scores, Scores], effects: bool) -> Findings:
         given, ranks = (self._deviates(taxa, [scores]) for scores in null_fit)

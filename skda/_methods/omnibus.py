@@ -26,8 +26,9 @@ SHIFT = "shift"
 PRIOR = {RANK: 0.5, PRESENCE: 0.2, LOCATION: 0.07, SHIFT: 0.08, MEAN: 0.04, SPREAD: 0.1, MEDIAN: 0.01}
 _QUANTILES = {component_name(level): level for level in (0.1, 0.25, 0.5, 0.75, 0.9)}
 COMPONENTS = tuple(PRIOR | _QUANTILES)
-# Any weights give a valid score, so neither the variance function nor the mean is fitted with care.
-_QUASI = QuasiSettings(max_iter=1, flexible=False)
+# Any weights give a valid score, so the variance function need not be learnt.
+_QUASI = QuasiSettings(tol=0.03, flexible=False)
+_ROUGH_QUASI = replace(_QUASI, max_iter=1)
 
 
 def _standardised(scores: Floats, basis: Floats, taxa: Taxa) -> Floats:
@@ -52,10 +53,15 @@ class Omnibus(Combined):
         self.pooled = choose_pooled(design) if weights is None else None
 
     def fit_null(self, taxa: Taxa) -> _NullFit:
-        basis = self.null.basis
-        presence, quantiles = PresenceFit(basis, taxa), QuantileFit(self.design, basis, taxa, self.levels)
-        location = _standardised(location_score(basis, LogAbundance(taxa)), basis, taxa)
-        mean = _standardised(QuasiFit(taxa, basis, taxa.own, _QUASI).scores, basis, taxa)
+        basis, rough = self.null.basis, self.design.any_fit_will_do
+        presence, quantiles = (
+            PresenceFit(basis, taxa, rough),
+            QuantileFit(self.design, basis, taxa, self.levels),
+        )
+        location = _standardised(location_score(basis, LogAbundance(taxa), rough), basis, taxa)
+        mean = _standardised(
+            QuasiFit(taxa, basis, taxa.own, _ROUGH_QUASI if rough else _QUASI).scores, basis, taxa
+        )
         # Log abundances are seldom normal. Where they skew left, the sum is nearer the efficient score.
         overall = Scores((LOCATION, SHIFT, MEAN), np.stack([location, location + mean, mean], axis=1))
         present = replace(
@@ -65,7 +71,9 @@ class Omnibus(Combined):
                 [spread_score(self.design, taxa)[:, None], quantiles.scores.values], axis=1
             ),
         )
-        return _NullFit(presence, quantiles, [rank_scores(basis, taxa), presence.scores, overall, present])
+        return _NullFit(
+            presence, quantiles, [rank_scores(basis, taxa, rough), presence.scores, overall, present]
+        )
 
     def test(self, taxa: Taxa, null_fit: _NullFit, effects: bool) -> Findings:
         z = self._deviates(taxa, null_fit.scores)

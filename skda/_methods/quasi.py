@@ -74,12 +74,14 @@ def regress(
 class Quasi(Method):
     def __init__(self, design: Design, settings: QuasiSettings, published: bool) -> None:
         self.settings = settings
+        # Main effects set an empty cell apart, and a variance learnt from its zeros would make them evidence.
+        self.null_settings = replace(settings, flexible=not design.factors)
         # The offset is all that the mean owes to depth. The null model also allows for the rest.
         self.regressor = Regressor(design, design.basis(depth=False))
         self.null = None if published else choose_null(design, design.basis())
 
     def fit_null(self, taxa: Taxa) -> QuasiFit | None:
-        return self.null and QuasiFit(taxa, self.regressor.basis, taxa.own, self.settings)
+        return self.null and QuasiFit(taxa, self.regressor.basis, taxa.own, self.null_settings)
 
     def test(self, taxa: Taxa, null_fit: QuasiFit, effects: bool) -> Findings:
         regressor, place = self.regressor, len(self.regressor.basis)

@@ -30,7 +30,10 @@ def _log_ratio(design: Design, reads: Floats, divisor: Floats) -> tuple[Floats, 
     plan = plan_depth(replace(design, scale=replace(design.scale, divisor=divisor)))
     regressor = Regressor(plan.design, plan.design.basis())
     data = LogAbundance(Taxa(plan.apply(reads), plan.design.scale.divisor, no_rows(reads)))
-    score, instrument = location_score(regressor.basis, data), regressor.instrument(None, data.own)
+    score, instrument = (
+        location_score(regressor.basis, data, design.any_fit_will_do),
+        regressor.instrument(None, data.own),
+    )
     unit = data.scale / score.var(axis=1) / instrument.information * np.sqrt(len(divisor))
     return np.einsum("ti,ti->t", score, instrument.values) * unit, regressor.score_sd(
         instrument, score

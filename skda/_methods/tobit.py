@@ -163,9 +163,8 @@ class Tobit(Method):
     def _score_tests(self, null: NullModel, taxa: Taxa, null_fit: _NullFit) -> Floats:
         """Normal deviates for the slope on abundance and, in a mixture, for presence."""
         data, fit, basis = null_fit.data, null_fit.fit, null.basis
-        # Zeros say little of the slope, and their many small scores of one sign mislead sign flips
-        # and products.
-        present = data.seen if self.mixture and (self.design.within or self.design.factors) else fit.present
+        # Zeros say little of the slope, and their many small scores of one sign mislead any other null model.
+        present = data.seen if self.mixture and not null.redraws_alike else fit.present
         residual = residualise(fit.latent, present, basis, taxa.own)
         if not self.mixture:
             return null.test(Scores((ABUNDANCE,), residual[:, None], present), taxa).z.T

@@ -53,9 +53,11 @@ class ZINQL(Method):
         self.null = None if self.published else self.abundance
 
     def fit_null(self, taxa: Taxa) -> _NullFit:
-        basis = self.abundance.basis
+        basis, rough = self.abundance.basis, self.design.any_fit_will_do
         quantiles = QuantileFit(self.design, basis, taxa, [*self.quantiles, 0.5])
-        return _NullFit(PresenceFit(self.presence.basis, taxa), quantiles, rank_scores(basis, taxa))
+        return _NullFit(
+            PresenceFit(self.presence.basis, taxa, rough), quantiles, rank_scores(basis, taxa, rough)
+        )
 
     def test(self, taxa: Taxa, null_fit: _NullFit, effects: bool) -> Findings:
         fit, presence = null_fit.quantiles, self._test_presence(taxa, null_fit.presence, effects)

@@ -50,8 +50,8 @@ def fit_share(
 class PresenceFit:
     """The logistic model without the variable."""
 
-    def __init__(self, basis: Floats, taxa: Taxa) -> None:
-        self.taxa, self.null = taxa, fit_share(taxa.seen, basis, taxa.own, ROUGH)
+    def __init__(self, basis: Floats, taxa: Taxa, rough: bool) -> None:
+        self.taxa, self.null = taxa, fit_share(taxa.seen, basis, taxa.own, ROUGH if rough else PRECISE)
         self.scores = Scores((PRESENCE,), (taxa.seen - self.null.chance)[:, None], self.null.weights)
 
     def estimate(self, regressor: Regressor, z: Floats) -> Estimate:

@@ -17,8 +17,7 @@ _PRIOR_SD = {part.MEAN: 3.0, part.LOG_SD: 1.0, part.ABSENCE: 3.0, part.OUTCOME: 
 _PRIOR_SD |= {part.SLOPE: 2.5, part.SHIFT: 2.5, part.LOG_NOISE: 2.5}
 _TRACE_RIDGE = 1e-5
 _MOST_STEPS = 300
-#: Any fit gives a valid score, and one of so many steps gives nearly all the power.
-ROUGH_STEPS = 3
+_ROUGH_STEPS = 3  # these give nearly all the power
 
 
 class LogAbundance:
@@ -143,9 +142,14 @@ class TobitModel:
         return TobitFit(theta, parts, rows, own, ridge, loglik, scores, present, t, information, steps)
 
 
-def location_score(basis: Floats, data: LogAbundance) -> Floats:
+def location_score(basis: Floats, data: LogAbundance, rough: bool) -> Floats:
     """The score for the mean log abundance, under a constant chance of absence.
 
     Covariates of absence as well would compete with those of abundance for the same zeros.
     """
-    return TobitModel(basis, basis[:1]).fit_abundance(data, ROUGH_STEPS).scores[:, part.MEAN].copy()
+    return (
+        TobitModel(basis, basis[:1])
+        .fit_abundance(data, _ROUGH_STEPS if rough else _MOST_STEPS)
+        .scores[:, part.MEAN]
+        .copy()
+    )

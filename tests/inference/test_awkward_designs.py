@@ -48,6 +48,11 @@ def unbalanced_product(rng):
     return sparse_counts(rng, present=np.where(a, 0.15, 0.8)), columns, {"variable": "a:b"}
 
 
+def two_main_effects(rng):
+    a, b = np.arange(N) >= N / 4, rng.permutation(N) >= N / 3
+    return sparse_counts(rng, 2.5 - 1.6 * a - 1.6 * b), {"a": a, "b": b}, {"variable": "a:b"}
+
+
 def spread_by_site(rng):
     site = np.arange(N) >= N / 3
     columns = {"x": rng.normal(size=N) * np.where(site, 1, 2.5), "site": site}
@@ -79,7 +84,7 @@ def visited_once(cases):
 
 DESIGNS = [
     numbered_batches, shares_of_unequal_depth, depth_that_varies_more, unbalanced_product, spread_by_site,
-    curved_confounder, early_dropout, visited_once(10), visited_once(20),
+    two_main_effects, curved_confounder, early_dropout, visited_once(10), visited_once(20),
 ]  # fmt: skip
 
 
