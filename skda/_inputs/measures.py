@@ -18,7 +18,7 @@ _Key = TypeVar("_Key")
 
 
 def scale_of(table: Table, depth: Floats | None, normalise: bool = True, rows: Ints | None = None) -> Scale:
-    """Of all samples, or of those at `rows` as a table of their own."""
+    """Of all samples, or of those at `rows` as a table of their own, which may have no depths."""
     rows = np.arange(table.n) if rows is None else rows
 
     def chunks() -> Iterator[Floats]:
@@ -26,7 +26,8 @@ def scale_of(table: Table, depth: Floats | None, normalise: bool = True, rows: I
 
     integer = table.integer or (len(rows) < table.n and all((c == np.rint(c)).all() for c in chunks()))
     facts = TableFacts(table.totals[rows], integer, len(table.taxa), lambda: find_one_read(chunks()))
-    return table_scale(facts, None if depth is None else depth[rows], normalise)
+    unknown = depth is not None and len(rows) < table.n and np.isnan(depth[rows]).all()
+    return table_scale(facts, None if depth is None or unknown else depth[rows], normalise)
 
 
 def fingerprints(table: Table) -> Floats:

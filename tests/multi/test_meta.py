@@ -113,6 +113,11 @@ def test_each_cohort_has_its_own_kind_of_values(table, people):
     assert_allclose(run.test(cohort="west")["pvalue"], pooled(table, people).test(cohort="west")["pvalue"])
 
 
+def test_a_cohort_without_depths_keeps_its_samples(table, people):
+    people["reads"] = table.sum(axis=1).where(people["site"] != "west")
+    assert_allclose(pooled(table, people, depth="reads").pvalues_, pooled(table, people).pvalues_)
+
+
 class TTest:
     def __init__(self, signed):
         self.signed = signed

@@ -70,6 +70,13 @@ def test_strata_may_be_covariates_too_but_must_hold_a_comparison(people, simulat
         )
 
 
+@pytest.mark.filterwarnings("error")
+def test_covariates_of_the_strata_are_absorbed_quietly(simulate):
+    mice = colony(8)
+    tester = MultiTaxonTester(variable="genotype", covariates=["donor"], subject=["cage", "mouse"])
+    assert tester.fit(simulate(mice), metadata=mice).design_.aliased == ["donor[T.1]"]
+
+
 def test_strata_may_be_a_factor_of_the_tested_product(people, simulate):
     table = simulate(people)
     plain, within = (

@@ -167,3 +167,15 @@ def test_workers_and_chunks_change_nothing(study):
     whole = MultiTaxonTester(**options).fit(study).associations()
     split = MultiTaxonTester(**options, chunk_size=8, n_jobs=2).fit(study).associations()
     assert_frame_equal(whole, split)
+
+
+@pytest.mark.filterwarnings("ignore:The table lists its reads")
+def test_a_table_with_rows_for_several_ranks_is_counted_once(table, people):
+    genera = table.set_axis([f"k__Bacteria|f__F{j // 6}|g__G{j}" for j in range(21)], axis=1)
+    families = genera.T.groupby(lambda name: name.rpartition("|")[0]).sum().T
+    nested = pd.concat([families, genera], axis=1)
+    with pytest.raises(ValueError, match="rank"):
+        MultiTaxonTester(variable="case").fit(nested, metadata=people)
+    run = MultiTaxonTester(variable="case", rank=["family", "genus"]).fit(nested, metadata=people)
+    for rank in run.ranks_:
+        assert_allclose(run.abundances(nested, rank=rank).sum(axis=1), 1)
