@@ -112,7 +112,7 @@ def test_a_spline_of_odd_names_has_its_figures(run, study):
 
 @pytest.mark.parametrize("own_sheets", [True, False])
 def test_several_tables_are_cohorts(command, written, study, own_sheets):
-    study[study.obs["site"] == "south", 0].X = 0
+    study.X[(study.obs["site"] == "south").to_numpy(), study.X.sum(axis=0).argmax()] = 0
     for site, rows in study.obs.groupby("site", observed=True):
         table = study.to_df().loc[rows.index]
         table, sheet = (

@@ -151,6 +151,7 @@ def test_methods_cite_only_what_was_used(study):
 
 
 @pytest.mark.usefixtures("no_figures")
+@pytest.mark.filterwarnings("ignore:The design is too thin")
 def test_a_design_too_small_says_so_first_and_ranks_the_effects():
     study = skda.datasets.make_case_control_study(n_samples=6, n_taxa=60)
     tester = skda.MultiTaxonTester(variable="group").fit(study)
