@@ -12,14 +12,14 @@ from .processes import run_python, without_kernels
 
 def report(study, args):
     root = Path(__file__).parents[2]
-    tests = [root / "skda" / "tl.py"] if args.quick else [root / "tests", root / "skda"]
     commands = {
         "`skda compile`": ["-m", "skda", "compile"],
-        "`pytest -q`": ["-m", "pytest", "-q", "-p", "no:cacheprovider", *tests],
+        "`pytest -q`": ["-m", "pytest", "-q", *(["skda/tl.py"] if args.quick else [])],
     }
     rows = []
     for name, command in commands.items():
         with tempfile.TemporaryDirectory() as folder:
-            call = partial(run_python, *command, environment=without_kernels(args.environment, folder))
+            environment = without_kernels(args.environment, folder)
+            call = partial(run_python, *command, environment=environment, cwd=root)
             rows.append({"Command": name, "Seconds": seconds(call)})
     print_table("With no compiled kernels", rows)

@@ -114,6 +114,6 @@ def list_peers(tobit_source):
         Peer("MaAsLin 3", maaslin, "repeated", 25),
         Peer("LinDA", linda, "independent", 1000),
         Peer("LinDA", linda, "repeated", 60),
-        Peer("scikit-bio `dirmult_lme`", partial(run_python, "scikit-bio", dirmult_lme), "repeated", 100),
-        Peer("PyDESeq2", partial(run_python, "pydeseq2", deseq2), "independent", 100),
+        Peer("scikit-bio `dirmult_lme`", partial(run_python, "scikit-bio", dirmult_lme), "repeated", 500),
+        Peer("PyDESeq2", partial(run_python, "pydeseq2", deseq2), "independent", 500),
     ]

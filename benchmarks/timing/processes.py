@@ -1,4 +1,4 @@
-"""Run whole programs, each in an empty folder."""
+"""Run whole programs, by default in an empty folder."""
 
 import subprocess
 import sys
@@ -8,12 +8,13 @@ from pathlib import Path
 import matplotlib
 
 
-def run_python(*arguments, environment, status=0):
+def run_python(*arguments, environment, status=0, cwd=None):
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, *map(str, arguments)]
-        done = subprocess.run(command, env=environment, cwd=folder, capture_output=True, text=True)
+        done = subprocess.run(command, env=environment, cwd=cwd or folder, capture_output=True, text=True)
     if done.returncode != status:
-        raise RuntimeError(f"{' '.join(command)} ended with status {done.returncode}:\n{done.stderr}")
+        output = done.stdout[-2000:] + done.stderr
+        raise RuntimeError(f"{' '.join(command)} ended with status {done.returncode}:\n{output}")
 
 
 def run_skda(*arguments, environment, status=0):

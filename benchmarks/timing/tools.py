@@ -12,8 +12,8 @@ from .workloads import simulate_repeated
 NOTE = (
     "Whole calls, without start-up. The independent workload is 150 of the study's samples, and the repeated "
     "one {n_repeated} simulated samples of 40 subjects. skda tests {n_taxa:,} taxa. Slow peers get fewer, "
-    "spread over the range of prevalence. A ratio is the peer's time per taxon over skda's, so skda is "
-    "slower where it is under 1."
+    "spread over the range of prevalence, so their fixed costs weigh more. A ratio is the peer's time per "
+    "taxon over skda's, so skda is slower where it is under 1."
 )
 
 

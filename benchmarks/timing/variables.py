@@ -27,7 +27,7 @@ def report(study, args):
     rows = []
     for kind, frame in scans.items():
         cases = {f"1 {kind} variable": frame.iloc[:, :1], f"A scan of {n_scanned}": frame}
-        rows += compare(workload, cases, args.repeats)
+        rows += compare(workload, cases, args.repeats, once=[f"A scan of {n_scanned}"])
     factors = {
         f"A factor of {k} levels": pd.DataFrame({"factor": [chr(97 + j % k) for j in rng.permutation(n)]})
         for k in levels
@@ -36,12 +36,13 @@ def report(study, args):
     print_table(f"Variables and levels, on {n:,} samples × {workload.n_taxa:,} taxa", rows, NOTE)
 
 
-def compare(workload, cases, repeats):
-    """Time each frame of variables, relative to the first."""
+def compare(workload, cases, repeats, once=()):
+    """Time each frame of variables, relative to the first. Those in `once` are too slow to repeat."""
     calls = {name: partial(analyse, workload, variables) for name, variables in cases.items()}
     first = next(iter(calls))
     calls[first]()
-    times = in_turn(calls, repeats)
+    times = in_turn({name: call for name, call in calls.items() if name not in once}, repeats)
+    times |= in_turn({name: calls[name] for name in once}, 1)
     return [{"Tested": name, "Seconds": s, "Ratio": s / times[first]} for name, s in times.items()]
 
 
