@@ -22,7 +22,7 @@ from .clock import seconds
 
 RARE_PREVALENCE = 0.01
 NOTE = (
-    "The default test on the study's samples, drawn with replacement. Nine taxa in ten are made up, are in "
+    "The default test on the study's samples, drawn with replacement. 95% of the taxa are made up, are in "
     "{rare:.0%} of the samples and fall to the prevalence filter. Extra memory is the peak resident size "
     "above that before the call, polled every 10 ms. A dense copy of the table would take {dense:,.0f} MB."
 )
@@ -45,7 +45,7 @@ RUNS = (
 
 def report(study, args):
     n_samples, n_taxa = (500, 1000) if args.quick else (10_000, 20_000)
-    common, rows = study.workload().resize(n_taxa // 10).resample(n_samples), []
+    common, rows = study.workload().resize(n_taxa // 20).resample(n_samples), []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "large.h5ad")
         write_table(path, common, n_taxa)
