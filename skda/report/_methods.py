@@ -73,9 +73,10 @@ def _question(part: Part) -> str:
 
 def _tested(tester: MultiTaxonTester, part: Part) -> str:
     rank = f" at the rank of {part.results.main.rank}" if part.results.main.rank else ""
+    samples = "a cohort's samples" if tester.cohorts_ else "the samples"
     return (
         f"Of {part.summary.n_taxa} taxa{rank}, {part.summary.n_tested} were found in at least "
-        f"{100 * tester.min_prevalence:g}% of the samples and could be tested."
+        f"{100 * tester.min_prevalence:g}% of {samples} and could be tested."
     )
 
 
