@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -121,7 +122,28 @@ def _join(studies: list[AnnData], options: Options) -> AnnData:
             joined.obs[name] = as_written(text) if declared else text
     taxa = pd.concat([study.var.astype(object) for study in studies])
     joined.var = taxa.groupby(level=0).first().reindex(joined.var_names).infer_objects().fillna(np.nan)
+    for name in split_names(options["variable"], partial(find_column, columns=joined.obs.columns)) or ():
+        if name in joined.obs and joined.obs[name].dtype == "category" and name != column:
+            _check_shared_labels(
+                name, {cohort: study.obs.get(name) for cohort, study in zip(names, studies, strict=True)}
+            )
     return joined
+
+
+def _check_shared_labels(name: str, columns: dict[str, pd.Series | None]) -> None:
+    """A cohort that codes the variable in its own way would drop out of every contrast."""
+    labels = {
+        cohort: {label(value).casefold() for value in column.dropna().unique()}
+        for cohort, column in columns.items()
+        if column is not None and column.notna().any()
+    }
+    for cohort, own in labels.items():
+        others = set().union(*(found for other, found in labels.items() if other != cohort))
+        if others and not own & others:
+            raise ValueError(
+                f"In {cohort!r}, {name!r} holds {listed(sorted(own))}, but in the other tables "
+                f"{listed(sorted(others))}. Give it the same labels in every sheet."
+            )
 
 
 def _join_records(names: list[str], records: list[dict[str, Any]]) -> dict[str, Any]:

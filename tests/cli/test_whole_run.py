@@ -135,3 +135,11 @@ def test_several_tables_are_cohorts(command, written, study, own_sheets):
     assert_allclose(written()["pvalue"], expected["pvalue"][written().index], rtol=1e-6)
     assert "The same taxon in each cohort" in page()
     assert "Not drawn" not in page()
+
+
+def test_cohorts_that_label_the_variable_differently_are_refused(command, study):
+    Path("other.tsv").write_bytes(Path("table.tsv").read_bytes())
+    study.obs.assign(group=study.obs["group"].cat.codes).to_csv("other.csv")
+    done = command("test table.tsv other.tsv --metadata samples.csv other.csv --variable group --output out")
+    assert done.exit_code == 1
+    assert "'control', 'treated', but in the other tables '0', '1'" in done.stderr
