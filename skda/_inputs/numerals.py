@@ -96,7 +96,8 @@ class NumberReader:
         for cell in examples.values():
             if cell.strip() and math.isnan(self(cell.strip())):
                 raise NotANumber(cells.index(cell), cell.strip())
-        text = text.translate(_TO_PLAIN[self.settled_mark(where, ";", self.mark)])
+        mark = self.settled_mark(where, separator=";", decimal=self.mark)  # by the cells so far, else ours
+        text = text.translate(_TO_PLAIN[mark])
         text = re.sub(r"[^!-~\0]", lambda other: str(unicodedata.digit(other[0], "")), text)
         blank, filled = CELL_BREAK * 2, f"{CELL_BREAK}nan{CELL_BREAK}"
         return f"{CELL_BREAK}{text}{CELL_BREAK}".replace(blank, filled).replace(blank, filled)[1:-1]

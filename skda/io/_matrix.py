@@ -4,7 +4,7 @@ import re
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import filterfalse, islice
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -30,10 +30,13 @@ _NO_NUMBERS = "It has no {} of numbers. Check that this is the feature table, no
 
 @dataclass
 class _Scan:
-    """Reads a sheet whose IDs are followed by `n_text` columns of text, and then by the abundances."""
+    """Reads a sheet whose IDs are followed by the columns of text, and then by the abundances.
+
+    `text_columns` tells of each whether its name shows it to be text. The others only began as text.
+    """
 
     sheet: Sheet
-    n_text: int
+    text_columns: dict[str, bool]
     is_skipped: Callable[[str], bool]
     ids: list[str] = field(default_factory=list)
     lines: array = field(default_factory=lambda: array("q"))
@@ -44,13 +47,13 @@ class _Scan:
     def _numbers(self) -> Iterator[str]:
         """The joined abundances of each row that has some. All else is set aside."""
         for row in self.sheet.rows():
-            name, *text, numbers = row.text.split(CELL_BREAK, self.n_text + 1)
+            name, *text, numbers = row.text.split(CELL_BREAK, len(self.text_columns) + 1)
             if not (name := name.strip()):
                 raise ReadError(f"Line {row.line} has no ID in its first cell. Name or remove the row.")
             if self.is_skipped(name):
                 self.skipped.append(name)
             elif SAMPLE_FACT.fullmatch(name) or _is_text(cell[0] for cell in _CELL.finditer(numbers)):
-                self.text_rows[name] = row.cells[self.n_text + 1 :]
+                self.text_rows[name] = row.cells[len(text) + 1 :]
                 if set(self.text_rows[name]) <= set(self.sheet.header):
                     raise ReadError(
                         f"Line {row.line} is a second header. Join the two tables by their column names."
@@ -62,7 +65,7 @@ class _Scan:
                 yield numbers
 
     def read(self, reader: NumberReader) -> AnnData:
-        rows, columns = self._numbers(), self.sheet.header[self.n_text + 1 :]
+        rows, columns = self._numbers(), self.sheet.header[len(self.text_columns) + 1 :]
         values: array = array("i")  # Counts take four bytes each, until a value needs eight.
         while chunk := list(islice(rows, _CHUNK_CELLS // len(columns) + 1)):
             try:
@@ -76,10 +79,14 @@ class _Scan:
         if not self.ids:
             raise ReadError(_NO_NUMBERS.format("row"))
         check_unique(self.ids, "IDs in the first column")
-        text = np.array(self.text, dtype=object).reshape(len(self.ids), self.n_text)
+        text = np.array(self.text, dtype=object).reshape(len(self.ids), len(self.text_columns))
+        for (name, is_known), cells in zip(self.text_columns.items(), text.T, strict=True):
+            if not is_known and any(map(is_number, cells)):
+                i = next(i for i, cell in enumerate(cells) if cell and not is_number(cell))
+                raise _not_a_number(self.lines[i], self.ids[i], name, cells[i])
         return AnnData(
             np.asarray(values, float if len(values) <= _MOST_CELLS_WIDENED else None).reshape(len(text), -1),
-            pd.DataFrame(text, self.ids, self.sheet.header[1 : self.n_text + 1]),
+            pd.DataFrame(text, self.ids, list(self.text_columns)),
             pd.DataFrame(self.text_rows, columns),
         )
 
@@ -91,31 +98,18 @@ def sheet_table(layout: Layout, named: Collection[str], decimal: str | None, rec
         return bool(TOTAL.fullmatch(name)) or (plain_name(name) in named and name.lower() not in ANNOTATIONS)
 
     sheet = layout.sheet.where(lambda row: not _is_remark(row))
-    names = np.array(sheet.header[1:], dtype=object)
-    check_unique(names, "IDs in the header")
-    kept = ~np.array(list(map(is_skipped, names)))
-    words = np.array([_is_text(row.cells[j] for row in sheet.head) for j in range(1, len(sheet.header))])
-    known = np.array([name.lower() in ANNOTATIONS for name in names]) | sample_facts(
-        sheet.header[1:], any(words)
-    )
-    text, values = (1 + np.flatnonzero(kept & mask) for mask in (words | known, ~words & ~known))
-    if not len(values):
-        raise ReadError(_NO_NUMBERS.format("column"))
-    sheet = sheet.columns([0, *text.tolist(), *values.tolist()])
-    data = (scan := _Scan(sheet, len(text), is_skipped)).read(reader := NumberReader())
+    skipped = list(filter(is_skipped, sheet.header[1:]))
+    sheet, text = _text_first(sheet, skipped)
+    scan, reader = _Scan(sheet, text, is_skipped), NumberReader()
+    data = scan.read(reader)
     mark = reader.settled_mark("The table", sheet.page.marks_like(reader.ambiguous.values()), decimal)
     if mark == "," and reader.ambiguous:
         del data
-        data = _Scan(sheet, len(text), is_skipped).read(NumberReader(","))
-    for name in names[kept & words & ~known]:  # judged by their first rows alone
-        if any(map(is_number, cells := data.obs[name].tolist())):
-            i = next(i for i, cell in enumerate(cells) if cell and not is_number(cell))
-            raise _not_a_number(scan.lines[i], scan.ids[i], name, cells[i])
-    skipped = [*names[~kept], *scan.skipped]
+        data = _Scan(sheet, text, is_skipped).read(NumberReader(","))
+    skipped += scan.skipped
     record.leave_out("totals", filter(TOTAL.fullmatch, skipped), "rows and columns of totals")
-    record.leave_out(
-        "table_columns", filterfalse(TOTAL.fullmatch, skipped), "the table's own copies of metadata columns"
-    )
+    copies = [name for name in skipped if not TOTAL.fullmatch(name)]
+    record.leave_out("table_columns", copies, "the table's own copies of metadata columns")
     table = FeatureTable(data, layout.format, layout.orientation, sheet.header[0], sheet.page)
     is_fact = sample_facts(scan.ids, True) if scan.text_rows else np.zeros(len(scan.ids), dtype=bool)
     for row in np.flatnonzero(is_fact):
@@ -123,6 +117,19 @@ def sheet_table(layout: Layout, named: Collection[str], decimal: str | None, rec
     table.keep(samples=~is_fact)
     _fill_blanks(table.data, np.array(scan.lines)[~is_fact], record)
     return table
+
+
+def _text_first(sheet: Sheet, skipped: list[str]) -> tuple[Sheet, dict[str, bool]]:
+    """Put the columns that are no abundances after the IDs, and tell of each whether its name shows that."""
+    names = sheet.header[1:]
+    check_unique(names, "IDs in the header")
+    kept = ~pd.Index(names).isin(skipped)
+    words = [_is_text(row.cells[j] for row in sheet.head) for j in range(1, len(sheet.header))]
+    known = sample_facts(names, any(words)) | [name.lower() in ANNOTATIONS for name in names]
+    text, values = np.flatnonzero(kept & (known | words)), np.flatnonzero(kept & ~(known | words))
+    if not len(values):
+        raise ReadError(_NO_NUMBERS.format("column"))
+    return sheet.columns((np.r_[-1, text, values] + 1).tolist()), {names[j]: known[j] for j in text}
 
 
 def _is_text(cells: Iterable[str]) -> bool:
