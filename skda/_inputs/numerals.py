@@ -5,10 +5,12 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from string import digits
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from skda._inputs.messages import listed
 from skda._spelling import option
@@ -37,6 +39,7 @@ FEW_LEVELS = 8
 CELL_BREAK = "\0"  # joins cells, as no text file or worksheet may hold it
 _SHAPE, _RUNS = str.maketrans(digits[1:], "1" * 9), str.maketrans(digits, "1" * 10)
 _OTHER_SIGNS = str.maketrans("", "", digits + CELL_BREAK)
+_parse = partial(np.loadtxt, delimiter=CELL_BREAK, ndmin=1)
 
 
 class Doubt(ValueError):
@@ -78,29 +81,23 @@ class NumberReader:
         return float(text.translate(_TO_PLAIN[marks[0] if len(marks) == 1 else self.mark]))
 
     def read_all(self, text: str, where: str) -> np.ndarray:
-        """The numbers of joined cells, with NaN for blanks. Counts need no rewriting, and take four bytes."""
+        """The numbers of joined cells, with NaN for blanks. Small counts need no rewriting."""
         runs = f"{CELL_BREAK}{text}{CELL_BREAK}".translate(_RUNS)
-        are_counts = not (text.translate(_OTHER_SIGNS) or CELL_BREAK * 2 in runs or "1" * 10 in runs)
-        self.unmarked |= are_counts
-        text = text if are_counts else self._plain(text, where)
-        return np.loadtxt([text], np.int32 if are_counts else float, delimiter=CELL_BREAK, ndmin=1)
-
-    def _plain(self, text: str, where: str) -> str:
-        """Rewrite joined cells for NumPy. Of those that differ only in digits above 0, one is checked."""
-        cells = text.split(CELL_BREAK)
-        distinct, examples = dict.fromkeys(cells), dict[str, str]()
-        for shape, cell in zip(
-            CELL_BREAK.join(distinct).translate(_SHAPE).split(CELL_BREAK), distinct, strict=True
-        ):
-            examples.setdefault(shape, cell)
-        for cell in examples.values():
-            if cell.strip() and math.isnan(self(cell.strip())):
-                raise NotANumber(cells.index(cell), cell.strip())
+        if not (text.translate(_OTHER_SIGNS) or CELL_BREAK * 2 in runs or "1" * 10 in runs):
+            self.unmarked = True
+            return _parse([text], np.int32)
+        codes, distinct = pd.factorize(np.array(text.split(CELL_BREAK), dtype=object))
+        cells = [cell.strip() for cell in distinct]
+        # Cells that differ only in digits above 0 show the same, so the first of each shape is checked.
+        shapes = pd.Index(CELL_BREAK.join(cells).translate(_SHAPE).split(CELL_BREAK), dtype=object)
+        for k in np.flatnonzero(~shapes.duplicated()):
+            if cells[k] and math.isnan(self(cells[k])):
+                raise NotANumber(np.argmax(codes == k), cells[k])
         mark = self.settled_mark(where, separator=";", decimal=self.mark)  # by the cells so far, else ours
-        text = text.translate(_TO_PLAIN[mark])
-        text = re.sub(r"[^!-~\0]", lambda other: str(unicodedata.digit(other[0], "")), text)
-        blank, filled = CELL_BREAK * 2, f"{CELL_BREAK}nan{CELL_BREAK}"
-        return f"{CELL_BREAK}{text}{CELL_BREAK}".replace(blank, filled).replace(blank, filled)[1:-1]
+        plain = CELL_BREAK.join([cell or "nan" for cell in cells]).translate(_TO_PLAIN[mark])
+        if not plain.isascii():
+            plain = "".join(str(unicodedata.digit(sign, sign)) for sign in plain)
+        return _parse([plain], float)[codes]
 
     def settled_mark(self, where: str, separator: str | None, decimal: str | None) -> str:
         """The decimal mark. `separator` is that of the file's cells, or None for a workbook."""

@@ -19,6 +19,7 @@ from skda.io import _files
 from skda.io._files import ZIP, ReadError, Source, check_size, parsing
 
 _INVISIBLE = re.compile("[\ufeff\u200b]")
+_HEAD_LINES = 60
 _NO_CONTENT = re.compile(r"[\s\0]*|sep=.")
 
 
@@ -75,8 +76,10 @@ def pages(source: Source, encoding: str) -> list[Page]:
             )
             for page in book.worksheets
         ]
-    separator = _separator(list(islice(filter(str.strip, _lines(source, encoding)), 60)))
-    cells = lines = 0
+    head = list(islice(filter(str.strip, _lines(source, encoding)), _HEAD_LINES))
+    separator = _separator(head)
+    # A first count, without the head, refuses a large file before it is parsed.
+    cells, lines = -sum(line.count(separator) for line in head), -len(head)
     with source.open() as stream:
         while block := stream.read(2**20):
             cells, lines = cells + block.count(separator.encode()), lines + block.count(b"\n")
@@ -156,7 +159,7 @@ def _worksheet_rows(page: Any, typed_as_text: set[str]) -> Iterator[Row]:
         if not line:
             return
         check_size(scanned := scanned + len(texts), _files.MAX_CELLS, "cells")
-        check_size(line, _files.MAX_IDS, "rows")
+        check_size(line - _HEAD_LINES, _files.MAX_IDS, "rows")
         if any(texts):
             yield Row(line, CELL_BREAK.join(texts))
 

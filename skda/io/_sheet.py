@@ -77,7 +77,7 @@ def read_sheet(page: Page, header: list[str] | None = None) -> Sheet:
     header = header or head[start].cells
     if not (body := [row.cells for row in head[start + 1 :] if not (row.is_comment and _filled(row) == 1)]):
         raise ReadError(f"There are no rows of data below the header on line {head[start].line}.")
-    check_size(len(header), _files.MAX_IDS, "columns")
+    check_size(len(header) - 1, _files.MAX_IDS, "columns")
     if _lacks_corner(header, body):
         header = ["", *header]
     first = min(next(j for j, cell in enumerate(cells) if cell) for cells in [header, *body])
@@ -88,7 +88,8 @@ def read_sheet(page: Page, header: list[str] | None = None) -> Sheet:
 
 def _body(page: Page, start: int, used: list[int]) -> Iterator[Row]:
     named = set(used)
-    for count, row in enumerate(islice(page.rows(), start, None)):
+    for count, row in enumerate(islice(page.rows(), start, None), start=1):
+        check_size(count, _files.MAX_IDS, "rows")
         check_size(count * (len(used) - 1), _files.MAX_CELLS, "cells")
         if row.is_comment or not row.text.count(CELL_BREAK) == used[-1] == len(used) - 1:
             stray = [j for j in compress(range(len(row.cells)), row.cells) if j not in named]

@@ -225,7 +225,7 @@ def test_biom_with_wrong_indices_or_shape(hdf5, biom_table, write):
 def test_declared_hdf5_sizes_are_refused(hdf5):
     with h5py.File(hdf5, "r+") as file:
         file.attrs["shape"] = [10**10, 3]
-    with pytest.raises(ValueError, match="limit of 5,000,000 samples or taxa"):
+    with pytest.raises(ValueError, match="limit of 1,000,000 samples or taxa"):
         read(hdf5)
     with h5py.File(hdf5, "r+") as file:
         file.create_dataset("X", shape=(10**6, 10**6), dtype=float, chunks=True)
@@ -247,6 +247,16 @@ def test_size_limits(monkeypatch, write, workbook, table, tmp_path):
     for path, message in refused.items():
         with pytest.raises(ValueError, match=message):
             read(path)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r"])
+@pytest.mark.parametrize(("limit", "size", "unit"), [("MAX_IDS", 70, "rows"), ("MAX_CELLS", 140, "cells")])
+def test_a_table_at_a_limit_is_read(limit, size, unit, end, monkeypatch, write):
+    monkeypatch.setattr(_files, limit, size)
+    lines = ["# a comment", "otu,a,b", *(f"OTU{i},1,2" for i in range(71))]
+    assert read(write("t.csv", end.join(lines[:-1]) + end)).shape == (2, 70)
+    with pytest.raises(ValueError, match=f"limit of {size} {unit}"):
+        read(write("t.csv", end.join(lines)))
 
 
 def test_size_limits_of_json_and_metadata(monkeypatch, write, table, biom_table):
