@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from skda import MultiTaxonTester
 from skda._inputs.lineage import RANKS
 from skda._inputs.table import Table
 from skda.io import read
@@ -63,7 +64,7 @@ def test_a_frame_of_every_rank_is_summed_once(spelling):
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_frame_of_every_rank_is_refused_as_it_is(spelling):
     with pytest.raises(ValueError, match=r"several ranks.*rank='genus'"):
-        Table(every_rank(SPELLINGS[spelling]).T).check_counted_once()
+        MultiTaxonTester().fit(every_rank(SPELLINGS[spelling]).T, [0, 1, 1])
     Table(every_rank(SPELLINGS[spelling], depths=[6]).T).check_counted_once()
 
 
