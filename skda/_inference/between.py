@@ -59,7 +59,7 @@ class Between(NullModel):
         a factor for the deviates.
         """
         units, visits = self.units, self._visits(scores)
-        used = visits if scores.weights is None else units.totals((scores.weights > 0) * 1.0)
+        used = visits if scores.weights is None else units.totals(np.sign(scores.weights))
         standardised, factors = [], []
         for values in scores.values.swapaxes(0, 1):
             totals, squares = units.totals(values), np.einsum("ti,ti->t", values, values) + 1e-300

@@ -13,7 +13,9 @@ from skda._inference.signs import Signs
 def choose_null(design: Design, basis: Floats) -> NullModel:
     if design.within:
         return Signs(design, basis)
-    return Product(design, basis, _between) if design.factors else _between(design, basis)
+    if design.factors and (product := Product(design, basis, _between)).redraws:
+        return product
+    return _between(design, basis)
 
 
 def _between(design: Design, basis: Floats) -> Between:

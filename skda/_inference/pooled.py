@@ -22,7 +22,7 @@ from skda._kernels.residuals import residualise
 
 _DRAWS, _FEWEST_IN_BLOCKS = 1000, 400
 _PRIOR_DF = 4
-_BLOCK_TAXA = 500
+_BLOCK_TAXA, _MOST_BLOCKS = 500, 100
 # The pooled tests have all of their weight up to the first number of units, and none from the second.
 _FEW_UNITS, MANY_UNITS = 16, 60
 _FEW_TAXA, _MANY_TAXA = 10, 30
@@ -127,11 +127,16 @@ class Pooled(NullModel):
             return explained / np.sqrt(np.maximum(squares[taxa, None] - explained**2, 0) + prior)
 
         seen = statistics(slice(None), self._labellings[:1])[:, 0]
-        above, below = np.zeros((2, len(seen)))
-        for start in range(0, len(seen), _BLOCK_TAXA):
-            pool = np.sort(statistics(slice(start, start + _BLOCK_TAXA), self._labellings), axis=None)
-            above += len(pool) - np.searchsorted(pool, seen - 1e-9)
-            below += np.searchsorted(pool, seen + 1e-9)
+        ranked, place = np.unique(np.concatenate([seen - 1e-9, seen + 1e-9]), return_inverse=True)
+        under, step = np.zeros(len(ranked)), max(_BLOCK_TAXA, len(seen) // _MOST_BLOCKS)
+        for start in range(0, len(seen), step):
+            under += np.searchsorted(
+                np.sort(statistics(slice(start, start + step), self._labellings), axis=None), ranked
+            )
+        below, above = (
+            under[place[len(seen) :]],
+            len(seen) * len(self._labellings) - under[place[: len(seen)]],
+        )
         tail = np.minimum(np.minimum(above, below) / (len(seen) * len(self._labellings)), 0.5)
         return np.where(above < below, -1, 1) * ndtri(tail)
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from skda._arrays import Floats
-from skda._design.basis import extend_basis, span_of
+from skda._design.basis import extend_basis, span_of, spans
 from skda._design.design import Design
 from skda._design.taxa import no_rows
 from skda._inference.between import Between
@@ -49,9 +49,10 @@ class Product(NullModel):
         self.main_effects = span_of((row for name in design.factors for row in design.terms[name]), n)
         self.redraws = []
         for k, name in enumerate(design.factors):
-            null = null_of(replace(design, x=parts[k], factors=()), _basis_without(design, name))
-            self.redraws.append((null, np.prod(parts[:k] + parts[k + 1 :], axis=0)))
-        self.log_labellings = min(null.log_labellings for null, _ in self.redraws)
+            if not spans(given := _basis_without(design, name), parts[k]):  # or strata determine this factor
+                null = null_of(replace(design, x=parts[k], factors=()), given)
+                self.redraws.append((null, np.prod(parts[:k] + parts[k + 1 :], axis=0)))
+        self.log_labellings = min((null.log_labellings for null, _ in self.redraws), default=0.0)
 
     def describe(self) -> str:
         return by_saddlepoint(

@@ -33,7 +33,7 @@ def _folder(locator: type) -> type:
             return _source_stamp()
 
     class Implementation(caching.CompileResultCacheImpl):
-        _locator_classes = (Locator,)
+        _locator_classes = [Locator]  # noqa: RUF012
 
     class Folder(caching.FunctionCache):
         _impl_class = Implementation
@@ -52,7 +52,8 @@ class KernelCache(caching.NullCache):
     """Loads from the first folder that holds the kernel whole, and saves to the first that takes it."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.folders = [(_CHOSEN if config.CACHE_DIR else _BESIDE_SOURCE)(function), _USERS(function)]
+        chosen = config.CACHE_DIR  # type: ignore[attr-defined]
+        self.folders = [(_CHOSEN if chosen else _BESIDE_SOURCE)(function), _USERS(function)]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # `load_overload` would first import all that compiling needs, which takes a third of a second.

@@ -36,11 +36,11 @@ def _score(position: Floats, amounts: Floats, grid: Floats) -> tuple[float, floa
     for point in range(_POINTS):
         fill(grid[point], 0.0)
     for i in range(len(position)):
-        point = np.uint64(position[i])
-        upper = position[i] - point
+        cell = np.uint64(position[i])  # unsigned, which spares the check for an index from the end
+        upper = position[i] - cell
         for k in range(4):
-            grid[point, k] += (1.0 - upper) * amounts[i, k]
-            grid[point + np.uint64(1), k] += upper * amounts[i, k]
+            grid[cell, k] += (1.0 - upper) * amounts[i, k]
+            grid[cell + np.uint64(1), k] += upper * amounts[i, k]
     below = above = total = squares = 0.0
     for point in range(_POINTS):
         above += grid[point, _DETECTIONS]

@@ -14,7 +14,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "con
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It is serial and releases the GIL, for joblib's threads."""
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = numba.njit(**(_OPTIONS | {"nogil": True, "no_cfunc_wrapper": True}))(function)
     compiled._cache = KernelCache(function)
     return compiled
 

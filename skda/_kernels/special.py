@@ -35,7 +35,7 @@ def _mills_polynomial() -> Floats:
         return math.sqrt(math.pi / 2) * math.erfc(x / math.sqrt(2)) * math.exp(x * x / 2) / t
 
     series = np.polynomial.Chebyshev.interpolate(np.vectorize(exact), 13, [0.1, 1])
-    return series.convert(kind=np.polynomial.Polynomial).coef[::-1].copy()
+    return series.convert(kind=np.polynomial.Polynomial).coef[::-1].astype(float)
 
 
 _MILLS = _mills_polynomial()

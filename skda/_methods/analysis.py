@@ -72,6 +72,8 @@ class _Test:
             return findings
         with np.errstate(all="ignore"):
             concluded = self.method.conclude(findings.select(tested))
+        if tested.all():
+            return concluded
         rest = Findings(findings.status, findings.pvalue, error=findings.error).select(~tested)
         return gather([(tested, concluded), (~tested, rest)], len(tested))
 

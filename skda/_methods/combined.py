@@ -10,7 +10,7 @@ from skda._design.design import Design
 from skda._design.taxa import Taxa
 from skda._inference.choose import choose_null
 from skda._inference.combine import SMALLEST, truncated_cauchy
-from skda._inference.intervals import Estimate, tested
+from skda._inference.intervals import tested
 from skda._inference.null_model import NullModel, Scores
 from skda._inference.weights import Weights, learn_weights
 from skda._methods.direction import find_direction
@@ -51,7 +51,7 @@ class Combined(Method):
         findings: Findings,
         prior: Mapping[str, float],
         signed: Iterable[str],
-        spread: Estimate | None = None,
+        spread: Floats | None = None,
     ) -> Findings:
         """`signed` names the components that rise with abundance."""
         prior = {name: weight for name, weight in (self.weights or prior).items() if weight > 0}
@@ -71,7 +71,7 @@ class Combined(Method):
             main.z,
             main.z if main.effect is None else main.effect,
             [deviates[name] for name in signed],  # type: ignore[misc]
-            spread and spread.z,
+            spread,
         )
         pvalue = np.maximum(truncated_cauchy(pvalues, weights.weight), SMALLEST)
         driver = np.array(list(prior), dtype=object)[strongest]

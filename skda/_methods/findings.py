@@ -1,7 +1,7 @@
 """What a method finds for each taxon of a chunk or a table."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,8 @@ class Findings:
     pooled: Scored | None = None
 
     def select(self, taxa: np.ndarray) -> "Findings":
+        if taxa.dtype == bool and taxa.all():
+            return self
         return _merge([self], lambda arrays: arrays[0][taxa])
 
     def columns(self) -> dict[str, np.ndarray]:
@@ -99,8 +101,8 @@ def _merge(records: list[Any], join: Callable[[list[Any]], np.ndarray]) -> Any:
     first = next((record for record in records if record is not None), None)
     if first is None or isinstance(first, np.ndarray):
         return first if first is None else join(records)
-    if is_dataclass(first):
-        parts = {f.name: [r and getattr(r, f.name) for r in records] for f in fields(first)}
-        return type(first)(**{name: _merge(values, join) for name, values in parts.items()})
-    names = dict.fromkeys(name for record in records for name in record or ())
-    return {name: _merge([(record or {}).get(name) for record in records], join) for name in names}
+    if not isinstance(first, dict):
+        return type(first)(**_merge([record and vars(record) for record in records], join))
+    given = [record or {} for record in records]
+    names = dict.fromkeys(name for record in given for name in record)
+    return {name: _merge([record.get(name) for record in given], join) for name in names}

@@ -83,7 +83,7 @@ class Omnibus(Combined):
             components[PRESENCE] = null_fit.presence.estimate(regressor, z[PRESENCE])
             at_levels = np.column_stack([z[name] for name in null_fit.quantiles.scores.names])
             components |= null_fit.quantiles.estimate(regressor, at_levels)
-        pooled = self.pooled and self.pooled.test(magnitude_scores(taxa), taxa)
+        pooled = self.pooled.test(magnitude_scores(taxa), taxa) if self.pooled else None
         return replace(findings, components=components, pooled=pooled)
 
     def _pooled_weight(self, n_taxa: int) -> float:
@@ -97,7 +97,7 @@ class Omnibus(Combined):
             prior |= {name: share * weight for name, weight in POOLED_WEIGHTS.items()}
         findings = replace(findings, components=components, pooled=None)
         return self._combine(
-            findings, prior, (name for name in components if name != SPREAD), components[SPREAD]
+            findings, prior, (name for name in components if name != SPREAD), components[SPREAD].z
         )
 
     def describe(self, n_taxa: int) -> str:

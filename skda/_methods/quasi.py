@@ -75,13 +75,13 @@ class Quasi(Method):
     def __init__(self, design: Design, settings: QuasiSettings, published: bool) -> None:
         self.settings = settings
         # Main effects set an empty cell apart, and a variance learnt from its zeros would make them evidence.
-        self.null_settings = replace(settings, flexible=not design.factors)
+        self.null_settings = replace(settings, flexible=not design.factors or design.within)
         # The offset is all that the mean owes to depth. The null model also allows for the rest.
         self.regressor = Regressor(design, design.basis(depth=False))
         self.null = None if published else choose_null(design, design.basis())
 
     def fit_null(self, taxa: Taxa) -> QuasiFit | None:
-        return self.null and QuasiFit(taxa, self.regressor.basis, taxa.own, self.null_settings)
+        return QuasiFit(taxa, self.regressor.basis, taxa.own, self.null_settings) if self.null else None
 
     def test(self, taxa: Taxa, null_fit: QuasiFit, effects: bool) -> Findings:
         regressor, place = self.regressor, len(self.regressor.basis)
@@ -94,7 +94,7 @@ class Quasi(Method):
             z = self.null.test(Scores((MEAN,), null_fit.scores[:, None], null_fit.weights), taxa).z[:, 0]
             fit, main = null_fit, tested(z)
             if effects:
-                rows = regressor.tested_rows(regressor.instrument(null_fit.weights, taxa.own), taxa.own)
+                rows = regressor.tested_rows(regressor.instrument(fit.weights, taxa.own), taxa.own)
                 fit = QuasiFit(taxa, regressor.basis, rows, self.settings)
                 se = regressor.standard_error(regressor.instrument(fit.weights, taxa.own), fit.scores)
                 main = estimated(z, fit.coef[:, place] / regressor.scale, se)

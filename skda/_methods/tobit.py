@@ -94,6 +94,7 @@ class Tobit(Method):
         data, null, own = null_fit.data, null_fit.fit, null_fit.data.own
         if self.null and self.design.units.repeated:
             control = self.regressor.instrument(null.present, own, null.latent).control
+            assert control is not None
             own = np.concatenate([(control * null.present)[:, None], own], axis=1)
         return self.model.fit_joint(data, null, self.outcome, self.kind, self.regressor.basis, own)
 

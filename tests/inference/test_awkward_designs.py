@@ -50,7 +50,7 @@ def unbalanced_product(rng):
 
 def two_main_effects(rng):
     a, b = np.arange(N) >= N / 4, rng.permutation(N) >= N / 3
-    return sparse_counts(rng, 2.5 - 1.6 * a - 1.6 * b), {"a": a, "b": b}, {"variable": "a:b"}
+    return sparse_counts(rng, 1 - 1.6 * a - 1.6 * b), {"a": a, "b": b}, {"variable": "a:b"}
 
 
 def spread_by_site(rng):
@@ -100,6 +100,15 @@ def test_p_values_hold(make, method):
     for level in (0.05, 0.01, 0.001):
         assert stats.binom.sf((pvalues < level).sum() - 1, len(pvalues), 1.2 * level) > 1e-3
     assert (pvalues < 0.05).mean() > 0.01
+
+
+def test_a_product_is_tested_where_strata_determine_one_factor():
+    rng = np.random.default_rng(1)
+    block, b = np.arange(N) // 12, np.arange(N) % 2
+    columns = {"a": block % 2 == 0, "b": b == 1, "block": block}
+    counts = sparse_counts(rng, -1 + 2.2 * b * (block % 2))
+    tester = MultiTaxonTester(variable="a:b", strata="block").fit(counts, metadata=pd.DataFrame(columns))
+    assert tester.get_support().sum() > TAXA / 4
 
 
 def test_a_forced_slope_does_not_adjust_for_batches():
