@@ -31,31 +31,52 @@ def spline_rows(values: Floats) -> Floats:
     return np.vstack([z**2, z**3, beyond**3])[: 4 if columns >= 5 else 2 if columns >= 3 else 1]
 
 
-def follows_curve(design: Design, basis: Floats, rows: Floats) -> bool:
-    """Whether `rows` explain x beyond `basis` and beyond chance, by a score test on the units of x."""
-    x, units = design.x, design.units
-    if units.repeated and not design.within:
-        x, basis, rows = units.first(x), span_of(units.means(basis[1:]), units.count), units.means(rows)
-    wider = extend_basis(basis, rows)
+def _fit_label(label: Floats, basis: Floats) -> tuple[Floats, Floats]:
+    coef = np.zeros((1, len(basis)))
+    chance = fit_logistic(label[None], basis, no_rows(label[None]), LABEL_RIDGE, coef, PRECISE)
+    return coef[0], chance[0]
+
+
+def _pvalue_within(design: Design, basis: Floats, wider: Floats) -> float:
+    """A score test on subjects' sums, since their visits are not independent evidence."""
+    parts = design.units.totals(wider[len(basis) :] * residual(basis, design.x))
+    explained = np.linalg.lstsq(parts.T, np.ones(design.units.count))[0] @ parts.sum(axis=1)
+    return float(chdtrc(len(parts), explained))
+
+
+def _pvalue_of_label(label: Floats, basis: Floats, wider: Floats) -> float:
+    chance = _fit_label(label, basis)[1]
+    root = np.sqrt(chance * (1 - chance) + 1e-3)
+    explained = np.linalg.qr((wider * root).T)[0].T[len(basis) :] @ ((label - chance) / root)
+    return float(chdtrc(len(explained), explained @ explained))
+
+
+def _pvalue_of_number(x: Floats, basis: Floats, wider: Floats) -> float:
     gained, left = len(wider) - len(basis), len(x) - len(wider)
-    if not gained or left <= len(wider) or spans(wider, x):
-        return False
-    level = min(units.count * _LEVEL_PER_UNIT, _HIGHEST_LEVEL)
-    if design.within:  # a subject's visits are not independent evidence
-        parts = units.totals(wider[len(basis) :] * residual(basis, x))
-        explained = np.linalg.lstsq(parts.T, np.ones(units.count))[0] @ parts.sum(axis=1)
-        return bool(chdtrc(gained, explained) < level)
-    if design.binary:
-        label = np.rint((x - x.min()) / np.ptp(x))[None]
-        chance = fit_logistic(label, basis, no_rows(label), LABEL_RIDGE, np.zeros((1, len(basis))), PRECISE)[
-            0
-        ]
-        root = np.sqrt(chance * (1 - chance) + 1e-3)
-        pearson = (label[0] - chance) / root
-        explained = np.linalg.qr((wider * root).T)[0].T[len(basis) :] @ pearson
-        return bool(chdtrc(gained, explained @ explained) < level)
     before, after = (float((residual(known, x) ** 2).sum()) for known in (basis, wider))
-    return bool(fdtrc(gained, left, (before / after - 1) * left / gained) < level)
+    return float(fdtrc(gained, left, (before / after - 1) * left / gained))
+
+
+def curve_followed(design: Design, basis: Floats, rows: Floats) -> Floats:
+    """What to adjust for beyond `basis`: nothing, unless `rows` explain x beyond chance.
+
+    Between units that is the one curve that x follows, which leaves x as free of all `rows`.
+    """
+    x, units, of_units = design.x, design.units, rows
+    if units.repeated and not design.within:
+        x, basis, of_units = units.first(x), span_of(units.means(basis[1:]), units.count), units.means(rows)
+    wider = extend_basis(basis, of_units)
+    if len(wider) == len(basis) or len(x) <= 2 * len(wider) or spans(wider, x):
+        return rows[:0]
+    level = min(units.count * _LEVEL_PER_UNIT, _HIGHEST_LEVEL)
+    if design.within:
+        return rows if _pvalue_within(design, basis, wider) < level else rows[:0]
+    x = np.rint((x - x.min()) / np.ptp(x)) if design.binary else x
+    if (_pvalue_of_label if design.binary else _pvalue_of_number)(x, basis, wider) >= level:
+        return rows[:0]
+    coef = _fit_label(x, wider)[0] if design.binary else wider @ x
+    added = wider[len(basis) :]
+    return np.linalg.lstsq(added @ of_units.T, coef[len(basis) :])[0][None] @ rows
 
 
 def with_curves(design: Design) -> Design:
@@ -65,8 +86,9 @@ def with_curves(design: Design) -> Design:
     for name in design.adjusted_for():
         if name in design.numeric_terms and not is_binary(design.terms[name][0]):
             rows = spline_rows(design.terms[name][0])
+            if not (name in design.factors and design.within):
+                rows = curve_followed(design, basis, rows)
             wider = extend_basis(basis, rows)
-            needed = (name in design.factors and design.within) or follows_curve(design, basis, rows)
-            if needed and len(basis) < len(wider) < len(design.x) - 2 and not spans(wider, design.x):
+            if len(basis) < len(wider) < len(design.x) - 2 and not spans(wider, design.x):
                 curves[name], basis = rows, wider
     return replace(design, curves=curves) if curves else design

@@ -13,7 +13,7 @@ import numpy as np
 
 from skda._arrays import Floats
 from skda._design.basis import extend_basis, residual, spans
-from skda._design.curves import follows_curve, spline_rows
+from skda._design.curves import curve_followed, spline_rows
 from skda._design.design import Design
 from skda._design.scale import NORMALIZATIONS, DepthSource
 from skda._design.taxa import smallest_positive
@@ -85,10 +85,7 @@ def with_depth_rows(design: Design) -> Design:
     basis = extend_basis(design.basis(), rows)
     if spans(basis, design.x):
         return design
-    curve = spline_rows(rows[0])
-    return replace(
-        design, depth_rows=np.vstack([rows, curve]) if follows_curve(design, basis, curve) else rows
-    )
+    return replace(design, depth_rows=np.vstack([rows, curve_followed(design, basis, spline_rows(rows[0]))]))
 
 
 def plan_depth(design: Design) -> DepthPlan:

@@ -8,7 +8,7 @@ from skda._design.design import Design
 from skda._design.taxa import no_rows
 from skda._inference.between import Between
 from skda._inference.null_model import by_saddlepoint
-from skda._kernels.logistic import PRECISE, fit_logistic
+from skda._kernels.logistic import PRECISE, ROUGH, fit_logistic
 from skda._kernels.relabel import relabel
 
 
@@ -18,7 +18,7 @@ class Label(Between):
         self.label = np.rint((self.x - self.x.min()) / np.ptp(self.x))[None]
         self.coef = np.zeros((1, len(self.rows)))
         self.chance = fit_logistic(
-            self.label, self.rows, no_rows(self.label), LABEL_RIDGE, self.coef, PRECISE**2
+            self.label, self.rows, no_rows(self.label), LABEL_RIDGE, self.coef, PRECISE**3
         )
         self.variance = (self.chance * (1 - self.chance))[0]
 
@@ -34,7 +34,7 @@ class Label(Between):
         chance, taxa = self.chance, len(totals)
         if own.shape[1]:
             coef = np.tile(np.append(self.coef, np.zeros(own.shape[1])), (taxa, 1))
-            chance = fit_logistic(self.label, self.rows, own, LABEL_RIDGE, coef, PRECISE)
+            chance = fit_logistic(self.label, self.rows, own, LABEL_RIDGE, coef, ROUGH * self.units.count)
         return relabel(
             totals, self.label[0], chance, self.rows, own, np.array([0.0, 1.0]), np.empty(0), covariance
         )

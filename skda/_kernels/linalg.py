@@ -60,14 +60,27 @@ def project(rows: Floats, values: Floats, out: Floats) -> None:
 
 
 @inline
+def _four_products(
+    row: Floats, weight: Floats, a: Floats, b: Floats, c: Floats, d: Floats
+) -> tuple[float, float, float, float]:
+    first = second = third = fourth = 0.0
+    for i in range(len(row)):
+        value = row[i] * weight[i]
+        first, second = first + value * a[i], second + value * b[i]
+        third, fourth = third + value * c[i], fourth + value * d[i]
+    return first, second, third, fourth
+
+
+@inline
 def gram(rows: Floats, weight: Floats, out: Floats) -> None:
-    """out = rows @ diag(weight) @ rows.T"""
+    """out = rows @ diag(weight) @ rows.T, four entries to a pass, which halves the reading."""
     for j in range(len(rows)):
-        for k in range(j + 1):
-            total = 0.0
-            for i in range(rows.shape[1]):
-                total += rows[j, i] * rows[k, i] * weight[i]
-            out[j, k] = out[k, j] = total
+        for a in range(0, j + 1, 4):
+            b, c, d = min(a + 1, j), min(a + 2, j), min(a + 3, j)
+            products = _four_products(rows[j], weight, rows[a], rows[b], rows[c], rows[d])
+            out[j, a], out[j, b], out[j, c], out[j, d] = products
+        for k in range(j):
+            out[k, j] = out[j, k]
 
 
 @small

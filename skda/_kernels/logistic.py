@@ -7,8 +7,8 @@ from skda._kernels.jit import kernel
 from skda._kernels.linalg import combine, place, scoring_step
 from skda._kernels.special import expit
 
-#: For an estimate, and for fitted values that only have to give scores or chances.
-PRECISE, ROUGH = 1e-3, 0.3
+#: The tolerance for an estimate, and per sample that for fitted values whose error is projected out later.
+PRECISE, ROUGH = 1e-2, 3e-3
 
 
 @kernel

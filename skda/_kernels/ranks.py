@@ -5,7 +5,18 @@ import numpy as np
 from skda._arrays import Floats, Ints
 from skda._kernels.jit import kernel
 
-_TIED = 1 + 1e-12  # equal shares can differ by rounding
+_TIED = 1 + 1e-8  # equal shares can differ by rounding
+
+
+def sorting_order(values: Floats) -> Ints:
+    """The order that sorts each row of non-negative values, but for near ties.
+
+    With its position in a value's last bits, a plain sort finds it several times as fast as `argsort`.
+    """
+    low = (1 << values.shape[1].bit_length()) - 1
+    keys = (np.abs(values).view(np.int64) & ~low) | np.arange(values.shape[1])
+    keys.sort(axis=1)
+    return keys & low
 
 
 @kernel

@@ -3,7 +3,7 @@
 import math
 
 from skda._arrays import Floats
-from skda._kernels.jit import inline
+from skda._kernels.jit import finite_inline, inline
 from skda._kernels.linalg import fill
 from skda._kernels.special import accumulate_log, exp
 
@@ -41,14 +41,34 @@ def _cumulants(
 
 
 @inline
+def _reach(weight: Floats, support: Floats, chance: Floats) -> float:
+    """The sum's largest value, less its mean."""
+    reach = 0.0
+    for j in range(len(support)):
+        up, down = support[-1] - support[j], support[0] - support[j]
+        for g in range(len(weight)):
+            reach += chance[j, g] * weight[g] * (up if weight[g] > 0.0 else down)
+    return reach
+
+
+@finite_inline
+def _smallest(weight: Floats, negligible: float) -> float:
+    smallest = 1e300
+    for g in range(len(weight)):
+        size = abs(weight[g]) if abs(weight[g]) > negligible else 1e300
+        smallest = size if size < smallest else smallest
+    return smallest
+
+
+@inline
 def _upper_deviate(
     total: float, sd: float, weight: Floats, support: Floats, chance: Floats, work: Floats
 ) -> float:
     """Barndorff-Nielsen's r* for the sum lying `total` above its mean."""
-    reach, smallest = _cumulants(0.0, weight, support, chance, work)[0], math.inf
-    for g in range(len(weight)):
-        if abs(weight[g]) > 1e-6 * sd:
-            smallest = min(smallest, abs(weight[g]) * (support[-1] - support[0]))
+    reach, smallest = (
+        _reach(weight, support, chance),
+        _smallest(weight, 1e-6 * sd) * (support[-1] - support[0]),
+    )
     # The largest value has no saddlepoint: half a step inside it is the continuity correction.
     target = max(reach - total, min(0.5 * smallest, 0.5 * reach))
     tilt, low, high, variance = (reach - target) / (sd * sd), 0.0, math.inf, 0.0

@@ -28,6 +28,10 @@ class LogisticFit:
         return self.chance * (1 - self.chance)
 
 
+def tolerance(basis: Floats, rough: bool) -> float:
+    return ROUGH * basis.shape[1] if rough else PRECISE
+
+
 def fit_share(
     outcome: Floats, basis: Floats, own: Floats, tol: float, ridge: float = RIDGE, start: Floats | None = None
 ) -> LogisticFit:
@@ -51,7 +55,7 @@ class PresenceFit:
     """The logistic model without the variable."""
 
     def __init__(self, basis: Floats, taxa: Taxa, rough: bool) -> None:
-        self.taxa, self.null = taxa, fit_share(taxa.seen, basis, taxa.own, ROUGH if rough else PRECISE)
+        self.taxa, self.null = taxa, fit_share(taxa.seen, basis, taxa.own, tolerance(basis, rough))
         self.scores = Scores((PRESENCE,), (taxa.seen - self.null.chance)[:, None], self.null.weights)
 
     def estimate(self, regressor: Regressor, z: Floats) -> Estimate:
@@ -68,7 +72,7 @@ def published_presence(regressor: Regressor, taxa: Taxa) -> Estimate:
     seen, loglik = taxa.seen, []
     varies = ~seen.all(axis=1)
     for rows in (regressor.basis, np.vstack([regressor.basis, regressor.x])):
-        fit = fit_share(seen, rows, taxa.own, PRECISE**2, _TRACE_RIDGE)
+        fit = fit_share(seen, rows, taxa.own, PRECISE**3, _TRACE_RIDGE)
         coef, variance = fit.coef, 1 / regressor.instrument(fit.weights, taxa.own).information
         loglik.append((xlogy(seen, fit.chance) + xlogy(1 - seen, 1 - fit.chance)).sum(axis=1))
         if regressor.units.repeated:

@@ -1,13 +1,10 @@
 """Does the taxon rank higher with the tested variable, zeros included?"""
 
-import numpy as np
-
 from skda._arrays import Floats
 from skda._design.taxa import Taxa
 from skda._inference.null_model import Scores
-from skda._kernels.logistic import PRECISE, ROUGH
-from skda._kernels.ranks import rank_above_zeros
-from skda._scores.presence import fit_share
+from skda._kernels.ranks import rank_above_zeros, sorting_order
+from skda._scores.presence import fit_share, tolerance
 
 RANK = "rank"
 
@@ -17,6 +14,6 @@ def rank_scores(basis: Floats, taxa: Taxa, rough: bool) -> Scores:
 
     The fit has a logit link, on which the effects of two covariates on a rare taxon add up.
     """
-    ranks = rank_above_zeros(taxa.abundance, np.argsort(taxa.abundance, axis=1))
-    fit = fit_share(ranks, basis, taxa.own, ROUGH if rough else PRECISE)
+    ranks = rank_above_zeros(taxa.abundance, sorting_order(taxa.abundance))
+    fit = fit_share(ranks, basis, taxa.own, tolerance(basis, rough))
     return Scores((RANK,), (ranks - fit.chance)[:, None], fit.weights)
