@@ -39,6 +39,15 @@ def is_binary(row: Floats) -> bool:
     return bool((np.minimum(row - low, high - row) <= 1e-9 * (high - low)).all())
 
 
+def indicators(rows: Floats) -> Floats:
+    """A row of 0 and 1 per distinct column."""
+    cells = cells_of(rows)
+    return (cells == np.arange(cells.max() + 1)[:, None]) * 1.0
+
+
 def cells_of(rows: Floats) -> np.ndarray:
     """A code per distinct column."""
-    return np.unique(rows, axis=1, return_inverse=True)[1].ravel()
+    codes = np.zeros(rows.shape[1], np.int64)
+    for row in rows:
+        codes = np.unique(codes * len(codes) + np.unique(row, return_inverse=True)[1], return_inverse=True)[1]
+    return codes

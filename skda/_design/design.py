@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Bools, Floats, Ints
-from skda._design.basis import extend_basis, is_binary, span_of
+from skda._design.basis import extend_basis, indicators, is_binary, span_of
 from skda._design.scale import Scale
 from skda._design.units import Units
 
@@ -65,6 +65,12 @@ class Design:
     def any_fit_will_do(self) -> bool:
         """Whether x itself is redrawn given the covariates, so that a rough null fit gives valid scores."""
         return not (self.factors or self.within)
+
+    @cached_property
+    def cells(self) -> Floats | None:
+        """An indicator row for each group that a label, or a product of factors, compares."""
+        rows = np.vstack([self.terms[name] for name in self.factors] or [self.x])
+        return indicators(rows) if all(map(is_binary, rows)) else None
 
     @cached_property
     def noise(self) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skda._arrays import Floats, Ints
-from skda._design.basis import cells_of, is_binary, residual, span_of
+from skda._design.basis import cells_of, indicators, is_binary, residual, span_of
 from skda._design.design import Design
 from skda._design.taxa import Taxa
 from skda._design.units import axes_that_matter
@@ -103,17 +103,16 @@ class Pooled(NullModel):
 
     def settle(self, scored: Scored) -> Floats:
         assert scored.pending is not None
-        n_scores, free = scored.z.shape[1], self._free(scored.pending)
-        values, own = free[:, :n_scores], free[:, n_scores:]
-        for k in range(own.shape[1]):  # Gram and Schmidt's steps, on the scores too
-            own[:, k] = _normalised(own[:, k])
-            for rest in (own[:, k + 1 :], values):
-                rest -= np.einsum("tjg,tg->tj", rest, own[:, k])[..., None] * own[:, None, k]
+        n_scores = scored.z.shape[1]
+        own = self._free(scored.pending[:, n_scores:])
+        for k in range(own.shape[1]):  # Gram and Schmidt's steps
+            own[:, k] = _normalised(_less(own[:, k], own[:, :k]))
         z = np.full(scored.z.shape, np.nan)
         for k in range(n_scores):
-            used = np.einsum("tg,tg->t", values[:, k], values[:, k]) > 1e-12
+            values = _less(self._free(scored.pending[:, k]), own)
+            used = np.einsum("tg,tg->t", values, values) > 1e-12
             if used.any():
-                z[used, k] = self._pool(values[used, k], own[used])
+                z[used, k] = self._pool(values[used], own[used])
         return z * scored.z
 
     def _pool(self, values: Floats, own: Floats) -> Floats:
@@ -141,6 +140,11 @@ class Pooled(NullModel):
         return np.where(above < below, -1, 1) * ndtri(tail)
 
 
+def _less(values: Floats, rows: Floats) -> Floats:
+    """Each taxon's values without their part along its own orthonormal rows."""
+    return values - np.einsum("tj,tjg->tg", np.einsum("tjg,tg->tj", rows, values), rows)
+
+
 def _normalised(rows: Floats) -> Floats:
     norm = np.linalg.norm(rows, axis=-1, keepdims=True)
     return rows / np.where(norm > 1e-7, norm, np.inf)
@@ -161,7 +165,7 @@ class PooledShuffles(Pooled):
         self.log_labellings = log_arrangements(self.x, self.blocks)
         # A unit's variance may follow its number of visits, or a factor of the product, but x must not.
         factors = (self.units.first(design.terms[name]) for name in design.factors)
-        cells = (cell for rows in factors for cell in _indicators(rows))
+        cells = (cell for rows in factors if all(map(is_binary, rows)) for cell in indicators(rows))
         balanced = all(cell @ free**2 < _MOST_IMBALANCE * cell.mean() * free @ free for cell in cells)
         self.exchangeable = balanced and not self.units.visits_follow(free)
 
@@ -184,12 +188,6 @@ class PooledShuffles(Pooled):
 
     def describe(self) -> str:
         return self._describe(f"relabellings of {self._units_in_words()}")
-
-
-def _indicators(rows: Floats) -> Floats:
-    """A row per level of a factor, and none for a number."""
-    cells = cells_of(rows)
-    return (cells == np.arange(cells.max() + 1 if all(map(is_binary, rows)) else 0)[:, None]) * 1.0
 
 
 class PooledSigns(Pooled):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skda._arrays import Floats
-from skda._design.basis import cells_of, is_binary, residual
+from skda._design.basis import residual
 from skda._design.taxa import Taxa
 from skda._inference.intervals import CRITICAL, Estimate, estimated
 from skda._inference.regressor import Regressor
@@ -45,17 +45,15 @@ def estimate_fold_change(regressor: Regressor, taxa: Taxa, z: Floats) -> Estimat
     design_effect = regressor.score_sd(instrument, residuals) / np.linalg.norm(instrument.values, axis=1)
     # With few detections in a group the test never rejects on one side, but the estimate stays in range.
     near, far = np.sort(np.abs([effect - low, high - effect]), axis=0)
-    return estimated(z, effect, (near + np.minimum(far, 2 * near)) / (2 * CRITICAL) * design_effect)
+    se = (near + np.minimum(far, 2 * near)) / (2 * CRITICAL) * design_effect
+    # A shift that puts a taxon's few detections under every limit leaves no scores to show its error.
+    return estimated(z, effect, np.where(np.abs(z) < CRITICAL, np.fmax(se, np.abs(effect) / CRITICAL), se))
 
 
 def bound_side(regressor: Regressor, taxa: Taxa) -> Floats:
     """1 where a group without the taxon makes its fold change a lower bound, -1 for an upper one, or 0."""
-    design = regressor.design
-    rows = np.vstack([design.terms[name] for name in design.factors] or [design.x])
-    if not all(map(is_binary, rows)):
+    if (members := regressor.design.cells) is None:
         return np.zeros(len(taxa))
-    cells = cells_of(rows)
-    members = (cells == np.arange(cells.max() + 1)[:, None]) * 1.0
     pull = members @ regressor.x
     pull = np.where(np.abs(pull) > 0.25 * np.abs(pull).max(), np.sign(pull), 0.0)
     return np.sign((np.einsum("ti,ci->tc", taxa.seen, members) == 0) @ -pull)
