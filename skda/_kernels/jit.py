@@ -10,11 +10,12 @@ from skda._kernels.cache import KernelCache
 
 # Sums may be reordered, which lets loops vectorise, but NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+_KERNEL_OPTIONS: dict[str, Any] = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It is serial and releases the GIL, for joblib's threads."""
-    compiled = numba.njit(**(_OPTIONS | {"nogil": True, "no_cfunc_wrapper": True}))(function)
+    compiled: Any = numba.njit(**_KERNEL_OPTIONS)(function)
     compiled._cache = KernelCache(function)
     return compiled
 
