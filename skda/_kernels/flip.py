@@ -63,7 +63,7 @@ def flip(
     taxa, components, _ = scores.shape
     m = len(starts) - 1
     deviates, covariance = np.empty((taxa, components)), np.empty((taxa, components, components))
-    design, moments, work = np.empty((4, m)), np.empty((4, m)), np.empty((4, m))
+    design, moments, work = np.empty((4, m)), np.empty((4, m)), np.empty((5, m))
     parts, chance, size, support = np.empty((components, m)), np.empty((2, m)), np.empty(m), np.empty(2)
     support[0], support[1] = 0.0, 1.0
     for t in range(taxa):

@@ -8,60 +8,71 @@ import math
 
 import numpy as np
 
-from skda._arrays import Floats
+from skda._arrays import Floats, Ints
 from skda._kernels.jit import finite_inline, inline, kernel, small
-from skda._kernels.linalg import dot, fill
+from skda._kernels.linalg import dot
 
 _POINTS = 64
-_SAMPLES, _DETECTIONS, _PULL, _DETECTED_PULL = range(4)
-_BELOW, _ABOVE = _PULL, _DETECTED_PULL  # these take over those columns once the score is summed
+_ZEROS, _DETECTIONS = range(2)
+# The sums over a cell's samples: of 1 and of the instrument, and of the shares of both that pass upwards.
+_COUNT, _PULL, _UPPER_COUNT, _UPPER_PULL = range(4)
 
 
 @finite_inline
-def _place(logs: Floats, x: Floats, shift: float, position: Floats) -> float:
-    """Put the shifted logs on the grid, and return their range."""
+def _place(logs: Floats, seen: Floats, x: Floats, shift: float, cells: Ints, upper: Floats) -> float:
+    """Give each shifted log a cell and its share of the way to the next point; return their range.
+
+    Each point of the grid has two cells: one for zeros, and then one for detections.
+    """
     low, high = 1e300, -1e300
     for i in range(len(logs)):
-        value = position[i] = logs[i] - shift * x[i]
+        value = upper[i] = logs[i] - shift * x[i]
         low, high = (value if value < low else low), (value if value > high else high)
     scale = (_POINTS - 1.000001) / (high - low + 1e-9)
     for i in range(len(logs)):
-        position[i] = (position[i] - low) * scale
+        position = (upper[i] - low) * scale
+        point = np.floor(position)
+        cells[i], upper[i] = np.int32(2.0 * point + seen[i]), position - point
     return high - low
 
 
 @inline
-def _score(position: Floats, amounts: Floats, grid: Floats) -> tuple[float, float]:
-    """The sum of instrument × Gehan score, and the mean square of those scores."""
-    for point in range(_POINTS):
-        fill(grid[point], 0.0)
-    for i in range(len(position)):
-        cell = np.uint64(position[i])  # unsigned, which spares the check for an index from the end
-        upper = position[i] - cell
-        for k in range(4):
-            grid[cell, k] += (1.0 - upper) * amounts[i, k]
-            grid[cell + np.uint64(1), k] += upper * amounts[i, k]
-    below = above = total = squares = 0.0
-    for point in range(_POINTS):
-        above += grid[point, _DETECTIONS]
-    for point in range(_POINTS):
-        samples, detections = grid[point, _SAMPLES], grid[point, _DETECTIONS]
-        lower, higher = below + 0.5 * samples, above - 0.5 * detections
-        total += grid[point, _DETECTED_PULL] * lower - grid[point, _PULL] * higher
-        squares += detections * (lower - higher) ** 2 + (samples - detections) * higher**2
-        below, above = below + samples, above - detections
-        grid[point, _BELOW], grid[point, _ABOVE] = lower, higher
-    return total, squares / len(position)
+def _at_point(sums: Floats, cell: int) -> tuple[float, float]:
+    """The count and the pull that stay in `cell` or come up to it. The last point passes none round."""
+    return (
+        sums[cell, _COUNT] - sums[cell, _UPPER_COUNT] + sums[cell - 2, _UPPER_COUNT],
+        sums[cell, _PULL] - sums[cell, _UPPER_PULL] + sums[cell - 2, _UPPER_PULL],
+    )
 
 
 @inline
-def _sample_scores(position: Floats, amounts: Floats, grid: Floats, out: Floats) -> None:
-    for i in range(len(position)):
-        point = int(position[i])
-        upper = position[i] - point
-        lower = (1.0 - upper) * grid[point, _BELOW] + upper * grid[point + 1, _BELOW]
-        higher = (1.0 - upper) * grid[point, _ABOVE] + upper * grid[point + 1, _ABOVE]
-        out[i] = amounts[i, _DETECTIONS] * lower - higher
+def _score(cells: Ints, upper: Floats, instrument: Floats, sums: Floats, grid: Floats) -> tuple[float, float]:
+    """The sum of instrument × Gehan score, and the mean square of the scores, which go to `grid` by cell.
+
+    The zeros count as one detection at most, which gives a taxon absent from a group a root.
+    """
+    for cell in range(len(sums)):
+        sums[cell, _COUNT] = sums[cell, _PULL] = sums[cell, _UPPER_COUNT] = sums[cell, _UPPER_PULL] = 0.0
+    for i in range(len(cells)):
+        own, share, pull = cells[i], upper[i], instrument[i]
+        sums[own, _COUNT] += 1.0
+        sums[own, _PULL] += pull
+        sums[own, _UPPER_COUNT] += share
+        sums[own, _UPPER_PULL] += share * pull
+    below = above = total = squares = 0.0
+    trace = 1.0 / len(cells)
+    for cell in range(0, len(sums), 2):
+        above += trace * sums[cell + _ZEROS, _COUNT] + sums[cell + _DETECTIONS, _COUNT]
+    for cell in range(0, len(sums), 2):
+        zeros, zeros_pull = _at_point(sums, cell + _ZEROS)
+        found, found_pull = _at_point(sums, cell + _DETECTIONS)
+        samples, detections = zeros + found, trace * zeros + found
+        lower, higher = below + 0.5 * samples, above - 0.5 * detections
+        grid[cell + _ZEROS], grid[cell + _DETECTIONS] = trace * lower - higher, lower - higher
+        total += zeros_pull * grid[cell + _ZEROS] + found_pull * grid[cell + _DETECTIONS]
+        squares += detections * (lower - higher) ** 2 + (samples - detections) * higher**2
+        below, above = below + samples, above - detections
+    return total, squares / len(cells)
 
 
 @small
@@ -93,23 +104,19 @@ def invert_gehan(
     """
     taxa, n = logs.shape
     found, scores = np.empty((taxa, 3)), np.empty((taxa, n))
-    position, amounts, grid = np.empty(n), np.empty((n, 4)), np.empty((_POINTS, 4))
+    cells, upper = np.empty(n, np.uint32), np.empty(n)  # unsigned, so never counted from the end
+    sums, grid = np.empty((2 * _POINTS, 4)), np.empty(2 * _POINTS)
     shifts, deviates = np.empty(40), np.empty(40)
     for t in range(taxa):
         instrument = instruments[t % len(instruments)]
-        for i in range(n):
-            # The zeros count as one detection at most, which gives a taxon absent from a group a root.
-            detected = max(seen[t, i], 1.0 / n)
-            amounts[i, _SAMPLES], amounts[i, _DETECTIONS] = 1.0, detected
-            amounts[i, _PULL], amounts[i, _DETECTED_PULL] = instrument[i], instrument[i] * detected
         norm, count, farthest, slope = dot(instrument, instrument), 0, 0.0, 1.0
         for goal in range(3):
             target, tolerance = (0.0, 0.02) if goal == 0 else (reach * (3 - 2 * goal), 0.3)
             guess = 0.0 if goal == 0 else _next_guess(shifts, deviates, count, target, slope)
             for attempt in range(16 if goal == 0 else 8):
                 guess = max(-farthest, min(guess, farthest))
-                span = _place(logs[t], x, guess, position)
-                total, square = _score(position, amounts, grid)
+                span = _place(logs[t], seen[t], x, guess, cells, upper)
+                total, square = _score(cells, upper, instrument, sums, grid)
                 deviate = total / math.sqrt(square * norm + 1e-300)
                 shifts[count], deviates[count] = guess, deviate
                 if count == 0:  # a shift by the whole range parts any two groups
@@ -126,7 +133,7 @@ def invert_gehan(
                 guess = following + (following - guess) * (attempt > 2 and attempt % 2 == 1)
             found[t, goal] = max(-farthest, min(guess, farthest))
             if goal == 0:
-                _sample_scores(position, amounts, grid, scores[t])
                 for i in range(n):
-                    scores[t, i] /= math.sqrt(square + 1e-300)
+                    score = (1.0 - upper[i]) * grid[cells[i]] + upper[i] * grid[cells[i] + 2]
+                    scores[t, i] = score / math.sqrt(square + 1e-300)
     return found, scores

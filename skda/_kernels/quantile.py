@@ -1,7 +1,7 @@
 """Exact quantile regression by a simplex that steps over several vertices at a time.
 
 The tableau has a row per coefficient, each the change in every residual along one edge, and a
-last row of residuals. Its columns are the samples, and then one for a made-up sample whose
+last row of residuals. Its columns are the samples, padding, and one for a made-up sample whose
 residual is minus the coefficient of the tested variable.
 """
 
@@ -14,13 +14,15 @@ from skda._kernels.special import exp
 
 _FAR = 1e300
 _NEGLIGIBLE = 1e-9
+_ENOUGH = 0.7  # a step may end once this share of the loss's slope is spent: later ones do the rest
+_LANES = 16  # samples are padded with zeros to a multiple of this, so that no vector loop has a remainder
 # A trace of relative noise keeps tied values from stalling the simplex; residuals near it are ties.
 _NOISE, _TIED = 1e-8, 3e-7
 
 
 @finite_inline
 def _weighted_select(ratio: Floats, weight: Floats, need: float, guess: float) -> float:
-    """The smallest ratio up to which the weights sum to `need`, found by vectorised passes."""
+    """The smallest ratio up to which the weights sum to `need`, or one just short, by vectorised passes."""
     low, high = 0.0, _FAR
     for attempt in range(200):
         total, below, above = 0.0, 0.0, _FAR
@@ -31,13 +33,15 @@ def _weighted_select(ratio: Floats, weight: Floats, need: float, guess: float) -
             lower, upper = (value, _FAR) if inside else (0.0, value)
             below = lower if lower > below else below
             above = upper if upper < above else above
+        if _ENOUGH * need <= total < need:
+            return below
         if total >= need or (above == _FAR and below > 0.0):
             high = below
         else:
             low = above
         if low >= high:
             return high
-        guess = guess * need / total if total > 0.0 else low
+        guess = guess * (1.0 + _ENOUGH) / 2.0 * need / total if total > 0.0 else low
         if attempt > 3 and low > 0.0:
             guess = np.sqrt(low) * np.sqrt(high) if high < _FAR else 4.0 * low
         guess = max(low, min(guess, high * (1.0 - 1e-15)))
@@ -46,7 +50,7 @@ def _weighted_select(ratio: Floats, weight: Floats, need: float, guess: float) -
 
 @finite_inline
 def _line_search(edge: Floats, residual: Floats, slope: float, ratio: Floats, weight: Floats) -> int:
-    """The sample at which the loss, falling at the signed rate `slope`, stops falling along `edge`."""
+    """A sample near which the loss, falling at the signed rate `slope`, stops falling along `edge`."""
     sign = 1.0 if slope > 0.0 else -1.0
     squares, spread = _NEGLIGIBLE, 0.0
     for i in range(len(ratio)):
@@ -60,8 +64,7 @@ def _line_search(edge: Floats, residual: Floats, slope: float, ratio: Floats, we
     step = _weighted_select(ratio, weight, need, 3.0 * need * spread / (len(ratio) * squares))
     found = -1
     for i in range(len(ratio)):
-        if ratio[i] == step:
-            found = i
+        found = max(found, i if ratio[i] == step else -1)
     return found if step < _FAR else -1
 
 
@@ -133,12 +136,11 @@ def _load(
     for j in range(len(basis)):
         row = shared[j] if j < len(shared) else own[j - len(shared)]
         for i in range(n):
-            tableau[j, i] = row[samples[i]]
-        tableau[j, n] = 1.0 if j == len(shared) else 0.0
+            tableau[j, i] = row[np.uint64(samples[i])]
+        tableau[j, -1] = 1.0 if j == len(shared) else 0.0
         basis[j] = -1
     for i in range(n):
         tableau[-1, i] = y[samples[i]] * (1.0 + _NOISE * noise[samples[i]])
-    tableau[-1, n] = 0.0
 
 
 @inline
@@ -172,10 +174,10 @@ def _sparsity(residual: Floats, pinned: int) -> float:
     The `pinned` samples that the fit passes through are left out.
     """
     free = max(len(residual) - pinned, 1)
-    spread = 1e-9
+    spread = 0.0
     for i in range(len(residual)):
-        spread += abs(residual[i]) / free
-    width, mass = 1.06 * spread * free**-0.2, 0.0
+        spread += abs(residual[i])
+    width, mass = 1.06 * (spread / free + 1e-9) * free**-0.2, 0.0
     for i in range(len(residual)):
         mass += exp(-0.5 * (residual[i] / width) ** 2)
     return 2.5066282746310002 * width * free / max(mass - pinned, 0.5)
@@ -194,14 +196,15 @@ def fit_quantiles(
     scores = np.zeros((taxa, len(levels), total))
     effects, sparsity = np.empty((taxa, len(levels))), np.empty((taxa, len(levels)))
     samples, basis = np.empty(total, np.int64), np.empty(size, np.int64)
-    work, duals = np.empty((4, total)), np.empty(size)
+    work, duals = np.zeros((4, total + _LANES)), np.empty(size)
     for t in range(taxa):
         n = 0
         for i in range(total):
             samples[n] = i
             n += values[t, i] > 0.0
-        tableau = np.empty((size + 1, n + 1))
-        level, score = work[2, :n], work[3, :n]
+        padded = -(-n // _LANES) * _LANES
+        tableau = np.zeros((size + 1, padded + 1))
+        level, score = work[2, :padded], work[3, :padded]
         _load(values[t], shared, own[t], samples[:n], noise, tableau, basis)
         for k in range(len(levels)):
             for i in range(n):  # a nudge that picks one solution where several fit equally well
@@ -209,6 +212,6 @@ def fit_quantiles(
             pinned = _descend(tableau, basis, level, score, work, duals)
             _store(values[t], tableau[-1], score, samples[:n], pinned, levels[k], dual, scores[t, k])
             estimable = size > len(shared) and basis[len(shared)] >= 0
-            effects[t, k] = -tableau[-1, n] if estimable else np.nan
+            effects[t, k] = -tableau[-1, -1] if estimable else np.nan
             sparsity[t, k] = _sparsity(tableau[-1, :n], pinned)
     return scores, effects, sparsity

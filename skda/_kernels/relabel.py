@@ -70,7 +70,7 @@ def relabel(
     size = len(shared) + own.shape[1]
     deviates = np.empty((taxa, components))
     rows, factor, coef = np.empty((size, m)), np.empty((size, size)), np.empty(size)
-    chance, work, weights = np.empty((len(support), m)), np.empty((4, m)), np.empty((components, m))
+    chance, work, weights = np.empty((len(support), m)), np.empty((5, m)), np.empty((components, m))
     variance, third, inflation, scaled = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
     for t in range(taxa):
         mean = means[t % len(means)]

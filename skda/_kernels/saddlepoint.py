@@ -4,40 +4,49 @@ import math
 
 from skda._arrays import Floats
 from skda._kernels.jit import finite_inline, inline
-from skda._kernels.linalg import fill
-from skda._kernels.special import accumulate_log, exp
+from skda._kernels.special import exp, sum_of_logs
 
 # Below _NORMAL standard deviations the normal approximation is used, and above _EXACT the
 # saddlepoint. Between them the two are blended, so that p-values stay continuous.
 _NORMAL, _EXACT = 1.2, 1.6
+# A step that tilts no term's odds by more than this log is taken along the cubic, and ends the search.
+_LAST_STEP = 0.15
 
 
 @inline
 def _cumulants(
     tilt: float, weight: Floats, support: Floats, chance: Floats, work: Floats
-) -> tuple[float, float]:
-    """The sum's distance below its largest value, and its variance, under an exponential tilt.
+) -> tuple[float, float, float]:
+    """The first three cumulants of the sum's distance below its largest value, under an exponential tilt.
 
     Leaves each term's moment generating function, taken from its largest value, in `work[0]`.
     """
-    mass, first, second = work[0], work[1], work[2]
-    low, high = support[0], support[-1]
-    for k in range(3):
-        fill(work[k], 0.0)
-    for j in range(len(support)):
-        up, down = high - support[j], low - support[j]
+    mass, first, second, third, last = work[0], work[1], work[2], work[3], len(support) - 1
+    for g in range(len(weight)):
+        of_highest, of_lowest = chance[last, g], chance[0, g]
+        mass[g] = of_highest if weight[g] > 0.0 else of_lowest
+        first[g] = second[g] = third[g] = 0.0
+    for j in range(last):
+        up, down = support[last] - support[j], support[0] - support[j + 1]
         for g in range(len(weight)):
-            gap = weight[g] * (up if weight[g] > 0.0 else down)
-            term = chance[j, g] * exp(-tilt * gap)
+            gap, of_lower, of_higher = (
+                weight[g] * (up if weight[g] > 0.0 else down),
+                chance[j, g],
+                chance[j + 1, g],
+            )
+            term = (of_lower if weight[g] > 0.0 else of_higher) * exp(-tilt * gap)
             mass[g] += term
             first[g] += term * gap
             second[g] += term * gap * gap
-    distance = variance = 0.0
+            third[g] += term * gap * gap * gap
+    distance = variance = skew = 0.0
     for g in range(len(weight)):
-        mean = first[g] / mass[g]
+        inverse = 1.0 / mass[g]
+        mean, square = first[g] * inverse, second[g] * inverse
         distance += mean
-        variance += second[g] / mass[g] - mean * mean
-    return distance, variance
+        variance += square - mean * mean
+        skew += third[g] * inverse - mean * (3.0 * square - 2.0 * mean * mean)
+    return distance, variance, skew
 
 
 @inline
@@ -52,12 +61,16 @@ def _reach(weight: Floats, support: Floats, chance: Floats) -> float:
 
 
 @finite_inline
-def _smallest(weight: Floats, negligible: float) -> float:
-    smallest = 1e300
+def _extremes(weight: Floats, negligible: float) -> tuple[float, float]:
+    smallest, largest = 1e300, 0.0
     for g in range(len(weight)):
-        size = abs(weight[g]) if abs(weight[g]) > negligible else 1e300
-        smallest = size if size < smallest else smallest
-    return smallest
+        size = abs(weight[g])
+        counted = size if size > negligible else 1e300
+        smallest, largest = (
+            (counted if counted < smallest else smallest),
+            (size if size > largest else largest),
+        )
+    return smallest, largest
 
 
 @inline
@@ -65,25 +78,26 @@ def _upper_deviate(
     total: float, sd: float, weight: Floats, support: Floats, chance: Floats, work: Floats
 ) -> float:
     """Barndorff-Nielsen's r* for the sum lying `total` above its mean."""
-    reach, smallest = (
-        _reach(weight, support, chance),
-        _smallest(weight, 1e-6 * sd) * (support[-1] - support[0]),
-    )
+    reach, width = _reach(weight, support, chance), support[-1] - support[0]
+    smallest, largest = _extremes(weight, 1e-6 * sd)
     # The largest value has no saddlepoint: half a step inside it is the continuity correction.
-    target = max(reach - total, min(0.5 * smallest, 0.5 * reach))
-    tilt, low, high, variance = (reach - target) / (sd * sd), 0.0, math.inf, 0.0
+    target = max(reach - total, min(0.5 * smallest * width, 0.5 * reach))
+    tilt, low, high = (reach - target) / (sd * sd), 0.0, math.inf
     for _ in range(60):
-        distance, variance = _cumulants(tilt, weight, support, chance, work)
-        if (distance - target) ** 2 < 1e-7 * variance:
+        distance, variance, skew = _cumulants(tilt, weight, support, chance, work)
+        step = (distance - target) / variance
+        if abs(step) * largest * width < _LAST_STEP:
             break
         low, high = (tilt, high) if distance > target else (low, tilt)
         tilt = min(tilt + math.log(distance / target) * distance / variance, 4.0 * tilt)
         if not low < tilt < high:
             tilt = 0.5 * (low + high) if high < math.inf else 2.0 * low
-    cumulant, product = tilt * target, 1.0
-    for g in range(len(weight)):
-        cumulant, product = accumulate_log(cumulant, product, work[0, g])
-    root = math.sqrt(2.0 * max(-cumulant - math.log(product), 1e-12))
+    else:
+        step = 0.0
+    step *= 1.0 + 0.5 * step * skew / variance
+    cumulant = sum_of_logs(work[0]) - step * (distance - step * (variance / 2.0 - step * skew / 6.0))
+    tilt, variance = tilt + step, variance - step * skew
+    root = math.sqrt(2.0 * max(-tilt * target - cumulant, 1e-12))
     # No tail exceeds Chernoff's bound, which keeps the correction in check on lumpy sums.
     return max(0.0, min(root + math.log(tilt * math.sqrt(variance) / root) / root, root + 0.5))
 
@@ -101,7 +115,7 @@ def normal_deviate(
         return total / sd
     sign = math.copysign(1.0, total)
     for g in range(len(weight)):
-        work[3, g] = sign * weight[g]
-    exact = _upper_deviate(abs(total), sd, work[3], support, chance, work)
+        work[4, g] = sign * weight[g]
+    exact = _upper_deviate(abs(total), sd, work[4], support, chance, work)
     share = min(1.0, (plain - _NORMAL) / (_EXACT - _NORMAL))
     return sign * (share * exact + (1.0 - share) * plain)

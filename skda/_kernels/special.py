@@ -19,7 +19,8 @@ def exp(x: float) -> float:
     r = x - power * 0.6931471805599453
     tail = 1 / 720 + r * (1 / 5040 + r * (1 / 40320 + r * (1 / 362880 + r * (1 / 3628800 + r / 39916800))))
     series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * tail)))))
-    return series * np.int64((np.int64(power) + 1023) << 52).view(np.float64)
+    # Adding 2**52 leaves a whole number in the last bits. Few processors convert a vector to integers.
+    return series * np.int64(np.float64(power + (2.0**52 + 1023)).view(np.int64) << 52).view(np.float64)
 
 
 @inline
@@ -54,8 +55,14 @@ def normal_mass(z: float) -> tuple[float, float]:
 
 
 @inline
-def accumulate_log(total: float, product: float, factor: float) -> tuple[float, float]:
-    """Add log(`factor`) to `total` + log(`product`), taking a logarithm only when the product needs it."""
-    if 1e-100 < product * factor < 1e100:
-        return total, product * factor
-    return total + math.log(product) + math.log(factor), 1.0
+def sum_of_logs(values: Floats) -> float:
+    """Of positive values, with one logarithm to a thousand: exponents are added, and mantissas multiplied."""
+    total, exponents = 0.0, -1023 * len(values)
+    for first in range(0, len(values), 1000):
+        block, product = values[first : first + 1000], 1.0
+        for i in range(len(block)):
+            bits = np.float64(block[i]).view(np.int64)
+            exponents += bits >> 52
+            product *= np.int64(bits & (2**52 - 1) | 1023 << 52).view(np.float64)
+        total += math.log(product)
+    return total + exponents * math.log(2.0)

@@ -86,14 +86,16 @@ def fit_tobit(
         place(own[t], len(shared), rows)
         best, length = -np.inf, 0.0
         for count in range(1, max_steps + 1):
-            _predictors(rows, part, theta[t], eta)
+            _predictors(rows, part, theta[t], eta[:used])
             if outcome is None:
                 loglik[t] = abundance_likelihood(values[t], seen[t], eta, score, second, latent[t])
             else:
                 loglik[t] = joint_likelihood(values[t], seen[t], outcome, kind, eta, score, second, latent[t])
+            steps[t] = -count
+            if count == max_steps:
+                break
             _assemble(rows, part, score[:used], second, gradient, information[t])
             value = loglik[t] - _penalise(theta[t], part, ridge, least_error[t], gradient, information[t])
-            steps[t] = -count
             if not value > best - 1e-4:  # the slack covers the quadrature's error
                 length /= 2.0
                 add(-length, step, theta[t])

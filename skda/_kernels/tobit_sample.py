@@ -12,10 +12,11 @@ import numpy as np
 
 from skda._arrays import Floats
 from skda._kernels.jit import inline
-from skda._kernels.special import LOG_SQRT_2PI, accumulate_log, exp, expit, normal_mass
+from skda._kernels.special import LOG_SQRT_2PI, exp, expit, normal_mass, sum_of_logs
 
 MEAN, LOG_SD, ABSENCE, OUTCOME, SLOPE, SHIFT, LOG_NOISE = range(7)
 NO_OUTCOME, BINARY, CONTINUOUS = range(3)
+_SPARE = MEAN, LOG_SD  # second derivatives fill only the lower triangle
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 _NODES, _WEIGHTS = (_NODES + 1) / 2, _WEIGHTS / 2
@@ -159,24 +160,22 @@ def abundance_likelihood(
     `eta[ABSENCE]` holds probabilities. `latent` receives P(present) and E[t | present].
     """
     inverse_sd, sd = exp(-eta[LOG_SD, 0]), exp(eta[LOG_SD, 0])
-    loglik, product = 0.0, 1.0
-    for i in range(len(t)):  # apart, so that it vectorises
+    squares, count, totals = 0.0, 0.0, second[_SPARE]
+    for i in range(len(t)):
         latent[0, i], latent[1, i] = normal_mass((t[i] - eta[MEAN, i]) * inverse_sd)
     for i in range(len(t)):
         w, z = eta[ABSENCE, i], (t[i] - eta[MEAN, i]) * inverse_sd
+        mass, (z1, z2, z3, z4) = latent[0, i], _truncated(z, latent[1, i])
+        total = w + (1.0 - w) * mass
+        present = (1.0 - w) * mass / total
         if seen[i] > 0.0:
             present, total, z1, z2, z3, z4 = 1.0, 1.0 - w, z, z * z, z * z * z, z * z * z * z
-            loglik -= 0.5 * z2 + eta[LOG_SD, 0] + LOG_SQRT_2PI
-        else:
-            mass, (z1, z2, z3, z4) = latent[0, i], _truncated(z, latent[1, i])
-            total = w + (1.0 - w) * mass
-            present = (1.0 - w) * mass / total
-        loglik, product = accumulate_log(loglik, product, total)
+        squares, count, totals[i] = squares + seen[i] * z2, count + seen[i], total
         _abundance_terms(
             i, _linear_score(z1, z2, z3, z4, 0.0, 0.0, 0.0), present, w, inverse_sd, score, second
         )
         latent[0, i], latent[1, i] = present, eta[MEAN, i] + sd * z1
-    return loglik + math.log(product)
+    return sum_of_logs(totals) - 0.5 * squares - count * (eta[LOG_SD, 0] + LOG_SQRT_2PI)
 
 
 @inline
@@ -185,7 +184,7 @@ def joint_likelihood(
 ) -> float:
     """The log-likelihood of abundance and outcome `y` together; see `abundance_likelihood`."""
     sd, precision = exp(eta[LOG_SD, 0]), exp(-2.0 * eta[LOG_NOISE, 0])
-    slope, loglik, product = eta[SLOPE, 0] * sd, 0.0, 1.0
+    slope, loglik, totals = eta[SLOPE, 0] * sd, 0.0, second[_SPARE]
     for i in range(len(t)):
         w, mean = eta[ABSENCE, i], eta[MEAN, i]
         z, centre = (t[i] - mean) / sd, eta[OUTCOME, i] + eta[SLOPE, 0] * mean
@@ -203,10 +202,10 @@ def joint_likelihood(
                 factor *= exp(exponent)
             total = w * factor + (1.0 - w) * mass + 1e-300
             present = (1.0 - w) * mass / total
-        loglik, product = accumulate_log(loglik, product, total)
+        totals[i] = total
         _abundance_terms(i, m, present, w, 1.0 / sd, score, second)
         _outcome_terms(i, m, present, w, mean, sd, r, v, score, second)
         if kind == CONTINUOUS:
             _noise_terms(i, m, present, w, mean, sd, (y[i] - centre) * v, -slope * v, r, v, score, second)
         latent[0, i], latent[1, i] = present, mean + sd * m[0]
-    return loglik + math.log(product)
+    return loglik + sum_of_logs(totals)

@@ -40,6 +40,10 @@ def fit_share(
     varies = mean < 1
     coef, chance = np.zeros((len(outcome), len(basis) + own.shape[1])), np.ones(outcome.shape)
     if start is None:
+        # The first scoring step from the mean needs no solving, since the rows are orthogonal.
+        information = (outcome.shape[1] * mean * (1 - mean))[:, None]
+        slopes = np.einsum("ti,ji->tj", outcome, basis[1:]) / (information + ridge)
+        coef[:, 1 : len(basis)] = slopes / np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True), 1.0)
         coef[varies, 0] = logit(mean[varies])
     else:
         coef[:, : len(basis)] = start[:, : len(basis)]
