@@ -41,12 +41,14 @@ def place(rows: Floats, first: int, out: Floats) -> None:
 
 @inline
 def combine(rows: Floats, coef: Floats, out: Floats) -> None:
-    """out = coef @ rows"""
+    """out = coef @ rows, three rows to a pass"""
     fill(out, 0.0)
-    for j in range(len(rows)):
-        scale = coef[j]
-        for i in range(rows.shape[1]):
-            out[i] += scale * rows[j, i]
+    last = len(rows) - 1
+    for j in range(0, len(rows), 3):
+        a, b, c = rows[j], rows[min(j + 1, last)], rows[min(j + 2, last)]
+        of_a, of_b, of_c = coef[j], coef[j + 1] if j < last else 0.0, coef[j + 2] if j + 1 < last else 0.0
+        for i in range(len(a)):
+            out[i] += of_a * a[i] + of_b * b[i] + of_c * c[i]
 
 
 @inline
@@ -60,25 +62,23 @@ def project(rows: Floats, values: Floats, out: Floats) -> None:
 
 
 @inline
-def _four_products(
-    row: Floats, weight: Floats, a: Floats, b: Floats, c: Floats, d: Floats
-) -> tuple[float, float, float, float]:
-    first = second = third = fourth = 0.0
-    for i in range(len(row)):
-        value = row[i] * weight[i]
-        first, second = first + value * a[i], second + value * b[i]
-        third, fourth = third + value * c[i], fourth + value * d[i]
-    return first, second, third, fourth
-
-
-@inline
 def gram(rows: Floats, weight: Floats, out: Floats) -> None:
-    """out = rows @ diag(weight) @ rows.T, four entries to a pass, which halves the reading."""
+    """out = rows @ diag(weight) @ rows.T, three by three entries to a pass, since reading takes the time."""
+    last = len(rows) - 1
+    for a in range(0, len(rows), 3):
+        b, c = min(a + 1, last), min(a + 2, last)
+        for u in range(0, a + 1, 3):
+            v, w = min(u + 1, last), min(u + 2, last)
+            au = av = aw = bu = bv = bw = cu = cv = cw = 0.0
+            for i in range(len(weight)):
+                of_a, of_b, of_c = rows[a, i] * weight[i], rows[b, i] * weight[i], rows[c, i] * weight[i]
+                au, bu, cu = au + of_a * rows[u, i], bu + of_b * rows[u, i], cu + of_c * rows[u, i]
+                av, bv, cv = av + of_a * rows[v, i], bv + of_b * rows[v, i], cv + of_c * rows[v, i]
+                aw, bw, cw = aw + of_a * rows[w, i], bw + of_b * rows[w, i], cw + of_c * rows[w, i]
+            out[a, u], out[a, v], out[a, w] = au, av, aw
+            out[b, u], out[b, v], out[b, w] = bu, bv, bw
+            out[c, u], out[c, v], out[c, w] = cu, cv, cw
     for j in range(len(rows)):
-        for a in range(0, j + 1, 4):
-            b, c, d = min(a + 1, j), min(a + 2, j), min(a + 3, j)
-            products = _four_products(rows[j], weight, rows[a], rows[b], rows[c], rows[d])
-            out[j, a], out[j, b], out[j, c], out[j, d] = products
         for k in range(j):
             out[k, j] = out[j, k]
 
