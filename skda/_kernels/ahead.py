@@ -25,14 +25,14 @@ _INT, _FLOAT, _NONE = types.int64, types.float64, types.none
 _1D, _2D, _3D = (types.Array(_FLOAT, ndim, "C") for ndim in (1, 2, 3))
 _INTS, _INTS_2D = (types.Array(_INT, ndim, "C") for ndim in (1, 2))
 NEEDED = {
-    "fit_tobit": Needed("tobit", 2.7, (_2D, _2D, _NONE, _INT, _2D, _3D, _INTS, _1D, _1D, _FLOAT, _INT, _2D)),
-    "relabel": Needed("relabel", 2.5, (_3D, _1D, _2D, _2D, _3D, _1D, _1D, _3D)),
-    "fit_quantiles": Needed("quantile", 2.4, (_2D, _2D, _3D, _1D, _1D, types.boolean)),
+    "fit_tobit": Needed("tobit", 3.8, (_2D, _2D, _NONE, _INT, _2D, _3D, _INTS, _1D, _1D, _FLOAT, _INT, _2D)),
+    "relabel": Needed("relabel", 3.3, (_3D, _1D, _2D, _2D, _3D, _1D, _1D, _3D)),
+    "fit_quantiles": Needed("quantile", 2.2, (_2D, _2D, _3D, _1D, _1D, types.boolean)),
     "invert_gehan": Needed("gehan", 1.3, (_2D, _2D, _1D, _2D, _FLOAT)),
     "fit_logistic": Needed("logistic", 1.2, (_2D, _2D, _3D, _FLOAT, _2D, _FLOAT)),
-    "fit_quasi": Needed("quasi", 1.1, (_2D, _1D, _2D, _3D, _INT, _NONE, _INT, _FLOAT)),
+    "fit_quasi": Needed("quasi", 1.2, (_2D, _1D, _2D, _3D, _INT, _NONE, _INT, _FLOAT)),
     "residualise": Needed("residuals", 0.9, (_2D, _2D, _2D, _3D)),
-    "rank_above_zeros": Needed("ranks", 0.2, (_2D, _INTS_2D)),
+    "rank_above_zeros": Needed("ranks", 0.3, (_2D, _INTS_2D)),
 }
 _HEAD_START = 1.5  # the seconds that the main process spends on imports, beyond a helper's
 

@@ -3,7 +3,7 @@
 import math
 
 from skda._arrays import Floats
-from skda._kernels.jit import inline, small
+from skda._kernels.jit import early_inline, inline, small
 
 
 @inline
@@ -18,7 +18,7 @@ def copy(source: Floats, out: Floats) -> None:
         out[i] = source[i]
 
 
-@inline
+@early_inline
 def add(scale: float, source: Floats, out: Floats) -> None:
     for i in range(len(source)):
         out[i] += scale * source[i]
