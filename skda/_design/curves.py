@@ -21,6 +21,7 @@ LABEL_RIDGE = 0.01
 # that costs each covariate 0.3% of the information on average.
 _LEVEL_PER_UNIT, _HIGHEST_LEVEL = 1 / 4000, 0.1
 _SAMPLES_PER_COLUMN = 8
+_EVIDENT = 3.0  # standard errors
 
 
 def spline_rows(values: Floats) -> Floats:
@@ -57,8 +58,8 @@ def _pvalue_of_number(x: Floats, basis: Floats, wider: Floats) -> float:
     return float(fdtrc(gained, left, (before / after - 1) * left / gained))
 
 
-def curve_followed(design: Design, basis: Floats, rows: Floats) -> Floats:
-    """What to adjust for beyond `basis`: nothing, unless `rows` explain x beyond chance.
+def curve_followed(design: Design, basis: Floats, rows: Floats, confounds: bool = False) -> Floats:
+    """What to adjust for beyond `basis`: nothing, unless `rows` explain x or their covariate `confounds`.
 
     Between units that is the one curve that x follows, which leaves x as free of all `rows`.
     """
@@ -72,22 +73,28 @@ def curve_followed(design: Design, basis: Floats, rows: Floats) -> Floats:
     if design.within:
         return rows if _pvalue_within(design, basis, wider) < level else rows[:0]
     x = np.rint((x - x.min()) / np.ptp(x)) if design.binary else x
-    if (_pvalue_of_label if design.binary else _pvalue_of_number)(x, basis, wider) >= level:
+    if not confounds and (_pvalue_of_label if design.binary else _pvalue_of_number)(x, basis, wider) >= level:
         return rows[:0]
     coef = _fit_label(x, wider)[0] if design.binary else wider @ x
     added = wider[len(basis) :]
     return np.linalg.lstsq(added @ of_units.T, coef[len(basis) :])[0][None] @ rows
 
 
+def _confounds(design: Design, values: Floats) -> bool:
+    """Whether x evidently rises or falls with `values`. Little then suggests that it does so in a line."""
+    x, z = (means - means.mean() for means in design.units.means(np.stack([design.x, values])))
+    return bool(len(x) * (x @ z) ** 2 > _EVIDENT**2 * (x @ x) * (z @ z))
+
+
 def with_curves(design: Design) -> Design:
-    """Curve any covariate whose curve x follows, and always the time in a tested group × time."""
+    """Curve any covariate that x follows, and always the time in a tested group × time."""
     curves: dict[str, Floats] = {}
     basis = design.basis()
     for name in design.adjusted_for():
         if name in design.numeric_terms and not is_binary(design.terms[name][0]):
             rows = spline_rows(design.terms[name][0])
             if not (name in design.factors and design.within):
-                rows = curve_followed(design, basis, rows)
+                rows = curve_followed(design, basis, rows, _confounds(design, design.terms[name][0]))
             wider = extend_basis(basis, rows)
             if len(basis) < len(wider) < len(design.x) - 2 and not spans(wider, design.x):
                 curves[name], basis = rows, wider

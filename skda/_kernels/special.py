@@ -62,7 +62,7 @@ def sum_of_logs(values: Floats) -> float:
         block, product = values[first : first + 1000], 1.0
         for i in range(len(block)):
             bits = np.float64(block[i]).view(np.int64)
-            exponents += bits >> 52
+            exponents += int(bits >> 52)
             product *= np.int64(bits & (2**52 - 1) | 1023 << 52).view(np.float64)
         total += math.log(product)
     return total + exponents * math.log(2.0)

@@ -65,6 +65,12 @@ def curved_confounder(rng):
     return sparse_counts(rng, -np.minimum(z**2, 3)), {"x": x, "z": z}, {"covariates": ["z"]}
 
 
+def confounder_with_a_threshold(rng):
+    z = rng.normal(size=N)
+    x = rng.random(N) < np.where(z > 0, 0.8, 0.2)
+    return sparse_counts(rng, -2.0 * (z > 0)), {"x": x, "z": z}, {"covariates": ["z"]}
+
+
 def early_dropout(rng):
     subject, visit = np.divmod(np.arange(36 * 5), 5)
     time = (visit + rng.random(len(visit))) * np.where(subject % 2, 0.3, 1)
@@ -84,7 +90,8 @@ def visited_once(cases):
 
 DESIGNS = [
     numbered_batches, shares_of_unequal_depth, depth_that_varies_more, unbalanced_product, spread_by_site,
-    two_main_effects, curved_confounder, early_dropout, visited_once(10), visited_once(20),
+    two_main_effects, curved_confounder, confounder_with_a_threshold, early_dropout,
+    visited_once(10), visited_once(20),
 ]  # fmt: skip
 
 
@@ -130,6 +137,7 @@ def test_a_forced_slope_does_not_adjust_for_batches():
         (unbalanced_product, "each factor of the interaction"),
         (early_dropout, "sign flips"),
         (curved_confounder, "z was fitted as a curve"),
+        (confounder_with_a_threshold, "z was fitted as a curve"),
         (shares_of_unequal_depth, "inferred from each sample's smallest shares"),
         (depth_that_varies_more, "Log depth was adjusted for, as a curve"),
     ],
