@@ -82,7 +82,7 @@ def curve_followed(design: Design, basis: Floats, rows: Floats, confounds: bool 
 
 def _confounds(design: Design, values: Floats) -> bool:
     """Whether x evidently rises or falls with `values`. Little then suggests that it does so in a line."""
-    x, z = (means - means.mean() for means in design.units.means(np.stack([design.x, values])))
+    x, z = (means - means.mean() for means in design.units.means(np.stack([design.centred, values])))
     return bool(len(x) * (x @ z) ** 2 > _EVIDENT**2 * (x @ x) * (z @ z))
 
 

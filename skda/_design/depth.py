@@ -97,7 +97,7 @@ def plan_depth(design: Design) -> DepthPlan:
     thinning = _choose_thinning(design)
     if thinning is Thinning.NONE:
         return DepthPlan(with_depth_rows(design))
-    scale, x, free = design.scale, design.x - design.x.mean(), residual(design.basis(), design.x)
+    scale, x, free = design.scale, design.centred, residual(design.basis(), design.x)
     in_depth, in_divisor, in_total = np.log([scale.depth, scale.divisor, scale.total]) @ free / (free @ free)
     # Reads of an unchanged taxon are in proportion to depth × divisor / total.
     surplus = (in_depth + in_divisor - in_total) * x

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Bools, Floats, Ints
-from skda._design.basis import extend_basis, indicators, is_binary, span_of
+from skda._design.basis import extend_basis, indicators, is_binary, residual, span_of
 from skda._design.scale import Scale
 from skda._design.units import Units
 
@@ -53,13 +53,19 @@ class Design:
 
     @cached_property
     def within(self) -> bool:
-        """Whether x changes within any subject."""
-        return self.units.changes(self.x)
+        """Whether x, or a factor of it, changes within any subject: a product is 0 at a reference level."""
+        factors = (row for name in self.factors for row in self.terms[name])
+        return any(map(self.units.changes, (self.x, *factors)))
 
     @cached_property
     def binary(self) -> bool:
         """Whether x is a label that could have fallen otherwise, unlike a product of two."""
         return not self.factors and is_binary(self.x)
+
+    @cached_property
+    def centred(self) -> Floats:
+        """x less its mean, or a product less its main effects: the same whichever levels are references."""
+        return residual(self.basis((), depth=False), self.x) if self.factors else self.x - self.x.mean()
 
     @property
     def any_fit_will_do(self) -> bool:

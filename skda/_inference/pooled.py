@@ -196,7 +196,7 @@ class PooledSigns(Pooled):
     def __init__(self, design: Design) -> None:
         super().__init__(design)
         n, change = len(design.x), self.units.centred(design.x)
-        h = residual(span_of(self.units.centred(self.basis[1:]), n), change) / change.std()
+        h = residual(span_of(self.units.centred(self.basis[1:]), n), change) / (change.std() or 1.0)
         size = np.sqrt(self.units.totals(h**2))
         changing = size > 1e-6
         self.x = size[changing]

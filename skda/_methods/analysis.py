@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from skda._arrays import Floats
 from skda._design.comparisons import Comparison, Question
@@ -169,9 +170,10 @@ def any_difference(directions: list[Findings], contrasts: Mapping[str, Findings]
     size = len(directions[0].pvalue)
     places = np.arange(size * len(directions)).reshape(-1, size)
     stacked = gather(zip(places, directions, strict=True), places.size)
-    strongest = stacked.select(
-        np.nan_to_num(stacked.pvalue[places], nan=2.0).argmin(axis=0) * size + places[0]
-    )
+    # Where no level was tested, the reason given must not depend on their order.
+    reasons = pd.factorize(stacked.status, sort=True)[0]
+    order = np.where(np.isnan(stacked.pvalue), 2.0 + reasons, stacked.pvalue)
+    strongest = stacked.select(order[places].argmin(axis=0) * size + places[0])
     with np.errstate(all="ignore"):
         pvalue = simes(stacked.pvalue[places.T])
         components = {

@@ -3,7 +3,6 @@
 import numpy as np
 
 from skda._arrays import Floats
-from skda._design.basis import residual
 from skda._design.taxa import Taxa
 from skda._inference.intervals import CRITICAL, Estimate, estimated
 from skda._inference.regressor import Regressor
@@ -34,8 +33,7 @@ def censored_logs(taxa: Taxa, total: Floats) -> Floats:
 def estimate_fold_change(regressor: Regressor, taxa: Taxa, z: Floats) -> Estimate:
     """The shift of log abundance per unit of x that leaves no association in ranks, with its test `z`."""
     design, instrument = regressor.design, regressor.instrument(None, taxa.own)
-    # Without its main effects, a product is the same whichever levels are the references.
-    x = residual(design.basis((), depth=False), design.x) if design.factors else design.x - design.x.mean()
+    x = design.centred
     shifts, scores = invert_gehan(
         censored_logs(taxa, design.scale.total), taxa.seen, x / x.std(), instrument.values, CRITICAL
     )

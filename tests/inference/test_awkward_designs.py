@@ -118,6 +118,31 @@ def test_a_product_is_tested_where_strata_determine_one_factor():
     assert tester.get_support().sum() > TAXA / 4
 
 
+def product_with_one_group_seen_once(rng):
+    subject = np.repeat(np.arange(40), np.where(np.arange(40) < 20, 1, 4))
+    columns = {"a": np.where(subject < 20, "u", "v"), "b": rng.random(len(subject)), "subject": subject}
+    return sparse_counts(rng, subject=subject), columns, {"subject": "subject"}
+
+
+def product_that_depth_follows(rng):
+    a, b = np.arange(N) % 2, rng.random(N)
+    depth = np.rint(rng.lognormal(9.5 + 3 * (a - 0.5) * (b - 0.5), 0.05))
+    return sparse_counts(rng, depth=depth), {"a": np.where(a, "u", "v"), "b": b}, {}
+
+
+@pytest.mark.parametrize("make", [product_with_one_group_seen_once, product_that_depth_follows])
+def test_a_products_reference_changes_only_the_sign(make):
+    counts, columns, options = make(np.random.default_rng(0))
+    first, second = (
+        MultiTaxonTester(variable="a:b", reference=level, **options)
+        .fit(counts, metadata=pd.DataFrame(columns))
+        .test()
+        for level in "uv"
+    )
+    np.testing.assert_allclose(first["pvalue"], second["pvalue"], rtol=1e-4)
+    np.testing.assert_allclose(first["effect"], -second["effect"], atol=1e-4)
+
+
 def test_a_forced_slope_does_not_adjust_for_batches():
     counts, columns, _ = numbered_batches(np.random.default_rng(0))
     as_number, as_factor, as_slope = (

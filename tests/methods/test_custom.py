@@ -36,7 +36,7 @@ def test_scores_get_depth_handling_and_come_in_batches():
         return {"found": batch.reads > 0}
 
     tester = MultiTaxonTester(ScoreTester(scores=found), depth=depth).fit(counts, x)
-    assert np.mean(stats.ttest_ind(counts[x == 0] > 0, counts[x == 1] > 0).pvalue < 0.05) > 0.5
+    assert np.mean(stats.ttest_ind(np.sign(counts[x == 0]), np.sign(counts[x == 1])).pvalue < 0.05) > 0.5
     assert np.nanmean(tester.pvalues_ < 0.05) < 0.08
     assert min(sizes) > 50
 
