@@ -3,15 +3,18 @@
 import warnings
 from importlib.util import find_spec
 
+import numpy as np
 from scipy.stats import mannwhitneyu
 from tables import print_table
 
 from .clock import in_turn
 from .peers import ancombc
+from .workloads import Workload
 
 NOTE = (
     "The study's samples, drawn with replacement where it has too few. skda and `ancombc` adjust for the "
     "covariates. Wilcoxon is `scipy.stats.mannwhitneyu` on shares that are already split into two groups. "
+    "Taxa that differ take longer, and copies of samples make nearly all differ. "
     "A ratio over 1 means that skda is slower."
 )
 
@@ -23,8 +26,17 @@ def report(study, args):
     with warnings.catch_warnings(action="ignore"):
         for call in calls(whole.resample(150)).values():
             call()
-        rows = [measure(whole.resample(n), args.repeats) for n in (150, 1000, 8000)]
+        rows = [
+            {"Labels": labels} | measure(relabel(whole.resample(n)), args.repeats)
+            for n in (150, 1000, 8000)
+            for labels, relabel in (("real", lambda workload: workload), ("shuffled", shuffled))
+        ]
     print_table(f"The default test on {whole.n_taxa:,} taxa", rows, NOTE)
+
+
+def shuffled(workload):
+    x = np.random.default_rng(0).permutation(workload.metadata["x"])
+    return Workload(workload.counts, workload.metadata.assign(x=x))
 
 
 def calls(workload):
