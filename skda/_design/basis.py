@@ -11,7 +11,7 @@ def extend_basis(basis: Floats, rows: Iterable[Floats]) -> Floats:
     """Add what is new in `rows` to orthogonal rows of mean square 1, whatever their units and offsets."""
     n = basis.shape[1]
     for row in rows:
-        centred = row - row.mean()
+        centred = row - row.sum() / n
         rest = centred - (basis @ centred / n) @ basis
         rest -= (basis @ rest / n) @ basis
         norm = rest @ rest

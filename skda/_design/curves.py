@@ -27,7 +27,8 @@ _EVIDENT = 3.0  # standard errors
 def spline_rows(values: Floats) -> Floats:
     """What a cubic spline with knots at the tertiles adds to a slope, or the first powers for few samples."""
     z = (values - values.mean()) / (values.std() + 1e-300)
-    beyond = np.maximum(z - np.quantile(z, [[1 / 3], [2 / 3]]), 0)
+    tertiles = np.interp([1, 2], np.arange(len(z)) * 3 / (len(z) - 1), np.sort(z))
+    beyond = np.maximum(z - tertiles[:, None], 0)
     columns = len(values) // _SAMPLES_PER_COLUMN
     return np.vstack([z**2, z**3, beyond**3])[: 4 if columns >= 5 else 2 if columns >= 3 else 1]
 
@@ -82,7 +83,7 @@ def curve_followed(design: Design, basis: Floats, rows: Floats, confounds: bool 
 
 def _confounds(design: Design, values: Floats) -> bool:
     """Whether x evidently rises or falls with `values`. Little then suggests that it does so in a line."""
-    x, z = (means - means.mean() for means in design.units.means(np.stack([design.centred, values])))
+    x, z = (means - means.mean() for means in map(design.units.means, (design.centred, values)))
     return bool(len(x) * (x @ z) ** 2 > _EVIDENT**2 * (x @ x) * (z @ z))
 
 

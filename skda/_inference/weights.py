@@ -55,6 +55,8 @@ def learn_weights(z: Floats, prior: Floats, signed: Bools) -> Weights:
     The `signed` components, which rise with abundance, learn their direction together.
     """
     prior = prior / prior.sum()
+    if len(z) == 1:
+        return Weights(prior[None], np.full(z.shape, 0.5))
     changed = _changed_by(z, prior)
     others = np.maximum(changed.sum(axis=0) - changed, 0)
     sides = np.where(signed[:, None], others[:, signed].sum(axis=1, keepdims=True), others) + PRIOR_TAXA / 2
