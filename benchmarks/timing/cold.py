@@ -14,7 +14,7 @@ def report(study, args):
     root = Path(__file__).parents[2]
     commands = {
         "`skda compile`": ["-m", "skda", "compile"],
-        "`pytest -q`": ["-m", "pytest", "-q", *(["skda/tl.py"] if args.quick else [])],
+        "`pytest -q -n 2`": ["-m", "pytest", "-q", "-n", "2", *(["skda/tl.py"] if args.quick else [])],
     }
     rows = []
     for name, command in commands.items():
