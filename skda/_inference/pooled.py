@@ -99,7 +99,8 @@ class Pooled(NullModel):
         return drawn
 
     def _free(self, values: Floats) -> Floats:
-        return values - values @ self.rows.T @ self.rows
+        fitted = values @ self.rows.T @ self.rows
+        return np.subtract(values, fitted, out=fitted)
 
     def settle(self, scored: Scored) -> Floats:
         assert scored.pending is not None
@@ -113,6 +114,7 @@ class Pooled(NullModel):
             used = np.einsum("tg,tg->t", values, values) > 1e-12
             if used.any():
                 z[used, k] = self._pool(values[used], own[used])
+            del values
         return z * scored.z
 
     def _pool(self, values: Floats, own: Floats) -> Floats:
@@ -142,7 +144,8 @@ class Pooled(NullModel):
 
 def _less(values: Floats, rows: Floats) -> Floats:
     """Each taxon's values without their part along its own orthonormal rows."""
-    return values - np.einsum("tj,tjg->tg", np.einsum("tjg,tg->tj", rows, values), rows)
+    along = np.einsum("tj,tjg->tg", np.einsum("tjg,tg->tj", rows, values), rows)
+    return np.subtract(values, along, out=along)
 
 
 def _normalised(rows: Floats) -> Floats:
