@@ -1,10 +1,10 @@
 """Covariates as orthogonal rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from skda._arrays import Floats
+from skda._arrays import Floats, Ints
 
 
 def extend_basis(basis: Floats, rows: Iterable[Floats]) -> Floats:
@@ -39,15 +39,15 @@ def is_binary(row: Floats) -> bool:
     return bool((np.minimum(row - low, high - row) <= 1e-9 * (high - low)).all())
 
 
-def indicators(rows: Floats) -> Floats:
+def indicators(rows: Floats | Sequence[np.ndarray]) -> Floats:
     """A row of 0 and 1 per distinct column."""
     cells = cells_of(rows)
     return (cells == np.arange(cells.max() + 1)[:, None]) * 1.0
 
 
-def cells_of(rows: Floats) -> np.ndarray:
+def cells_of(rows: Floats | Sequence[np.ndarray]) -> Ints:
     """A code per distinct column."""
-    codes = np.zeros(rows.shape[1], np.int64)
+    codes = np.zeros(len(rows[0]), np.int64)
     for row in rows:
         codes = np.unique(codes * len(codes) + np.unique(row, return_inverse=True)[1], return_inverse=True)[1]
     return codes

@@ -17,7 +17,7 @@ from skda._inputs.labels import (
     text_factor,
 )
 from skda._inputs.messages import listed, warn
-from skda._inputs.missing import UNKNOWN, is_missing_number, missing_labels, number_codes
+from skda._inputs.missing import is_missing_number, missing_labels, missing_or_unknown, number_codes
 from skda._inputs.numerals import FEW_LEVELS, Doubt, quantities, to_floats
 from skda._spelling import option
 
@@ -130,7 +130,7 @@ def _check_numbered_groups(name: str, counts: dict[str, int]) -> None:
 def _groups(name: str, factor: pd.Categorical) -> pd.Categorical:
     """A factor without codes for missing, and with one spelling of each label."""
     counts = level_counts(factor)
-    missing = missing_labels(counts) | set(filter(UNKNOWN.fullmatch, counts))
+    missing = missing_or_unknown(counts)
     merged = other_spellings({text: count for text, count in counts.items() if text not in missing})
     if merged:
         alike = listed(sorted({*merged, *merged.values()}))

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skda._arrays import Floats, Ints
+from skda._arrays import Ints
+from skda._design.basis import cells_of
 from skda._inputs.arguments import per_sample
 from skda._inputs.coding import MOST_LEVELS
 from skda._inputs.labels import read_subjects
@@ -25,11 +26,7 @@ Factors = Mapping[str, pd.Categorical]
 
 def joint_codes(columns: Sequence[Any]) -> Ints:
     """A code for each combination of values."""
-    codes = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        own = np.unique(getattr(column, "codes", column), return_inverse=True)[1]
-        codes = np.unique(codes * (own.max() + 1) + own, return_inverse=True)[1]
-    return codes
+    return cells_of([getattr(column, "codes", column) for column in columns])
 
 
 def varies_in(values: Any, codes: Ints) -> np.ndarray:
@@ -117,12 +114,6 @@ def _are_matched_sets(strata: Ints, subjects: Ints | None, tested: Sequence[Any]
     cells = joint_codes(tested)
     shares = (np.bincount(strata, cells == k) / sizes for k in range(cells.max() + 1))
     return all(np.ptp(share) < 1e-9 for share in shares)
-
-
-def indicators(name: str, codes: Ints) -> tuple[Floats, list[str]]:
-    """The rows of the strata as a term, and their labels."""
-    others = np.arange(1, codes.max() + 1)
-    return (codes == others[:, None]) * 1.0, [f"{name}[stratum {k}]" for k in others]
 
 
 def column_names(value: Any, frame: pd.DataFrame) -> list[str] | None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skda._inputs.messages import listed
-from skda._inputs.missing import UNKNOWN, missing_labels, number_codes
+from skda._inputs.missing import missing_or_unknown, number_codes
 from skda._inputs.numerals import FEW_LEVELS, Doubt
 
 _AS_WRITTEN = "levels as written"
@@ -106,7 +106,7 @@ def read_subjects(column: pd.Series) -> pd.Categorical:
     """
     factor = text_factor(column)
     counts = level_counts(factor)
-    missing = missing_labels(counts) | set(filter(UNKNOWN.fullmatch, counts))
+    missing = missing_or_unknown(counts)
     if len(counts) > FEW_LEVELS or any(map(str.isdigit, "".join(counts.keys() - missing))):
         # Among IDs these name nobody, though a stratum may be called "none" or "-".
         missing |= {text for text in counts if text.lower() == "none" or not text.strip("-–—")}

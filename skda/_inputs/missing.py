@@ -50,6 +50,11 @@ def missing_labels(counts: Mapping[str, int]) -> set[str]:
     return missing if has_plus or is_common or len(others) < 2 else missing | dashes
 
 
+def missing_or_unknown(counts: Mapping[str, int]) -> set[str]:
+    """Those labels, and words such as "unknown", which a file keeps but an analysis takes for no group."""
+    return missing_labels(counts) | set(filter(UNKNOWN.fullmatch, counts))
+
+
 class NumberCodes(NamedTuple):
     """Values that can only mean "missing", as a BMI of -999, and ones that may, as an age of 999."""
 

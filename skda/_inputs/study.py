@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from skda._arrays import Bools, Floats
+from skda._design.basis import indicators
 from skda._design.comparisons import (
     Comparison,
     Question,
@@ -21,7 +22,7 @@ from skda._inputs import checks
 from skda._inputs.coding import Coding, label
 from skda._inputs.contrasts import REFERENCE, TREND, Contrast, Contrasts, Request
 from skda._inputs.description import DesignSummary
-from skda._inputs.grouping import indicators, varies_in
+from skda._inputs.grouping import varies_in
 from skda._inputs.messages import listed, warn
 from skda._inputs.model import Model
 from skda._inputs.numbered import numbered_factor
@@ -92,7 +93,8 @@ class Study:
             f"Samples were compared only within the {codes.max() + 1} strata of {name}."
         )
         name += " (strata)" * (name in (design.name, *design.margins))
-        rows, labels = indicators(name, codes)
+        rows = indicators([codes])[1:]
+        labels = [f"{name}[stratum {k}]" for k in range(1, len(rows) + 1)]
         return replace(
             design,
             terms={**design.terms, name: rows},

@@ -14,7 +14,7 @@ from skda._inference.intervals import tested
 from skda._inference.null_model import NullModel, Scores
 from skda._inference.weights import Weights, learn_weights
 from skda._methods.direction import find_direction
-from skda._methods.findings import Findings, judged, untested
+from skda._methods.findings import OK, Findings, judged, untested
 from skda._methods.method import Method
 from skda._scores.fold_change import bound_side, estimate_fold_change
 from skda._scores.rank import RANK
@@ -38,7 +38,7 @@ class Combined(Method):
 
     def _findings(self, taxa: Taxa, z: Mapping[str, Floats], effects: bool) -> Findings:
         """What there is before the components are combined."""
-        regressor, findings = self.null.regressor, untested("ok", len(taxa))
+        regressor, findings = self.null.regressor, untested(OK, len(taxa))
         findings = replace(findings, components={name: tested(deviates) for name, deviates in z.items()})
         if not effects:
             return replace(findings, main=tested(z[RANK]))

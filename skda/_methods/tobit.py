@@ -10,7 +10,7 @@ from skda._arrays import Floats
 from skda._design.design import Design
 from skda._design.taxa import Taxa
 from skda._inference.choose import choose_null
-from skda._inference.combine import SMALLEST
+from skda._inference.combine import SMALLEST, two_sided
 from skda._inference.intervals import estimated, tested
 from skda._inference.null_model import NullModel, Scores
 from skda._inference.regressor import Regressor
@@ -151,7 +151,7 @@ class Tobit(Method):
         return judged(findings, converged)
 
     def _pvalue(self, z: Floats, correlation: Floats | float, enough: np.ndarray) -> Floats:
-        alone = tested(z).pvalue
+        alone = two_sided(z)
         if not self.mixture or self.hypothesis == PRESENCE:
             return alone[-1]
         if self.hypothesis == ABUNDANCE:

@@ -9,7 +9,7 @@ from skda._arrays import Floats
 from skda._design.design import Design
 from skda._design.taxa import Taxa
 from skda._inference.choose import choose_null
-from skda._inference.combine import min_p, truncated_cauchy
+from skda._inference.combine import min_p, truncated_cauchy, two_sided
 from skda._inference.intervals import Estimate, tested
 from skda._inference.null_model import Scored, Scores
 from skda._methods.direction import find_direction
@@ -92,7 +92,7 @@ class ZINQL(Method):
         return fit.estimate(self.presence.regressor, z) if effects else tested(z)
 
     def _combine(self, taxa: Taxa, presence: Estimate, quantiles: Scored) -> Floats:
-        pvalues = tested(quantiles.z).pvalue
+        pvalues = two_sided(quantiles.z)
         if not self.published:
             # A quantile with hardly a sample beyond it cannot give a small p-value, and would only dilute.
             spare = taxa.n_seen[:, None] - len(self.abundance.basis)

@@ -17,11 +17,10 @@ from skda._methods.analysis import Account, Answer, any_difference
 from skda._methods.direction import DOWN, UP, find_direction
 from skda._methods.findings import ABSENT, OK, Findings, gather, judged, untested
 from skda._methods.method import Method
+from skda._multi.outcome import Columns
 from skda._multi.pooling import heterogeneity, pool_effects, sum_deviates
 from skda._scores.magnitude import POOLED_WEIGHTS
 from skda._scores.presence import PRESENCE
-
-Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from skda._inputs.arguments import amounts, find_taxa, per_sample, table_metadata
 from skda._inputs.columns import interpreted, read_column
 from skda._inputs.measures import scale_of
+from skda._inputs.ranks import annotations_of
 from skda._inputs.table import Table
 from skda._inputs.times import read_times
 from skda._multi.tester import MultiTaxonTester
@@ -87,7 +88,7 @@ def read_abundance(
     values = next(table.chunks(np.arange(table.n), position, 1))[0]
     scale = scale_of(table, amounts(depth, frame, "depth"))
     shares = values / np.where(scale.empty, np.nan, scale.divisor / scale.to_reads)
-    annotations = data.var if isinstance(data, AnnData) else pd.DataFrame(index=table.taxa)
+    annotations = annotations_of(data, table, None)
     return Abundance(short_names(annotations.iloc[position])[0], _UNITS["total"], shares, frame, {})
 
 
