@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import skda
 
-STORED = Path(__file__).parents[1] / "stored"
+STORED = Path(__file__).parents[1] / "stored" / "1"
 UNIT = "log ratio of median abundance where present"
 
 
