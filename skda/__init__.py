@@ -10,8 +10,8 @@ _SUBMODULES = ("datasets", "io", "pl", "pp", "report", "tl")
 _HOMES = {
     "AssociationResult": "_estimators.result",
     "CalibrationReport": "_multi.reshuffle",
-    "DesignSummary": "_inputs.description",
-    "DesignWarning": "_inputs.messages",
+    "DesignSummary": "_inputs.model.description",
+    "DesignWarning": "_messages",
     "FlexibleQuasiLikelihood": "_estimators.quasi",
     "JointMixtureTobit": "_estimators.tobit",
     "MultiTaxonTester": "_multi.tester",
@@ -37,8 +37,8 @@ if TYPE_CHECKING:
     from skda._estimators.result import AssociationResult as AssociationResult
     from skda._estimators.tobit import JointMixtureTobit as JointMixtureTobit
     from skda._estimators.zinql import ZINQLTester as ZINQLTester
-    from skda._inputs.description import DesignSummary as DesignSummary
-    from skda._inputs.messages import DesignWarning as DesignWarning
+    from skda._inputs.model.description import DesignSummary as DesignSummary
+    from skda._messages import DesignWarning as DesignWarning
     from skda._methods.custom import TaxonBatch as TaxonBatch
     from skda._multi.reshuffle import CalibrationReport as CalibrationReport
     from skda._multi.reshuffle import check_calibration as check_calibration

@@ -11,6 +11,7 @@ import skda
 ROOT = Path(skda.__file__).parent
 LAYERS = [
     ["_arrays", "_spelling"],
+    ["_messages"],
     ["_kernels"],
     ["_design"],
     ["_inference"],

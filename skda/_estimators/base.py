@@ -14,16 +14,16 @@ from skda._arrays import Floats
 from skda._design.design import Design
 from skda._estimators.result import AssociationResult
 from skda._inference.intervals import INTERVAL_COLUMNS, Estimate
-from skda._inputs.arguments import as_frame, is_labelled, match_each_other, read_taxon
-from skda._inputs.contrasts import ANY_LEVEL, find_contrast
-from skda._inputs.grouping import read_grouping
-from skda._inputs.measures import summarise_groups
-from skda._inputs.messages import listed
-from skda._inputs.model import Model, find_references, read_variable
-from skda._inputs.samples import Samples
-from skda._inputs.study import Study
-from skda._inputs.table import Table
-from skda._inputs.terms import Term
+from skda._inputs.model.arguments import as_frame, is_labelled, match_each_other, read_taxon
+from skda._inputs.model.contrasts import ANY_LEVEL, find_contrast
+from skda._inputs.model.grouping import read_grouping
+from skda._inputs.model.model import Model, find_references, read_variable
+from skda._inputs.model.samples import Samples
+from skda._inputs.model.study import Study
+from skda._inputs.model.terms import Term
+from skda._inputs.table.measures import summarise_groups
+from skda._inputs.table.values import Table
+from skda._messages import listed
 from skda._methods.analysis import Analysis
 from skda._methods.method import Method
 from skda._scores import fold_change

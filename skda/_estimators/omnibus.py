@@ -6,7 +6,7 @@ from typing import Any
 from skda._design.design import Design
 from skda._estimators.base import TaxonEstimator
 from skda._estimators.parameters import check_weights, documented
-from skda._inputs.model import Model
+from skda._inputs.model.model import Model
 from skda._methods.method import Method
 from skda._methods.omnibus import COMPONENTS, Omnibus
 

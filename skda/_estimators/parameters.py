@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
-from skda._inputs.messages import check_choice
+from skda._messages import check_choice
 from skda._spelling import option
 
 _T = TypeVar("_T", bound=type)

@@ -17,9 +17,16 @@ from skda._design.design import Design
 from skda._estimators.base import TaxonEstimator, header
 from skda._estimators.parameters import check_number, documented, is_published
 from skda._inference.intervals import INTERVAL_COLUMNS, estimated
-from skda._inputs.arguments import amounts, as_frame, is_labelled, match_each_other, per_sample, read_taxon
-from skda._inputs.model import Model
-from skda._inputs.study import Study
+from skda._inputs.model.arguments import (
+    amounts,
+    as_frame,
+    is_labelled,
+    match_each_other,
+    per_sample,
+    read_taxon,
+)
+from skda._inputs.model.model import Model
+from skda._inputs.model.study import Study
 from skda._methods.method import Method
 from skda._methods.quasi import Quasi, regress
 from skda._scores.quasi import QuasiSettings

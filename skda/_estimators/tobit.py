@@ -12,9 +12,9 @@ from skda._design.design import Design
 from skda._design.taxa import Taxa, no_rows
 from skda._estimators.base import TaxonEstimator
 from skda._estimators.parameters import check_number, documented, is_published
-from skda._inputs.messages import check_choice
-from skda._inputs.model import Model
-from skda._inputs.study import Study
+from skda._inputs.model.model import Model
+from skda._inputs.model.study import Study
+from skda._messages import check_choice
 from skda._methods.tobit import HYPOTHESES, Tobit
 
 

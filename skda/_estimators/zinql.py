@@ -9,8 +9,8 @@ from sklearn.utils import check_random_state
 from skda._design.design import Design, fixed_uniform
 from skda._estimators.base import TaxonEstimator
 from skda._estimators.parameters import check_number, documented, is_published
-from skda._inputs.messages import check_choice
-from skda._inputs.model import Model
+from skda._inputs.model.model import Model
+from skda._messages import check_choice
 from skda._methods.method import Method
 from skda._methods.zinql import ZINQL
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skda._inputs.messages import check_unique, listed, warn
+from skda._messages import check_unique, listed, warn
 
 
 def _explain_mismatch(samples: pd.Index, labels: pd.Index, taxa: pd.Index | None, what: str) -> str:

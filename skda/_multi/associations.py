@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from skda._inputs.contrasts import Contrast
+from skda._inputs.model.contrasts import Contrast
 from skda._multi.correction import correct
 from skda._multi.outcome import Columns, Outcome, as_frame
 

@@ -5,7 +5,7 @@ from scipy.stats import false_discovery_control, rankdata
 
 from skda._arrays import Bools, Floats
 from skda._inference.weights import PRIOR_TAXA
-from skda._inputs.messages import check_choice
+from skda._messages import check_choice
 
 PLAIN, WEIGHTED = "fdr_bh", "fdr_weighted"
 _BANDWIDTH, _BINS = 0.2, 50

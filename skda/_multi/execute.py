@@ -13,10 +13,10 @@ from skda._arrays import Floats
 from skda._design.design import Design
 from skda._estimators.base import TaxonEstimator
 from skda._estimators.external import External
-from skda._inputs.companions import Companion
-from skda._inputs.measures import GroupSummary, group_columns, summarise_groups
-from skda._inputs.study import Study
-from skda._inputs.table import Table
+from skda._inputs.model.study import Study
+from skda._inputs.table.companions import Companion
+from skda._inputs.table.measures import GroupSummary, group_columns, summarise_groups
+from skda._inputs.table.values import Table
 from skda._methods.analysis import Analysis, Answer
 from skda._methods.findings import ABSENT, RARE, SPIKE_IN
 from skda._methods.method import Method

@@ -8,10 +8,10 @@ import pandas as pd
 from sklearn import config_context
 
 from skda._arrays import Bools, Floats
-from skda._inputs.coding import label
-from skda._inputs.messages import listed
-from skda._inputs.table import Table
-from skda._inputs.variables import find_variable
+from skda._inputs.model.coding import label
+from skda._inputs.model.variables import find_variable
+from skda._inputs.table.values import Table
+from skda._messages import listed
 from skda._multi.correction import correct
 from skda._multi.outcome import Outcome
 from skda._multi.plan import Inquiry, Plan

@@ -9,12 +9,12 @@ import pandas as pd
 
 from skda._arrays import Bools, Ints
 from skda._design.scale import NORMALIZATIONS, Scale
-from skda._inputs.arguments import amounts, find_taxa
 from skda._inputs.ids import id_strings
-from skda._inputs.measures import scale_of
-from skda._inputs.messages import check_choice
-from skda._inputs.study import Study
-from skda._inputs.table import Table
+from skda._inputs.model.arguments import amounts, find_taxa
+from skda._inputs.model.study import Study
+from skda._inputs.table.measures import scale_of
+from skda._inputs.table.values import Table
+from skda._messages import check_choice
 from skda._methods.reference import FEWEST_CANDIDATES, find_reference
 from skda._spelling import option
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from skda._inference.intervals import INTERVAL_COLUMNS
-from skda._inputs.contrasts import ANY_LEVEL, Contrast, find_contrast
-from skda._inputs.description import DesignSummary
-from skda._inputs.messages import warn
+from skda._inputs.model.contrasts import ANY_LEVEL, Contrast, find_contrast
+from skda._inputs.model.description import DesignSummary
+from skda._messages import warn
 from skda._methods.analysis import Answer
 from skda._methods.findings import OK
 from skda._multi.correction import correct

@@ -9,19 +9,19 @@ import pandas as pd
 from skda._arrays import Bools
 from skda._design.comparisons import Question
 from skda._estimators.base import TaxonEstimator
-from skda._inputs.arguments import table_metadata
-from skda._inputs.baseline import read_baseline
-from skda._inputs.companions import read_companions
-from skda._inputs.grouping import Grouping, read_grouping, varies_in
-from skda._inputs.measures import fingerprints
-from skda._inputs.messages import check_choice, listed, warn
-from skda._inputs.model import Model, Variable, find_references
-from skda._inputs.repeats import refuse_unnamed_subjects
-from skda._inputs.samples import Samples
-from skda._inputs.study import Study
-from skda._inputs.table import Table
-from skda._inputs.terms import find_column
-from skda._inputs.variables import read_variables, requests_by_variable
+from skda._inputs.model.arguments import table_metadata
+from skda._inputs.model.baseline import read_baseline
+from skda._inputs.model.grouping import Grouping, read_grouping, varies_in
+from skda._inputs.model.model import Model, Variable, find_references
+from skda._inputs.model.repeats import refuse_unnamed_subjects
+from skda._inputs.model.samples import Samples
+from skda._inputs.model.study import Study
+from skda._inputs.model.terms import find_column
+from skda._inputs.model.variables import read_variables, requests_by_variable
+from skda._inputs.table.companions import read_companions
+from skda._inputs.table.measures import fingerprints
+from skda._inputs.table.values import Table
+from skda._messages import check_choice, listed, warn
 from skda._multi.normalise import choose_scales, use_reference_taxa
 from skda._multi.ranks import counted_once, read_ranks
 from skda._spelling import option

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Ints
-from skda._inputs.lineage import check_rank
-from skda._inputs.ranks import annotations_of, group_taxa, sum_groups
-from skda._inputs.table import Table
+from skda._inputs.table.lineage import check_rank
+from skda._inputs.table.ranks import annotations_of, group_taxa, sum_groups
+from skda._inputs.table.values import Table
 from skda._spelling import option
 
 

@@ -10,11 +10,11 @@ import pandas as pd
 from sklearn.base import clone
 
 from skda._estimators.parameters import check_number
-from skda._inputs.arguments import per_sample
-from skda._inputs.grouping import joint_codes, varies_in
-from skda._inputs.messages import held_warnings
-from skda._inputs.study import Study
-from skda._inputs.times import read_times
+from skda._inputs.model.arguments import per_sample
+from skda._inputs.model.grouping import joint_codes, varies_in
+from skda._inputs.model.study import Study
+from skda._inputs.sheet.times import read_times
+from skda._messages import held_warnings
 from skda._multi.correction import correct
 from skda._multi.plan import Plan, Settings
 from skda._multi.tester import MultiTaxonTester

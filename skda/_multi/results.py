@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from skda._inputs.description import DesignSummary, as_text
+from skda._inputs.model.description import DesignSummary, as_text
 from skda._methods.columns import level_column
 from skda._methods.findings import OK
 

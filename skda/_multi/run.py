@@ -12,8 +12,8 @@ from scipy import sparse
 from tqdm import tqdm
 
 from skda._arrays import Bools, Floats, Ints
-from skda._inputs.companions import Companion
-from skda._inputs.table import Table
+from skda._inputs.table.companions import Companion
+from skda._inputs.table.values import Table
 from skda._methods.analysis import Analysis, Answer
 from skda._methods.findings import Findings, gather, untested
 

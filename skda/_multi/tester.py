@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skda._estimators.omnibus import OmnibusTester
 from skda._estimators.parameters import check_number
-from skda._inputs.messages import check_choice, each_warning_once
-from skda._inputs.table import matrix_of, wants_frames
+from skda._inputs.table.values import matrix_of, wants_frames
+from skda._messages import check_choice, each_warning_once
 from skda._multi.associations import tabulate_associations
 from skda._multi.correction import check_correction
 from skda._multi.execute import Execution

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 import typer
 
-from skda._inputs.description import as_text
+from skda._inputs.model.description import as_text
 from skda._multi.tester import MultiTaxonTester
 from skda.cli._compiling import compile_notice
 from skda.cli._signals import exit_on_interrupt

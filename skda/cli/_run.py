@@ -9,8 +9,8 @@ from anndata import AnnData
 from threadpoolctl import threadpool_limits
 
 from skda import report, tl
-from skda._inputs.description import as_text
-from skda._inputs.terms import require_column
+from skda._inputs.model.description import as_text
+from skda._inputs.model.terms import require_column
 from skda._multi.tester import MultiTaxonTester
 from skda.cli._compiling import compile_notice
 from skda.cli._h5ad import write_h5ad

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from skda._inputs.labels import as_written, label
-from skda._inputs.messages import listed
-from skda._inputs.terms import find_column
+from skda._inputs.model.terms import find_column
+from skda._inputs.sheet.labels import as_written, label
+from skda._messages import listed
 from skda.cli._where import chosen_samples
 from skda.cli._words import split_names
 from skda.io import read

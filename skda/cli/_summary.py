@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from skda._inputs.description import as_text
+from skda._inputs.model.description import as_text
 from skda.pl._families import Family
 from skda.report._outcome import Outcome, Part, Run
 

@@ -12,9 +12,9 @@ from skda._estimators.omnibus import OmnibusTester
 from skda._estimators.quasi import FlexibleQuasiLikelihood
 from skda._estimators.tobit import JointMixtureTobit
 from skda._estimators.zinql import ZINQLTester
-from skda._inputs.labels import label
-from skda._inputs.messages import listed
-from skda._inputs.terms import find_column
+from skda._inputs.model.terms import find_column
+from skda._inputs.sheet.labels import label
+from skda._messages import listed
 from skda._multi.tester import MultiTaxonTester
 from skda.cli._process import granted_cores
 from skda.cli._study import Options, cohort_column, ranks_of

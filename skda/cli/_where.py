@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skda._inputs.columns import in_days, interpreted
-from skda._inputs.labels import label
-from skda._inputs.messages import listed
-from skda._inputs.terms import find_column
+from skda._inputs.model.terms import find_column
+from skda._inputs.sheet.columns import in_days, interpreted
+from skda._inputs.sheet.labels import label
+from skda._messages import listed
 from skda.cli._words import split_at
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from skda._inputs.messages import check_choice
+from skda._messages import check_choice
 from skda.datasets._arguments import Seed, check_sizes
 
 _DISTRIBUTIONS: dict[str, Callable[[np.random.Generator, np.ndarray], np.ndarray]] = {

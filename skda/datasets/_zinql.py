@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy.special import expit, logit, ndtri
 
-from skda._inputs.messages import check_choice
+from skda._messages import check_choice
 from skda.datasets._arguments import Seed, check_sizes
 
 _N_UNTREATED, _N_TREATED = 89, 54

@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from skda._inputs.columns import CODE
-from skda._inputs.dates import readings, to_dates
-from skda._inputs.labels import as_written, label, other_spellings, tidied
-from skda._inputs.messages import check_unique, listed
-from skda._inputs.missing import INSDC, MISSING, is_missing_number, missing_labels, number_codes
-from skda._inputs.numerals import Doubt, NumberReader, is_number, quantities, to_floats
-from skda._inputs.terms import stored_name
+from skda._inputs.model.terms import stored_name
+from skda._inputs.sheet.columns import CODE
+from skda._inputs.sheet.dates import readings, to_dates
+from skda._inputs.sheet.labels import as_written, label, other_spellings, tidied
+from skda._inputs.sheet.missing import INSDC, MISSING, is_missing_number, missing_labels, number_codes
+from skda._inputs.sheet.numerals import Doubt, NumberReader, is_number, quantities, to_floats
+from skda._messages import check_unique, listed
 from skda._spelling import option
 from skda.io._record import Record
 from skda.io._rows import Page

@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from skda._inputs.messages import check_unique
+from skda._messages import check_unique
 from skda.io import _files
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError, Source, check_size, parsing

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from skda._inputs.messages import listed
+from skda._messages import listed
 from skda._spelling import option
 
 # What sequencers add to a sample's name, then file names, MetaPhlAn, HUMAnN, Kraken and Bracken.

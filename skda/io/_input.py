@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from skda._inputs.messages import listed
+from skda._messages import listed
 from skda._spelling import option
 from skda.io import _workbooks
 from skda.io._containers import hdf5_table, json_table

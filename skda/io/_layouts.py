@@ -3,9 +3,9 @@
 import re
 from typing import Literal, NamedTuple
 
-from skda._inputs.lineage import RANK_OF_COLUMN, RANK_OF_LETTER
-from skda._inputs.messages import listed
-from skda._inputs.numerals import is_number
+from skda._inputs.sheet.numerals import is_number
+from skda._inputs.table.lineage import RANK_OF_COLUMN, RANK_OF_LETTER
+from skda._messages import listed
 from skda.io._files import ReadError
 from skda.io._names import names_ids
 from skda.io._record import Record

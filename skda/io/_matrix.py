@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from skda._inputs.labels import label
-from skda._inputs.messages import check_unique, listed
-from skda._inputs.missing import is_missing_number
-from skda._inputs.numerals import CELL_BREAK, NotANumber, NumberReader, is_number
+from skda._inputs.sheet.labels import label
+from skda._inputs.sheet.missing import is_missing_number
+from skda._inputs.sheet.numerals import CELL_BREAK, NotANumber, NumberReader, is_number
+from skda._messages import check_unique, listed
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._layouts import Layout

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 from anndata import AnnData
 
-from skda._inputs.messages import check_unique, listed
+from skda._messages import check_unique, listed
 from skda.io._columns import Conventions, Declared, typed_columns
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError

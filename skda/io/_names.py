@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from skda._inputs.lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN, is_lineage
+from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN, is_lineage
 
 _PUNCTUATION = re.compile(r"[\W_]")
 SAMPLE_HEADER = re.compile(r"#?\s*samples?([ _.-]?(id|name)s?)?", re.IGNORECASE)

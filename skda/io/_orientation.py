@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from skda._inputs.messages import listed
+from skda._messages import listed
 from skda._spelling import option
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError

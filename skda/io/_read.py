@@ -6,10 +6,10 @@ from typing import Literal, get_args
 
 from anndata import AnnData
 
-from skda._inputs.dates import DATE_ORDERS
-from skda._inputs.lineage import check_rank
-from skda._inputs.messages import check_choice
-from skda._inputs.terms import require_column
+from skda._inputs.model.terms import require_column
+from skda._inputs.sheet.dates import DATE_ORDERS
+from skda._inputs.table.lineage import check_rank
+from skda._messages import check_choice
 from skda._spelling import option
 from skda.io._columns import Conventions
 from skda.io._input import File, Input

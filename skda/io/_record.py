@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from skda._inputs.messages import listed
+from skda._messages import listed
 
 
 @dataclass

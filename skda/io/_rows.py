@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from itertools import chain, islice, tee
 from typing import Any
 
-from skda._inputs.numerals import CELL_BREAK, is_number
+from skda._inputs.sheet.numerals import CELL_BREAK, is_number
 from skda._spelling import option
 from skda.io import _files
 from skda.io._files import ZIP, ReadError, Source, check_size, parsing

@@ -9,8 +9,8 @@ from typing import Self
 
 import pandas as pd
 
-from skda._inputs.messages import check_unique
-from skda._inputs.numerals import CELL_BREAK
+from skda._inputs.sheet.numerals import CELL_BREAK
+from skda._messages import check_unique
 from skda.io import _files
 from skda.io._files import ReadError, check_size
 from skda.io._names import names_ids

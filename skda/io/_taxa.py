@@ -5,11 +5,11 @@ import re
 import numpy as np
 from scipy import sparse
 
-from skda._inputs.lineage import RANK_OF_COLUMN, is_lineage, rank_table
-from skda._inputs.messages import listed
-from skda._inputs.nesting import SAMPLES_COMPARED, one_rank
-from skda._inputs.numerals import is_number
-from skda._inputs.table import check_abundances
+from skda._inputs.sheet.numerals import is_number
+from skda._inputs.table.lineage import RANK_OF_COLUMN, is_lineage, rank_table
+from skda._inputs.table.nesting import SAMPLES_COMPARED, one_rank
+from skda._inputs.table.values import check_abundances
+from skda._messages import listed
 from skda.io._columns import Conventions, storable, stored_columns, typed_columns
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError

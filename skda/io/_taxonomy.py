@@ -2,8 +2,8 @@
 
 from anndata import AnnData
 
-from skda._inputs.lineage import LINEAGE_COLUMNS, RANKS, is_lineage, rank_table
-from skda._inputs.messages import check_unique, listed
+from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANKS, is_lineage, rank_table
+from skda._messages import check_unique, listed
 from skda.io._files import ReadError
 from skda.io._names import TAXONOMY_COLUMNS
 from skda.io._record import Record

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from skda._inputs.lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN
-from skda._inputs.messages import listed
-from skda._inputs.numerals import is_number
+from skda._inputs.sheet.numerals import is_number
+from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN
+from skda._messages import listed
 from skda._spelling import option
 from skda.io._files import ReadError
 from skda.io._ids import partners

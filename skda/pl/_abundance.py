@@ -9,12 +9,12 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
-from skda._inputs.arguments import amounts, find_taxa, per_sample, table_metadata
-from skda._inputs.columns import interpreted, read_column
-from skda._inputs.measures import scale_of
-from skda._inputs.ranks import annotations_of
-from skda._inputs.table import Table
-from skda._inputs.times import read_times
+from skda._inputs.model.arguments import amounts, find_taxa, per_sample, table_metadata
+from skda._inputs.sheet.columns import interpreted, read_column
+from skda._inputs.sheet.times import read_times
+from skda._inputs.table.measures import scale_of
+from skda._inputs.table.ranks import annotations_of
+from skda._inputs.table.values import Table
 from skda._multi.tester import MultiTaxonTester
 from skda.pl._names import short_names
 from skda.pl._style import set_labels

@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from skda._inputs.labels import label
-from skda._inputs.messages import listed
+from skda._inputs.sheet.labels import label
+from skda._messages import listed
 from skda.pl._names import short_names
 
 

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skda._estimators.quasi import FlexibleQuasiLikelihood
 from skda._estimators.tobit import JointMixtureTobit
-from skda._inputs.arguments import as_frame, read_taxon
+from skda._inputs.model.arguments import as_frame, read_taxon
 from skda.pl._style import BLUE, GREY, ORANGE, SKY, VERMILION, add_legend, axes_or_new, set_labels
 
 _MOST_BINS = 10

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import pandas as pd
 
-from skda._inputs.lineage import rank_table
+from skda._inputs.table.lineage import rank_table
 
 _LONGEST = 48
 _WORD = re.compile(r"[^\s_;|:/-]+[\s_;|:/-]*|[\s_;|:/-]+")

@@ -10,7 +10,7 @@ from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 from scipy.special import betaincinv
 
-from skda._inputs.messages import check_choice
+from skda._messages import check_choice
 from skda.pl._families import Results
 from skda.pl._results import read_results
 from skda.pl._style import (

@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.utils.validation import check_is_fitted
 
-from skda._inputs.labels import label
+from skda._inputs.sheet.labels import label
 from skda._methods.columns import level_column, levels_in
 from skda._multi.results import TableSummary
 from skda._multi.tester import MultiTaxonTester

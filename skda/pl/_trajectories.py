@@ -9,8 +9,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.dates import ConciseDateFormatter
 from scipy.special import stdtrit
 
-from skda._inputs.labels import read_subjects
-from skda._inputs.times import read_times
+from skda._inputs.sheet.labels import read_subjects
+from skda._inputs.sheet.times import read_times
 from skda._multi.tester import MultiTaxonTester
 from skda.pl._abundance import read_abundance
 from skda.pl._names import literal, shorten

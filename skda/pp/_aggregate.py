@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from skda._inputs.ranks import Taxonomy, annotations_of, group_taxa, sum_groups
-from skda._inputs.table import Table
+from skda._inputs.table.ranks import Taxonomy, annotations_of, group_taxa, sum_groups
+from skda._inputs.table.values import Table
 from skda.pp._table import TableTransformer, like
 
 

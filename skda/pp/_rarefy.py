@@ -10,8 +10,8 @@ from anndata import AnnData
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from skda._inputs.messages import listed
-from skda._inputs.table import Table
+from skda._inputs.table.values import Table
+from skda._messages import listed
 from skda.pp._table import TableTransformer, like
 
 RandomState = int | np.random.RandomState | None

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skda._inputs.frames import is_foreign_frame, like_foreign
-from skda._inputs.table import Table, obs_of, var_of, wants_frames
+from skda._inputs.table.values import Table, obs_of, var_of, wants_frames
 
 
 def like(

@@ -9,7 +9,7 @@ from anndata import AnnData
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from skda import __version__
-from skda._inputs.study import FEW_SUBJECTS
+from skda._inputs.model.study import FEW_SUBJECTS
 from skda._multi.tester import MultiTaxonTester
 from skda.pl._families import Family
 from skda.pl._names import words

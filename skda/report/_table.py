@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from skda._inference.intervals import INTERVAL_COLUMNS
-from skda._inputs.lineage import rank_table
+from skda._inputs.table.lineage import rank_table
 from skda._methods.columns import level_column
 from skda._multi.tester import MultiTaxonTester
 

@@ -4,9 +4,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from skda import DesignWarning
-from skda._inputs.columns import read_column
-from skda._inputs.labels import as_written, read_subjects
-from skda._inputs.times import read_times
+from skda._inputs.sheet.columns import read_column
+from skda._inputs.sheet.labels import as_written, read_subjects
+from skda._inputs.sheet.times import read_times
 
 AGES = np.arange(30.0, 54.0)
 

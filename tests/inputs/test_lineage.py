@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from skda._inputs.lineage import rank_table
+from skda._inputs.table.lineage import rank_table
 from skda.pp import aggregate
 
 SILVA = "Bacteria;Firmicutes;Clostridia;Lachnospirales;Lachnospiraceae;Dorea"

@@ -4,7 +4,7 @@ import anndata
 import numpy as np
 import pytest
 
-from skda._inputs.columns import read_column
+from skda._inputs.sheet.columns import read_column
 from skda.io import read
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from skda import MultiTaxonTester
-from skda._inputs.lineage import RANKS
-from skda._inputs.table import Table
+from skda._inputs.table.lineage import RANKS
+from skda._inputs.table.values import Table
 from skda.io import read
 from skda.pp import TaxonAggregator, aggregate
 

@@ -14,7 +14,7 @@ from skda import MultiTaxonTester
 @pytest.fixture(params=["one block", "many blocks"])
 def tester(request, monkeypatch):
     if request.param == "many blocks":
-        monkeypatch.setattr("skda._inputs.table._BLOCK_CELLS", 100)
+        monkeypatch.setattr("skda._inputs.table.values._BLOCK_CELLS", 100)
     return MultiTaxonTester(variable="group", subject="subject", chunk_size=2)
 
 

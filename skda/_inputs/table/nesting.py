@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skda._inputs.lineage import (
+from skda._inputs.table.lineage import (
     RANK_OF_COLUMN,
     RANK_OF_LETTER,
     RANKS,
@@ -17,7 +17,7 @@ from skda._inputs.lineage import (
     lineages_of,
     split_level,
 )
-from skda._inputs.messages import listed
+from skda._messages import listed
 
 _RANK_COLUMNS = ("rank", "level", "taxlevel", "tax_rank", "taxrank", "taxonomy_lvl")
 _OTHER_SEPARATOR = re.compile(r"(?:Bacteria|Archaea)(\s*[./,>]\s*)")

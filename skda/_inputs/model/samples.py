@@ -11,12 +11,12 @@ import pandas as pd
 from skda._arrays import Bools, Floats, Ints
 from skda._design.design import fixed_uniform
 from skda._design.scale import Scale
-from skda._inputs.coding import label
-from skda._inputs.description import DesignSummary
-from skda._inputs.grouping import Grouping, Units
-from skda._inputs.messages import listed, warn
-from skda._inputs.model import Model
-from skda._inputs.terms import Term
+from skda._inputs.model.coding import label
+from skda._inputs.model.description import DesignSummary
+from skda._inputs.model.grouping import Grouping, Units
+from skda._inputs.model.model import Model
+from skda._inputs.model.terms import Term
+from skda._messages import listed, warn
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from skda._design.scale import NORMALIZATIONS
-from skda._inputs.messages import listed, warn
+from skda._messages import listed, warn
 from skda._methods.analysis import Account
 from skda._spelling import option
 

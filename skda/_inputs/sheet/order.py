@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from skda._inputs.labels import text_factor
-from skda._inputs.messages import listed, warn
-from skda._inputs.times import read_times
+from skda._inputs.sheet.labels import text_factor
+from skda._inputs.sheet.times import read_times
+from skda._messages import listed, warn
 from skda._spelling import option
 
 _GRADES = (

@@ -11,10 +11,10 @@ from skda._arrays import Floats
 from skda._design.scale import OTHER, Scale, taxon_scale
 from skda._inputs.frames import as_pandas, is_foreign_frame
 from skda._inputs.ids import align
-from skda._inputs.measures import fingerprints, scale_of
-from skda._inputs.messages import check_unique, listed, warn
-from skda._inputs.table import Table, check_abundances, obs_of
-from skda._inputs.terms import require_column
+from skda._inputs.model.terms import require_column
+from skda._inputs.table.measures import fingerprints, scale_of
+from skda._inputs.table.values import Table, check_abundances, obs_of
+from skda._messages import check_unique, listed, warn
 
 
 def _text_columns(frame: pd.DataFrame) -> pd.DataFrame:

@@ -10,10 +10,10 @@ from anndata import AnnData
 from scipy import sparse
 
 from skda._arrays import Bools, Floats, Ints
-from skda._inputs.measures import scale_of
-from skda._inputs.messages import listed, warn
-from skda._inputs.ranks import sum_groups
-from skda._inputs.table import Table
+from skda._inputs.table.measures import scale_of
+from skda._inputs.table.ranks import sum_groups
+from skda._inputs.table.values import Table
+from skda._messages import listed, warn
 from skda._spelling import option
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
-from skda._inputs.coding import label, present_levels, read_column
-from skda._inputs.messages import listed
-from skda._inputs.terms import Term, parse_covariates, parse_variable, require_column
+from skda._inputs.model.coding import label, present_levels, read_column
+from skda._inputs.model.terms import Term, parse_covariates, parse_variable, require_column
+from skda._messages import listed
 
 
 def _asked_for_factors(terms: Sequence[Term], frame: pd.DataFrame) -> set[str]:

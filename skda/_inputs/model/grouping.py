@@ -10,10 +10,10 @@ import pandas as pd
 
 from skda._arrays import Ints
 from skda._design.basis import cells_of
-from skda._inputs.arguments import per_sample
-from skda._inputs.coding import MOST_LEVELS
-from skda._inputs.labels import read_subjects
-from skda._inputs.terms import find_column
+from skda._inputs.model.arguments import per_sample
+from skda._inputs.model.coding import MOST_LEVELS
+from skda._inputs.model.terms import find_column
+from skda._inputs.sheet.labels import read_subjects
 from skda._spelling import option
 
 #: With fewer, sign flips of whole units can hardly give a p-value that survives a correction.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skda._inputs.messages import listed
+from skda._messages import listed
 from skda._spelling import option
 
 _SPACES = " \u00a0\u202f'’"

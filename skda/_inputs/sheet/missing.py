@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skda._inputs.numerals import is_number
+from skda._inputs.sheet.numerals import is_number
 
 INSDC = re.compile(
     r"missing(:.*)?|not[ _](applicable|collected|provided)|restricted[ _]access", re.IGNORECASE

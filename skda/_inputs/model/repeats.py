@@ -8,11 +8,11 @@ import pandas as pd
 from skda._arrays import Floats, Ints
 from skda._design.basis import extend_basis
 from skda._design.taxa import Taxa, no_rows
-from skda._inputs.grouping import joint_codes, varies_in
-from skda._inputs.labels import read_subjects
-from skda._inputs.samples import Samples
-from skda._inputs.study import Study
-from skda._inputs.table import Table
+from skda._inputs.model.grouping import joint_codes, varies_in
+from skda._inputs.model.samples import Samples
+from skda._inputs.model.study import Study
+from skda._inputs.sheet.labels import read_subjects
+from skda._inputs.table.values import Table
 from skda._spelling import option
 
 # Subtypes of a disease are fewer than this, or less alike.

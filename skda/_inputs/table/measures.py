@@ -10,7 +10,7 @@ from scipy import sparse
 from skda._arrays import Floats, Ints
 from skda._design.detection import find_one_read
 from skda._design.scale import Scale, TableFacts, table_scale
-from skda._inputs.table import Table
+from skda._inputs.table.values import Table
 from skda._methods.columns import level_column
 
 _CHUNK_CELLS = 1_000_000

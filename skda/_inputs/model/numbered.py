@@ -4,7 +4,7 @@ import numpy as np
 
 from skda._arrays import Floats, Ints
 from skda._design.units import Units
-from skda._inputs.coding import label
+from skda._inputs.model.coding import label
 
 _MOST_VALUES, _SEVERAL = 24, 3
 

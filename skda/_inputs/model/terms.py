@@ -7,8 +7,8 @@ from itertools import combinations
 from numbers import Integral
 from typing import Any
 
-from skda._inputs.expressions import columns_in, disguised, revealed, with_placeholders
-from skda._inputs.messages import listed
+from skda._inputs.model.expressions import columns_in, disguised, revealed, with_placeholders
+from skda._messages import listed
 from skda._spelling import option
 
 _FORMULA_SYNTAX = re.compile(r"[+*:(~`]")

@@ -6,8 +6,8 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from skda._inputs.dates import to_dates
-from skda._inputs.labels import (
+from skda._inputs.sheet.dates import to_dates
+from skda._inputs.sheet.labels import (
     check_spelling,
     is_as_written,
     label,
@@ -16,9 +16,9 @@ from skda._inputs.labels import (
     relabelled,
     text_factor,
 )
-from skda._inputs.messages import listed, warn
-from skda._inputs.missing import is_missing_number, missing_labels, missing_or_unknown, number_codes
-from skda._inputs.numerals import FEW_LEVELS, Doubt, quantities, to_floats
+from skda._inputs.sheet.missing import is_missing_number, missing_labels, missing_or_unknown, number_codes
+from skda._inputs.sheet.numerals import FEW_LEVELS, Doubt, quantities, to_floats
+from skda._messages import listed, warn
 from skda._spelling import option
 
 MOST_NUMBERED_LEVELS = 20

@@ -8,9 +8,9 @@ from difflib import SequenceMatcher
 import numpy as np
 import pandas as pd
 
-from skda._inputs.messages import listed
-from skda._inputs.missing import missing_or_unknown, number_codes
-from skda._inputs.numerals import FEW_LEVELS, Doubt
+from skda._inputs.sheet.missing import missing_or_unknown, number_codes
+from skda._inputs.sheet.numerals import FEW_LEVELS, Doubt
+from skda._messages import listed
 
 _AS_WRITTEN = "levels as written"
 _ALLELES = r"([^\W\d_])[/| ]?(\1)|(\w+)[/|](\3)"

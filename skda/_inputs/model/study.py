@@ -18,16 +18,16 @@ from skda._design.comparisons import (
 )
 from skda._design.design import Design
 from skda._design.scale import Scale
-from skda._inputs import checks
-from skda._inputs.coding import Coding, label
-from skda._inputs.contrasts import REFERENCE, TREND, Contrast, Contrasts, Request
-from skda._inputs.description import DesignSummary
-from skda._inputs.grouping import varies_in
-from skda._inputs.messages import listed, warn
-from skda._inputs.model import Model
-from skda._inputs.numbered import numbered_factor
-from skda._inputs.order import trend_orders
-from skda._inputs.samples import Samples, choose_samples
+from skda._inputs.model import checks
+from skda._inputs.model.coding import Coding, label
+from skda._inputs.model.contrasts import REFERENCE, TREND, Contrast, Contrasts, Request
+from skda._inputs.model.description import DesignSummary
+from skda._inputs.model.grouping import varies_in
+from skda._inputs.model.model import Model
+from skda._inputs.model.numbered import numbered_factor
+from skda._inputs.model.samples import Samples, choose_samples
+from skda._inputs.sheet.order import trend_orders
+from skda._messages import listed, warn
 
 FEW_SUBJECTS = 5
 

@@ -8,10 +8,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from skda._inputs.lineage import RANKS, check_rank, rank_table, untold_at
-from skda._inputs.messages import check_unique, listed, warn
-from skda._inputs.nesting import SAMPLES_COMPARED, one_rank
-from skda._inputs.table import Table, var_of
+from skda._inputs.table.lineage import RANKS, check_rank, rank_table, untold_at
+from skda._inputs.table.nesting import SAMPLES_COMPARED, one_rank
+from skda._inputs.table.values import Table, var_of
+from skda._messages import check_unique, listed, warn
 from skda._spelling import option
 
 Taxonomy: TypeAlias = pd.DataFrame | pd.Series | None

@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from skda._inputs.messages import listed
-from skda._inputs.numerals import Doubt
+from skda._inputs.sheet.numerals import Doubt
+from skda._messages import listed
 from skda._spelling import option
 
 DATE_ORDERS = ("dmy", "mdy")

@@ -9,11 +9,11 @@ import pandas as pd
 from scipy import sparse
 
 from skda._arrays import Bools, Ints
-from skda._inputs.coding import label, read_column
-from skda._inputs.grouping import Grouping, joint_codes
-from skda._inputs.labels import read_subjects
-from skda._inputs.model import describe_levels, find_holders
-from skda._inputs.terms import require_column
+from skda._inputs.model.coding import label, read_column
+from skda._inputs.model.grouping import Grouping, joint_codes
+from skda._inputs.model.model import describe_levels, find_holders
+from skda._inputs.model.terms import require_column
+from skda._inputs.sheet.labels import read_subjects
 from skda._spelling import option
 
 

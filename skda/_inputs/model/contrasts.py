@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from itertools import combinations, product
 from typing import Any
 
-from skda._inputs.coding import Coding, label
-from skda._inputs.messages import listed
-from skda._inputs.terms import Term
+from skda._inputs.model.coding import Coding, label
+from skda._inputs.model.terms import Term
+from skda._messages import listed
 from skda._spelling import option
 
 REFERENCE, PAIRWISE, TREND, ANY_LEVEL = "reference", "pairwise", "trend", "any"

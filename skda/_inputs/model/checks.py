@@ -10,10 +10,10 @@ from skda._arrays import Floats
 from skda._design.basis import extend_basis
 from skda._design.comparisons import independent_rows
 from skda._design.design import Design
-from skda._inputs.coding import label
-from skda._inputs.grouping import Units, varies_in
-from skda._inputs.messages import listed, warn
-from skda._inputs.terms import Term
+from skda._inputs.model.coding import label
+from skda._inputs.model.grouping import Units, varies_in
+from skda._inputs.model.terms import Term
+from skda._messages import listed, warn
 from skda._spelling import option
 
 MOST_TESTED_COLUMNS = 50

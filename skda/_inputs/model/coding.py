@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Floats
-from skda._inputs.columns import MOST_NUMBERED_LEVELS
-from skda._inputs.columns import read_column as read_column
-from skda._inputs.formula import FormulaCoding
-from skda._inputs.labels import label as label
-from skda._inputs.messages import listed, warn
-from skda._inputs.terms import Term
+from skda._inputs.model.formula import FormulaCoding
+from skda._inputs.model.terms import Term
+from skda._inputs.sheet.columns import MOST_NUMBERED_LEVELS
+from skda._inputs.sheet.columns import read_column as read_column
+from skda._inputs.sheet.labels import label as label
+from skda._messages import listed, warn
 
 MOST_LEVELS = 500
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Floats
-from skda._inputs.expressions import disguised, revealed
-from skda._inputs.terms import Term
+from skda._inputs.model.expressions import disguised, revealed
+from skda._inputs.model.terms import Term
 
 _CENTRED = " (centred)"
 

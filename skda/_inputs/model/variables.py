@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from skda._inputs.contrasts import PAIRWISE, REFERENCE, Request, read_requests
-from skda._inputs.messages import check_unique, listed
-from skda._inputs.model import Variable, describe_levels, find_holders, read_variable
-from skda._inputs.terms import find_column
+from skda._inputs.model.contrasts import PAIRWISE, REFERENCE, Request, read_requests
+from skda._inputs.model.model import Variable, describe_levels, find_holders, read_variable
+from skda._inputs.model.terms import find_column
+from skda._messages import check_unique, listed
 from skda._spelling import option
 
 

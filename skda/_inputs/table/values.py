@@ -13,8 +13,8 @@ from sklearn.utils import check_array
 
 from skda._arrays import Floats, Ints
 from skda._inputs.frames import as_pandas, is_foreign_frame
-from skda._inputs.messages import check_unique, listed
-from skda._inputs.nesting import SAMPLES_COMPARED, one_rank
+from skda._inputs.table.nesting import SAMPLES_COMPARED, one_rank
+from skda._messages import check_unique, listed
 from skda._spelling import option
 
 _BLOCK_CELLS = 4_000_000

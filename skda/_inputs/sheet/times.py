@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from skda._inputs.columns import in_days, interpreted
-from skda._inputs.dates import MONTHS
-from skda._inputs.labels import level_counts
+from skda._inputs.sheet.columns import in_days, interpreted
+from skda._inputs.sheet.dates import MONTHS
+from skda._inputs.sheet.labels import level_counts
 
 # The dash of `Week-4` joins, and that of `Day -4` is a minus.
 _NUMBER = re.compile(r"(?:(?<!\w)[-−])?\d+(?:[.,]\d+)?")

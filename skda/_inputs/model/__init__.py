@@ -1,0 +1,1 @@
+"""The model: formulas, contrasts and units become a study."""

@@ -1,0 +1,1 @@
+"""The table of abundances: its values, its taxonomy and its scale."""
