@@ -24,8 +24,13 @@ class Between(NullModel):
         self.residuals = residual(self.rows, self.x)
         self.visits_follow_x = self.units.visits_follow(self.residuals)
         self.redraws_alike = not self.visits_follow_x
-        strata = None if design.strata is None else self.units.first(design.strata)
-        self.log_labellings = log_arrangements(self.x, strata)
+        strata = np.zeros(len(design.x), np.int64) if design.strata is None else design.strata
+        self.strata = self.units.first(strata)
+        self.log_labellings = log_arrangements(self.x, self.strata)
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        """Redrawn values of x, up to their fit on the covariates: `count` × units."""
 
     @abstractmethod
     def redraw(self, totals: Floats, own: Floats, covariance: Floats) -> Floats:
@@ -44,6 +49,21 @@ class Between(NullModel):
             own = np.concatenate([own, found - found.mean(axis=2, keepdims=True)], axis=1)
         matrices = np.empty((len(totals) * covariance, *[totals.shape[1]] * 2))
         return Scored(self.redraw(totals, own, matrices) * factor, matrices if covariance else None)
+
+    def _draw_multipliers(self, rng: np.random.Generator, count: int) -> Floats:
+        if self.visits_follow_x:
+            return super()._draw_multipliers(rng, count)
+        drawn = np.vstack([self.x, self.draw(rng, count)])
+        drawn -= (drawn @ self.rows.T / self.units.count) @ self.rows
+        visits = self.units.visits
+        return (drawn / (1 + WORKING_CORRELATION * (visits - 1))).repeat(visits, axis=1)
+
+    def _dealt(self, values: Floats, keys: Floats) -> Floats:
+        """Each stratum's `values`, dealt to its units in the order of each row of `keys`."""
+        order = np.lexsort((keys, np.broadcast_to(self.strata, keys.shape)))
+        dealt = np.empty(keys.shape)
+        np.put_along_axis(dealt, order, values[np.lexsort((values, self.strata))][None], axis=1)
+        return dealt
 
     def _visits(self, scores: Scores) -> Floats:
         """Each subject's weight in the fit, in typical visits."""

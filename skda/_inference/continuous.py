@@ -58,6 +58,9 @@ class Continuous(Between):
             "with a spread that could depend on the covariates"
         )
 
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        return self._dealt(self.errors, rng.random((count, self.units.count))) * self.spread
+
     def redraw(self, totals: Floats, own: Floats, covariance: Floats) -> Floats:
         totals, rows, own = totals * self.spread, self.rows * self.spread, own * self.spread
         mean = np.zeros((1, len(self.errors)))

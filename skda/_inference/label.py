@@ -1,6 +1,7 @@
 """The null model of a label: each unit's is redrawn from its logistic regression on the covariates."""
 
 import numpy as np
+from scipy.special import logit
 
 from skda._arrays import Floats
 from skda._design.curves import LABEL_RIDGE
@@ -29,6 +30,11 @@ class Label(Between):
 
     def describe(self) -> str:
         return by_saddlepoint(f"relabellings of {self._units_in_words()}, given the covariates")
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        """Rosén's Pareto sampling, which follows each unit's chance and keeps the groups' sizes."""
+        keys = logit(self.chance) + rng.logistic(size=(count, self.units.count))
+        return self._dealt(self.x, keys)
 
     def redraw(self, totals: Floats, own: Floats, covariance: Floats) -> Floats:
         chance, taxa = self.chance, len(totals)

@@ -12,7 +12,7 @@ from scipy.special import gammaln, ndtri
 
 from skda._arrays import Floats, Ints
 from skda._design.design import Design
-from skda._design.taxa import Taxa
+from skda._design.taxa import Taxa, no_rows
 from skda._inference.regressor import Regressor
 
 
@@ -79,6 +79,23 @@ class NullModel(ABC):
     def settle(self, scored: Scored) -> Floats:
         """The deviates, given what `test` returned for every taxon of the table."""
         return scored.z
+
+    def redraws(self, rng: np.random.Generator, count: int) -> Floats:
+        """Multipliers of the samples' scores: first the one observed, then `count` from this null model.
+
+        Each is free of the covariates and has length 1. For a score that is free of them too, the
+        sums against the rows are exchangeable under the null hypothesis.
+        """
+        rows = self._draw_multipliers(rng, count)
+        rows = rows - (rows @ self.basis.T / rows.shape[1]) @ self.basis
+        length = np.linalg.norm(rows, axis=1, keepdims=True)
+        return rows / np.where(length > 1e-7 * length[0], length, np.inf)
+
+    def _draw_multipliers(self, rng: np.random.Generator, count: int) -> Floats:
+        """Flip the sign of each unit's part of the multiplier. Units need only be independent."""
+        observed = self.regressor.instrument(None, no_rows(self.design.x[None])).values
+        signs = rng.choice([-1.0, 1.0], (count, self.units.count))
+        return np.vstack([observed, observed * signs.repeat(self.units.visits, axis=1)])
 
     def _share_of_error(self, taxa: Taxa) -> Floats | float:
         """A taxon's own standard error over the one that counts an estimated divisor's too."""
