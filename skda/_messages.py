@@ -78,3 +78,8 @@ def check_unique(ids: Iterable[object], what: str) -> None:
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if not any(value is choice or (isinstance(value, str) and value == choice) for choice in choices):
         raise ValueError(f"{option(name)} must be one of {listed(choices, 40)}; got {value!r}.")
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    """``counted(1, "sample")`` is "1 sample", and ``counted(1200, "taxon", "taxa")`` is "1,200 taxa"."""
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
