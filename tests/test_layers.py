@@ -16,6 +16,7 @@ LAYERS = [
     ["_design"],
     ["_inference"],
     ["_scores"],
+    ["_variables"],
     ["_methods"],
     ["_inputs"],
     ["_estimators"],

@@ -39,8 +39,9 @@ def where_scored(design: Design, x: Floats) -> Comparison:
     keep = ~np.isnan(x)
     if not keep.any():
         return Comparison(design, None, THIN)
-    design = replace(design, x=x)
-    return _checked(design) if keep.all() else _checked(without_idle_rows(design.subset(keep)), keep)
+    if keep.all():
+        return _checked(design.with_values(x))
+    return _checked(without_idle_rows(design.subset(keep)).with_values(x[keep]), keep)
 
 
 def without_idle_rows(design: Design) -> Design:
@@ -66,8 +67,7 @@ def column_given_others(design: Design, columns: Floats, k: int) -> Comparison:
     name, labels = design.name, design.labels[design.name]
     return _checked(
         replace(
-            design,
-            x=columns[k],
+            design.with_values(columns[k]),
             terms={**design.terms, name: np.delete(columns, k, axis=0)},
             labels={**design.labels, name: labels[:k] + labels[k + 1 :]},
             forced_terms=(*design.forced_terms, name),
@@ -82,13 +82,13 @@ def each_against_rest(design: Design, cells: Iterable[Floats]) -> list[Compariso
         wider = extend_basis(basis, [cell])
         if len(wider) > len(basis) and all(abs(wider[-1] @ row) < len(row) * (1 - 1e-9) for row in seen):
             seen.append(wider[-1])
-            comparisons.append(_checked(replace(design, x=np.ascontiguousarray(cell))))
+            comparisons.append(_checked(design.with_values(np.ascontiguousarray(cell))))
     return comparisons
 
 
 def _checked(design: Design, keep: Bools | None = None) -> Comparison:
     basis = design.basis(design.terms)
-    sides = (design.x == design.x.max(), design.x < design.x.max()) if design.binary else ()
+    sides = (design.x == design.x.max(), design.x < design.x.max()) if design.variable.binary else ()
     if len(basis) + 1 >= len(design.x) or any(len(np.unique(design.subjects[side])) < 2 for side in sides):
         return Comparison(design, keep, THIN)
     return Comparison(design, keep, CONFOUNDED if spans(basis, design.x) else None)

@@ -73,10 +73,13 @@ def curve_followed(design: Design, basis: Floats, rows: Floats, confounds: bool 
     level = min(units.count * _LEVEL_PER_UNIT, _HIGHEST_LEVEL)
     if design.within:
         return rows if _pvalue_within(design, basis, wider) < level else rows[:0]
-    x = np.rint((x - x.min()) / np.ptp(x)) if design.binary else x
-    if not confounds and (_pvalue_of_label if design.binary else _pvalue_of_number)(x, basis, wider) >= level:
+    x = np.rint((x - x.min()) / np.ptp(x)) if design.variable.binary else x
+    if (
+        not confounds
+        and (_pvalue_of_label if design.variable.binary else _pvalue_of_number)(x, basis, wider) >= level
+    ):
         return rows[:0]
-    coef = _fit_label(x, wider)[0] if design.binary else wider @ x
+    coef = _fit_label(x, wider)[0] if design.variable.binary else wider @ x
     added = wider[len(basis) :]
     return np.linalg.lstsq(added @ of_units.T, coef[len(basis) :])[0][None] @ rows
 
@@ -94,7 +97,7 @@ def with_curves(design: Design) -> Design:
     for name in design.adjusted_for():
         if name in design.numeric_terms and not is_binary(design.terms[name][0]):
             rows = spline_rows(design.terms[name][0])
-            if not (name in design.factors and design.within):
+            if not (name in design.variable.factors and design.within):
                 rows = curve_followed(design, basis, rows, _confounds(design, design.terms[name][0]))
             wider = extend_basis(basis, rows)
             if len(basis) < len(wider) < len(design.x) - 2 and not spans(wider, design.x):

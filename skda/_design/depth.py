@@ -101,7 +101,7 @@ def plan_depth(design: Design) -> DepthPlan:
     in_depth, in_divisor, in_total = np.log([scale.depth, scale.divisor, scale.total]) @ free / (free @ free)
     # Reads of an unchanged taxon are in proportion to depth × divisor / total.
     surplus = (in_depth + in_divisor - in_total) * x
-    floor = surplus.min() if design.binary else np.quantile(surplus, 0.1)
+    floor = surplus.min() if design.variable.binary else np.quantile(surplus, 0.1)
     rate = np.exp(np.minimum(floor - surplus, 0.0))
     if thinning is Thinning.FOR_FAR_DEPTH and rate.min() >= 0.5:
         thinning = Thinning.FOR_DEPTH

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Bools, Floats, Ints
-from skda._design.basis import extend_basis, indicators, is_binary, residual, span_of
+from skda._design.basis import extend_basis, span_of
 from skda._design.scale import Scale
 from skda._design.units import Units
+from skda._design.variable import Variable
 
 
 def fixed_uniform(positions: Ints, seed: int = 0) -> Floats:
@@ -23,8 +24,7 @@ def fixed_uniform(positions: Ints, seed: int = 0) -> Floats:
 class Design:
     """Samples are sorted by subject and by their contents, so nothing depends on their order or names."""
 
-    x: Floats
-    name: str
+    variable: Variable
     #: The rows of each covariate term and their names, and the terms that parts use by default.
     terms: Mapping[str, Floats]
     labels: Mapping[str, list[str]]
@@ -35,9 +35,14 @@ class Design:
     #: A code per sample for the unit of inference.
     subjects: Ints
     scale: Scale
-    #: If x is a column of an interaction, the terms that it is the product of, and all its lower-order terms.
-    factors: tuple[str, ...] = ()
-    margins: tuple[str, ...] = ()
+    #: The positions of its samples in the input.
+    rows: Ints
+    #: The reads of the table's commonest taxa in all of the input's samples. Designs share one copy.
+    common_in_input: Floats
+    #: Each sample's position in time, if the study names one.
+    time: Floats | None = None
+    #: Why the variable cannot be tested on these samples, if it cannot.
+    obstacle: str | None = None
     #: The terms that are plain numeric columns, which may be given a curve.
     numeric_terms: tuple[str, ...] = ()
     #: A code per sample for the blocks within which x is compared. Their indicators are a forced term.
@@ -47,6 +52,25 @@ class Design:
     #: Log depth and any curve of it, if the depth plan adjusts for them.
     depth_rows: Floats | None = None
 
+    @property
+    def name(self) -> str:
+        return self.variable.name
+
+    @cached_property
+    def x(self) -> Floats:
+        """The column that scores are summed against."""
+        return self.variable.x
+
+    @property
+    def common(self) -> Floats:
+        """The reads of the table's commonest taxa, before any thinning: taxa × samples, or no rows."""
+        reads = self.common_in_input.take(self.rows, axis=1)
+        return reads[reads.any(axis=1)]
+
+    def with_values(self, values: Floats) -> "Design":
+        """With another column of the tested term as its variable."""
+        return replace(self, variable=self.variable.with_values(values))
+
     @cached_property
     def units(self) -> Units:
         return Units(self.subjects)
@@ -54,29 +78,17 @@ class Design:
     @cached_property
     def within(self) -> bool:
         """Whether x, or a factor of it, changes within any subject: a product is 0 at a reference level."""
-        factors = (row for name in self.factors for row in self.terms[name])
+        factors = (row for name in self.variable.factors for row in self.terms[name])
         return any(map(self.units.changes, (self.x, *factors)))
 
     @cached_property
-    def binary(self) -> bool:
-        """Whether x is a label that could have fallen otherwise, unlike a product of two."""
-        return not self.factors and is_binary(self.x)
-
-    @cached_property
     def centred(self) -> Floats:
-        """x less its mean, or a product less its main effects: the same whichever levels are references."""
-        return residual(self.basis((), depth=False), self.x) if self.factors else self.x - self.x.mean()
+        return self.variable.centred(self)
 
     @property
     def any_fit_will_do(self) -> bool:
         """Whether x itself is redrawn given the covariates, so that a rough null fit gives valid scores."""
-        return not (self.factors or self.within)
-
-    @cached_property
-    def cells(self) -> Floats | None:
-        """An indicator row for each group that a label, or a product of factors, compares."""
-        rows = np.vstack([self.terms[name] for name in self.factors] or [self.x])
-        return indicators(rows) if all(map(is_binary, rows)) else None
+        return not (self.variable.factors or self.within)
 
     @cached_property
     def noise(self) -> Floats:
@@ -104,7 +116,9 @@ class Design:
     def subset(self, keep: Bools) -> "Design":
         return replace(
             self,
-            x=self.x[keep],
+            variable=self.variable.subset(keep),
+            rows=self.rows[keep],
+            time=None if self.time is None else self.time[keep],
             terms={name: rows[:, keep] for name, rows in self.terms.items()},
             ids=self.ids[keep],
             subjects=self.subjects[keep],

@@ -26,7 +26,6 @@ from skda._inputs.table.values import Table
 from skda._messages import listed
 from skda._methods.analysis import Analysis
 from skda._methods.method import Method
-from skda._scores import fold_change
 
 
 def header(X: Any, frame: pd.DataFrame) -> Any:
@@ -47,7 +46,7 @@ class TaxonEstimator(BaseEstimator):
 
     def _unit(self, design: Design) -> str:
         """What `effect` measures."""
-        return fold_change.UNIT
+        return design.variable.unit
 
     def _presence_unit(self, design: Design) -> str:
         return "log odds ratio of presence"
@@ -102,12 +101,12 @@ class TaxonEstimator(BaseEstimator):
         frame, labelled = as_frame(X), is_labelled(X)
         if not labelled:
             y, subject, depth, strata = match_each_other(y=y, subject=subject, depth=depth, strata=strata)
-        values, scale, contents = read_taxon(X, y, frame, depth, layer)
+        values, scale, contents, common = read_taxon(X, y, frame, depth, layer)
         grouping = read_grouping(frame, subject, strata, labelled=labelled)
         named = [*grouping.factors, *([depth] if isinstance(depth, str) else [])]
         model = self._model(X, frame, [name for name in named if name in frame])
         prepare = self._prepare(model)
-        study = Study(Samples(frame, grouping, scale, contents, np.arange(len(frame))), model)
+        study = Study(Samples(frame, grouping, scale, contents, common, np.arange(len(frame))), model)
         chunk = (values * scale.to_reads)[None, study.rows].copy()
         analysis = Analysis([study.question()], prepare, self._is_calibrated())
         (answer,) = analysis.conclude(analysis(chunk))

@@ -40,7 +40,7 @@ class External(Method):
             self.estimator.set_params(variable=design.name)
         if isinstance(estimator, TaxonEstimator):  # the columns of X are coded already
             self.estimator.covariates = self.estimator.reference = None
-        columns = {design.name: design.x}
+        columns = {design.name: design.variable.values}
         for term in design.adjusted_for():
             columns.update(zip(design.labels[term], design.terms[term], strict=True))
         self.X = pd.DataFrame(columns, index=design.ids)

@@ -190,7 +190,7 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
         frame, depth = as_frame(X), self._depth_column if depth is None else depth
         if not is_labelled(X):
             y, depth, sample_weight = match_each_other(y=y, depth=depth, sample_weight=sample_weight)
-        values, scale, _ = read_taxon(X, y, frame, depth, self._layer if isinstance(y, str) else None)
+        values, scale, *_ = read_taxon(X, y, frame, depth, self._layer if isinstance(y, str) else None)
         if scale.normalization != self.design_.normalization and values.max() > 1:
             raise ValueError(
                 "Pass `depth` to both fit and score, or to neither. In cross-validation, make it the name "

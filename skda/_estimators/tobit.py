@@ -19,7 +19,7 @@ from skda._methods.tobit import HYPOTHESES, Tobit
 
 
 def _outcome(design: Design) -> str:
-    return "log odds of the outcome" if design.binary else "change in the outcome"
+    return "log odds of the outcome" if design.variable.binary else "change in the outcome"
 
 
 @documented

@@ -162,12 +162,12 @@ class PooledShuffles(Pooled):
         rows = self.units.basis(self.basis)
         self.rows = rows / math.sqrt(self.units.count)
         free = residual(rows, self.units.first(design.x))
-        self.x = self.units.first(design.x) - design.x.mean() if design.binary else free
+        self.x = self.units.first(design.x) - design.x.mean() if design.variable.binary else free
         self.x = self.x / self.x.std()
         self.blocks = self._choose_blocks()
         self.log_labellings = log_arrangements(self.x, self.blocks)
         # A unit's variance may follow its number of visits, or a factor of the product, but x must not.
-        factors = (self.units.first(design.terms[name]) for name in design.factors)
+        factors = (self.units.first(design.terms[name]) for name in design.variable.factors)
         cells = (cell for rows in factors if all(map(is_binary, rows)) for cell in indicators(rows))
         balanced = all(cell @ free**2 < _MOST_IMBALANCE * cell.mean() * free @ free for cell in cells)
         self.exchangeable = balanced and not self.units.visits_follow(free)

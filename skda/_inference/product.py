@@ -5,7 +5,7 @@ variance may. Redrawing one factor is exact if that one has no effect at all, so
 score's variance alone is redrawn in turn, or each of all if none does. The most cautious result stands.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from skda._arrays import Floats
 from skda._design.basis import extend_basis, span_of, spans
 from skda._design.design import Design
 from skda._design.taxa import no_rows
+from skda._design.variable import Variable
 from skda._inference.between import Between
 from skda._inference.intervals import CRITICAL
 from skda._inference.null_model import NullModel, Scored, Scores, by_saddlepoint
@@ -32,27 +33,39 @@ def factorise(product: Floats, bases: list[Floats]) -> list[Floats]:
     return parts
 
 
-def _basis_without(design: Design, factor: str) -> Floats:
-    products = {design.name, *design.margins}.difference(design.factors)
-    names = [name for name in design.adjusted_for() if name != factor and name not in products]
+def _basis_without(design: Design, left_out: Collection[str]) -> Floats:
+    names = [name for name in design.adjusted_for() if name not in left_out]
     basis = span_of((row for name in names for row in design.terms[name]), len(design.x))
     return basis if design.depth_rows is None else extend_basis(basis, design.depth_rows)
 
 
 class Product(NullModel):
-    """`null_of` gives the null model of one factor."""
+    """`products` names the terms that are products of its factors. `variable_of` gives a factor its kind."""
 
-    def __init__(self, design: Design, basis: Floats, null_of: Callable[[Design, Floats], Between]) -> None:
+    def __init__(
+        self,
+        design: Design,
+        basis: Floats,
+        products: Collection[str],
+        variable_of: Callable[[str, Floats], Variable],
+    ) -> None:
         super().__init__(design, basis)
         n = len(design.x)
-        parts = factorise(self.regressor.x, [span_of(design.terms[name], n) for name in design.factors])
-        self.main_effects = span_of((row for name in design.factors for row in design.terms[name]), n)
-        self.redraws = []
-        for k, name in enumerate(design.factors):
-            if not spans(given := _basis_without(design, name), parts[k]):  # or strata determine this factor
-                null = null_of(replace(design, x=parts[k], factors=()), given)
-                self.redraws.append((null, np.prod(parts[:k] + parts[k + 1 :], axis=0)))
-        self.log_labellings = min((null.log_labellings for null, _ in self.redraws), default=0.0)
+        parts = factorise(
+            self.regressor.x, [span_of(design.terms[name], n) for name in design.variable.factors]
+        )
+        self.main_effects = span_of(
+            (row for name in design.variable.factors for row in design.terms[name]), n
+        )
+        self.redrawn_factors = []
+        for k, name in enumerate(design.variable.factors):
+            if not spans(
+                given := _basis_without(design, {name, *products}), parts[k]
+            ):  # or strata determine this factor
+                factor = variable_of(name, parts[k])
+                null = factor.null_model(replace(design, variable=factor), given)
+                self.redrawn_factors.append((null, np.prod(parts[:k] + parts[k + 1 :], axis=0)))
+        self.log_labellings = min((null.log_labellings for null, _ in self.redrawn_factors), default=0.0)
 
     def describe(self) -> str:
         return by_saddlepoint(
@@ -63,7 +76,7 @@ class Product(NullModel):
         variances, found, idle = self._score_variances(scores.values), [], []
         squares = self.units.means(scores.values**2)
         squares = (squares - squares.mean(axis=2, keepdims=True)) / squares.std(axis=2, keepdims=True)
-        for null, others in self.redraws:
+        for null, others in self.redrawn_factors:
             # The factor's own main effect was fitted with these weights, and takes that much with it.
             weights = null.regressor.x[None] ** 2 * (1.0 if scores.weights is None else scores.weights)
             centre = np.einsum("ti,i->t", weights, others) / (weights.sum(axis=1) + 1e-300)

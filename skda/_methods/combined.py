@@ -16,7 +16,7 @@ from skda._inference.weights import Weights, learn_weights
 from skda._methods.direction import find_direction
 from skda._methods.findings import OK, Findings, judged, untested
 from skda._methods.method import Method
-from skda._scores.fold_change import bound_side, estimate_fold_change
+from skda._scores.fold_change import bound_side
 from skda._scores.rank import RANK
 
 
@@ -43,7 +43,9 @@ class Combined(Method):
         if not effects:
             return replace(findings, main=tested(z[RANK]))
         return replace(
-            findings, main=estimate_fold_change(regressor, taxa, z[RANK]), bound=bound_side(regressor, taxa)
+            findings,
+            main=self.design.variable.effect(regressor, taxa, z[RANK]),
+            bound=bound_side(regressor, taxa),
         )
 
     def _combine(

@@ -75,7 +75,7 @@ class Quasi(Method):
     def __init__(self, design: Design, settings: QuasiSettings, published: bool) -> None:
         self.settings = settings
         # Main effects set an empty cell apart, and a variance learnt from its zeros would make them evidence.
-        self.null_settings = replace(settings, flexible=not design.factors or design.within)
+        self.null_settings = replace(settings, flexible=not design.variable.factors or design.within)
         # The offset is all that the mean owes to depth. The null model also allows for the rest.
         self.regressor = Regressor(design, design.basis(depth=False))
         self.null = None if published else choose_null(design, design.basis())

@@ -82,9 +82,11 @@ class Tobit(Method):
         self.model = TobitModel(abundance, zero if mixture else None, published)
         self.null = None if published else choose_null(design, outcome)
         self.regressor = self.null.regressor if self.null else Regressor(design, outcome)
-        self.kind = part.BINARY if design.binary else part.CONTINUOUS
-        self.outcome = (design.x == design.x.max()).astype(float) if design.binary else self.regressor.x
-        self.outcome_scale = 1.0 if design.binary else self.regressor.scale
+        self.kind = part.BINARY if design.variable.binary else part.CONTINUOUS
+        self.outcome = (
+            (design.x == design.x.max()).astype(float) if design.variable.binary else self.regressor.x
+        )
+        self.outcome_scale = 1.0 if design.variable.binary else self.regressor.scale
 
     def fit_null(self, taxa: Taxa) -> _NullFit:
         data = LogAbundance(taxa, self.limit)

@@ -18,6 +18,7 @@ from skda._inputs.model.samples import Samples
 from skda._inputs.model.study import Study
 from skda._inputs.model.terms import find_column
 from skda._inputs.model.variables import read_variables, requests_by_variable
+from skda._inputs.table.common import common_taxa
 from skda._inputs.table.companions import read_companions
 from skda._inputs.table.measures import fingerprints
 from skda._inputs.table.values import Table
@@ -87,7 +88,10 @@ class Plan:
         )
         self.ranks = [rank.without(self.spikes) for rank in ranks]
         self.reference_taxa = self.table.taxa[self.spikes]
-        samples = Samples(frame, grouping, scale, fingerprints(self._counted), np.arange(len(frame)))
+        everyone = np.arange(len(frame))
+        cohorts = [np.flatnonzero(members) for members in self.cohorts.values()] or [everyone]
+        common = common_taxa(self._counted, cohorts) * scale.to_reads
+        samples = Samples(frame, grouping, scale, fingerprints(self._counted), common, everyone)
         self.samples = self._with_taxon_covariates(samples, X)
         self.studies: dict[str, Study] = {}
         self.inquiries: dict[str, list[Inquiry]] = {}

@@ -85,7 +85,7 @@ def variance_function(
 def _binned_residuals(
     model: FlexibleQuasiLikelihood, X: Any, y: Any, depth: Any, layer: str | None
 ) -> tuple[list[float], list[float]]:
-    values, scale, _ = read_taxon(X, y, as_frame(X), model.depth_column_ if depth is None else depth, layer)
+    values, scale, *_ = read_taxon(X, y, as_frame(X), model.depth_column_ if depth is None else depth, layer)
     mean = model.predict(X, scale.divisor)
     squares = (values * scale.to_reads - mean) ** 2
     known = np.flatnonzero(mean > 0)

@@ -12,6 +12,7 @@ from skda._design.scale import OTHER, Scale, taxon_scale
 from skda._inputs.frames import as_pandas, is_foreign_frame
 from skda._inputs.ids import align
 from skda._inputs.model.terms import require_column
+from skda._inputs.table.common import common_taxa
 from skda._inputs.table.measures import fingerprints, scale_of
 from skda._inputs.table.values import Table, check_abundances, obs_of
 from skda._messages import check_unique, listed, warn
@@ -87,6 +88,8 @@ class Taxon(NamedTuple):
     scale: Scale
     #: What tells the samples apart, other than their names.
     contents: Floats
+    #: The reads of the commonest taxa of its table, if it came with one.
+    common: Floats
 
 
 def read_taxon(X: Any, y: Any, frame: pd.DataFrame, depth: Any, layer: str | None) -> Taxon:
@@ -104,7 +107,9 @@ def read_taxon(X: Any, y: Any, frame: pd.DataFrame, depth: Any, layer: str | Non
             )
         table = Table(X, layer)
         values = next(table.chunks(np.arange(table.n), find_taxa(table, y), 1))[0]
-        return Taxon(values, scale_of(table, amounts(depth, frame, "depth")), fingerprints(table))
+        scale = scale_of(table, amounts(depth, frame, "depth"))
+        common = common_taxa(table, [np.arange(table.n)]) * scale.to_reads
+        return Taxon(values, scale, fingerprints(table), common)
     name = getattr(y, "name", None) or "y"
     y = align(y, frame.index if labelled else None, len(frame), "y")
     try:
@@ -120,7 +125,7 @@ def read_taxon(X: Any, y: Any, frame: pd.DataFrame, depth: Any, layer: str | Non
             "y is neither whole reads nor an exact share of `depth`, and was read as fractional reads. "
             "If it holds percentages, divide it by 100."
         )
-    return Taxon(values, scale, values)
+    return Taxon(values, scale, values, np.empty((0, len(values))))
 
 
 def _from_foreign(metadata: Any, ids: pd.Index | None) -> pd.DataFrame:

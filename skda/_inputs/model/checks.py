@@ -104,7 +104,7 @@ def _culprits(design: Design, tested: Floats, needed_rank: int) -> list[str]:
 
 
 def warn_of_trend(design: Design) -> None:
-    values = np.unique(design.x)
+    values = np.unique(design.variable.values)
     if 2 < len(values) <= min(_HANDFUL, len(design.x) / 2) and (values == np.rint(values)).all():
         warn(
             f"{design.name!r} holds only the integers {listed(map(label, values.tolist()), _HANDFUL)} "

@@ -28,8 +28,12 @@ class Samples:
     scale: Scale
     #: Numbers that tell the samples apart, so that their order owes nothing to their names.
     contents: Floats
+    #: The reads of the commonest taxa, taxa × samples. Each cohort has its own taxa.
+    common: Floats
     #: The positions of those that are to be analysed if they are complete.
     eligible: Ints
+    #: Each sample's position in time, under the name of its column.
+    time: pd.Series | None = None
     #: For anything else that a sample needs, such as its baseline, where it is missing.
     lacking: Mapping[str, Bools] = field(default_factory=dict)
     _readings: dict[tuple[str, bool], Any] = field(default_factory=dict)

@@ -18,6 +18,7 @@ from skda._design.comparisons import (
 )
 from skda._design.design import Design
 from skda._design.scale import Scale
+from skda._design.variable import Variable
 from skda._inputs.model import checks
 from skda._inputs.model.coding import Coding, label
 from skda._inputs.model.contrasts import REFERENCE, TREND, Contrast, Contrasts, Request
@@ -28,6 +29,8 @@ from skda._inputs.model.numbered import numbered_factor
 from skda._inputs.model.samples import Samples, choose_samples
 from skda._inputs.sheet.order import trend_orders
 from skda._messages import listed, warn
+from skda._variables.column import groups_or_number
+from skda._variables.interaction import Interaction
 
 FEW_SUBJECTS = 5
 
@@ -69,8 +72,7 @@ class Study:
             else:
                 numeric.append(column)
         return Design(
-            x=self.tested[0],
-            name=model.tested.name,
+            variable=self._variable(),
             terms=terms,
             labels=labels,
             default_terms=model.known(model.default),
@@ -78,21 +80,34 @@ class Study:
             ids=ids,
             subjects=subjects,
             scale=samples.scale.subset(self.rows),
-            factors=model.known([term for term in model.margins if not term.is_product]),
-            margins=margins,
+            rows=self.rows,
+            common_in_input=samples.common,
+            time=None if samples.time is None else samples.time.to_numpy()[self.rows],
             numeric_terms=tuple(numeric),
         )
+
+    def _variable(self) -> Variable:
+        """The tested term's first column."""
+        model = self.model
+        if not model.margins:
+            return groups_or_number(model.tested.name, self.tested[0])
+        factors = model.known([term for term in model.margins if not term.is_product])
+        return Interaction(model.tested.name, self.tested[0], factors, model.known(model.margins))
 
     def _with_strata(self, design: Design) -> Design:
         """Their term replaces a covariate of that name. A factor of the tested product is there already."""
         name, codes = self.units.strata_name, self.units.strata
-        if codes is None or not codes.any() or (name in design.factors and name in self.coding.levels):
+        if (
+            codes is None
+            or not codes.any()
+            or (name in design.variable.factors and name in self.coding.levels)
+        ):
             return design
         self.summary.strata = name
         self.summary.notes.append(
             f"Samples were compared only within the {codes.max() + 1} strata of {name}."
         )
-        name += " (strata)" * (name in (design.name, *design.margins))
+        name += " (strata)" * (name in (design.name, *design.forced_terms))
         rows = indicators([codes])[1:]
         labels = [f"{name}[stratum {k}]" for k in range(1, len(rows) + 1)]
         return replace(
@@ -202,8 +217,8 @@ class Study:
     def _comparison(self, contrast: Contrast) -> Comparison:
         if not contrast.steps and len(self.tested) > 1:
             return column_given_others(self.design, self.tested, contrast.column)
-        x = self._scores(contrast) if contrast.steps else self.design.x
-        if self._is_whole and np.array_equal(x, self.design.x):
+        x = self._scores(contrast) if contrast.steps else self.tested[0]
+        if self._is_whole and np.array_equal(x, self.tested[0]):
             return Comparison(self.design)
         return where_scored(self.design, x)
 

@@ -1,0 +1,57 @@
+"""What the analysis asks of the tested variable. Its kinds are in `skda._variables`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from skda._arrays import Bools, Floats
+from skda._design.taxa import Taxa
+
+if TYPE_CHECKING:
+    from skda._design.design import Design
+
+
+@dataclass(frozen=True)
+class Variable(ABC):
+    """One tested column, with a value per sample of its design."""
+
+    name: str
+    #: As they were given. Effects are per unit of these.
+    values: Floats
+    #: For an interaction, the terms that it is the product of.
+    factors: tuple[str, ...] = ()
+
+    #: Whether it sorts the samples into two groups that could have fallen otherwise.
+    binary: ClassVar[bool] = False
+
+    @property
+    def x(self) -> Floats:
+        """The column that scores are summed against."""
+        return self.values
+
+    @abstractmethod
+    def with_values(self, values: Floats) -> "Variable":
+        """Another column of the same term, such as another contrast."""
+
+    def subset(self, keep: Bools) -> "Variable":
+        return self.with_values(self.values[keep])
+
+    def centred(self, design: "Design") -> Floats:
+        return self.x - self.x.mean()
+
+    def cells(self, design: "Design") -> Floats | None:
+        """An indicator row for each group of samples that it compares, if it compares groups."""
+        return None
+
+    @abstractmethod
+    def null_model(self, design: "Design", basis: Floats) -> Any:
+        """The `NullModel` that redraws it among independent units, given the covariates in `basis`."""
+
+    @abstractmethod
+    def effect(self, regressor: Any, taxa: Taxa, z: Floats) -> Any:
+        """The `Estimate` that goes with a combination of scores. `z` is the deviate of the ranks."""
+
+    @property
+    @abstractmethod
+    def unit(self) -> str:
+        """What `effect` measures."""

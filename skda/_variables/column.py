@@ -1,0 +1,52 @@
+"""A single column: two groups, or a number."""
+
+from skda._arrays import Floats
+from skda._design.basis import indicators, is_binary
+from skda._design.design import Design
+from skda._design.taxa import Taxa
+from skda._design.variable import Variable
+from skda._inference.between import Between
+from skda._inference.continuous import Continuous
+from skda._inference.intervals import Estimate
+from skda._inference.label import Label
+from skda._inference.null_model import NullModel
+from skda._inference.regressor import Regressor
+from skda._scores import fold_change
+
+
+class Column(Variable):
+    """A variable whose effect is a fold change in the taxon."""
+
+    def with_values(self, values: Floats) -> Variable:
+        return groups_or_number(self.name, values)
+
+    def null_model(self, design: Design, basis: Floats) -> NullModel:
+        return Continuous(design, basis)
+
+    def effect(self, regressor: Regressor, taxa: Taxa, z: Floats) -> Estimate:
+        return fold_change.estimate_fold_change(regressor, taxa, z)
+
+    @property
+    def unit(self) -> str:
+        return fold_change.UNIT
+
+
+class Number(Column):
+    """It takes more than two values."""
+
+
+class Groups(Column):
+    """It takes two values."""
+
+    binary = True
+
+    def cells(self, design: Design) -> Floats:
+        return indicators([self.x])
+
+    def null_model(self, design: Design, basis: Floats) -> Between:
+        label = Label(design, basis)
+        return Continuous(design, basis) if label.separated else label
+
+
+def groups_or_number(name: str, values: Floats) -> Column:
+    return Groups(name, values) if is_binary(values) else Number(name, values)
