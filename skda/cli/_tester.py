@@ -56,7 +56,7 @@ def make_tester(adata: AnnData, options: Options) -> MultiTaxonTester:
         "contrasts": _contrasts(options["contrasts"], adata.obs),
         "baseline": _baseline(options["baseline"], options["period"], columns),
         "cohort": cohort_column(options),
-        "rank": ranks if len(ranks) > 1 else None,
+        "rank": _one_or_list(ranks or None),
         "spike_in": split_names(options["spike_in"], lambda name: name if name in adata.var_names else None),
         **({"subject": False} if options["independent"] else {}),
         **({"mutually_adjusted": False} if options["one_at_a_time"] else {}),

@@ -1,8 +1,8 @@
 """From a table file and a metadata file to one AnnData."""
 
 import warnings
-from collections.abc import Iterable, Mapping
-from typing import Literal, get_args
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, get_args
 
 from anndata import AnnData
 
@@ -11,6 +11,7 @@ from skda._inputs.sheet.dates import DATE_ORDERS
 from skda._inputs.table.lineage import check_rank
 from skda._messages import check_choice
 from skda._spelling import option
+from skda.io._cohorts import cohort_names, for_each_table, join, separate_namesakes
 from skda.io._columns import Conventions
 from skda.io._input import File, Input
 from skda.io._layouts import Layout, Orientation
@@ -26,12 +27,13 @@ Codes = str | float | Iterable[str | float]
 
 
 def read(
-    table: File,
-    metadata: File | None = None,
+    table: File | Sequence[File],
+    metadata: File | Sequence[File] | None = None,
     *,
-    taxonomy: File | None = None,
+    taxonomy: File | Sequence[File] | None = None,
+    cohort: str = "cohort",
     orientation: Orientation | None = None,
-    rank: str | None = None,
+    rank: str | Sequence[str] | None = None,
     id_column: str | None = None,
     drop_unmatched: bool = False,
     merge_labels: bool = True,
@@ -50,18 +52,21 @@ def read(
 
     Parameters
     ----------
-    table : path
+    table : path or list of paths
         CSV, TSV, xlsx, h5ad, BIOM, a QIIME 2 ``.qza``, or the output of MetaPhlAn, mothur, Bracken, DADA2
-        or HUMAnN. It may be gzipped.
-    metadata : path, optional
-        CSV, TSV, xlsx or a QIIME sheet, with a row per sample.
-    taxonomy : path, optional
+        or HUMAnN. It may be gzipped. Several tables are joined as the cohorts of one study.
+    metadata : path or list of paths, optional
+        CSV, TSV, xlsx or a QIIME sheet, with a row per sample. One for all tables, or one for each.
+    taxonomy : path or list of paths, optional
         A QIIME 2 taxonomy artifact, or a sheet of taxon IDs with lineages or a column per rank.
+    cohort : str, default="cohort"
+        With several tables, the column that names each sample's table, unless its metadata has that column.
     orientation : {"samples_as_rows", "samples_as_columns"}, optional
         Where the file has its samples. By default the format or the IDs decide.
-    rank : str, optional
+    rank : str or list of str, optional
         The rank to keep from a table that has rows for several, as MetaPhlAn's does (by default species).
-        Any other table is summed to this rank with :func:`skda.pp.aggregate`.
+        Any other table is summed to this rank with :func:`skda.pp.aggregate`. A list names the ranks that
+        a tester's ``rank`` will sum to: nothing is summed yet, and every read is kept once.
     id_column : str, optional
         The metadata column of sample IDs. By default, the one that matches the table.
     drop_unmatched : bool, default=False
@@ -112,44 +117,57 @@ def read(
     check_choice(option("orientation"), orientation, (None, *get_args(Orientation)))
     check_choice(option("decimal"), decimal, (None, ".", ","))
     check_choice(option("date_order"), date_order, (None, *DATE_ORDERS))
-    rank = None if rank is None else check_rank(rank)
-    conventions, record = Conventions(missing, merge_labels, decimal, date_order), Record()
-    table_file = Input(table, "table", encoding, sheet, record)
-    metadata_file = None
-    if metadata is not None:
-        metadata_file = Input(metadata, "metadata", metadata_encoding or encoding, metadata_sheet, record)
-    found = table_file.table(metadata_file)
-    rows = metadata_file.metadata(table_file, found) if metadata_file else None
-    named = rows.column_names() if rows else set()
-    with table_file.blamed():
-        features = sheet_table(found, named, decimal, record) if isinstance(found, Layout) else found
-    if metadata_file and rows:
-        with metadata_file.blamed():
-            rows = rows.by_sample(features.data, id_column, record)
-    with table_file.blamed():
-        orient(features, orientation, list(rows.cells.index) if rows else [], record)
-        own_rank = keep_taxa(features, named, rank, record)
-        describe_axes(features, named, conventions, record)
-    if taxonomy is not None:
-        with (taxonomy_file := Input(taxonomy, "taxonomy", encoding, None, record)).blamed():
-            add_taxonomy(features.data, taxonomy_file.pages(), record)
-    if metadata_file and rows:
-        with metadata_file.blamed():
-            annotate(features, rows, conventions, drop_unmatched, record)
+    if rank is not None:
+        rank = check_rank(rank) if isinstance(rank, str) else list(map(check_rank, rank))
+    conventions = Conventions(missing, merge_labels, decimal, date_order)
+
+    def read_one(table: File, metadata: File | None, taxonomy: File | None, record: Record) -> AnnData:
+        table_file = Input(table, "table", encoding, sheet, record)
+        metadata_file = None
+        if metadata is not None:
+            metadata_file = Input(metadata, "metadata", metadata_encoding or encoding, metadata_sheet, record)
+        found = table_file.table(metadata_file)
+        rows = metadata_file.metadata(table_file, found) if metadata_file else None
+        named = rows.column_names() if rows else set()
+        with table_file.blamed():
+            features = sheet_table(found, named, decimal, record) if isinstance(found, Layout) else found
+        if metadata_file and rows:
+            with metadata_file.blamed():
+                rows = rows.by_sample(features.data, id_column, record)
+        with table_file.blamed():
+            orient(features, orientation, list(rows.cells.index) if rows else [], record)
+            keep_taxa(features, named, rank, record)
+            describe_axes(features, named, conventions, record)
+        if taxonomy is not None:
+            with (taxonomy_file := Input(taxonomy, "taxonomy", encoding, None, record)).blamed():
+                add_taxonomy(features.data, taxonomy_file.pages(), record)
+        if metadata_file and rows:
+            with metadata_file.blamed():
+                annotate(features, rows, conventions, drop_unmatched, record)
+        return features.data
+
+    tables: list[Any] = list(table) if isinstance(table, list | tuple) else [table]
+    if not tables:
+        raise ValueError("The list of tables is empty.")
+    sheets = for_each_table(metadata, "metadata", len(tables))
+    taxonomies = for_each_table(taxonomy, "taxonomy", len(tables))
+    records = {name: Record() for name in cohort_names(tables)}
+    studies = dict(zip(records, map(read_one, tables, sheets, taxonomies, records.values()), strict=True))
+    is_at_rank = all(record.facts.get("rank") == rank for record in records.values())
+    if len(tables) == 1:
+        (adata,), (record,) = studies.values(), records.values()
+    else:
+        record = Record.joined(records)
+        separate_namesakes(studies, bool(rank), record)
+        adata = join(studies, cohort, has_one_sheet=metadata is not None and len(set(sheets)) == 1)
     for name in missing if isinstance(missing, Mapping) else ():
-        require_column(name, features.data.obs.columns, option("missing"))
-    adata = _at_rank(features.data, own_rank, rank, record)
+        require_column(name, adata.obs.columns, option("missing"))
+    if isinstance(rank, str) and not is_at_rank:
+        summed = aggregate(adata, rank)
+        record.notes.append(f"Summed {adata.n_vars:,} taxa to {summed.n_vars:,} at {rank} rank.")
+        record.facts["rank"] = rank
+        adata = summed
     adata.uns["skda_read"] = record.to_uns()
     for note in record.warnings:
         warnings.warn(note, stacklevel=2)
     return adata
-
-
-def _at_rank(adata: AnnData, own_rank: str | None, rank: str | None, record: Record) -> AnnData:
-    if known := rank or own_rank:
-        record.facts["rank"] = known
-    if rank in (None, own_rank):
-        return adata
-    summed = aggregate(adata, str(rank))
-    record.notes.append(f"Summed {adata.n_vars:,} taxa to {summed.n_vars:,} at {rank} rank.")
-    return summed

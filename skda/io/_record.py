@@ -27,6 +27,21 @@ class Record:
         self.notes.append(note)
         self.warnings.append(note)
 
+    @classmethod
+    def joined(cls, records: dict[str, "Record"]) -> "Record":
+        """One account of several tables, in which each note names its cohort."""
+        whole = cls()
+        for cohort, record in records.items():
+            whole.notes += [f"{cohort}: {note}" for note in record.notes]
+            whole.warnings += [f"{cohort}: {note}" for note in record.warnings]
+            whole.as_written += record.as_written
+            for key, names in record.left_out.items():
+                whole.left_out.setdefault(key, []).extend(names)
+            for fact in record.facts:
+                values = (other.facts[fact] for other in records.values() if fact in other.facts)
+                whole.facts[fact] = ", ".join(dict.fromkeys(values))
+        return whole
+
     def to_uns(self) -> dict[str, object]:
         """Return the account in types that h5ad stores."""
         marked = {"as_written": self.as_written} if self.as_written else {}

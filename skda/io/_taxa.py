@@ -3,11 +3,12 @@
 import re
 
 import numpy as np
+from anndata import AnnData
 from scipy import sparse
 
 from skda._inputs.sheet.numerals import is_number
-from skda._inputs.table.lineage import RANK_OF_COLUMN, is_lineage, rank_table
-from skda._inputs.table.nesting import SAMPLES_COMPARED, one_rank
+from skda._inputs.table.lineage import RANK_OF_COLUMN, RANKS, is_lineage, rank_table
+from skda._inputs.table.nesting import SAMPLES_COMPARED, _parents, _paths, one_rank
 from skda._inputs.table.values import check_abundances
 from skda._messages import listed
 from skda.io._columns import Conventions, storable, stored_columns, typed_columns
@@ -20,8 +21,8 @@ _STRATUM = re.compile(r"[^|]+\|([gs]__[^|]*|unclassified)")
 _FUNCTION = re.compile(r"(UniRef|UN(MAPPED|INTEGRATED|GROUPED)|K\d{5}|GO:|PF\d|EC:|[\d.-]{7}|[^|]*(PWY|RXN))")
 
 
-def keep_taxa(table: FeatureTable, named: set[str], rank: str | None, record: Record) -> str | None:
-    """Returns the taxa's rank, if it is known. `named` are the metadata's columns, as plain names."""
+def keep_taxa(table: FeatureTable, named: set[str], rank: str | list[str] | None, record: Record) -> None:
+    """`named` are the metadata's columns, as plain names."""
 
     def leave_out(key: str, unwanted: np.ndarray, why: str) -> None:
         record.leave_out(key, table.data.var_names[unwanted], why)
@@ -32,10 +33,45 @@ def keep_taxa(table: FeatureTable, named: set[str], rank: str | None, record: Re
     if table.format != "h5ad":  # whose counts may be in a layer
         check_abundances(table.data.X, table.data.obs_names, table.data.var_names)
     leave_out("stratified_rows", _strata(table), "rows that split a feature by taxon")
-    data = table.data
-    chosen = one_rank(data.var, data.X[:SAMPLES_COMPARED], rank, is_metaphlan=table.format == "metaphlan")
-    leave_out("other_ranks", ~chosen.kept, f"rows that are not at {chosen.rank or 'the lowest'} rank")
-    return chosen.rank
+    _count_once(table, rank, record)
+
+
+def _count_once(table: FeatureTable, rank: str | list[str] | None, record: Record) -> None:
+    """Of a table that nests ranks keep one or, for a list of ranks to test, each read at its lowest."""
+    data, wanted = table.data, rank
+    parents = np.full(data.n_vars, -1)
+    if isinstance(wanted, list):
+        parents = _parents(_paths(data.var))
+        # Where rows have no lineages, a rank cannot be summed from a lower one.
+        wanted = max([*wanted, "species"] if parents.max() >= 0 else wanted, key=RANKS.index, default=None)
+    chosen = one_rank(data.var, data.X[:SAMPLES_COMPARED], wanted, is_metaphlan=table.format == "metaphlan")
+    kept = chosen.kept
+    if parents.max() >= 0 and not kept.all():
+        kept = kept | _keep_unresolved_reads(data, parents, kept)
+    if chosen.rank:
+        record.facts["rank"] = chosen.rank
+    record.leave_out(
+        "other_ranks", data.var_names[~kept], f"rows that are not at {chosen.rank or 'the lowest'} rank"
+    )
+    table.keep(taxa=kept)
+
+
+def _keep_unresolved_reads(data: AnnData, parents: np.ndarray, lowest: np.ndarray) -> np.ndarray:
+    """Leave in each clade above `lowest` the reads that were classified no further. Tell which have any."""
+    is_above = ~lowest
+    for _ in RANKS:
+        is_above &= (parents < 0) | is_above[parents]
+    children = np.flatnonzero(parents >= 0)
+    is_above &= (parents >= 0) | np.isin(np.arange(data.n_vars), parents)  # UNCLASSIFIED is no clade
+    members = sparse.csc_array((np.ones(len(children)), (children, parents[children])), (data.n_vars,) * 2)
+    values = data.X.toarray() if sparse.issparse(data.X) else data.X
+    whole = values[:, is_above]
+    rest = whole - values @ members[:, is_above]
+    is_counts = (whole == whole.round()).all(axis=1, keepdims=True)
+    rounding = np.where(is_counts, 0, 1e-3 * whole + 1e-6 * values.max(axis=1, keepdims=True))
+    values[:, is_above] = np.where(rest > rounding, rest, 0)
+    data.X = sparse.csr_matrix(values) if sparse.issparse(data.X) else values
+    return is_above & values.any(axis=0)
 
 
 def _strata(table: FeatureTable) -> np.ndarray:

@@ -1,0 +1,90 @@
+"""Several tables become the cohorts of one study."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import anndata
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from skda._inputs.model.terms import find_column
+from skda._inputs.sheet.labels import label
+from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANKS, rank_table
+from skda._messages import listed
+from skda._spelling import option
+from skda.io._record import Record
+
+
+def for_each_table(files: Any, role: str, count: int) -> list[Any]:
+    """One file serves all tables."""
+    files = list(files) if isinstance(files, list | tuple) else [files]
+    if len(files) not in (1, count):
+        raise ValueError(
+            f"{option(role)} takes one file, or one for each table in the same order, but got {len(files)} "
+            f"({listed(files)}) for {count}."
+        )
+    return files * (count // len(files))
+
+
+def cohort_names(tables: Sequence[Any]) -> list[str]:
+    """The shortest part of the paths that tells them apart: the file's name, a folder's, or all of it."""
+    paths = [Path(table).expanduser().resolve() for table in tables]
+    if repeated := {path for path in paths if paths.count(path) > 1}:
+        raise ValueError(f"A table is given twice: {listed(repeated)}.")
+    parts = [(Path(path.name.removesuffix(".gz")).stem, *path.parts[-2::-1]) for path in paths]
+    for names in zip(*parts, strict=False):
+        if len(set(names)) == len(paths):
+            return list(names)
+    return [path.relative_to(os.path.commonpath(paths)).as_posix() for path in paths]
+
+
+def join(studies: dict[str, AnnData], column: str, has_one_sheet: bool) -> AnnData:
+    """A taxon that a table lacks is absent from its samples. Each table is a cohort, unless `column` says."""
+    for name, study in studies.items():
+        found = find_column(column, study.obs.columns)
+        study.obs[column] = study.obs.pop(found) if found else name
+    ids = pd.Index(np.concatenate([study.obs_names for study in studies.values()]))
+    if ids.has_duplicates and has_one_sheet:
+        raise ValueError(
+            f"Samples {listed(ids[ids.duplicated()].unique())} are in more than one table, so one sheet "
+            f"cannot describe them. Give {option('metadata')} a sheet for each table."
+        )
+    joined = anndata.concat(
+        studies, join="outer", fill_value=0, index_unique="-" if ids.has_duplicates else None
+    )
+    for name, values in joined.obs.items():
+        if values.dtype == object:  # also numbers in one sheet and text in another
+            joined.obs[name] = values.map(label, na_action="ignore").astype("category")
+    taxa = pd.concat([study.var.astype(object) for study in studies.values()])
+    joined.var = taxa.groupby(level=0).first().reindex(joined.var_names).infer_objects().fillna(np.nan)
+    return joined
+
+
+def separate_namesakes(studies: dict[str, AnnData], by_rank: bool, record: Record) -> None:
+    """Each table numbers its own OTUs, so an ID is one taxon only if its lineage is the same in all."""
+    ranks = {name: rank_table(study.var) for name, study in studies.items()}
+    bare = [name for name in studies if ranks[name].columns.empty]
+    if bare and len(bare) < len(studies):
+        record.warn(f"Cohorts {listed(bare)} have no taxonomy, so that of the others is left out.")
+        for study in studies.values():
+            study.var = study.var[
+                [name for name in study.var if name.lower() not in (*RANKS, *LINEAGE_COLUMNS)]
+            ]
+    if bare:
+        return
+    lineages = pd.concat([table.astype(object) for table in ranks.values()]).fillna("")
+    versions = lineages.agg(";".join, axis=1).groupby(level=0).nunique()
+    if (namesakes := versions.index[versions > 1]).empty:
+        return
+    for name, study in studies.items():
+        study.var_names = study.var_names.where(
+            ~study.var_names.isin(namesakes), study.var_names + f"-{name}"
+        )
+    say = record.notes.append if by_rank else record.warn
+    say(
+        f"The IDs {listed(namesakes)} have different lineages in different tables, so each cohort's is a "
+        f"separate taxon. Cohorts share them only when summed to a {option('rank')}."
+    )
