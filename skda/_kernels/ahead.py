@@ -1,59 +1,82 @@
 """Compiling the default test's kernels on idle cores, while a first run imports and reads.
 
-numba compiles one function at a time in a process, so other processes fill the cache.
+numba compiles one function at a time in a process, so other processes fill the cache. ``ahead.json`` lists
+the kernels, and ``python tests/kernels/test_ahead.py`` writes it. An outdated list costs only time.
 """
 
+import json
+import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from subprocess import DEVNULL, Popen
-from typing import Any, NamedTuple
+from subprocess import DEVNULL, PIPE, Popen
+from threading import Thread
+from typing import Any
 
-from numba import types
+from numba import NumbaError, types
 
-
-class Needed(NamedTuple):
-    module: str
-    #: About how long it takes to compile, in seconds.
-    cost: float
-    arguments: tuple[Any, ...]
-
-
-_INT, _FLOAT, _NONE = types.int64, types.float64, types.none
-_1D, _2D, _3D = (types.Array(_FLOAT, ndim, "C") for ndim in (1, 2, 3))
-_INTS, _INTS_2D = (types.Array(_INT, ndim, "C") for ndim in (1, 2))
-NEEDED = {
-    "fit_tobit": Needed("tobit", 3.8, (_2D, _2D, _NONE, _INT, _2D, _3D, _INTS, _1D, _1D, _FLOAT, _INT, _2D)),
-    "relabel": Needed("relabel", 3.3, (_3D, _1D, _2D, _2D, _3D, _1D, _1D, _3D)),
-    "fit_quantiles": Needed("quantile", 2.2, (_2D, _2D, _3D, _1D, _1D, types.boolean)),
-    "invert_gehan": Needed("gehan", 1.3, (_2D, _2D, _1D, _2D, _FLOAT)),
-    "fit_logistic": Needed("logistic", 1.2, (_2D, _2D, _3D, _FLOAT, _2D, _FLOAT)),
-    "fit_quasi": Needed("quasi", 1.2, (_2D, _1D, _2D, _3D, _INT, _NONE, _INT, _FLOAT)),
-    "residualise": Needed("residuals", 0.9, (_2D, _2D, _2D, _3D)),
-    "rank_above_zeros": Needed("ranks", 0.3, (_2D, _INTS_2D)),
-}
+LIST = Path(__file__).with_suffix(".json")
+#: By "module.kernel", the costliest first: the seconds that it takes to compile, and its arguments' types.
+NEEDED: dict[str, tuple[float, str]] = json.loads(LIST.read_text())
 _HEAD_START = 1.5  # the seconds that the main process spends on imports, beyond a helper's
+_MOST_PROCESSES = 4
 
 
-def find_kernel(name: str) -> Any:
-    return getattr(import_module(f"skda._kernels.{NEEDED[name].module}"), name)
+def _find_kernel(name: str) -> Any:
+    module, function = name.split(".")
+    return getattr(import_module(f"skda._kernels.{module}"), function)
+
+
+def argument_type(text: str) -> Any:
+    """``float64`` is a number, ``float64:2`` a C-ordered matrix and ``none`` None."""
+    name, _, ndim = text.partition(":")
+    return types.Array(getattr(types, name), int(ndim), "C") if ndim else getattr(types, name)
+
+
+def _is_missing(name: str) -> bool:
+    try:
+        files = _find_kernel(name).files
+    except (ImportError, AttributeError):
+        return False
+    return files is not None and files.need_filling()
 
 
 def _compile(names: list[str]) -> None:
     for name in names:
-        find_kernel(name).compile(NEEDED[name].arguments)
+        _, arguments = NEEDED[name]
+        with suppress(NumbaError, TypeError):
+            _find_kernel(name).compile(tuple(map(argument_type, arguments.split())))
 
 
-def _share_out(names: list[str], cores: int) -> list[list[str]]:
+def _help(names: list[str]) -> None:
+    """A helper's whole life. Its input closes when the main process ends, by whatever signal."""
+
+    def end_with_main_process() -> None:
+        os.read(0, 1)
+        os._exit(1)
+
+    Thread(target=end_with_main_process, daemon=True).start()
+    _compile(names)
+
+
+def _start_helper(names: list[str]) -> Popen[bytes]:
+    root = str(Path(__file__).parents[2])
+    program = f"import sys; sys.path[0] = {root!r}; from {__name__} import _help; _help(sys.argv[1:])"
+    return Popen([sys.executable, "-c", program, *names], stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
+
+
+def _share_out(names: list[str], processes: int) -> list[list[str]]:
     """The main process's share first. Each kernel goes to whichever process is least busy."""
-    shares: list[list[str]] = [[] for _ in range(cores)]
-    loads = [_HEAD_START] + [0.0] * (cores - 1)
+    shares: list[list[str]] = [[] for _ in range(processes)]
+    loads = [0.0] * processes
+    loads[0] = _HEAD_START
     for name in names:
-        k = loads.index(min(loads))
-        shares[k].append(name)
-        loads[k] += NEEDED[name].cost
+        seconds, _ = NEEDED[name]
+        idlest = loads.index(min(loads))
+        shares[idlest].append(name)
+        loads[idlest] += seconds
     return shares
 
 
@@ -63,18 +86,12 @@ def compiling_ahead(cores: int) -> Iterator[Callable[[], None]]:
 
     A kernel that a helper fails to store is compiled when it is first called.
     """
-    missing = [name for name in NEEDED if cores > 1 and find_kernel(name)._cache.needs_filling()]
-    own, *others = _share_out(missing, min(cores, len(NEEDED) // 2))
-    root = str(Path(__file__).parents[2])
-    program = f"import sys; sys.path[0] = {root!r}; from {__name__} import _compile; _compile(sys.argv[1:])"
-    helpers = [
-        Popen([sys.executable, "-c", program, *names], stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
-        for names in others
-        if names
-    ]
+    missing = list(filter(_is_missing, NEEDED)) if cores > 1 else []
+    main_share, *other_shares = _share_out(missing, min(cores, _MOST_PROCESSES))
+    helpers = [_start_helper(names) for names in other_shares if names]
 
     def finish() -> None:
-        _compile(own)
+        _compile(main_share)
         for helper in helpers:
             helper.wait()
 
@@ -83,4 +100,4 @@ def compiling_ahead(cores: int) -> Iterator[Callable[[], None]]:
     finally:
         for helper in helpers:
             helper.kill()
-            helper.wait()
+            helper.communicate()

@@ -1,26 +1,21 @@
 """A word of explanation before the wait of a first run."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from threading import Lock
 
 import typer
-from numba.core import event
 
-
-class _Notice(event.Listener):
-    def __init__(self) -> None:
-        self._said = Lock()
-
-    def on_start(self, started: event.Event) -> None:
-        # numba compiles helpers of its own in every process, also when all kernels are cached.
-        ours = started.data["dispatcher"].py_func.__module__.startswith("skda.")
-        if ours and self._said.acquire(blocking=False):
-            typer.echo("First run: compiling skda's kernels, which takes some seconds.", err=True)
-
-    def on_end(self, ended: event.Event) -> None:
-        """The end needs no announcement."""
+from skda._kernels.jit import on_compile
 
 
 def compile_notice() -> AbstractContextManager[object]:
     """Print one line if a kernel has to be compiled within this block."""
-    return event.install_listener("numba:compile", _Notice())
+    said = Lock()
+
+    def announce(function: Callable[..., object]) -> None:
+        # numba compiles some of its helpers in every process, also when all kernels are cached.
+        if function.__module__.startswith("skda.") and said.acquire(blocking=False):
+            typer.echo("First run: compiling skda's kernels, which takes some seconds.", err=True)
+
+    return on_compile(announce)

@@ -2,29 +2,16 @@
 
 import gc
 import io
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Slurm, Grid Engine, Torque, PBS Pro, LSF and Galaxy; HTCondor and Snakemake set OpenMP's variable.
-_GRANTS = (
-    "SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "PBS_NUM_PPN", "NCPUS", "LSB_DJOB_NUMPROC",
-    "GALAXY_SLOTS", "OMP_THREAD_LIMIT", "OMP_NUM_THREADS",
-)  # fmt: skip
-
-
-def available_cores() -> int:
-    """The fewest cores that the machine, the affinity mask, the cgroup or a scheduler allows."""
-    from joblib import cpu_count
-
-    granted = (os.environ.get(name, "").strip() for name in _GRANTS)
-    return min([cpu_count(), *(int(text) for text in granted if text.isdecimal() and int(text) > 0)])
-
 
 def granted_cores(jobs: int) -> int:
-    """The number that ``--jobs`` stands for."""
-    return jobs if jobs > 0 else max(1, available_cores() + 1 + jobs)
+    """The number that ``--jobs`` stands for. joblib heeds the affinity mask and the cgroup's quota."""
+    from joblib import cpu_count
+
+    return jobs if jobs > 0 else max(1, cpu_count() + 1 + jobs)
 
 
 @contextmanager

@@ -5,10 +5,8 @@ import sys
 
 import joblib
 import numba
-import pytest
 
 import skda
-from skda.cli import _process
 from skda.cli._compiling import compile_notice
 
 
@@ -62,24 +60,10 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
         assert capsys.readouterr().err.count("compiling") == lines
 
 
-@pytest.mark.parametrize(
-    ("environment", "cores"),
-    [
-        ({}, 16),
-        ({"SLURM_CPUS_PER_TASK": "4", "SLURM_CPUS_ON_NODE": "8"}, 4),
-        ({"NSLOTS": "3"}, 3),
-        ({"SLURM_CPUS_PER_TASK": "64"}, 16),
-        ({"NCPUS": "", "OMP_NUM_THREADS": "0"}, 16),
-    ],
-)
-def test_the_default_is_every_core_that_was_granted(run, monkeypatch, environment, cores):
-    def stop(tester, adata):
+def test_the_default_is_every_core_that_was_granted(run, monkeypatch):
+    def stop(tester, *args, **kwargs):
         raise ValueError(tester.n_jobs)
 
-    for name in _process._GRANTS:
-        monkeypatch.delenv(name, raising=False)
-    for name, value in environment.items():
-        monkeypatch.setenv(name, value)
     monkeypatch.setattr(joblib, "cpu_count", lambda: 16)
     monkeypatch.setattr(skda.MultiTaxonTester, "fit", stop)
-    assert (run().stderr, run("--jobs 5").stderr) == (f"Error: {cores}\n", "Error: 5\n")
+    assert (run().stderr, run("--jobs 5").stderr) == ("Error: 16\n", "Error: 5\n")
