@@ -172,6 +172,7 @@ class TaxonEstimator(BaseEstimator):
             driver=_text(found.driver),
             direction=_text(found.direction),
             effect_status=found.effect_status()[0],
+            mean_effect=np.nan if found.mean_effect is None else float(found.mean_effect[0]),
             prevalence={level: float(group.prevalence[0]) for level, group in self._groups.items()},
             mean={level: float(group.mean[0]) for level, group in self._groups.items()},
             n_present={level: int(group.n_present[0]) for level, group in self._groups.items()},

@@ -98,4 +98,5 @@ def _findings(result: Any) -> Findings:
         Estimate(np.full(1, np.nan), None, effect, *rest),
         {name: Estimate(np.array([p], float)) for name, p in get("components", {}).items()},
         np.array([direction or (UP if effect[0] > 0 else DOWN if effect[0] < 0 else np.nan)], object),
+        mean_effect=None if get("mean_effect", None) is None else np.array([get("mean_effect")], float),
     )

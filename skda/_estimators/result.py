@@ -29,6 +29,8 @@ class AssociationResult:
         ``"up"`` or ``"down"`` overall, or ``"mixed"`` if the evidence is in spread or in parts that differ.
     effect_status : str
         ``"ok"``, ``"lower bound"``, ``"upper bound"``, or why there is no effect.
+    mean_effect : float
+        Beside the omnibus test's `effect`, the adjusted log ratio of plain means.
     prevalence, mean, n_present : dict
         For each level of a tested factor: the share of samples with the taxon, its mean share, and
         the number of samples with it.
@@ -51,3 +53,4 @@ class AssociationResult:
     prevalence: dict[str, float] = field(default_factory=dict)
     mean: dict[str, float] = field(default_factory=dict)
     n_present: dict[str, int] = field(default_factory=dict)
+    mean_effect: float = math.nan

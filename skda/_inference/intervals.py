@@ -1,6 +1,6 @@
 """Effects, and intervals that agree with their test."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,10 @@ class Estimate:
 
     def interval(self) -> dict[str, Floats]:
         return {name: value for name in INTERVAL_COLUMNS if (value := getattr(self, name)) is not None}
+
+    def beside(self, z: Floats) -> "Estimate":
+        """The same effect and interval, reported with another test."""
+        return replace(self, pvalue=two_sided(z), z=z)
 
 
 def tested(z: Floats) -> Estimate:

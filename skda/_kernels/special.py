@@ -28,6 +28,17 @@ def expit(x: float) -> float:
     return 1.0 / (1.0 + exp(-x))
 
 
+@inline
+def softplus(x: float) -> tuple[float, float]:
+    """log(1 + e**x) to 1e-9 of itself, by the series of atanh, and its slope. It vectorises."""
+    small = exp(-abs(x))
+    s = small / (2.0 + small)
+    q = s * s
+    tail = 1 / 9 + q * (1 / 11 + q * (1 / 13 + q * (1 / 15 + q / 17)))
+    rest = 2.0 * s * (1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * tail))))
+    return (x if x > 0.0 else 0.0) + rest, (1.0 if x > 0.0 else small) / (1.0 + small)
+
+
 def _mills_polynomial() -> Floats:
     """Q(x) / φ(x) / t in powers of t = 4 / (4 + x), highest first. It is good to 1e-10 up to x = 35."""
 

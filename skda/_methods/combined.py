@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,15 +14,21 @@ from skda._inference.combine import SMALLEST, truncated_cauchy
 from skda._inference.intervals import tested
 from skda._inference.null_model import NullModel, Scores
 from skda._inference.weights import Weights, learn_weights
-from skda._methods.direction import find_direction
 from skda._methods.findings import OK, Findings, judged, untested
 from skda._methods.method import Method
-from skda._scores.fold_change import bound_side
-from skda._scores.rank import RANK
+from skda._methods.per_unit import null_of_effects
+from skda._scores.fold_change import bound_side, mean_effect
+from skda._variables.column import Column
+
+
+def deviates(null: NullModel, taxa: Taxa, scores: Iterable[Scores]) -> dict[str, Floats]:
+    return {
+        name: z for group in scores for name, z in zip(group.names, null.test(group, taxa).z.T, strict=True)
+    }
 
 
 class Combined(Method):
-    """With fixed `weights` nothing is learnt. The rank score must be among the tests: it is the effect's."""
+    """With fixed `weights` nothing is learnt."""
 
     null: NullModel
 
@@ -29,36 +36,36 @@ class Combined(Method):
         self.design, self.weights = design, weights
         self.null = choose_null(design, design.basis())
 
-    def _deviates(self, taxa: Taxa, scores: Iterable[Scores]) -> dict[str, Floats]:
-        return {
-            name: z
-            for group in scores
-            for name, z in zip(group.names, self.null.test(group, taxa).z.T, strict=True)
-        }
+    @cached_property
+    def effect_null(self) -> NullModel:
+        return null_of_effects(self.null)
 
-    def _findings(self, taxa: Taxa, z: Mapping[str, Floats], effects: bool) -> Findings:
+    def _findings(self, taxa: Taxa, z: Mapping[str, Floats]) -> Findings:
         """What there is before the components are combined."""
-        regressor, findings = self.null.regressor, untested(OK, len(taxa))
-        findings = replace(findings, components={name: tested(deviates) for name, deviates in z.items()})
-        if not effects:
-            return replace(findings, main=tested(z[RANK]))
-        return replace(
-            findings,
-            main=self.design.variable.effect(regressor, taxa, z[RANK]),
-            bound=bound_side(regressor, taxa),
-        )
+        components = {name: tested(values) for name, values in z.items()}
+        return replace(untested(OK, len(taxa)), components=components)
+
+    def _with_effects(self, findings: Findings, taxa: Taxa, chance: Floats) -> Findings:
+        """`chance` is that of presence, fitted without the variable."""
+        variable = self.design.variable
+        findings = replace(findings, main=variable.effect(self.effect_null, taxa, chance))
+        if not isinstance(variable, Column):
+            return findings
+        regressor = self.effect_null.regressor
+        bound = bound_side(regressor, taxa)
+        means = mean_effect(regressor, taxa.abundance, taxa.own)
+        return replace(findings, bound=bound, mean_effect=np.where(bound == 0, means, np.nan))
 
     def _combine(
         self,
         findings: Findings,
         prior: Mapping[str, float],
         signed: Iterable[str],
-        spread: Floats | None = None,
     ) -> Findings:
         """`signed` names the components that rise with abundance."""
         prior = {name: weight for name, weight in (self.weights or prior).items() if weight > 0}
-        deviates = {name: component.z for name, component in findings.components.items()}
-        z, signed = np.column_stack([deviates[name] for name in prior]), list(signed)  # type: ignore[misc]
+        by_name = {name: component.z for name, component in findings.components.items()}
+        z, signed = np.column_stack([by_name[name] for name in prior]), list(signed)  # type: ignore[misc]
         weights = Weights(np.array(list(prior.values()), float))
         if self.weights is None:
             weights = learn_weights(z, weights.weight, np.isin(list(prior), signed))
@@ -66,18 +73,9 @@ class Combined(Method):
                 weights = Weights(weights.weight)
         pvalues = np.maximum(weights.pvalues(z), SMALLEST)
         strongest = np.nan_to_num(pvalues / weights.weight, nan=np.inf).argmin(axis=1)
-        main = findings.main
-        assert main is not None
-        assert main.z is not None
-        direction = find_direction(
-            main.z,
-            main.z if main.effect is None else main.effect,
-            [deviates[name] for name in signed],  # type: ignore[misc]
-            spread,
-        )
         pvalue = np.maximum(truncated_cauchy(pvalues, weights.weight), SMALLEST)
         driver = np.array(list(prior), dtype=object)[strongest]
-        return judged(replace(findings, pvalue=pvalue, driver=driver, direction=direction))
+        return judged(replace(findings, pvalue=pvalue, driver=driver))
 
     def _describe_weights(self, n_taxa: int) -> str:
         if self.weights is not None:
@@ -90,5 +88,6 @@ class Combined(Method):
             how = "the prior weights"
         return (
             f"Components were joined by a truncated Cauchy combination (after Liu and Xie 2020), with {how}. "
-            "The effect is the log fold change at which a rank test with zeros censored finds no association."
+            "The effect was the log fold change that, once divided out, left no association with "
+            "log(1 + abundance / its geometric mean where present)."
         )

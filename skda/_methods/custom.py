@@ -9,12 +9,12 @@ import numpy as np
 from skda._arrays import Floats
 from skda._design.design import Design
 from skda._design.taxa import Taxa
-from skda._inference.intervals import tested
 from skda._inference.null_model import Scores
 from skda._kernels.residuals import residualise
-from skda._methods.combined import Combined
+from skda._methods.combined import Combined, deviates
+from skda._methods.direction import find_direction
 from skda._methods.findings import Findings
-from skda._scores.rank import rank_scores
+from skda._scores.presence import PresenceFit
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Custom(Combined):
         super().__init__(design, weights)
         self.function = function
 
-    def fit_null(self, taxa: Taxa) -> tuple[Scores, Scores]:
+    def fit_null(self, taxa: Taxa) -> Scores:
         basis = self.null.basis
         given = self.function(TaxonBatch(*map(_read_only, (taxa.reads, taxa.divisor, taxa.abundance, basis))))
         named = given if isinstance(given, Mapping) else {"score": given}
@@ -71,16 +71,20 @@ class Custom(Combined):
             values -= values.mean(axis=1, keepdims=True)
             values /= np.abs(values).max(axis=1, keepdims=True) + 1e-300
             residuals.append(residualise(values, np.ones((1, len(taxa.divisor))), basis, taxa.own))
-        return Scores(tuple(map(str, named)), np.stack(residuals, axis=1)), rank_scores(
-            basis, taxa, self.design.any_fit_will_do
-        )
+        return Scores(tuple(map(str, named)), np.stack(residuals, axis=1))
 
-    def test(self, taxa: Taxa, null_fit: tuple[Scores, Scores], effects: bool) -> Findings:
-        given, ranks = (self._deviates(taxa, [scores]) for scores in null_fit)
-        findings = self._findings(taxa, ranks, effects)
-        return replace(findings, components={name: tested(z) for name, z in given.items()})
+    def test(self, taxa: Taxa, null_fit: Scores, effects: bool) -> Findings:
+        findings = self._findings(taxa, deviates(self.null, taxa, [null_fit]))
+        if not effects:
+            return findings
+        presence = PresenceFit(self.null.basis, taxa, self.design.any_fit_will_do)
+        return self._with_effects(findings, taxa, presence.null.chance)
 
     def conclude(self, findings: Findings) -> Findings:
+        main = findings.main
+        if main is not None and main.z is not None:
+            sign = main.z if main.effect is None else main.effect
+            findings = replace(findings, direction=find_direction(main.z, sign, []))
         return self._combine(findings, dict.fromkeys(findings.components, 1.0), ())
 
     def describe(self, n_taxa: int) -> str:

@@ -38,6 +38,8 @@ class Findings:
     error: np.ndarray | None = None
     #: In the test of a whole factor, each contrast's effect.
     level_effects: Mapping[str, Floats] = field(default_factory=dict)
+    #: The log ratio of plain means.
+    mean_effect: Floats | None = None
     #: Tests that wait for the whole table.
     pooled: Scored | None = None
 
@@ -49,9 +51,9 @@ class Findings:
     def columns(self) -> dict[str, np.ndarray]:
         """As the columns of a table of results."""
         main = {} if self.main is None else self.main.interval() | {"effect_pvalue": self.main.pvalue}
-        texts = {"direction": self.direction, "driver": self.driver}
+        optional = {"mean_effect": self.mean_effect, "direction": self.direction, "driver": self.driver}
         columns = {"pvalue": self.pvalue, "status": self.status, **main}
-        columns |= {name: values for name, values in texts.items() if values is not None}
+        columns |= {name: values for name, values in optional.items() if values is not None}
         for name, component in self.components.items():
             columns[f"{name}_pvalue"] = component.pvalue
             columns |= {f"{name}_{key}": values for key, values in component.interval().items()}

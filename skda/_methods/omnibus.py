@@ -8,11 +8,12 @@ import numpy as np
 from skda._arrays import Floats
 from skda._design.design import Design
 from skda._design.taxa import Taxa
-from skda._inference.intervals import tested
+from skda._inference.intervals import Estimate, tested
 from skda._inference.null_model import Scores
 from skda._inference.pooled import choose_pooled
 from skda._kernels.residuals import residualise
-from skda._methods.combined import Combined
+from skda._methods.combined import Combined, deviates
+from skda._methods.direction import find_direction
 from skda._methods.findings import Findings
 from skda._scores.magnitude import POOLED_WEIGHTS, magnitude_scores
 from skda._scores.presence import PRESENCE, PresenceFit
@@ -76,15 +77,26 @@ class Omnibus(Combined):
         )
 
     def test(self, taxa: Taxa, null_fit: _NullFit, effects: bool) -> Findings:
-        z = self._deviates(taxa, null_fit.scores)
-        findings, regressor = self._findings(taxa, z, effects), self.null.regressor
-        components = dict(findings.components)
+        z = deviates(self.null, taxa, null_fit.scores)
+        findings = self._findings(taxa, z)
         if effects:
-            components[PRESENCE] = null_fit.presence.estimate(regressor, z[PRESENCE])
-            at_levels = np.column_stack([z[name] for name in null_fit.quantiles.scores.names])
-            components |= null_fit.quantiles.estimate(regressor, at_levels)
+            findings = self._with_effects(findings, taxa, null_fit.presence.null.chance)
+            components = {**findings.components, **self._component_effects(taxa, null_fit, z)}
+            findings = replace(findings, components=components)
         pooled = self.pooled.test(magnitude_scores(taxa), taxa) if self.pooled else None
-        return replace(findings, components=components, pooled=pooled)
+        return replace(findings, pooled=pooled)
+
+    def _component_effects(
+        self, taxa: Taxa, null_fit: _NullFit, z: Mapping[str, Floats]
+    ) -> dict[str, Estimate]:
+        null = self.effect_null
+        per_unit = z
+        if null is not self.null:
+            per_unit = deviates(null, taxa, [null_fit.presence.scores, null_fit.quantiles.scores])
+        at_levels = np.column_stack([per_unit[name] for name in null_fit.quantiles.scores.names])
+        estimates = null_fit.quantiles.estimate(null.regressor, at_levels)
+        estimates[PRESENCE] = null_fit.presence.estimate(null.regressor, per_unit[PRESENCE])
+        return {name: estimate.beside(z[name]) for name, estimate in estimates.items()}
 
     def _pooled_weight(self, n_taxa: int) -> float:
         return 0.0 if self.pooled is None else self.pooled.weight(n_taxa)
@@ -95,10 +107,12 @@ class Omnibus(Combined):
         if share and self.pooled and findings.pooled:
             components |= zip(POOLED_WEIGHTS, map(tested, self.pooled.settle(findings.pooled).T), strict=True)
             prior |= {name: share * weight for name, weight in POOLED_WEIGHTS.items()}
-        findings = replace(findings, components=components, pooled=None)
-        return self._combine(
-            findings, prior, (name for name in components if name != SPREAD), components[SPREAD].z
-        )
+        z = {name: component.z for name, component in components.items() if component.z is not None}
+        signed = [name for name in z if name != SPREAD]
+        effect = z[RANK] if findings.main is None or findings.main.effect is None else findings.main.effect
+        direction = find_direction(z[RANK], effect, [z[name] for name in signed], z[SPREAD])
+        findings = replace(findings, components=components, direction=direction, pooled=None)
+        return self._combine(findings, prior, signed)
 
     def describe(self, n_taxa: int) -> str:
         return (

@@ -10,6 +10,7 @@ from skda._design.basis import extend_basis
 from skda._design.design import Design
 from skda._design.taxa import Taxa, no_rows
 from skda._inference.choose import choose_null
+from skda._inference.combine import two_sided
 from skda._inference.intervals import estimated, tested
 from skda._inference.null_model import Scores
 from skda._inference.regressor import Regressor
@@ -17,6 +18,7 @@ from skda._kernels.spline import variance_at
 from skda._methods.direction import find_direction
 from skda._methods.findings import OK, Findings, judged, untested
 from skda._methods.method import Method
+from skda._methods.per_unit import as_given, null_of_effects
 from skda._scores.quasi import MEAN, QuasiFit, QuasiSettings
 
 
@@ -77,30 +79,33 @@ class Quasi(Method):
         # Main effects set an empty cell apart, and a variance learnt from its zeros would make them evidence.
         self.null_settings = replace(settings, flexible=not design.variable.factors or design.within)
         # The offset is all that the mean owes to depth. The null model also allows for the rest.
-        self.regressor = Regressor(design, design.basis(depth=False))
+        self.regressor = Regressor(as_given(design), design.basis(depth=False))
         self.null = None if published else choose_null(design, design.basis())
+        self.effect_null = self.null and null_of_effects(self.null)
 
     def fit_null(self, taxa: Taxa) -> QuasiFit | None:
         return QuasiFit(taxa, self.regressor.basis, taxa.own, self.null_settings) if self.null else None
 
     def test(self, taxa: Taxa, null_fit: QuasiFit, effects: bool) -> Findings:
         regressor, place = self.regressor, len(self.regressor.basis)
-        if self.null is None:
+        if self.null is None or self.effect_null is None:
             fit = QuasiFit(taxa, np.vstack([regressor.basis, regressor.x]), taxa.own, self.settings)
             effect = fit.coef[:, place] / regressor.scale
             se = np.sqrt(fit.sandwich(regressor.units)[:, place, place]) / regressor.scale
-            main = estimated(effect / se, effect, se)
+            z = effect / se
+            main = estimated(z, effect, se)
         else:
-            z = self.null.test(Scores((MEAN,), null_fit.scores[:, None], null_fit.weights), taxa).z[:, 0]
+            scores = Scores((MEAN,), null_fit.scores[:, None], null_fit.weights)
+            z = self.null.test(scores, taxa).z[:, 0]
             fit, main = null_fit, tested(z)
             if effects:
                 rows = regressor.tested_rows(regressor.instrument(fit.weights, taxa.own), taxa.own)
                 fit = QuasiFit(taxa, regressor.basis, rows, self.settings)
                 se = regressor.standard_error(regressor.instrument(fit.weights, taxa.own), fit.scores)
-                main = estimated(z, fit.coef[:, place] / regressor.scale, se)
-        assert main.z is not None
-        direction = find_direction(main.z, main.z if main.effect is None else main.effect, [])
-        findings = replace(untested(OK, len(taxa)), pvalue=main.pvalue, main=main, direction=direction)
+                per_unit = z if self.effect_null is self.null else self.effect_null.test(scores, taxa).z[:, 0]
+                main = estimated(per_unit, fit.coef[:, place] / regressor.scale, se)
+        direction = find_direction(z, z if main.effect is None else main.effect, [])
+        findings = replace(untested(OK, len(taxa)), pvalue=two_sided(z), main=main, direction=direction)
         return judged(findings, fit.steps > 0)
 
     def describe(self, n_taxa: int) -> str:

@@ -19,6 +19,7 @@ from skda._kernels.residuals import residualise
 from skda._methods.direction import find_direction
 from skda._methods.findings import OK, Findings, judged, untested
 from skda._methods.method import Method
+from skda._methods.per_unit import as_given, null_of_effects
 from skda._scores.presence import PRESENCE
 from skda._scores.tobit import LogAbundance, TobitFit, TobitModel
 
@@ -81,7 +82,10 @@ class Tobit(Method):
         outcome, abundance, zero = map(design.basis, covariates)
         self.model = TobitModel(abundance, zero if mixture else None, published)
         self.null = None if published else choose_null(design, outcome)
-        self.regressor = self.null.regressor if self.null else Regressor(design, outcome)
+        self.effect_null = self.null and null_of_effects(self.null)
+        self.regressor = (
+            self.effect_null.regressor if self.effect_null else Regressor(as_given(design), outcome)
+        )
         self.kind = part.BINARY if design.variable.binary else part.CONTINUOUS
         self.outcome = (
             (design.x == design.x.max()).astype(float) if design.variable.binary else self.regressor.x
@@ -136,17 +140,26 @@ class Tobit(Method):
             z, correlation = found.effect / found.se, found.correlation  # type: ignore[assignment]
         enough = null_fit.data.count >= _FEWEST_POSITIVE
         z[0, ~enough] = np.nan
-        estimates, converged = list(map(tested, z)), null_fit.fit.steps > 0
+        estimates = list(map(tested, z))
+        z_of_parts = z
+        converged = null_fit.fit.steps > 0
         if found is not None:
-            estimates = list(map(estimated, np.where(found.unbounded, np.nan, z), found.effect, found.se))
+            per_unit = z
+            if self.effect_null is not None and self.effect_null is not self.null:
+                per_unit = np.where(np.isnan(z), np.nan, self._score_tests(self.effect_null, taxa, null_fit))
+            estimates = list(
+                map(estimated, np.where(found.unbounded, np.nan, per_unit), found.effect, found.se)
+            )
+            z_of_parts = np.where(found.unbounded, np.nan, z)
             needed = [self.hypothesis != PRESENCE, self.hypothesis != ABUNDANCE][: len(z)]
             converged = found.converged & ~found.unbounded[needed].any(axis=0)
-        components = dict(zip((ABUNDANCE, PRESENCE), estimates, strict=False))
+        by_name = dict(zip((ABUNDANCE, PRESENCE), estimates, strict=False))
+        components = {name: by_name[name].beside(row) for name, row in zip(by_name, z_of_parts, strict=True)}
         overall = np.nansum(z, axis=0) / np.sqrt(len(z))
         findings = replace(
             untested(OK, len(taxa)),
             pvalue=np.maximum(self._pvalue(z, correlation, enough), SMALLEST),
-            main=components[PRESENCE if self.hypothesis == PRESENCE else ABUNDANCE],
+            main=by_name[PRESENCE if self.hypothesis == PRESENCE else ABUNDANCE],
             components=components,
             direction=find_direction(overall, overall, list(z)),
         )

@@ -15,6 +15,7 @@ from skda._inference.null_model import Scored, Scores
 from skda._methods.direction import find_direction
 from skda._methods.findings import OK, Findings, judged, untested
 from skda._methods.method import Method
+from skda._methods.per_unit import as_given, null_of_effects
 from skda._scores.presence import PRESENCE, PresenceFit, published_presence
 from skda._scores.quantile import MEDIAN, QuantileFit, component_name, published_rank_test
 from skda._scores.rank import rank_scores
@@ -40,17 +41,17 @@ class ZINQL(Method):
         presence_covariates: Sequence[str] | None,
         jitter: Floats | None,
     ) -> None:
-        self.design, self.quantiles, self.combine, self.jitter = (
-            design,
-            sorted(set(quantiles)),
-            combine,
-            jitter,
-        )
         self.published = jitter is not None
+        self.design = design = as_given(design) if self.published else design
+        self.quantiles = sorted(set(quantiles))
+        self.combine = combine
+        self.jitter = jitter
         self.abundance = self.presence = choose_null(design, design.basis())
         if presence_covariates is not None:
             self.presence = choose_null(design, design.basis(presence_covariates))
         self.null = None if self.published else self.abundance
+        self.abundance_effects = null_of_effects(self.abundance)
+        self.presence_effects = null_of_effects(self.presence)
 
     def fit_null(self, taxa: Taxa) -> _NullFit:
         basis, rough = self.abundance.basis, self.design.any_fit_will_do
@@ -66,9 +67,14 @@ class ZINQL(Method):
         else:
             scored = published_rank_test(self.abundance.regressor, taxa, fit.levels, self.jitter)
         if effects:
-            estimates = fit.estimate(self.abundance.regressor, scored.z)
+            null = self.abundance_effects
+            per_unit = scored if null is self.abundance else null.test(fit.scores, taxa)
+            estimates = fit.estimate(null.regressor, per_unit.z)
         else:
             estimates = dict(zip(fit.scores.names, map(tested, scored.z.T), strict=True))
+        components = {PRESENCE: presence}
+        for name in map(component_name, self.quantiles):
+            components[name] = estimates[name].beside(scored.z[:, fit.scores.names.index(name)])
         used = np.isin(fit.levels, self.quantiles)
         assert scored.covariance is not None
         pvalue = self._combine(
@@ -80,7 +86,7 @@ class ZINQL(Method):
             untested(OK, len(taxa)),
             pvalue=pvalue,
             main=estimates[MEDIAN],
-            components={PRESENCE: presence} | {n: estimates[n] for n in map(component_name, self.quantiles)},
+            components=components,
             direction=find_direction(shift, shift, [presence.z, scored.z[:, used]]),  # type: ignore[list-item]
         )
         return judged(findings)
@@ -89,7 +95,11 @@ class ZINQL(Method):
         if self.published:
             return published_presence(self.presence.regressor, taxa)
         z = self.presence.test(fit.scores, taxa).z[:, 0]
-        return fit.estimate(self.presence.regressor, z) if effects else tested(z)
+        if not effects:
+            return tested(z)
+        null = self.presence_effects
+        per_unit = z if null is self.presence else null.test(fit.scores, taxa).z[:, 0]
+        return fit.estimate(null.regressor, per_unit).beside(z)
 
     def _combine(self, taxa: Taxa, presence: Estimate, quantiles: Scored) -> Floats:
         pvalues = two_sided(quantiles.z)

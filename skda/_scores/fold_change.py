@@ -1,51 +1,97 @@
-"""One log fold change in which zeros count: Gehan's estimator, adjusted as the tests are."""
+"""One log fold change in which zeros count, and the log ratio of means; see docs/methods/effects.md."""
 
 import numpy as np
 
 from skda._arrays import Floats
 from skda._design.taxa import Taxa
-from skda._inference.intervals import CRITICAL, Estimate, estimated
+from skda._inference.null_model import Scores
 from skda._inference.regressor import Regressor
-from skda._kernels.gehan import invert_gehan
+from skda._kernels.fold_change import soften, solve_fold_change
 from skda._kernels.residuals import residualise
+from skda._scores.presence import fit_share
 
-UNIT = "log fold change in abundance, zeros included"
-#: Profilers of shotgun reads report hardly any share under this, however deep the sample.
-_SMALLEST_SHARE = 1e-6
+FOLD_CHANGE = "fold change"
+UNIT = "log fold change in typical abundance, zeros included"
+#: Scaled to this mean, abundances are so near 0 that a logit link is a log link.
+_TINY_MEAN = 1e-9
 
 
-def censored_logs(taxa: Taxa, total: Floats) -> Floats:
-    """Log abundance, with each zero at half a read of its own sample.
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.einsum("ti,ti->t", first, second)[:, None]
 
-    A read is the step between a taxon's values. If they show none, it is the smallest of them.
+
+class FoldChangeFit:
+    """Abundance as log(1 + abundance / its typical value where present), given the covariates.
+
+    `chance` is each sample's chance of holding the taxon, fitted without the variable.
     """
-    unsure = np.flatnonzero((taxa.least[:, 0] != 1) & (taxa.n_seen < len(total)))
-    values, least = np.sort(taxa.reads[unsure], axis=1), taxa.least[unsure]
-    gaps = np.diff(values, axis=1)
-    step = np.where(gaps > 1e-7 * values[:, 1:], gaps, np.inf).min(axis=1, keepdims=True)
-    on_grid = (np.abs(values / step - np.rint(values / step)) < 1e-3).all(axis=1, keepdims=True)
-    limit = np.minimum(least, np.maximum(np.where(on_grid, step, least), _SMALLEST_SHARE * total))
-    logs = taxa.logs.copy()
-    logs[unsure] += np.log(limit / least) * (1 - taxa.seen[unsure])
-    return logs
+
+    def __init__(self, basis: Floats, taxa: Taxa, chance: Floats) -> None:
+        self.basis = basis
+        self.taxa = taxa
+        self.chance = chance
+        self.logs = taxa.present_logs
+        self.n_covariates = len(basis) - 1 + taxa.own.shape[1]
+        if self.n_covariates:
+            # All samples together count as one typical detection per covariate, which steadies a rare taxon.
+            self.weights = taxa.seen + (1 - taxa.seen) * self.n_covariates / basis.shape[1]
+            self.logs = residualise(self.logs, self.weights, basis, taxa.own)
+
+    def _residuals(self, logs: Floats, x: Floats, shift: Floats) -> Floats:
+        values = soften(logs, self.taxa.seen, x, shift)
+        values -= self.chance * (values.sum(axis=1) / self.chance.sum(axis=1))[:, None]
+        return values
+
+    def scores(self) -> Scores:
+        """For the test that the fold change is 0."""
+        values = self._residuals(self.logs, self.basis[:1], np.zeros(len(self.taxa)))
+        return Scores((FOLD_CHANGE,), values[:, None], self.chance)
+
+    def _logs_given(self, x: Floats) -> Floats:
+        """Log abundances less the covariates' part in a fit that includes `x`, centred where present."""
+        if not self.n_covariates:
+            return self.logs
+        free = residualise(x, self.weights, self.basis, self.taxa.own)
+        weighted = self.weights * free
+        logs = self.logs + (x - free) * (_dot(weighted, self.logs) / _dot(weighted, free))
+        logs -= _dot(logs, self.taxa.seen) / self.taxa.n_seen[:, None]
+        return logs
+
+    def estimate(self, regressor: Regressor, variables: Floats | None = None) -> tuple[Floats, Floats]:
+        """Each taxon's log fold change per unit of the variable, and its standard error.
+
+        `variables`, with a row per taxon, stand in for the regressor's own.
+        """
+        taxa = self.taxa
+        if variables is None:
+            variables = regressor.x[None] * regressor.scale
+        instrument = regressor.instrument(self.chance, taxa.own, variables / variables.std(axis=1)[:, None])
+        h = x = instrument.values
+        if regressor.units.repeated:
+            x = residualise(variables / variables.std(axis=1)[:, None], self.chance, self.basis, taxa.own)
+        logs = self._logs_given(x)
+        # The variable is scaled to put the two sides of the comparison at -1 and 1.
+        size = np.abs(h)
+        total = size.sum(axis=1, keepdims=True)
+        weighted = size * self.chance
+        mass = weighted.sum(axis=1, keepdims=True)
+        half_span = instrument.information[:, None] / mass
+        x = (x - _dot(weighted, x) / mass) / half_span
+        share_of_zeros = np.maximum(1 - _dot(size, taxa.seen) / total, 0)
+        prior = np.minimum(share_of_zeros, 0.5) * _dot(h, h) / total
+        shift, slope = solve_fold_change(logs, taxa.seen, x, h, prior[:, 0])
+        se = regressor.score_sd(instrument, self._residuals(logs, x, shift)) / slope
+        unit = half_span[:, 0] * variables.std(axis=1)
+        return shift / unit, se / unit
 
 
-def estimate_fold_change(regressor: Regressor, taxa: Taxa, z: Floats) -> Estimate:
-    """The shift of log abundance per unit of x that leaves no association in ranks, with its test `z`."""
-    design, instrument = regressor.design, regressor.instrument(None, taxa.own)
-    x = design.centred
-    shifts, scores = invert_gehan(
-        censored_logs(taxa, design.scale.total), taxa.seen, x / x.std(), instrument.values, CRITICAL
-    )
-    effect, low, high = shifts.T / x.std()
-    # The kernel's bounds take samples as independent and covariates as explaining nothing.
-    residuals = residualise(scores, instrument.weights, regressor.basis, taxa.own)
-    design_effect = regressor.score_sd(instrument, residuals) / np.linalg.norm(instrument.values, axis=1)
-    # With few detections in a group the test never rejects on one side, but the estimate stays in range.
-    near, far = np.sort(np.abs([effect - low, high - effect]), axis=0)
-    se = (near + np.minimum(far, 2 * near)) / (2 * CRITICAL) * design_effect
-    # A shift that puts a taxon's few detections under every limit leaves no scores to show its error.
-    return estimated(z, effect, np.where(np.abs(z) < CRITICAL, np.fmax(se, np.abs(effect) / CRITICAL), se))
+def mean_effect(regressor: Regressor, abundance: Floats, own: Floats) -> Floats:
+    """The log ratio of mean abundance per unit of the variable, by Poisson's estimating equations."""
+    outcome = abundance * (_TINY_MEAN / abundance.mean(axis=1, keepdims=True))
+    rows = np.vstack([regressor.basis, regressor.x])
+    information = _TINY_MEAN * len(regressor.x)
+    fit = fit_share(outcome, rows, own, tol=1e-7 * information, ridge=1e-11 * information)
+    return fit.coef[:, len(regressor.basis)] / regressor.scale
 
 
 def bound_side(regressor: Regressor, taxa: Taxa) -> Floats:

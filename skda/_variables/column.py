@@ -1,5 +1,7 @@
 """A single column: two groups, or a number."""
 
+from functools import cached_property
+
 from skda._arrays import Floats
 from skda._design.basis import indicators, is_binary
 from skda._design.design import Design
@@ -7,11 +9,11 @@ from skda._design.taxa import Taxa
 from skda._design.variable import Variable
 from skda._inference.between import Between
 from skda._inference.continuous import Continuous
-from skda._inference.intervals import Estimate
+from skda._inference.intervals import Estimate, estimated
 from skda._inference.label import Label
 from skda._inference.null_model import NullModel
-from skda._inference.regressor import Regressor
 from skda._scores import fold_change
+from skda._variables.normal_scores import normal_scores
 
 
 class Column(Variable):
@@ -23,8 +25,9 @@ class Column(Variable):
     def null_model(self, design: Design, basis: Floats) -> NullModel:
         return Continuous(design, basis)
 
-    def effect(self, regressor: Regressor, taxa: Taxa, z: Floats) -> Estimate:
-        return fold_change.estimate_fold_change(regressor, taxa, z)
+    def effect(self, null: NullModel, taxa: Taxa, chance: Floats, /) -> Estimate:
+        fit = fold_change.FoldChangeFit(null.basis, taxa, chance)
+        return estimated(null.test(fit.scores(), taxa).z[:, 0], *fit.estimate(null.regressor))
 
     @property
     def unit(self) -> str:
@@ -32,7 +35,18 @@ class Column(Variable):
 
 
 class Number(Column):
-    """It takes more than two values."""
+    """It takes more than two values, and is tested by their order alone."""
+
+    @cached_property
+    def x(self) -> Floats:
+        return normal_scores(self.values[None])[0]
+
+
+class Linear(Column):
+    """A number that is tested on the scale that it was given on."""
+
+    def with_values(self, values: Floats) -> Variable:
+        return groups_or_linear(self.name, values)
 
 
 class Groups(Column):
@@ -50,3 +64,7 @@ class Groups(Column):
 
 def groups_or_number(name: str, values: Floats) -> Column:
     return Groups(name, values) if is_binary(values) else Number(name, values)
+
+
+def groups_or_linear(name: str, values: Floats) -> Column:
+    return Groups(name, values) if is_binary(values) else Linear(name, values)

@@ -9,7 +9,7 @@ from skda._design.basis import indicators, is_binary, residual
 from skda._design.design import Design
 from skda._inference.null_model import NullModel
 from skda._inference.product import Product
-from skda._variables.column import Column, groups_or_number
+from skda._variables.column import Column, groups_or_linear
 
 
 @dataclass(frozen=True)
@@ -30,5 +30,5 @@ class Interaction(Column):
 
     def null_model(self, design: Design, basis: Floats) -> NullModel:
         products = {self.name, *self.margins}.difference(self.factors)
-        product = Product(design, basis, products, groups_or_number)
+        product = Product(design, basis, products, groups_or_linear)
         return product if product.redrawn_factors else super().null_model(design, basis)

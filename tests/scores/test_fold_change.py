@@ -3,33 +3,61 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy import optimize, stats
 
 from skda import FlexibleQuasiLikelihood, JointMixtureTobit, MultiTaxonTester, OmnibusTester, ZINQLTester
 
 
-def test_without_zeros_it_is_the_hodges_lehmann_shift():
-    rng = np.random.default_rng(0)
-    x = np.arange(120) % 3 == 0
-    logs = 1.3 * x + rng.standard_t(4, 120)
-    shift = np.median(np.subtract.outer(logs[x], logs[~x]))
-    assert OmnibusTester().fit(x[:, None], np.exp(logs)).test().effect == pytest.approx(shift, abs=0.03)
+@pytest.mark.parametrize("fold", [1 / 300, 0.5, 5])
+@pytest.mark.parametrize("variable", ["a", "a:b", "dose"])
+def test_without_zeros_a_true_fold_change_is_exact(variable, fold):
+    cells = pd.MultiIndex.from_product([[0.0, 1.0], [0.0, 1.0], [0.0, 1.5, 7.0], range(9)])
+    X = cells.to_frame(index=False, name=["a", "b", "dose", "replicate"])
+    base = np.random.default_rng(0).lognormal(0, 2, 9)[X["replicate"]] * 20 ** X["b"]
+    tested = X.eval(variable.replace(":", "*"))
+    found = OmnibusTester(variable, covariates=["b"]).fit(X, base * fold**tested).test()
+    assert found.effect == pytest.approx(np.log(fold), rel=1e-6)
+    assert found.mean_effect == pytest.approx(np.log(fold), rel=1e-3)
 
 
-def test_it_solves_gehans_equation():
+@pytest.mark.parametrize("seed", range(12))
+def test_it_is_the_root_of_its_equation(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(0, 1.5, 90) if seed % 2 else (np.arange(90) < rng.integers(10, 80)) * 1.0
+    y = rng.lognormal(0.8 * x / x.std(), 2) * (rng.random(90) < rng.uniform(0.2, 0.9) + 0.1 * (x > x.mean()))
+    h, typical = x - x.mean(), stats.gmean(y[y > 0])
+    centre = np.average(x, weights=np.abs(h))
+    half_span = h @ x / np.abs(h).sum()
+    prior = min(np.average(y == 0, weights=np.abs(h)), 0.5) * half_span**2
+
+    def score(effect):
+        return h @ np.log1p(y * np.exp(-effect * (x - centre)) / typical) - prior * effect
+
+    root = optimize.brentq(score, -20 / x.std(), 20 / x.std())
+    assert OmnibusTester().fit(x[:, None], y).test().effect == pytest.approx(root, rel=1e-6)
+
+
+def test_a_loss_of_carriers_is_moderate_at_any_detection_limit():
     rng = np.random.default_rng(1)
-    x, depth = rng.normal(size=150), rng.lognormal(8, 1, 150)
-    reads = rng.poisson(depth * np.exp(-8 + 0.7 * x + rng.normal(0, 1.5, 150)))
-    covariates = np.column_stack([np.ones(150), np.log(depth)])
-    free = x - covariates @ np.linalg.lstsq(covariates, x)[0]
+    x = np.arange(400) % 2
+    shares = rng.lognormal(-6, 1, 400) * (rng.random(400) < 0.8 - 0.4 * x)
+    shallow, deep = (
+        OmnibusTester().fit(x[:, None], rng.poisson(shares * depth), depth=np.full(400, depth)).test()
+        for depth in (1e5, 1e9)
+    )
+    assert shallow.effect == pytest.approx(deep.effect, rel=0.05)
+    assert 1 < deep.effect / np.log(0.5) < 2.5
 
-    def score(shift):
-        logs = np.log(np.maximum(reads, 0.5) / depth) - shift * x
-        return (np.subtract.outer(free, free) * np.greater.outer(logs, logs))[reads > 0].sum()
 
-    assert 0.2 < np.mean(reads == 0) < 0.6
-    found = OmnibusTester().fit(x[:, None], reads, depth=depth).test()
-    assert found.effect == pytest.approx(optimize.brentq(score, -3, 3), abs=0.2 * found.se)
+def test_mean_effect_is_the_ratio_of_means_or_poissons_coefficient():
+    rng = np.random.default_rng(2)
+    X = pd.DataFrame({"x": np.arange(100) % 3 == 0, "z": rng.integers(2, size=100)}).astype(float)
+    y = rng.lognormal(X["x"] + X["z"], 2) * (rng.random(100) < 0.6)
+    plain = np.log(y[X["x"] == 1].mean() / y[X["x"] == 0].mean())
+    assert OmnibusTester().fit(X[["x"]], y).test().mean_effect == pytest.approx(plain, abs=1e-3)
+    adjusted = sm.GLM(y, sm.add_constant(X), sm.families.Poisson()).fit().params["x"]
+    assert OmnibusTester("x").fit(X, y).test().mean_effect == pytest.approx(adjusted, abs=1e-3)
 
 
 @pytest.mark.parametrize("variable", ["a", "a:b"])
@@ -52,7 +80,8 @@ def test_a_taxon_absent_from_one_group_has_a_finite_bound(reference, side, sign)
     reads = np.random.default_rng(3).poisson(40, 60) * (group == "b") * (np.arange(60) % 3 > 0)
     found = OmnibusTester(reference=reference).fit(group, reads).test()
     assert found.effect_status == side
-    assert np.log(40) < sign * found.effect < np.log(200)
+    assert np.log(40) < sign * found.effect < np.log(1000)
+    assert np.isnan(found.mean_effect)
     assert min(sign * found.ci_low, sign * found.ci_high) > 0
     assert np.isfinite([found.se, found.ci_low, found.ci_high]).all()
     assert found.n_present == {"a": 0, "b": 20}

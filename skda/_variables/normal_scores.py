@@ -1,0 +1,26 @@
+"""A number on the one scale that all of its monotone transforms share."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from skda._arrays import Floats
+
+
+def normal_scores(variables: Floats) -> Floats:
+    """Each row's values as quantiles of the normal distribution. Ties share the mean of theirs.
+
+    NaN marks a gap, which is left out and stays NaN.
+    """
+    order = np.argsort(variables, axis=1)
+    ordered = np.take_along_axis(variables, order, axis=1)
+    starts_run = np.ones(variables.shape, bool)
+    np.not_equal(ordered[:, 1:], ordered[:, :-1], out=starts_run[:, 1:])
+    starts = np.flatnonzero(starts_run)
+    lengths = np.diff(starts, append=variables.size)
+    known = np.count_nonzero(~np.isnan(variables), axis=1)
+    sizes, size_of_row = np.unique(known, return_inverse=True)
+    quantiles = ndtri((np.arange(variables.shape[1]) + 0.5) / np.maximum(sizes[:, None], 0.25))[size_of_row]
+    means = np.add.reduceat(quantiles.ravel(), starts) / lengths
+    scores = np.empty(variables.shape)
+    np.put_along_axis(scores, order, means.repeat(lengths).reshape(variables.shape), axis=1)
+    return scores
