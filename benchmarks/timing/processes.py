@@ -1,8 +1,10 @@
 """Run whole programs, by default in an empty folder."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import matplotlib
@@ -22,8 +24,12 @@ def run_skda(*arguments, environment, status=0):
 
 
 def without_kernels(environment, folder):
-    """Point both places where skda seeks compiled kernels at an empty folder. Fonts stay cached."""
+    """Run a copy of the package that has no compiled kernels. Fonts and bytecode stay cached."""
+    package = Path(find_spec("skda").origin).parent
+    shutil.copytree(package, Path(folder, "copy", "skda"), ignore=shutil.ignore_patterns("*.kernel"))
     return environment | {
+        "PYTHONPATH": str(Path(folder, "copy")),
+        "PYTHONSAFEPATH": "1",
         "NUMBA_CACHE_DIR": str(Path(folder, "numba")),
         "XDG_CACHE_HOME": str(Path(folder, "user")),
         "MPLCONFIGDIR": matplotlib.get_cachedir(),
