@@ -1,34 +1,26 @@
 """The depth plan: making a taxon equally easy to detect at every value of the tested variable.
 
-Log depth is normally a covariate, which is enough. Two cases need the reads of the better
-covered samples thinned instead: a depth that all but determines the variable, which as a
-covariate would leave nothing to test, and a divisor other than the total, under which equal
-depths no longer detect equal amounts.
+Depth is not a covariate, since it goes with composition: where one group was sequenced less, samples
+of equal depth differ in composition. The deeper samples lose reads instead, and where that cannot
+hide a taxon, as in shotgun profiles, all samples get one floor. docs/methods/depth.md has the reasons.
 """
 
 from dataclasses import dataclass, replace
-from enum import Enum, auto
+from enum import Enum
 
 import numpy as np
 
-from skda._arrays import Floats
-from skda._design.basis import extend_basis, residual, spans
-from skda._design.curves import curve_followed, spline_rows
+from skda._arrays import Bools, Floats
 from skda._design.design import Design
-from skda._design.scale import NORMALIZATIONS, DepthSource
-from skda._design.taxa import smallest_positive
+from skda._design.imbalance import Imbalance, allowed, capped_slopes, excess, measure, slope_weights
+from skda._design.scale import NORMALIZATIONS, DepthSource, Scale
 from skda._kernels.thinning import thin
 
-# Depth is beyond adjusting when it explains this share of x and leaves about this few units in overlap.
-_STRONG_TIE, _LEAST_OVERLAP = 0.3, 12
-
-
-class Thinning(Enum):
-    NONE = auto()
-    FOR_DIVISOR = auto()
-    FOR_DEPTH = auto()
-    #: For a depth that differs twofold and beyond chance, of which the user should be warned.
-    FOR_FAR_DEPTH = auto()
+#: A difference in spread moves a test less than one in level, and gets this many more standard errors.
+_SPREAD_MARGIN = 0.5
+#: A depth that differs this many times, and by so many standard errors, suggests separate batches.
+_FAR_RATIO, _FAR_DEVIATE = 2.0, 5.0
+_ROUNDING = 1 + 1e-6
 
 
 @dataclass(frozen=True)
@@ -36,87 +28,233 @@ class DepthPlan:
     """The design to analyse, and how a taxon's values are made to fit it."""
 
     design: Design
-    #: The share of each sample's reads that is kept.
+    #: The share of each sample's reads that is kept, if any are dropped.
     rate: Floats | None = None
-    thinning: Thinning = Thinning.NONE
+    #: The abundance under which a taxon counts as not found, or 0.
+    floor: float = 0.0
+    #: Whether depth differs so much with the variable that the user should be warned.
+    far: bool = False
+
+    @property
+    def changes_values(self) -> bool:
+        return self.rate is not None or self.floor > 0
 
     def apply(self, values: Floats) -> Floats:
-        values = values * self.design.scale.inferred_reads
-        if self.rate is None:
-            return values
-        counts = np.isclose(values, np.rint(values), rtol=1e-6, atol=0).all(axis=1)
-        # Other values are multiples of the detection limit. A taxon without zeros is far above it.
-        limit = smallest_positive(values)[:, 0] * np.where(values.all(axis=1), 1e-3, 1.0)
-        return thin(values, np.where(counts, 1.0, limit), self.rate, self.design.noise)
-
-    def describe_thinning(self) -> str:
-        if self.thinning is Thinning.FOR_DIVISOR:
-            return (
-                "The reads of the samples with the larger divisor were thinned, so that equal amounts "
-                f"were equally easy to detect at every value of {self.design.name}."
-            )
-        return (
-            f"Depth follows {self.design.name} too closely to be adjusted for, "
-            "so the deeper samples were thinned to match the others."
-        )
+        scale = self.design.scale
+        values = values * scale.inferred_reads
+        if self.rate is not None and scale.counted:
+            values = thin(values, scale.total / self.rate, self.rate)
+            if (fewest := _fewest_reads(scale)) > 1:
+                values[values < fewest - 0.5] = 0
+        elif self.rate is not None:
+            values = values * self.rate
+        if self.floor:
+            values[values < self.floor * scale.divisor] = 0
+        return values
 
     def describe(self) -> list[str]:
-        scale, rows = self.design.scale, self.design.depth_rows
+        scale = self.design.scale
         sentences = [f"The quantity tested was {NORMALIZATIONS[scale.normalization]}.", scale.source.value]
-        if rows is not None:
-            sentences.append(f"Log depth was adjusted for{', as a curve' * (len(rows) > 1)}.")
-        if self.rate is not None:
-            sentences.append(self.describe_thinning())
+        if self.changes_values:
+            sentences += self.describe_changes()
+        elif scale.source is not DepthSource.UNKNOWN:
+            sentences.append(
+                f"Detection did not follow {self.design.name} beyond chance, so all reads were used."
+            )
         if scale.divisor_error:
             sentences.append("The error of the estimated reference was added to each taxon's own.")
         return sentences
 
+    def describe_changes(self) -> list[str]:
+        scale, name = self.design.scale, self.design.name
+        sentences = []
+        if self.rate is not None and scale.counted:
+            lost = 1 - scale.total.sum() / (scale.total / self.rate).sum()
+            sentences.append(
+                f"To make taxa equally easy to detect at every value of {name}, "
+                f"{(self.rate < 1).sum():,} of {len(self.rate):,} samples were thinned, "
+                f"which cost {_percent(lost)} of all reads."
+            )
+        if self.floor:
+            floor = _percent(self.floor) if scale.normalization == "total" else f"{self.floor:.2g}"
+            sentences.append(
+                f"The limit of detection followed {name}, so an abundance under {floor} "
+                "was taken as not found in any sample."
+            )
+        return sentences
 
-def depth_matters(depth: Floats) -> bool:
-    """Below this, even a depth that follows x exactly moves a score by under a third of its SD."""
-    return bool(np.log(depth).var() * len(depth) > 1)
+    @property
+    def thinning(self) -> "Thinning":
+        return Thinning.FOR_FAR_DEPTH if self.far else Thinning.NONE
+
+    def describe_thinning(self) -> str:
+        return self.warning() or ""
+
+    def warning(self) -> str | None:
+        if not self.far:
+            return None
+        return (
+            f"Depth differs over twofold with {self.design.name}. Its effect on detection was removed, "
+            "but not that of a batch: if samples were sequenced apart, name their run as a covariate."
+        )
+
+
+Thinning = Enum("Thinning", "NONE FOR_DEPTH FOR_FAR_DEPTH")
 
 
 def with_depth_rows(design: Design) -> Design:
-    """Make log depth a covariate if it varies enough to matter, and a curve if x follows one."""
-    if not depth_matters(design.scale.depth):
+    return design
+
+
+def _percent(share: float) -> str:
+    return np.format_float_positional(100 * share, precision=2, fractional=False, trim="-") + "%"
+
+
+def in_reads(design: Design) -> Design:
+    """With shares turned back into the reads that they show."""
+    scale = design.scale
+    if scale.source is not DepthSource.SMALLEST:
         return design
-    rows = np.log(design.scale.depth)[None]
-    basis = extend_basis(design.basis(), rows)
-    if spans(basis, design.x):
-        return design
-    return replace(design, depth_rows=np.vstack([rows, curve_followed(design, basis, spline_rows(rows[0]))]))
+    reads = scale.depth / scale.total
+    scale = replace(
+        scale,
+        divisor=scale.divisor * reads,
+        total=scale.total * reads,
+        smallest=scale.smallest * reads,
+        inferred_reads=reads,
+    )
+    return replace(design, scale=scale)
 
 
 def plan_depth(design: Design) -> DepthPlan:
-    scale = design.scale
-    if scale.source is DepthSource.SMALLEST:
-        reads = scale.depth / scale.total
-        scale = replace(scale, divisor=scale.divisor * reads, total=scale.total * reads, inferred_reads=reads)
-        design = replace(design, scale=scale)
-    thinning = _choose_thinning(design)
-    if thinning is Thinning.NONE:
-        return DepthPlan(with_depth_rows(design))
-    scale, x, free = design.scale, design.centred, residual(design.basis(), design.x)
-    in_depth, in_divisor, in_total = np.log([scale.depth, scale.divisor, scale.total]) @ free / (free @ free)
-    # Reads of an unchanged taxon are in proportion to depth × divisor / total.
-    surplus = (in_depth + in_divisor - in_total) * x
-    floor = surplus.min() if design.variable.binary else np.quantile(surplus, 0.1)
-    rate = np.exp(np.minimum(floor - surplus, 0.0))
-    if thinning is Thinning.FOR_FAR_DEPTH and rate.min() >= 0.5:
-        thinning = Thinning.FOR_DEPTH
-    thinned = replace(scale, divisor=scale.divisor * rate, depth=scale.depth * np.exp(-in_depth * x))
-    return DepthPlan(with_depth_rows(replace(design, scale=thinned)), rate, thinning)
+    design = in_reads(design)
+    scale, x = design.scale, design.centred
+    weights = slope_weights(design, x[None])
+    level, spread = _level_and_spread(design, x[None], weights, _log_depth(scale))
+    share = excess(float(_deviates(level, spread)[0]))
+    rate = _matching_rate(x, weights[0], level, share) if share else np.ones(len(x))
+    floor = 0.0
+    if (share or scale.source is DepthSource.UNKNOWN) and _has_a_limit(scale):
+        floor = _common_floor(design, weights, rate, level)
+    ratio = np.exp(abs(level.slope[0]) * min(np.ptp(x), 4 * x.std()))
+    far = scale.normalization == "total" and ratio > _FAR_RATIO and abs(level.deviate[0]) > _FAR_DEVIATE
+    return _plan(design, rate, floor, bool(far))
 
 
-def _choose_thinning(design: Design) -> Thinning:
+def plan_common_depth(design: Design, quantile: float) -> DepthPlan:
+    """A plan that owes nothing to the variable: no sample detects more than the one at `quantile` does."""
+    design = in_reads(design)
+    if quantile == 1:
+        return DepthPlan(design)
+    scale, depth = design.scale, _log_depth(design.scale)
+    rate = np.exp(np.minimum(np.quantile(depth, quantile) - depth, 0))
+    floor = (
+        np.exp(-np.quantile(_sensitivity(scale, None), quantile)) / _ROUNDING if _has_a_limit(scale) else 0
+    )
+    return _plan(design, rate, float(floor))
+
+
+def imbalance(design: Design, variables: Floats, quantile: float = 1.0) -> Floats:
+    """By how many standard errors detection follows each row of `variables` under `plan_common_depth`.
+
+    With all reads, `plan_depth` changes nothing for a variable whose figure is under `WITHIN_CHANCE`.
+    """
+    scale = in_reads(design).scale
+    by_limit = scale.source is DepthSource.UNKNOWN and _has_a_limit(scale)
+    logs = _sensitivity(scale, None) if by_limit else _log_depth(scale)
+    logs = np.minimum(logs, np.quantile(logs, quantile))
+    return _deviates(*_level_and_spread(design, variables, slope_weights(design, variables), logs))
+
+
+def _plan(design: Design, rate: Floats, floor: float, far: bool = False) -> DepthPlan:
     scale = design.scale
-    if not np.array_equal(scale.divisor, scale.total):
-        return Thinning.FOR_DIVISOR
-    if not depth_matters(scale.depth):
-        return Thinning.NONE
-    x, depth = (residual(design.basis(), row) for row in (design.x, np.log(scale.depth)))
-    explained, m = (x @ depth) ** 2 / (x @ x * (depth @ depth + 1e-12)), design.units.count
-    if explained <= _STRONG_TIE or m * (1 - explained) ** 2 >= _LEAST_OVERLAP:
-        return Thinning.NONE
-    return Thinning.FOR_FAR_DEPTH if m * explained > 5**2 * (1 - explained) else Thinning.FOR_DEPTH
+    if scale.counted:
+        most = np.maximum(np.rint(scale.total) - 1, 0)
+        rate = 1 - np.minimum(np.rint((1 - rate) * scale.total), most) / scale.total
+    if rate.min() == 1:
+        return DepthPlan(design, None, floor)
+    thinned = replace(scale, divisor=scale.divisor * rate, total=scale.total * rate, depth=scale.depth * rate)
+    return DepthPlan(replace(design, scale=thinned), rate, floor, far)
+
+
+def _log_depth(scale: Scale) -> Floats:
+    """Reads of an unchanged taxon are in proportion to this depth, whatever the normalization."""
+    return np.log(scale.depth * scale.divisor / scale.total)
+
+
+def _level_and_spread(
+    design: Design, variables: Floats, weights: Floats, logs: Floats
+) -> tuple[Imbalance, Imbalance]:
+    level = measure(design, variables, weights, logs[None])
+    return level, measure(design, variables, weights, np.abs(level.residuals))
+
+
+def _deviates(level: Imbalance, spread: Imbalance) -> Floats:
+    return np.maximum(np.abs(level.deviate), np.abs(spread.deviate) - _SPREAD_MARGIN)
+
+
+def _matching_rate(x: Floats, weights: Floats, depth: Imbalance, share: float) -> Floats:
+    """Rates that remove `share` of the slope on `x` at every quantile of depth.
+
+    With two groups and a share of 1, each sample falls to the other group's depth at its own quantile.
+    """
+    residuals = depth.residuals[0].round(9)
+    upper = x > 1e-9 * x.std()
+    slope = np.full(len(x), depth.slope[0])
+    for side in (upper, ~upper):
+        there = _matching_quantiles(residuals, side)
+        slope[side] += (residuals[side] - there) / (x[side].mean() - x[~side].mean())
+    surplus = np.where(
+        slope > 0, slope * _above_pivot(x, weights, share), -slope * _above_pivot(-x, -weights, share)
+    )
+    return np.exp(-surplus)
+
+
+def _matching_quantiles(values: Floats, side: Bools) -> Floats:
+    """For each sample on `side`, the value that the other samples have at its quantile."""
+    here, there = np.sort(values[side]), np.sort(values[~side])
+    ranks = (here.searchsorted(values[side], "left") + here.searchsorted(values[side], "right")) / 2
+    return np.interp(ranks / len(here), (np.arange(len(there)) + 0.5) / len(there), there)
+
+
+def _above_pivot(x: Floats, weights: Floats, share: float) -> Floats:
+    """How far x is above the value beyond which `share` of its slope lies. Samples below keep all reads."""
+    caps, slopes = capped_slopes(x, weights)
+    return np.maximum(x - np.interp(1 - share, np.maximum.accumulate(slopes), caps), 0)
+
+
+def _fewest_reads(scale: Scale) -> float:
+    """The smallest count that the table reports. Denoising, for one, leaves no single reads."""
+    return max(float(np.rint(scale.smallest.min())), 1.0)
+
+
+def _has_a_limit(scale: Scale) -> bool:
+    """Whether something other than the drawing of reads decides what is found."""
+    if not scale.smallest.any():
+        return False
+    return not scale.counted or bool(np.quantile(scale.smallest, 0.9) > 3 * _fewest_reads(scale) * _ROUNDING)
+
+
+def _sensitivity(scale: Scale, rate: Floats | None) -> Floats:
+    """Minus the log of the smallest abundance that each sample shows, once it is thinned."""
+    smallest = np.where(scale.smallest > 0, scale.smallest, np.median(scale.smallest[scale.smallest > 0]))
+    if rate is not None and scale.counted:
+        smallest = np.maximum(smallest, _fewest_reads(scale) / rate)
+    return np.log(scale.divisor / smallest)
+
+
+def _common_floor(design: Design, weights: Floats, rate: Floats | None, depth: Imbalance) -> float:
+    """The lowest floor above which the samples' limits of detection follow x no more than is allowed."""
+    sensitivity = _sensitivity(design.scale, rate)
+    level, spread = _level_and_spread(design, design.centred[None], weights, sensitivity)
+    deviate = float(_deviates(level, spread)[0])
+    if not excess(deviate):
+        return 0.0
+    tolerance = allowed(deviate) * level.error[0]
+    if design.scale.source is not DepthSource.UNKNOWN:
+        # A sample of few taxa has a large smallest share too. What depth cannot explain is of that kind.
+        explained = np.clip(depth.slope[0] * np.sign(level.slope[0]), 0, None)
+        tolerance += max(abs(level.slope[0]) - explained, 0)
+    caps, slopes = capped_slopes(sensitivity, weights[0])
+    too_steep = np.flatnonzero(np.abs(slopes) > tolerance)
+    return float(np.exp(-caps[too_steep[0] - 1]) / _ROUNDING) if len(too_steep) else 0.0

@@ -1,4 +1,4 @@
-"""Each sample's detection limit, read from a table of shares."""
+"""The reads behind a table of shares."""
 
 from collections.abc import Iterable
 
@@ -9,13 +9,15 @@ from skda._arrays import Floats
 #: With fewer taxa in a typical sample, its smallest share says more of that taxon than of the depth.
 FEWEST_FOUND = 10
 _MOST_READS, _OFF_GRID = 12, 0.03
+#: The share of samples that must show whole multiples. By chance, a shotgun profile has a few.
+_MOSTLY = 0.9
 
 
 def find_one_read(chunks: Iterable[Floats]) -> Floats | None:
     """The value of one read in each sample, from chunks of taxa × samples.
 
     Shares of counts are whole multiples of it. It is the largest whole fraction of the sample's
-    smallest value of which the next few are multiples too, or else that smallest value itself.
+    smallest value of which the next few are multiples too. It is None unless most samples have one.
     """
     smallest, has_zeros = None, False
     for chunk in chunks:
@@ -31,4 +33,6 @@ def find_one_read(chunks: Iterable[Floats]) -> Floats | None:
     least = np.where(found.any(axis=0), smallest.min(axis=0), 1.0)
     multiples = np.where(found, smallest, least) / least * np.arange(1, _MOST_READS + 1)[:, None, None]
     on_grid = (np.abs(multiples - np.rint(multiples)) < _OFF_GRID).all(axis=1)
+    if on_grid.any(axis=0).mean() < _MOSTLY:
+        return None
     return least / (on_grid.argmax(axis=0) + 1)

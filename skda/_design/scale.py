@@ -43,6 +43,10 @@ class Scale:
     #: The sequencing effort, on which detection depends.
     depth: Floats
     empty: Bools
+    #: The smallest positive value of any taxon, in reads. It is 0 where no table with zeros shows it.
+    smallest: Floats
+    #: Whether the values stand for reads, of which some can be drawn.
+    counted: bool
     #: For an estimated divisor, the variance of its log's slope on x, times the sum of squares of x.
     divisor_error: float = 0.0
     #: Once the depth plan has turned shares into reads by an inferred depth, what it multiplied them by.
@@ -62,6 +66,8 @@ class TableFacts:
     totals: Floats
     integer: bool
     n_taxa: int
+    #: As `Scale.smallest`, in the table's units.
+    smallest: Floats
     #: Gives the value that stands for one read in each sample, or None if the table does not show it.
     find_read: Callable[[], Floats | None]
 
@@ -84,15 +90,19 @@ def _whole(table: TableFacts, depth: Floats | None) -> float | None:
     return power if steady else None
 
 
-def _with_depth(kind: str, depth: Floats, whole: float | None, empty: Bools) -> Scale:
+def _with_depth(kind: str, depth: Floats, whole: float | None, empty: Bools, smallest: Floats) -> Scale:
     to_reads = np.ones(len(depth)) if whole is None else depth / whole
-    return Scale(kind, "total", DepthSource.GIVEN, to_reads, depth, depth, depth, empty | (depth == 0))
+    reads = smallest * to_reads
+    # Values well under one read show that `depth` is in other units, such as millions.
+    counted = kind == COUNTS or bool(kind != OTHER and (reads >= 0.5).sum() >= (reads > 0).sum() / 2)
+    empty = empty | (depth == 0)
+    return Scale(kind, "total", DepthSource.GIVEN, to_reads, depth, depth, depth, empty, reads, counted)
 
 
-def _as_given(kind: str, depth: Floats | None, n: int) -> Scale:
-    ones = np.ones(n)
+def _as_given(kind: str, depth: Floats | None, smallest: Floats) -> Scale:
+    ones = np.ones(len(smallest))
     source, depth = (DepthSource.UNKNOWN, ones) if depth is None else (DepthSource.GIVEN, depth)
-    return Scale(kind, "none", source, ones, ones, ones, depth, depth == 0)
+    return Scale(kind, "none", source, ones, ones, ones, depth, depth == 0, smallest, False)
 
 
 def table_scale(table: TableFacts, depth: Floats | None, normalise: bool = True) -> Scale:
@@ -101,32 +111,35 @@ def table_scale(table: TableFacts, depth: Floats | None, normalise: bool = True)
     if whole is not None:
         kind = _NAMED_WHOLES.get(whole, f"shares of {whole:,.0f}")
     if not normalise:
-        return _as_given(COUNTS if table.integer else kind, depth, len(totals))
+        return _as_given(COUNTS if table.integer else kind, depth, table.smallest)
     if depth is not None:
         # In a table of a few chosen taxa, a row of zeros is an observation and not a failed sample.
         complete = table.n_taxa > 1 and np.mean(totals >= 0.5 * (whole or depth)) > 0.5
         if whole is not None and table.integer:  # rarefied or rounded: no more reads can be told apart
             depth = np.minimum(depth, whole)
             kind = COUNTS if np.nanmin(depth) == whole else kind
-        return _with_depth(kind, depth, whole, (totals == 0) & complete)
-    scale = replace(_with_depth(kind, totals, None, totals == 0), source=DepthSource.TOTALS)
-    if whole is None:
+        return _with_depth(kind, depth, whole, (totals == 0) & complete, table.smallest)
+    scale = replace(_with_depth(kind, totals, None, totals == 0, table.smallest), source=DepthSource.TOTALS)
+    if kind == COUNTS:
         return scale
     read = table.find_read()
-    if table.integer and (read is None or np.median(read) <= 1):
-        return replace(scale, kind=COUNTS)
-    if read is None:
-        return replace(scale, source=DepthSource.UNKNOWN, depth=np.ones(len(totals)))
-    return replace(scale, source=DepthSource.SMALLEST, depth=totals / read)
+    if table.integer and (whole not in _NAMED_WHOLES if read is None else np.median(read) <= 1):
+        return replace(scale, kind=COUNTS, counted=True)
+    if read is not None:
+        return replace(scale, source=DepthSource.SMALLEST, depth=totals / read, counted=True)
+    if whole is None:
+        return scale
+    return replace(scale, source=DepthSource.UNKNOWN, depth=np.ones(len(totals)), counted=False)
 
 
 def taxon_scale(y: Floats, depth: Floats | None) -> Scale:
     """One taxon has no row sums to tell shares from counts, so its depths have to."""
     kind, whole = COUNTS if (y == np.rint(y)).all() else OTHER, None
     if depth is None:
-        return _as_given(kind, None, len(y))
+        return _as_given(kind, None, np.zeros(len(y)))
     if kind != COUNTS and y.max() <= 100 and (depth > 100).mean() > 0.5:
         reads = np.nan_to_num(y * depth)
         fits = [parts for parts in (1.0, 100.0) if np.allclose(reads / parts, np.rint(reads / parts), 1e-6)]
         whole = fits[-1] if fits else 1.0 if y.max() <= 1 else None
-    return _with_depth(kind if whole is None else _NAMED_WHOLES[whole], depth, whole, np.zeros(len(y), bool))
+    kind = kind if whole is None else _NAMED_WHOLES[whole]
+    return replace(_with_depth(kind, depth, whole, np.zeros(len(y), bool), np.zeros(len(y))), counted=True)

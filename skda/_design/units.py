@@ -5,6 +5,9 @@ import numpy as np
 from skda._arrays import Floats, Ints
 from skda._design.basis import span_of
 
+#: The working correlation of a subject's visits. It affects power only, and little.
+WORKING_CORRELATION = 0.3
+
 
 def axes_that_matter(projected: Floats, n: int) -> Floats:
     """The combinations of covariates that vary enough between units to move a test.

@@ -49,13 +49,17 @@ def choose_scales(
         scale = scale.absolute(reads * scale.to_reads, normalization)
     elif (loads := amounts(load, frame, "load")) is not None:
         scale = scale.absolute(scale.divisor / np.where(loads == 0, np.inf, loads), normalization)
-    return scale, {name: replace(scale, kind=o.kind, source=o.source) for name, o in own.items()}, spikes
+    return (
+        scale,
+        {name: replace(scale, kind=o.kind, source=o.source, counted=o.counted) for name, o in own.items()},
+        spikes,
+    )
 
 
 def _joined(scales: Mapping[str, Scale], cohorts: Mapping[str, Bools], n: int) -> Scale:
     """One cohort may come as counts, and another as percentages."""
     first = next(iter(scales.values()))
-    arrays = {name: np.ones(n) for name in ("to_reads", "divisor", "total", "depth")} | {
+    arrays = {name: np.ones(n) for name in ("to_reads", "divisor", "total", "depth", "smallest")} | {
         "empty": np.zeros(n, bool)
     }
     for cohort, scale in scales.items():

@@ -5,17 +5,28 @@ from scipy import stats
 from skda._kernels.thinning import thin
 
 
-@pytest.mark.parametrize("reads", [1, 7, 300, 10**6])
+@pytest.mark.parametrize(
+    ("reads", "total"), [(1, 50), (7, 50), (45, 50), (300, 1000), (990, 1000), (10**5, 10**7)]
+)
 @pytest.mark.parametrize("rate", [0.1, 0.8])
-def test_thinned_counts_are_binomial(reads, rate):
-    n = 5000
-    noise = np.random.default_rng(0).random(n)
-    kept = thin(np.full((1, n), 0.5 * reads), np.array([0.5]), np.full(n, rate), noise)[0] / 0.5
+def test_thinned_counts_are_drawn_without_replacement(reads, total, rate):
+    n = 2000
+    kept = thin(np.full((1, n), float(reads)), np.full(n, float(total)), np.full(n, rate))[0]
     grid = np.unique(kept)
-    assert np.abs(stats.ecdf(kept).cdf.evaluate(grid) - stats.binom.cdf(grid, reads, rate)).max() < 0.025
+    exact = stats.hypergeom.cdf(grid, total, reads, round(rate * total))
+    assert np.abs(stats.ecdf(kept).cdf.evaluate(grid) - exact).max() < 0.015
+
+
+def test_a_taxon_loses_nearly_the_expected_number_of_its_single_reads():
+    values = np.random.default_rng(0).integers(2, size=(200, 100)) * 1.0
+    kept = thin(values, np.full(100, 1000.0), np.full(100, 0.4))
+    assert (
+        np.abs(kept.sum(axis=1) - 0.4 * values.sum(axis=1)).max() < 2.5
+    )  # independent draws have an SD of 3.5
+    # Across taxa, every sample still loses its share.
+    assert np.abs(kept.sum(axis=0) / values.sum(axis=0) - 0.4).max() < 0.2
 
 
 def test_a_rate_of_one_changes_nothing():
-    rng = np.random.default_rng(1)
-    values = rng.poisson(3, (4, 50)) * 1.0
-    np.testing.assert_array_equal(thin(values, np.ones(4), np.ones(50), rng.random(50)), values)
+    values = np.random.default_rng(1).poisson(3, (4, 50)) * 1.0
+    np.testing.assert_array_equal(thin(values, np.full(50, 100.0), np.ones(50)), values)

@@ -25,9 +25,28 @@ def scale_of(table: Table, depth: Floats | None, normalise: bool = True, rows: I
         return table.chunks(rows, np.arange(len(table.taxa)), max(1, _CHUNK_CELLS // table.n))
 
     integer = table.integer or (len(rows) < table.n and all((c == np.rint(c)).all() for c in chunks()))
-    facts = TableFacts(table.totals[rows], integer, len(table.taxa), lambda: find_one_read(chunks()))
+    smallest = _smallest_values(table)[rows]
+    facts = TableFacts(
+        table.totals[rows], integer, len(table.taxa), smallest, lambda: find_one_read(chunks())
+    )
     unknown = depth is not None and len(rows) < table.n and np.isnan(depth[rows]).all()
     return table_scale(facts, None if depth is None or unknown else depth[rows], normalise)
+
+
+def _smallest_values(table: Table) -> Floats:
+    """Each sample's smallest positive value, or 0 if it has none or the table has no zeros."""
+    smallest = np.full(table.n, np.inf)
+    found = 0
+    for rows, _, block in table.blocks():
+        if sparse.issparse(block):
+            cells = block.tocoo()
+            positive = cells.data > 0
+            np.minimum.at(smallest[rows], cells.row[positive], cells.data[positive].astype(float))
+        else:
+            positive = block > 0
+            smallest[rows] = np.minimum(smallest[rows], np.where(positive, block, np.inf).min(axis=1))
+        found += int(np.count_nonzero(positive))
+    return np.where(np.isfinite(smallest) & (found < table.n * len(table.taxa)), smallest, 0.0)
 
 
 def fingerprints(table: Table) -> Floats:

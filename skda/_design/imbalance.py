@@ -1,0 +1,85 @@
+"""How far a property of the samples, such as their depth, follows the tested variable."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skda._arrays import Floats
+from skda._design.design import Design
+from skda._design.units import WORKING_CORRELATION, Units
+
+#: Logs are taken to vary by at least this SD, since a few percent of depth hide next to nothing.
+_LEAST_SPREAD = 0.2
+#: In standard errors: an imbalance up to the first stays, and from the second only `_LEFT` does.
+WITHIN_CHANCE, _BEYOND_CHANCE, _LEFT = 1.5, 2.5, 0.7
+
+
+def allowed(deviate: float) -> float:
+    """The standard errors of an imbalance that may stay. Its mean square is then that of chance."""
+    return float(np.interp(abs(deviate), [WITHIN_CHANCE, _BEYOND_CHANCE], [WITHIN_CHANCE, _LEFT]))
+
+
+def excess(deviate: float) -> float:
+    """The share of an imbalance that must go."""
+    return 1 - allowed(deviate) / max(abs(deviate), allowed(deviate))
+
+
+def slope_weights(design: Design, variables: Floats) -> Floats:
+    """Per variable, the weights whose product with a row is its slope on that variable, given the covariates.
+
+    Visits are weighed as the tests weigh them.
+    """
+    basis, units = design.basis(), design.units
+    if units.repeated:
+        shrink = 1 - (1 + units.visits * WORKING_CORRELATION / (1 - WORKING_CORRELATION)) ** -1
+        rows = np.vstack([basis, variables])
+        rows -= (shrink * units.means(rows)).repeat(units.visits, axis=-1)
+        known, weights = rows[: len(basis)], rows[len(basis) :]
+        weights -= np.linalg.solve(known @ basis.T, known @ variables.T).T @ known
+    else:
+        weights = variables - variables @ basis.T / basis.shape[1] @ basis
+    return weights / np.einsum("vi,vi->v", weights, variables)[:, None]
+
+
+@dataclass(frozen=True)
+class Imbalance:
+    """The regression of a row on each of some variables, given the covariates."""
+
+    slope: Floats
+    #: The standard error that the slope has by chance.
+    error: Floats
+    #: Variables × samples.
+    residuals: Floats
+
+    @property
+    def deviate(self) -> Floats:
+        return self.slope / self.error
+
+
+def measure(design: Design, variables: Floats, weights: Floats, rows: Floats) -> Imbalance:
+    """`rows` has one row, or one per variable. `weights` are from `slope_weights`."""
+    basis = design.basis()
+    slope = (weights * rows).sum(axis=1)
+    residuals = rows - slope[:, None] * variables
+    residuals -= residuals @ basis.T / basis.shape[1] @ basis
+    spread = np.einsum("vi,vi->v", residuals, residuals) / max(basis.shape[1] - len(basis) - 1, 1)
+    shared = _shared_variance(design.units, residuals, spread)
+    variance = (spread - shared + _LEAST_SPREAD**2) * np.einsum("vi,vi->v", weights, weights)
+    variance += shared * (design.units.totals(weights) ** 2).sum(axis=1)
+    return Imbalance(slope, np.sqrt(variance), residuals)
+
+
+def _shared_variance(units: Units, residuals: Floats, spread: Floats) -> Floats:
+    """The part of the residuals' variance that a unit's visits have in common."""
+    if not units.repeated:
+        return np.zeros(len(residuals))
+    within = (units.centred(residuals) ** 2).sum(axis=1) / (residuals.shape[1] - units.count)
+    return np.maximum(spread - within, 0)
+
+
+def capped_slopes(row: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The values of `row` in ascending order, and its slope when it is capped at each of them."""
+    order = np.argsort(row, kind="stable")
+    caps, weights = row[order], weights[order]
+    # The weights sum to 0, so those of the capped samples are minus those of the others.
+    return caps, np.cumsum(weights * caps) - np.cumsum(weights) * caps
