@@ -94,8 +94,8 @@ class DepthPlan:
         if not self.far:
             return None
         return (
-            f"Depth differs over twofold with {self.design.name}. Its effect on detection was removed, "
-            "but not that of a batch: if samples were sequenced apart, name their run as a covariate."
+            f"Depth differs over twofold with {self.design.name}. The deeper samples were thinned, which "
+            "does not undo the effect of a batch. If they were sequenced apart, name the run as a covariate."
         )
 
 

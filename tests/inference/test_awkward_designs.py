@@ -164,7 +164,7 @@ def test_a_forced_slope_does_not_adjust_for_batches():
         (curved_confounder, "z was fitted as a curve"),
         (confounder_with_a_threshold, "z was fitted as a curve"),
         (shares_of_unequal_depth, "inferred from each sample's smallest shares"),
-        (depth_that_varies_more, "Log depth was adjusted for, as a curve"),
+        (depth_that_varies_more, "samples were thinned, which cost"),
     ],
 )
 def test_the_summary_says_what_was_done(make, words):
