@@ -30,7 +30,7 @@ def json_table(source: Source) -> FeatureTable:
             raise ValueError(
                 f"its shape is {content['shape']} for {len(taxa)} taxa and {len(samples)} samples"
             )
-    _check_ids(samples, taxa)
+    check_ids(samples, taxa)
     with parsing("BIOM JSON"):
         table = biom.Table.from_json(content)
     return FeatureTable(_from_biom(table), "biom_json", "samples_as_columns")
@@ -51,7 +51,7 @@ def hdf5_table(data: bytes) -> FeatureTable:
         return FeatureTable(_h5ad(data), "h5ad", "samples_as_rows")
     import biom
 
-    _check_ids(samples, taxa)
+    check_ids(samples, taxa)
     with parsing("BIOM HDF5"), h5py.File(io.BytesIO(data)) as file:
         stored = tuple(file["sample/matrix"][part][:] for part in ("data", "indices", "indptr"))
         # Indices out of range would crash the interpreter once the matrix is used.
@@ -70,7 +70,7 @@ def _check_declared_size(file: Any) -> None:
     check_size(longest, _files.MAX_IDS, "samples or taxa")
 
 
-def _check_ids(samples: Any, taxa: Any) -> None:
+def check_ids(samples: Any, taxa: Any) -> None:
     if not len(samples) or not len(taxa):
         raise ReadError(f"The table is empty: it has {len(samples)} samples and {len(taxa)} taxa.")
     check_unique(samples, "sample IDs")
@@ -83,7 +83,7 @@ def _h5ad(data: bytes) -> AnnData:
         adata = anndata.read_h5ad(io.BytesIO(data))
         if sparse.issparse(adata.X):
             adata.X.check_format(full_check=True)
-    _check_ids(adata.obs_names, adata.var_names)
+    check_ids(adata.obs_names, adata.var_names)
     return adata
 
 
