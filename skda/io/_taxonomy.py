@@ -1,5 +1,6 @@
 """Taxonomy in ``var``."""
 
+import pandas as pd
 from anndata import AnnData
 
 from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANKS, is_lineage, rank_table
@@ -24,6 +25,10 @@ def add_taxonomy(adata: AnnData, pages: list[Page], record: Record) -> None:
     else:
         sheet = taxonomy_sheet(pages)
     cells = sheet.where(lambda row: not row.is_comment).frame().set_index(sheet.header[0])
+    if not has_header and _is_sintax(cells):
+        cells = cells.iloc[:, [2]].set_axis(["taxonomy"], axis=1)
+    if not adata.var_names.isin(cells.index).any():
+        cells.index = cells.index.str.replace(r";size=\d+;?$", "", regex=True)  # as USEARCH annotates IDs
     check_unique(cells.index, "taxon IDs")
     if not (known := adata.var_names.isin(cells.index)).any():
         raise ReadError(
@@ -42,3 +47,10 @@ def add_taxonomy(adata: AnnData, pages: list[Page], record: Record) -> None:
         ranks["taxonomy"] = cells[lineages[0]].astype("category")
     others = [name for name in adata.var if name not in RANKS and name.lower() not in LINEAGE_COLUMNS]
     adata.var = ranks.reindex(adata.var_names).join(adata.var[others])
+
+
+def _is_sintax(cells: pd.DataFrame) -> bool:
+    """SINTAX writes its best guess, the strand and, if given a cutoff, the part of the guess that passed."""
+    return cells.shape[1] >= 3 and bool(
+        cells.iloc[:, 1].isin(["+", "-", ""]).all() and cells.iloc[:, 1].any()
+    )

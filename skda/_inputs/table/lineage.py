@@ -16,20 +16,27 @@ LINEAGE_COLUMNS = ("taxonomy", "taxon", "lineage", "consensus lineage", "consens
 
 # GTDB and MetaPhlAn write g__Name, SINTAX g:Name and SILVA 132 D_5__Name; mothur adds (confidence).
 _PREFIX = r"(?:sk|[a-z])(?:__|:)|[dkpcofgs]_(?=[A-Z])"
-_LEVEL = re.compile(rf"(?:(?P<prefix>{_PREFIX})|D_\d+__|__)?(?P<name>.*?)(?:\(\d+(?:\.\d+)?\))?", re.DOTALL)
+_LEVEL = re.compile(
+    rf"(?:(?:tax=)?(?P<prefix>{_PREFIX})|D_\d+__|__)?(?P<name>.*?)(?:\(\d+(?:\.\d+)?\))?", re.DOTALL
+)
 _BETWEEN_LEVELS = re.compile(r"[;|]|,\s*(?=[a-z]:)|[., ](?=[a-z]__)")
 _ROOTS = ("root", "cellular organisms", "cellular_organisms")
 _DOMAINS = ("Bacteria", "Archaea", "Eukaryota", "Fungi", "Viruses")
 _LINEAGE = re.compile(
     rf"(sk|[dkpcofgs]|D_0)__|(tax=)?[dk](:|_[A-Z])|((?i:{'|'.join(_ROOTS)})|{'|'.join(_DOMAINS)})(\(\d+\))?([;|]|$)"
-    r"|.*[;|] ?[A-Z][a-z]+(ales|aceae)([;|(]|$)"
+    r"|.*[;|](tax=[dk]:|[dk]__)|.*[;|] ?[A-Z][a-z]+(ales|aceae)([;|(]|$)"
 )
-_UNASSIGNED = {"", "na", "nan", "unassigned", "unclassified", "unknown"}
+_UNASSIGNED = {"", "na", "nan", "unassigned", "unclassified", "unidentified", "unknown"}
 # The codes of nomenclature fix these endings, so they show a rank wherever it stands.
 _ENDINGS = {"order": re.compile(r"[A-Z][a-z]+ales"), "family": re.compile(r"[A-Z][a-z]+(aceae|viridae)")}
 _PROKARYOTE_KINGDOM = re.compile(r"[A-Z][a-z]+ati")
-_MINOR_RANK = re.compile(r".*[ _](group|clade|cluster|subdivisions?|sedis)|[A-Z][a-z]+(idae|ineae|inae|eae)")
-_EPITHET = re.compile(r"[ _](?!unclassified|uncultured|incertae|sensu|group|(ge|fa|or|cl|ph)$)[a-z]")
+_MINOR_RANK = re.compile(
+    r".*[ _](group|clade|cluster|phyla|subdivisions?|sedis)|[A-Z][a-z]+(idae|ineae|inae|eae)"
+)
+_ABOVE_PHYLA = re.compile(r".*[ _](group|phyla)")
+_EPITHET = re.compile(r"[ _](?!unclassified|uncultured|incertae|sensu|group|genus|(ge|fa|or|cl|ph)$)[a-z]")
+# As phyloseq, mia and QIIME 2 head the levels of a lineage.
+_NUMBERED_LEVEL = re.compile(r"(rank|ta|taxonomy|level)[ _]?\d+", re.IGNORECASE)
 
 
 class Lineage(NamedTuple):
@@ -53,8 +60,8 @@ def is_lineage(name: object) -> bool:
 
 def levels_of(lineage: str) -> list[str]:
     """A lineage's levels as written, from the top."""
-    text = lineage.removeprefix("tax=").rstrip("; ")
-    return [level.strip(" \"'") for level in _BETWEEN_LEVELS.split(text)]
+    text = lineage.replace('"', "").rstrip("; ")
+    return [level.strip(" '") for level in _BETWEEN_LEVELS.split(text)]
 
 
 def split_level(level: str) -> tuple[str, str]:
@@ -72,6 +79,25 @@ def _named(pairs: Iterable[tuple[str | None, str]]) -> dict[str, str]:
     return names
 
 
+def _genus_of(name: str) -> str | None:
+    """The first word of a species' name, or None if this is no such name."""
+    genus = name.replace("_", " ").partition(" ")[0]
+    is_binomial = genus[:1].isupper() and _EPITHET.match(name, len(genus)) and not _MINOR_RANK.fullmatch(name)
+    return genus if is_binomial and not genus.endswith(("aceae", "ales")) else None
+
+
+def _by_prefixes(levels: list[tuple[str, str]]) -> Lineage:
+    """A level without a prefix has the rank of its place only if those with one all stand in theirs."""
+    ranks = [RANK_OF_LETTER.get(letter) for letter, _ in levels]
+    places = dict(enumerate(RANKS))
+    if all(ranks[k] == places.get(k) for k, (letter, _) in enumerate(levels) if letter):
+        ranks[: len(_LINNAEAN)] = _LINNAEAN[: len(levels)]
+    elif levels[0][1] in _DOMAINS:
+        ranks[0] = "kingdom"
+    kingdoms = [("kingdom", name) for letter, name in levels if letter == "k"]  # rather than the domain
+    return Lineage(_named([*kingdoms, *zip(ranks, (name for _, name in levels), strict=True)]))
+
+
 def _anchors(names: list[str]) -> dict[str, int]:
     """The positions of the ranks that the names themselves show."""
     found = {}
@@ -80,15 +106,16 @@ def _anchors(names: list[str]) -> dict[str, int]:
             found[rank] = matches[0]
     top = max(found.values(), default=1)
     for species in range(top + 2, len(names)):
-        genus = names[species].replace("_", " ").partition(" ")[0]
-        is_binomial = _EPITHET.match(names[species], len(genus)) and not _MINOR_RANK.fullmatch(names[species])
-        if is_binomial and genus in names[top + 1 : species] and not genus.endswith("aceae"):
+        genus = _genus_of(names[species])
+        if genus and genus in names[top + 1 : species]:
             return found | {"genus": names.index(genus, top + 1), "species": species}
     return found
 
 
 def _is_linnaean(names: list[str]) -> bool | None:
     """Whether the levels are the seven ranks in order, or None if nothing shows."""
+    if any(map(_ABOVE_PHYLA.fullmatch, names[1:2])):
+        return False
     if anchors := _anchors(names):
         return all(_LINNAEAN.index(rank) == k for rank, k in anchors.items())
     return False if len(names) > len(_LINNAEAN) or any(map(_MINOR_RANK.fullmatch, names[1:3])) else None
@@ -121,9 +148,7 @@ def split_lineages(lineages: Iterable[str]) -> dict[str, Lineage]:
     for lineage in lineages:
         levels = [split_level(level) for level in levels_of(lineage) if level.lower() not in _ROOTS]
         if any(letter for letter, _ in levels):
-            by_position = dict(enumerate(_LINNAEAN))
-            ranks = (RANK_OF_LETTER.get(k) if k else by_position.get(j) for j, (k, _) in enumerate(levels))
-            found[lineage] = Lineage(_named(zip(ranks, (name for _, name in levels), strict=True)))
+            found[lineage] = _by_prefixes(levels)
             continue
         names = [
             name for j, (_, name) in enumerate(levels) if j != 1 or not _PROKARYOTE_KINGDOM.fullmatch(name)
@@ -147,6 +172,9 @@ def lineages_of(annotations: pd.DataFrame) -> list[str]:
     columns = {str(name).lower(): name for name in annotations.columns}
     if sources := [columns[name] for name in LINEAGE_COLUMNS if name in columns]:
         return [text if isinstance(text, str) else "" for text in annotations[sources[0]]]
+    numbered = [name for name in annotations.columns if _NUMBERED_LEVEL.fullmatch(str(name))]
+    if len(numbered) > 1 and not columns.keys() & RANK_OF_COLUMN.keys():
+        return list(map(";".join, annotations[numbered].astype(object).fillna("").astype(str).to_numpy()))
     return [name if is_lineage(name) else "" for name in annotations.index]
 
 
@@ -167,12 +195,42 @@ def rank_table(annotations: pd.DataFrame) -> pd.DataFrame:
     ranks = pd.DataFrame([split[lineage].names for lineage in lineages], columns=list(RANKS), dtype=object)
     ranks = ranks.dropna(axis=1, how="all").iloc[codes].set_axis(annotations.index)
     columns = {str(name).lower(): name for name in annotations.columns}
-    for name, rank in RANK_OF_COLUMN.items():
-        if name in columns and (name == rank or rank not in columns):
-            ranks[rank] = [_bare_name(value) for value in annotations[columns[name]]]
+    for rank in RANKS:
+        sources = [columns[name] for name in columns if RANK_OF_COLUMN.get(name) == rank]
+        sources.sort(key=lambda name: str(name).lower() != rank)  # a kingdom, or else the domain
+        if sources:
+            rows = annotations[sources].to_numpy(dtype=object)
+            ranks[rank] = [next(filter(None, map(_bare_name, row)), None) for row in rows]
     return ranks[[rank for rank in RANKS if rank in ranks]].dropna(axis=1, how="all").astype("category")
 
 
 def _bare_name(value: object) -> str | None:
-    name = "" if pd.isna(value) else split_level(str(value).strip(" \"';"))[1]
+    name = "" if pd.isna(value) else split_level(str(value).replace('"', "").strip(" ';"))[1]
     return None if name.lower() in _UNASSIGNED else name
+
+
+def misplaced_names(ranks: pd.DataFrame) -> pd.DataFrame:
+    """Per taxon and rank, the rank that the name there shows where that is another, or else "".
+
+    Only taxa with a name that shows its rank are listed. A name repeated down a lineage fills a gap.
+    """
+    columns = list(ranks.columns)
+    rows = list(map(tuple, ranks.to_numpy(dtype=object, na_value="")))
+    shown = {row: _shown_ranks(dict(zip(columns, row, strict=True))) for row in set(rows)}
+    telling = [k for k, row in enumerate(rows) if shown[row]]
+    found = pd.DataFrame([shown[rows[k]] for k in telling], ranks.index[telling], columns, dtype=object)
+    return found.where(found.notna() & (found != np.array(columns, dtype=object)), "")
+
+
+def _shown_ranks(names: dict[str, str]) -> dict[str, str]:
+    """By the column in which a name stands, the rank that it shows."""
+    shown = {}
+    for rank, ending in _ENDINGS.items():
+        matches = [column for column, name in names.items() if ending.fullmatch(name)]
+        if matches and rank in names:
+            shown[rank if rank in matches else matches[0]] = rank
+    if "family" in names and _genus_of(names.get("genus", "")) == names["family"]:
+        shown["genus"] = "species"
+    if _ABOVE_PHYLA.fullmatch(names.get("phylum", "")):
+        shown["phylum"] = "clade"
+    return shown

@@ -43,7 +43,8 @@ def one_rank(var: pd.DataFrame, values: Any, rank: str | None, *, is_metaphlan: 
     # QIIME 2 pads the lineages of reads classified no further, which makes them look like their own totals.
     is_padded = not is_metaphlan and bool((_parents(paths) < 0).all())
     paths = list(map(_unpadded, paths)) if is_padded else paths
-    parents, ranks = _parents(paths), _own_ranks(var, paths)
+    parents = _parents(paths)
+    ranks = _row_ranks(var, paths)
     present = [name for name in RANKS if name in ranks]
     if is_metaphlan and present and (parents < 0).all():
         return OneRank(ranks != "", present[0] if len(present) == 1 else None)
@@ -60,6 +61,11 @@ def one_rank(var: pd.DataFrame, values: Any, rank: str | None, *, is_metaphlan: 
     lower = [name for name in present if RANKS.index(name) >= RANKS.index(rank or "species")]
     kept = ranks == (chosen := lower[0] if lower else present[-1])
     return OneRank(kept & ~(kept[parents] & (parents >= 0)), chosen)  # a domain and its kingdom are one rank
+
+
+def parents_of(var: pd.DataFrame) -> np.ndarray:
+    """The position of each taxon's nearest ancestor among the taxa, or -1."""
+    return _parents(_paths(var))
 
 
 def _paths(var: pd.DataFrame) -> list[tuple[str, ...]]:
@@ -94,7 +100,7 @@ def _parents(paths: list[tuple[str, ...]]) -> np.ndarray:
     return np.array([next(found, -1) for found in ancestors])
 
 
-def _own_ranks(var: pd.DataFrame, paths: list[tuple[str, ...]]) -> np.ndarray:
+def _row_ranks(var: pd.DataFrame, paths: list[tuple[str, ...]]) -> np.ndarray:
     """Each row's rank, by a column that says so or by the prefix of its last level. Empty if unknown."""
     if columns := [name for name in var if str(name).lower() in _RANK_COLUMNS]:
         words = [str(word).lower() for word in var[columns[0]]]
@@ -116,16 +122,19 @@ def _counts_again(values: Any, parents: np.ndarray, names: pd.Index, is_padded: 
     clades, of_child = np.unique(parents[children], return_inverse=True)
     if not len(clades):
         return False
-    is_clade, has_branches = np.isin(np.arange(len(parents)), clades), len(children) > len(clades)
+    is_clade = np.isin(np.arange(len(parents)), clades)
+    has_branches = len(children) > len(clades)
     if is_padded and not has_branches:
         return False
     if _agree(values @ (is_clade & (parents < 0)), values @ (~is_clade & (parents >= 0))):
         return True
     membership = sparse.csc_array((np.ones(len(children)), (children, of_child)), (len(parents), len(clades)))
-    own, below = values[:, clades].toarray(), (values @ membership).toarray()
-    slack = _ROUNDING * below + _ROUNDING**2 * own.max(axis=1, keepdims=True)
-    holds, found = (own >= below - slack).all(axis=0), below.any(axis=0)
-    equal = (np.abs(own - below) <= _ROUNDING * below).all(axis=0) & found
+    listed_reads = values[:, clades].toarray()
+    below = (values @ membership).toarray()
+    slack = _ROUNDING * below + _ROUNDING**2 * listed_reads.max(axis=1, keepdims=True)
+    holds = (listed_reads >= below - slack).all(axis=0)
+    found = below.any(axis=0)
+    equal = (np.abs(listed_reads - below) <= _ROUNDING * below).all(axis=0) & found
     # One large group of unresolved reads can outweigh its few relatives; in a whole tree that is no chance.
     fewest = 1 if "|" in str(names[children[0]]) else 2  # bars are MetaPhlAn's and Kraken's spelling
     is_tree = not is_padded and len(children) > len(parents) / 2 and found.sum() >= fewest

@@ -8,10 +8,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from skda._inputs.table.lineage import RANKS, check_rank, rank_table, untold_at
+from skda._inputs.table.lineage import RANKS, check_rank, misplaced_names, rank_table, untold_at
 from skda._inputs.table.nesting import SAMPLES_COMPARED, one_rank
 from skda._inputs.table.values import Table, var_of
-from skda._messages import check_unique, listed, warn
+from skda._messages import check_unique, counted, listed, warn
 from skda._spelling import option
 
 Taxonomy: TypeAlias = pd.DataFrame | pd.Series | None
@@ -43,6 +43,7 @@ def group_taxa(table: Table, annotations: pd.DataFrame, rank: str) -> tuple[np.n
     annotations = annotations[kept]
     ranks = rank_table(annotations)
     _check_told(annotations, ranks, rank)
+    ranks = _without_misplaced(ranks)
     if rank not in ranks:
         raise ValueError(
             f"No taxon has a {rank} (known ranks: {', '.join(ranks.columns) or 'none'}). "
@@ -72,6 +73,27 @@ def _check_told(annotations: pd.DataFrame, ranks: pd.DataFrame, rank: str) -> No
             f"{found}. Give {option('taxonomy')} with a column per rank, or prefixes such as g__."
         )
     warn(f"{found}. They are summed as unassigned at {rank} rank.")
+
+
+def _without_misplaced(ranks: pd.DataFrame) -> pd.DataFrame:
+    """A few taxa whose names stand under the wrong rank keep only their kingdom. More are refused."""
+    shown = misplaced_names(ranks)
+    is_wrong = (shown != "").any(axis=1)
+    if not is_wrong.any():
+        return ranks
+    examples = {column: shown.index[shown[column] != ""] for column in shown}
+    faults = "; ".join(
+        f"{column!r} holds the {shown.at[taxa[0], column]} {ranks.at[taxa[0], column]!r}"
+        for column, taxa in examples.items()
+        if len(taxa)
+    )
+    found = f"The names of {counted(is_wrong.sum(), 'taxon', 'taxa')} stand under the wrong rank: {faults}"
+    if is_wrong.mean() > _MOST_UNTOLD:
+        raise ValueError(f"{found}. Check that each column of the taxonomy stands under its header.")
+    warn(f"{found}. They are summed as unassigned.")
+    ranks = ranks.copy()
+    ranks.loc[shown.index[is_wrong], ranks.columns != "kingdom"] = None
+    return ranks
 
 
 def _names(lineages: list[tuple[str, ...]], rank: str) -> list[str]:
