@@ -1,5 +1,6 @@
 """Warnings, and messages that name things."""
 
+import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,15 @@ from traceback import walk_stack
 import pandas as pd
 
 from skda._spelling import option
+
+#: Nouns for units that a column's name may hold, with their plurals. They change only the wording.
+_UNITS = {"mouse": "mice", "family": "families", "child": "children", "person": "people"} | {
+    noun: f"{noun}s"
+    for noun in (
+        "animal", "block", "cage", "donor", "farm", "household", "individual", "infant", "litter", "mother",
+        "pair", "participant", "patient", "pen", "plant", "plot", "rat", "reactor", "site", "subject", "tank",
+    )
+}  # fmt: skip
 
 
 class DesignWarning(UserWarning):
@@ -83,3 +93,20 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
 def counted(number: int, one: str, many: str | None = None) -> str:
     """``counted(1, "sample")`` is "1 sample", and ``counted(1200, "taxon", "taxa")`` is "1,200 taxa"."""
     return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def joined(names: Iterable[object], limit: int | None = None) -> str:
+    """As in "a, b and c", or with a `limit` of 2, "a, b and 1 more"."""
+    words = [str(name) for name in names]
+    if limit is not None and len(words) > limit:
+        words[limit:] = [f"{len(words) - limit:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted_units(number: int, column: str, *, name_column: bool = False) -> str:
+    """Subjects in their column's own word, as in "6 cages" for ``cage_id``, or else as "6 subjects"."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", column)
+    noun = next((word.lower() for word in reversed(words) if word.lower() in _UNITS), None)
+    text = counted(number, noun or "subject", _UNITS.get(noun or ""))
+    is_named = noun is not None and (noun == column.lower() or not name_column)
+    return text if is_named or not column else f"{text} ({column})"
