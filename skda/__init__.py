@@ -8,6 +8,7 @@ __version__ = "0.2.0"
 # Names are imported on first use, so that the command can read its options without numpy or scikit-learn.
 _SUBMODULES = ("datasets", "io", "pl", "pp", "report", "tl")
 _HOMES = {
+    "Analysis": "_results.analysis",
     "AssociationResult": "_estimators.result",
     "CalibrationReport": "_multi.reshuffle",
     "DesignSummary": "_inputs.model.description",
@@ -16,8 +17,9 @@ _HOMES = {
     "JointMixtureTobit": "_estimators.tobit",
     "MultiTaxonTester": "_multi.tester",
     "OmnibusTester": "_estimators.omnibus",
+    "Results": "_results.results",
     "ScoreTester": "_estimators.custom",
-    "TableSummary": "_multi.results",
+    "TableSummary": "_results.summary",
     "TaxonBatch": "_methods.custom",
     "ZINQLTester": "_estimators.zinql",
     "check_calibration": "_multi.reshuffle",
@@ -42,8 +44,10 @@ if TYPE_CHECKING:
     from skda._methods.custom import TaxonBatch as TaxonBatch
     from skda._multi.reshuffle import CalibrationReport as CalibrationReport
     from skda._multi.reshuffle import check_calibration as check_calibration
-    from skda._multi.results import TableSummary as TableSummary
     from skda._multi.tester import MultiTaxonTester as MultiTaxonTester
+    from skda._results.analysis import Analysis as Analysis
+    from skda._results.results import Results as Results
+    from skda._results.summary import TableSummary as TableSummary
     from skda.io import read as read
 else:
     __all__ = [*_HOMES, "datasets", "pp", "tl"]

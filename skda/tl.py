@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from skda._inputs.table.values import Table
 from skda._multi.tester import MultiTaxonTester, contrast_levels
 
 __all__ = ["differential_abundance"]
@@ -78,7 +79,7 @@ def store(adata: AnnData, tester: MultiTaxonTester, key: str = "skda") -> None:
     """Write a fitted tester's results to the AnnData that it was fitted on, replacing earlier ones."""
     from skda import __version__
 
-    summary, fitted = tester.summary(), tester._fitted
+    summary = tester.summary()
     abundances = _abundances(adata, tester, key)
     levels = [] if tester.ranks_ else contrast_levels(tester)
     keys = [_key(f"{key}_{level}") for level in levels]
@@ -88,7 +89,7 @@ def store(adata: AnnData, tester: MultiTaxonTester, key: str = "skda") -> None:
     (adata.obsm if tester.ranks_ else adata.layers).update(abundances)
     adata.uns[key] = {
         "version": __version__,
-        "params": fitted.parameters
+        "params": dict(tester.results_.parameters)
         | {"estimator": summary.method, "normalization": tester.design_.normalization},
         "summary": str(summary),
         "unit": summary.unit,
@@ -123,7 +124,8 @@ def _abundances(adata: AnnData, tester: MultiTaxonTester, key: str) -> dict[str,
             rank: tester.abundances(adata, rank=rank) for rank in tester.ranks_
         }
         return {f"{key}_{rank}_abundance": frame.rename(columns=_key) for rank, frame in frames.items()}
-    table, divisors = tester._fitted.table(adata)
+    table = Table(adata, tester.results_.parameters.get("layer"))
+    divisors = tester.results_.divisors(table)
     if adata.isbacked or not (isinstance(table.matrix, np.ndarray) or sparse.issparse(table.matrix)):
         return {}
     values = table.in_memory()

@@ -19,7 +19,7 @@ LAYERS = [
     ["_variables"],
     ["_methods"],
     ["_inputs"],
-    ["_estimators"],
+    ["_estimators", "_results"],
     ["_multi"],
     ["datasets", "pp"],
     ["io", "tl"],

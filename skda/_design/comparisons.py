@@ -1,7 +1,7 @@
 """A tested term of several columns becomes comparisons of one column each."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,35 +13,14 @@ THIN = "too few subjects"
 CONFOUNDED = "aliased with covariates"
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """A design on the samples in `keep`, unless `obstacle` says why it cannot be tested."""
-
-    design: Design
-    keep: Bools | None = None
-    obstacle: str | None = None
-
-
-@dataclass(frozen=True)
-class Question:
-    """All that is asked about one variable.
-
-    With `directions`, such as each level against the rest, the variable's own p-value is Simes'
-    combination over them, which does not depend on the reference. Without, it is its first contrast's.
-    """
-
-    contrasts: Mapping[str, Comparison]
-    directions: Sequence[Comparison] = ()
-
-
-def where_scored(design: Design, x: Floats) -> Comparison:
+def where_scored(design: Design, x: Floats) -> Design:
     """With `x` as the variable, on the samples in which it is not NaN."""
     keep = ~np.isnan(x)
     if not keep.any():
-        return Comparison(design, None, THIN)
+        return replace(design, obstacle=THIN)
     if keep.all():
         return _checked(design.with_values(x))
-    return _checked(without_idle_rows(design.subset(keep)).with_values(x[keep]), keep)
+    return _checked(without_idle_rows(design.subset(keep)).with_values(x[keep]))
 
 
 def without_idle_rows(design: Design) -> Design:
@@ -63,7 +42,7 @@ def independent_rows(basis: Floats, rows: Floats) -> tuple[Bools, Floats]:
     return used, basis
 
 
-def column_given_others(design: Design, columns: Floats, k: int) -> Comparison:
+def column_given_others(design: Design, columns: Floats, k: int) -> Design:
     name, labels = design.name, design.labels[design.name]
     return _checked(
         replace(
@@ -75,7 +54,7 @@ def column_given_others(design: Design, columns: Floats, k: int) -> Comparison:
     )
 
 
-def each_against_rest(design: Design, cells: Iterable[Floats]) -> list[Comparison]:
+def each_against_rest(design: Design, cells: Iterable[Floats]) -> list[Design]:
     """Without the cells that covariates determine, or that repeat an earlier comparison."""
     basis, seen, comparisons = design.basis(), list[Floats](), []
     for cell in cells:
@@ -86,9 +65,9 @@ def each_against_rest(design: Design, cells: Iterable[Floats]) -> list[Compariso
     return comparisons
 
 
-def _checked(design: Design, keep: Bools | None = None) -> Comparison:
+def _checked(design: Design) -> Design:
     basis = design.basis(design.terms)
     sides = (design.x == design.x.max(), design.x < design.x.max()) if design.variable.binary else ()
     if len(basis) + 1 >= len(design.x) or any(len(np.unique(design.subjects[side])) < 2 for side in sides):
-        return Comparison(design, keep, THIN)
-    return Comparison(design, keep, CONFOUNDED if spans(basis, design.x) else None)
+        return replace(design, obstacle=THIN)
+    return replace(design, obstacle=CONFOUNDED) if spans(basis, design.variable.values) else design

@@ -21,6 +21,8 @@ class Variable(ABC):
     #: For an interaction, the terms that it is the product of.
     factors: tuple[str, ...] = ()
 
+    #: The word for it in a summary.
+    kind: ClassVar[str]
     #: Whether it sorts the samples into two groups that could have fallen otherwise.
     binary: ClassVar[bool] = False
 
@@ -48,8 +50,8 @@ class Variable(ABC):
         """The `NullModel` that redraws it among independent units, given the covariates in `basis`."""
 
     @abstractmethod
-    def effect(self, regressor: Any, taxa: Taxa, z: Floats) -> Any:
-        """The `Estimate` that goes with a combination of scores. `z` is the deviate of the ranks."""
+    def effect(self, null: Any, taxa: Taxa, chance: Floats, /) -> Any:
+        """The `Estimate` that goes with a combination of scores, given the fitted `chance` of presence."""
 
     @property
     @abstractmethod

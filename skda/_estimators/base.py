@@ -1,6 +1,7 @@
 """What the one-taxon estimators share: a taxon is a batch of one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,8 +15,10 @@ from skda._arrays import Floats
 from skda._design.design import Design
 from skda._estimators.result import AssociationResult
 from skda._inference.intervals import INTERVAL_COLUMNS, Estimate
+from skda._inputs.model.account import with_account
 from skda._inputs.model.arguments import as_frame, is_labelled, match_each_other, read_taxon
 from skda._inputs.model.contrasts import ANY_LEVEL, find_contrast
+from skda._inputs.model.description import DesignSummary
 from skda._inputs.model.grouping import read_grouping
 from skda._inputs.model.model import Model, find_references, read_variable
 from skda._inputs.model.samples import Samples
@@ -24,7 +27,9 @@ from skda._inputs.model.terms import Term
 from skda._inputs.table.measures import summarise_groups
 from skda._inputs.table.values import Table
 from skda._messages import listed
-from skda._methods.analysis import Analysis
+from skda._methods.any_difference import by_contrast
+from skda._methods.comparison import Comparison, compare, sharing_null_fits
+from skda._methods.findings import OK, Findings
 from skda._methods.method import Method
 
 
@@ -50,6 +55,11 @@ class TaxonEstimator(BaseEstimator):
 
     def _presence_unit(self, design: Design) -> str:
         return "log odds ratio of presence"
+
+    def _with_units(self, study: Study) -> DesignSummary:
+        """The study's summary, with what this estimator's effects measure."""
+        design = next(iter(study.designs().values()))
+        return replace(study.summary, unit=self._unit(design), presence_unit=self._presence_unit(design))
 
     def _is_batched(self) -> bool:
         """False for a subclass with a `fit` or `test` of its own, which a table must then call."""
@@ -107,22 +117,21 @@ class TaxonEstimator(BaseEstimator):
         model = self._model(X, frame, [name for name in named if name in frame])
         prepare = self._prepare(model)
         study = Study(Samples(frame, grouping, scale, contents, common, np.arange(len(frame))), model)
-        chunk = (values * scale.to_reads)[None, study.rows].copy()
-        analysis = Analysis([study.question()], prepare, self._is_calibrated())
-        (answer,) = analysis.conclude(analysis(chunk))
-        study.summary.record(answer.account)
-        study.summary.unit, study.summary.presence_unit = (
-            self._unit(study.design),
-            self._presence_unit(study.design),
-        )
+        comparisons = study.comparisons(prepare, self._is_calibrated())
+        found: dict[Comparison, Findings] = {}
+        for group in sharing_null_fits(comparisons):
+            found.update(zip(group, compare(group, values[None]), strict=True))
+        findings = by_contrast(comparisons, [each.conclude(found[each]) for each in comparisons])
+        summary = with_account(self._with_units(study), comparisons, int(findings[None].status[0] == OK))
         # Nothing is stored before this point, so that a refit that fails leaves the last fit whole.
         validate_data(self, header(X, frame), skip_check_array=True)
-        self._answer, self._groups = answer, summarise_groups(Table(values[:, None]), study.groups, scale)
+        self._findings = findings
+        self._groups = summarise_groups(Table(values[:, None]), study.groups, scale)
         self._contrasts = study.contrasts
         self._depth_column = depth if isinstance(depth, str) else None
-        self._layer, self._from_anndata, self.design_ = layer, isinstance(X, AnnData), study.summary
+        self._layer, self._from_anndata, self.design_ = layer, isinstance(X, AnnData), summary
         with np.errstate(all="ignore"):
-            self._inspect(study, chunk)
+            self._inspect(study, (values * scale.to_reads)[None, study.rows].copy())
         return self
 
     def _model(self, X: Any, frame: pd.DataFrame, reserved: list[str]) -> Model:
@@ -156,7 +165,7 @@ class TaxonEstimator(BaseEstimator):
         """
         check_is_fitted(self)
         contrast = find_contrast(level, self._contrasts)
-        found = self._answer.findings(None if contrast is None else contrast.key)
+        found = self._findings[None if contrast is None else contrast.key]
         components = {
             component: float(estimate.pvalue[0]) for component, estimate in found.components.items()
         }
@@ -194,7 +203,7 @@ class TaxonEstimator(BaseEstimator):
         """
         result = self.test(level)
         contrast = find_contrast(level, self._contrasts)
-        found = self._answer.findings(None if contrast is None else contrast.key)
+        found = self._findings[None if contrast is None else contrast.key]
         rows = {
             name: [*_interval(estimate), estimate.pvalue[0]] for name, estimate in found.components.items()
         }

@@ -238,7 +238,7 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
             wald = estimated(coef / self._se, coef, self._se)
             columns = wald.interval() | {"pvalue": wald.pvalue, "inference": "published"}
         table = pd.DataFrame(columns, pd.Index(["intercept", *self.coef_names_], name="coefficient"))
-        for name, contrast in zip(self._tested, self._answer.contrasts, strict=False):
+        for name, contrast in zip(self._tested, self._contrasts, strict=False):
             result = self.test(contrast)
             table.loc[name] = [*(getattr(result, c) for c in (*INTERVAL_COLUMNS, "pvalue")), self.inference]
         return self._annotate(table, overall)

@@ -130,8 +130,8 @@ class JointMixtureTobit(TaxonEstimator):
     def _inspect(self, study: Study, values: Floats) -> None:
         design = study.design
         if len(study.tested) > 1:
-            design = study.directions()[0].design
-        per_sample = np.full((4, study.n_input), np.nan)
+            design = study.directions()[0]
+        per_sample = np.full((4, len(study.samples.frame)), np.nan)
         self.loglik_, self.sigma_, self.n_iter_ = np.nan, np.nan, 0
         if values.any():
             design = with_depth_rows(with_curves(design)) if self._is_calibrated() else design

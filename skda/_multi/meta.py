@@ -1,24 +1,23 @@
 """Meta-analysis: the cohorts' calibrated deviates are summed, and their effects averaged."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc
 
 from skda._arrays import Floats
-from skda._design.comparisons import Comparison, Question
-from skda._design.design import Design
 from skda._design.taxa import no_rows
 from skda._inference.combine import SMALLEST, deviate, simes, truncated_cauchy
 from skda._inference.intervals import Estimate, tested
 from skda._inference.regressor import Regressor
-from skda._methods.analysis import Account, Answer, any_difference
+from skda._inputs.model.description import DesignSummary
+from skda._methods.any_difference import any_difference
+from skda._methods.comparison import Comparison
 from skda._methods.direction import DOWN, UP, find_direction
 from skda._methods.findings import ABSENT, OK, Findings, gather, judged, untested
-from skda._methods.method import Method
-from skda._multi.outcome import Columns
 from skda._multi.pooling import heterogeneity, pool_effects, sum_deviates
+from skda._results.analysis import Columns
 from skda._scores.magnitude import POOLED_WEIGHTS
 from skda._scores.presence import PRESENCE
 
@@ -26,9 +25,15 @@ from skda._scores.presence import PRESENCE
 @dataclass(frozen=True)
 class Cohort:
     name: str
-    question: Question
-    answer: Answer
+    comparisons: Sequence[Comparison]
+    #: By each contrast's key, and under None for the whole variable.
+    findings: Mapping[str | None, Findings]
     prevalence: Floats
+    summary: DesignSummary
+
+    @property
+    def contrasts(self) -> dict[str, Comparison]:
+        return {comparison.key: comparison for comparison in self.comparisons if comparison.key is not None}
 
 
 def _information(comparison: Comparison) -> float:
@@ -46,10 +51,10 @@ def _stack(estimates: Sequence[Estimate | None], name: str, size: int) -> Floats
 class _Pool:
     """One contrast in the cohorts that could test it. Arrays are cohorts × taxa."""
 
-    def __init__(self, cohorts: Sequence[Cohort], key: str, prepare: Callable[[Design], Method]) -> None:
-        comparisons = [cohort.question.contrasts[key] for cohort in cohorts]
-        self.found = [cohort.answer.contrasts[key] for cohort in cohorts]
-        self.method = prepare(comparisons[0].design)
+    def __init__(self, cohorts: Sequence[Cohort], key: str) -> None:
+        comparisons = [cohort.contrasts[key] for cohort in cohorts]
+        self.found = [cohort.findings[key] for cohort in cohorts]
+        self.method = comparisons[0].method
         self.pvalues = np.array([found.pvalue for found in self.found])
         self.size, self.ok = self.pvalues.shape[1], ~np.isnan(self.pvalues)
         information = np.array([[_information(comparison)] for comparison in comparisons]) * self.ok
@@ -143,17 +148,17 @@ def _worst(pvalue: Floats, left_out: Floats) -> Columns:
 
 
 def meta_analyse(
-    cohorts: Sequence[Cohort], prepare: Callable[[Design], Method]
-) -> tuple[Answer, dict[str | None, Columns]]:
-    """The pooled answer and, for each contrast and the whole variable, how the cohorts agree."""
+    cohorts: Sequence[Cohort], summary: DesignSummary
+) -> tuple[dict[str | None, Findings], dict[str | None, Columns], DesignSummary]:
+    """The findings for each contrast and the whole variable, how the cohorts agree, and what was done."""
     contrasts, across, left_out = dict[str, Findings](), dict[str | None, Columns](), []
     with np.errstate(all="ignore"):
-        for key in cohorts[0].question.contrasts:
-            able = [k for k, cohort in enumerate(cohorts) if cohort.question.contrasts[key].obstacle is None]
+        for key in cohorts[0].contrasts:
+            able = [k for k, cohort in enumerate(cohorts) if cohort.contrasts[key].design.obstacle is None]
             if not able:
-                contrasts[key] = cohorts[0].answer.contrasts[key]
+                contrasts[key] = cohorts[0].findings[key]
                 continue
-            pool = _Pool([cohorts[k] for k in able], key, prepare)
+            pool = _Pool([cohorts[k] for k in able], key)
             contrasts[key], across[key] = pool.conclude()
             left_out.append(np.tile(contrasts[key].pvalue, (len(cohorts), 1)))
             left_out[-1][able] = [pool.test(without).pvalue for without in range(len(able))]
@@ -170,14 +175,16 @@ def meta_analyse(
             "heterogeneity_pvalue": simes(agreement["heterogeneity_pvalue"]),
             **_worst(overall.pvalue, np.array([simes(own) for own in np.stack(left_out, axis=2)])),
         }
-    return Answer(overall, contrasts, _account(cohorts, prepare)), across
+    return (
+        dict([(None, overall), *contrasts.items()]),
+        across,
+        _with_account(summary, cohorts),
+    )
 
 
-def _account(cohorts: Sequence[Cohort], prepare: Callable[[Design], Method]) -> Account:
-    accounts = [cohort.answer.account for cohort in cohorts]
-    designs = [
-        next(c.design for c in own.question.contrasts.values() if c.obstacle is None) for own in cohorts
-    ]
+def _with_account(summary: DesignSummary, cohorts: Sequence[Cohort]) -> DesignSummary:
+    accounts = [cohort.summary for cohort in cohorts]
+    methods = [next(c.method for c in cohort.comparisons if c.design.obstacle is None) for cohort in cohorts]
 
     def sentences(texts: list[str]) -> str:
         parts = (part for text in texts for part in text.removesuffix(".").split(". ") if part)
@@ -191,11 +198,13 @@ def _account(cohorts: Sequence[Cohort], prepare: Callable[[Design], Method]) -> 
     )
     smallest = 2 * np.prod([account.smallest_pvalue / 2 for account in accounts])
     return replace(
-        accounts[0],
+        summary,
+        method=accounts[0].method,
+        normalization=accounts[0].normalization,
+        abundance=" and ".join(dict.fromkeys(account.abundance for account in accounts)),
         # As for one taxon: a small cohort's tests across taxa are not pooled.
-        inference=sentences([prepare(design).describe_inference(1) for design in designs]),
+        inference=sentences([method.describe_inference(1) for method in methods]),
         depth=sentences([account.depth for account in accounts]),
-        notes=[note],
-        warnings=[],
+        notes=[*summary.notes, note],
         smallest_pvalue=float(smallest),
     )

@@ -5,29 +5,27 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from skda._arrays import Bools, Ints
-from skda._design.scale import NORMALIZATIONS, Scale
+from skda._arrays import Bools, Floats
+from skda._design.scale import NORMALIZATIONS, DepthSource, Scale
 from skda._inputs.ids import id_strings
-from skda._inputs.model.arguments import amounts, find_taxa
+from skda._inputs.model.arguments import amounts
 from skda._inputs.model.study import Study
 from skda._inputs.table.measures import scale_of
-from skda._inputs.table.values import Table
+from skda._inputs.table.selection import sum_of_taxa
 from skda._messages import check_choice
 from skda._methods.reference import FEWEST_CANDIDATES, find_reference
+from skda._multi.dataset import Dataset
 from skda._spelling import option
 
 _MOST_CANDIDATES = 300
 
 
-def choose_scales(
-    table: Table, counted: Table, frame: pd.DataFrame, settings: Any, cohorts: Mapping[str, Bools]
-) -> tuple[Scale, dict[str, Scale], Ints]:
-    """The scale of each sample, the same under each cohort's own description, and where spike-ins are.
-
-    `counted` is the table with each read in it once.
-    """
+def choose_scale(
+    dataset: Dataset, settings: Any, cohorts: Mapping[str, Bools]
+) -> tuple[Scale, dict[str, Scale]]:
+    """The scale of each sample, and the same under each cohort's own description."""
+    table, frame = dataset.table, dataset.frame
     normalization, spike_in, load = settings.normalization, settings.spike_in, settings.load
     check_choice("normalization", normalization, NORMALIZATIONS)
     given = [name for name, value in (("spike_in", spike_in), ("load", load)) if value is not None]
@@ -39,21 +37,30 @@ def choose_scales(
             f"'load' with the column named by {option('load')}, or another with neither."
         )
     depth, normalise = amounts(settings.depth, frame, "depth"), normalization != "none"
-    own = {name: scale_of(counted, depth, normalise, np.flatnonzero(rows)) for name, rows in cohorts.items()}
-    scale = _joined(own, cohorts, table.n) if cohorts else scale_of(counted, depth, normalise)
-    spikes = find_taxa(table, [] if spike_in is None else spike_in)
+    own = {name: scale_of(table, depth, normalise, np.flatnonzero(rows)) for name, rows in cohorts.items()}
+    scale = _joined(own, cohorts, table.n) if cohorts else scale_of(table, depth, normalise)
+    if dataset.excluded.any() and normalise:
+        scale = _without(scale, sum_of_taxa(table, dataset.excluded), table.totals)
     if normalization == "spike_in":
-        if not len(spikes):
+        if dataset.spiked is None:
             raise ValueError("`spike_in` names no taxa.")
-        reads = next(table.chunks(np.arange(table.n), spikes, len(spikes))).sum(axis=0)
-        scale = scale.absolute(reads * scale.to_reads, normalization)
+        scale = scale.absolute(dataset.spiked * scale.to_reads, normalization)
     elif (loads := amounts(load, frame, "load")) is not None:
         scale = scale.absolute(scale.divisor / np.where(loads == 0, np.inf, loads), normalization)
-    return (
-        scale,
-        {name: replace(scale, kind=o.kind, source=o.source, counted=o.counted) for name, o in own.items()},
-        spikes,
-    )
+    return scale, {
+        name: replace(scale, kind=o.kind, source=o.source, counted=o.counted) for name, o in own.items()
+    }
+
+
+def _without(scale: Scale, excluded: Floats, totals: Floats) -> Scale:
+    """As if the `excluded` part of each sample's values had never been read."""
+    nothing_left = excluded >= totals * (1 - 1e-9)
+    total = np.maximum(scale.total - excluded * scale.to_reads, 0.0)
+    depth = scale.depth
+    if scale.source is not DepthSource.UNKNOWN:
+        depth = total * np.divide(depth, scale.total, out=np.ones(len(total)), where=scale.total > 0)
+    empty = scale.empty | (total == 0) | (nothing_left & (excluded > 0))
+    return replace(scale, divisor=total, total=total, depth=depth, empty=empty)
 
 
 def _joined(scales: Mapping[str, Scale], cohorts: Mapping[str, Bools], n: int) -> Scale:
@@ -68,9 +75,10 @@ def _joined(scales: Mapping[str, Scale], cohorts: Mapping[str, Bools], n: int) -
     return replace(first, **arrays)  # type: ignore[arg-type]
 
 
-def use_reference_taxa(table: Table, study: Study) -> pd.Index:
-    """Rescale `study` by the taxa that hold still, sought among the most prevalent, and name them."""
-    positives = table.count_positive(study.rows)
+def use_reference_taxa(dataset: Dataset, study: Study) -> None:
+    """Rescale `study` by the taxa that hold still, sought among the most prevalent."""
+    table = dataset.table
+    positives = table.count_positive(study.rows) * ~dataset.excluded
     order = np.lexsort((id_strings(table.taxa), -positives))
     candidates = order[positives[order] >= max(3, 0.1 * len(study.rows))][:_MOST_CANDIDATES]
     if len(candidates) < FEWEST_CANDIDATES:
@@ -80,10 +88,12 @@ def use_reference_taxa(table: Table, study: Study) -> pd.Index:
         )
     columns = np.sort(candidates)
     values = next(table.chunks(study.rows, columns, len(columns)))[np.searchsorted(columns, candidates)]
-    designs = [c.design for c in study.directions() if c.obstacle is None] or [study.design]
+    designs = [design for design in study.directions() if design.obstacle is None] or [study.design]
     scale = study.design.scale
     reference = find_reference(designs, values * scale.to_reads)
     chosen = reference.chosen
-    study.rescale(scale.absolute(reference.divisor, "reference", reference.error))
-    study.summary.notes.append(f"The reference is {chosen.sum()} of the {len(chosen)} most prevalent taxa.")
-    return table.taxa[np.sort(candidates[chosen])]
+    study.rescale(
+        scale.absolute(reference.divisor, "reference", reference.error),
+        table.taxa[np.sort(candidates[chosen])],
+    )
+    study.note(f"The reference is {chosen.sum()} of the {len(chosen)} most prevalent taxa.")

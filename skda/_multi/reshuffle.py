@@ -16,7 +16,9 @@ from skda._inputs.model.study import Study
 from skda._inputs.sheet.times import read_times
 from skda._messages import held_warnings
 from skda._multi.correction import correct
-from skda._multi.plan import Plan, Settings
+from skda._multi.dataset import counted_once, read_dataset
+from skda._multi.run import settled
+from skda._multi.studies import make_studies
 from skda._multi.tester import MultiTaxonTester
 
 _LEVELS = (0.05, 0.01, 0.001)
@@ -76,8 +78,8 @@ class _Reshuffler:
     Units swap only within their stratum and cohort.
     """
 
-    def __init__(self, plan: Plan, study: Study, time: Any) -> None:
-        frame, design, grouping = plan.samples.frame, study.design, plan.samples.grouping
+    def __init__(self, study: Study, time: Any) -> None:
+        frame, design, grouping = study.samples.frame, study.design, study.samples.grouping
         order = np.argsort(study.rows)
         if (times := per_sample(time, frame, "time")) is not None:
             order = order[np.argsort(read_times(times).positions[study.rows[order]], kind="stable")]
@@ -111,12 +113,14 @@ def _tested(study: Study) -> dict[str, Any]:
 
 def _pvalues(tester: MultiTaxonTester) -> tuple[pd.Series, int]:
     """Those of each variable and rank, and the number of discoveries when all are corrected together."""
-    outcomes = [outcome for outcome in tester._fitted.outcomes.values() if not outcome.cohort]
+    analyses = [analysis for analysis in tester.results_.analyses if not analysis.cohort]
     found = {
-        (o.design.variable, o.rank.name): pd.Series(o.answer.overall.pvalue, o.rank.taxa) for o in outcomes
+        (each.subset, each.variable, each.rank): pd.Series(each.columns[None]["pvalue"], each.taxa.index)
+        for each in analyses
     }
-    pvalues = pd.concat(found, names=["variable", "rank", "taxon"])
-    prevalence = np.concatenate([outcome.by_taxon["prevalence"] for outcome in outcomes])
+    pvalues = pd.concat(found, names=["subset", "variable", "rank", "taxon"])
+    pvalues = pvalues if tester.by else pvalues.droplevel("subset")
+    prevalence = np.concatenate([analysis.columns[None]["prevalence"] for analysis in analyses])
     _, significant = correct(pvalues.to_numpy(), tester.correction, tester.alpha, prevalence)
     return pvalues if len(found) > 1 else next(iter(found.values())), int(significant.sum())
 
@@ -186,12 +190,14 @@ def check_calibration(
     # The fit above has given the warnings once, and has looked for unnamed subjects.
     trial.set_params(subject=False if tester.subject is None else tester.subject)
     with held_warnings():
-        plan, rng = Plan(Settings.of(trial), X, y, metadata), np.random.default_rng(random_state)
-        trial.set_params(variable=[v.text for v in plan.variables if v.term.name in plan.studies])
-        reshufflers = {(r := _Reshuffler(plan, study, time)).name: r for study in plan.studies.values()}
+        settings, rng = settled(trial), np.random.default_rng(random_state)
+        dataset = read_dataset(settings, X, y, metadata)
+        studies, _ = make_studies(settings, next(counted_once(dataset)))
+        trial.set_params(variable=[study.model.text for study in studies])
+        reshufflers = {(r := _Reshuffler(study, time)).name: r for study in studies}
 
         def draw() -> pd.DataFrame:
-            return plan.samples.frame.assign(**{name: r.draw(rng) for name, r in reshufflers.items()})
+            return dataset.frame.assign(**{name: r.draw(rng) for name, r in reshufflers.items()})
 
         pvalues, discoveries = zip(*(_refit(trial, X, draw) for _ in range(n_permutations)), strict=True)
     schemes = [reshuffler.scheme for reshuffler in reshufflers.values()]

@@ -15,14 +15,10 @@ from skda._estimators.omnibus import OmnibusTester
 from skda._estimators.parameters import check_number
 from skda._inputs.table.values import matrix_of, wants_frames
 from skda._messages import check_choice, each_warning_once
-from skda._multi.associations import tabulate_associations
-from skda._multi.correction import check_correction
-from skda._multi.execute import Execution
-from skda._multi.fitted import Fitted
-from skda._multi.outcome import Correction, report_failures
-from skda._multi.plan import Plan, Settings
-from skda._multi.results import TableSummary
-from skda._multi.run import Pace
+from skda._multi.correction import check_correction, correct
+from skda._multi.dataset import read_dataset
+from skda._multi.run import run, settled
+from skda._results.summary import TableSummary
 
 
 class MultiTaxonTester(SelectorMixin, BaseEstimator):
@@ -44,11 +40,15 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         False says that samples are independent, even if a column seems to mark repeated ones.
     strata : str or list of str, optional
         The column of blocks, such as sites or litters, within which samples are compared.
+    time : str, optional
+        The column that orders the samples, within subjects if there are any. With few subjects or
+        none, p-values then allow for drift.
     reference : str or dict, optional
         The level that others are compared with, or one for each column. By default, the first category.
     contrasts : str, list or dict, default "reference"
-        ``"pairwise"``, ``"trend"``, or pairs such as ``[("CD", "UC")]``, each a level and its reference.
-        Three levels or more are a trend in that order. A dict gives each variable its own.
+        ``"pairwise"``, ``"trend"``, ``"rest"`` (each level against all the others), or pairs such as
+        ``[("CD", "UC")]``, each a level and its reference. Three levels or more are a trend in that
+        order. A dict gives each variable its own.
     mutually_adjusted : bool, default True
         Whether each of several variables is adjusted for the others, or for the covariates alone.
     baseline : tuple, optional
@@ -58,10 +58,18 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         Layers, or tables by name, whose matching column adjusts each taxon, as DNA does RNA.
     cohort : str, optional
         The column of studies in a meta-analysis. Each is analysed on its own, and then they are pooled.
+    by : str, optional
+        A column, such as the arm or the tissue. Each of its levels has its own analysis, and nothing
+        is pooled.
     rank : str or list of str, optional
         The ranks to sum to and test, from ``var`` or from taxon IDs that are lineages.
+    exclude : str or list of str, optional
+        Taxa to take out before totals are formed, by ID or by a name in their lineage, such as
+        ``["Chloroplast", "Mitochondria"]``.
     depth : str, optional
         The column of total reads. By default, the row sums before any filtering.
+    min_depth : float, default 0
+        Samples with fewer reads than this, not counting excluded taxa, are dropped.
     layer : str, optional
         The layer of an AnnData to read in place of its ``X``.
     normalization : {"total", "reference", "spike_in", "load", "none"}, default "total"
@@ -89,6 +97,8 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
 
     Attributes
     ----------
+    results_ : Results
+        All that was found, and how. Plots and reports read it.
     pvalues_, qvalues_ : ndarray
         For each taxon, NaN if it was not tested. With several variables or ranks, these and the
         other attributes are the first's.
@@ -100,7 +110,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         The contrasts that ``test(level=...)`` takes.
     design_ : DesignSummary
         How the data were read, and what was dropped.
-    variables_, ranks_, cohorts_ : list of str
+    variables_, ranks_, cohorts_, subsets_ : list of str
         Those that were tested.
     designs_ : dict
         Each variable's `design_`.
@@ -129,14 +139,18 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         covariates: Any = None,
         subject: Any = None,
         strata: Any = None,
+        time: str | None = None,
         reference: Any = None,
         contrasts: Any = "reference",
         mutually_adjusted: bool = True,
         baseline: Any = None,
         taxon_covariates: Any = None,
         cohort: str | None = None,
+        by: str | None = None,
         rank: Any = None,
+        exclude: Any = None,
         depth: str | None = None,
+        min_depth: float = 0,
         layer: str | None = None,
         normalization: str = "total",
         spike_in: Any = None,
@@ -154,14 +168,18 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         self.covariates = covariates
         self.subject = subject
         self.strata = strata
+        self.time = time
         self.reference = reference
         self.contrasts = contrasts
         self.mutually_adjusted = mutually_adjusted
         self.baseline = baseline
         self.taxon_covariates = taxon_covariates
         self.cohort = cohort
+        self.by = by
         self.rank = rank
+        self.exclude = exclude
         self.depth = depth
+        self.min_depth = min_depth
         self.layer = layer
         self.normalization = normalization
         self.spike_in = spike_in
@@ -191,30 +209,38 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         self
             The fitted tester.
         """
-        estimator = self._checked_estimator()
-        correction = Correction(self.correction, self.alpha)
-        pace = Pace(self.n_jobs, self.chunk_size, self.progress)
+        self._check_parameters()
+        settings = settled(self)
         with each_warning_once():
-            plan = Plan(Settings.of(self), X, y, metadata)
-            outcomes = Execution(plan, estimator, self.min_prevalence, correction, pace).run()
-            report_failures(outcomes, plan.table.n)
-        fitted, first = Fitted(plan, outcomes, estimator, self.get_params(deep=False)), outcomes[0]
-        self._check_names(plan.table.taxa if plan.table.named else plan.table.matrix, reset=True)
-        self._fitted, self.reference_taxa_, self.log_size_ = fitted, plan.reference_taxa, fitted.log_size
-        self.variables_, self.ranks_, self.cohorts_ = fitted.variables, fitted.ranks, fitted.cohorts
-        self.designs_ = {name: fitted.outcome(name).design for name in self.variables_}
-        self.correction_, self.alpha_ = correction.method, correction.alpha
-        self.design_, self.levels_ = first.design, list(first.contrasts)
-        self.pvalues_, self.qvalues_ = first.answer.overall.pvalue.copy(), first.corrected()["qvalue"]
+            dataset = read_dataset(settings, X, y, metadata)
+            results = run(settings, dataset, self.get_params(deep=False))
+        self._check_names(dataset.table.taxa if dataset.table.named else dataset.table.matrix, reset=True)
+        first = results.analysis()
+        assert first.divisors is not None
+        self.results_ = results
+        self.variables_ = results.variables
+        self.ranks_ = results.ranks
+        self.cohorts_ = results.cohorts
+        self.subsets_ = results.subsets
+        self.correction_ = results.correction
+        self.alpha_ = results.alpha
+        self.designs_ = {name: results.analysis(variable=name).design for name in results.variables}
+        self.design_ = first.design
+        self.levels_ = list(first.contrasts)
+        self.reference_taxa_ = first.reference_taxa.union(dataset.table.taxa[dataset.spikes], sort=False)
+        self.log_size_ = np.log(first.divisors)
+        self.pvalues_ = first.columns[None]["pvalue"].copy()
+        self.qvalues_ = first.columns[None]["qvalue"].copy()
         self.n_tested_ = int(np.sum(~np.isnan(self.pvalues_)))
         return self
 
-    def _checked_estimator(self) -> Any:
+    def _check_parameters(self) -> None:
         check_number("min_prevalence", self.min_prevalence, lambda v: 0 <= v <= 1, "a share from 0 to 1")
         check_number("alpha", self.alpha, lambda v: 0 < v < 1, "between 0 and 1")
         check_number("min_taxa", self.min_taxa, lambda k: k >= 0, "an integer of at least 0", whole=True)
         if self.chunk_size is not None:
             check_number("chunk_size", self.chunk_size, lambda k: k >= 1, "a positive integer", whole=True)
+        check_number("min_depth", self.min_depth, lambda v: 0 <= v < np.inf, "a number of reads")
         check_correction(self.correction)
         check_choice("progress", self.progress, ("auto", True, False))
         estimator = OmnibusTester() if self.estimator is None else self.estimator
@@ -222,10 +248,15 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             raise TypeError(
                 f"`estimator` must be an instance with `fit` and `test` methods, not {estimator!r}."
             )
-        return estimator
 
     def test(
-        self, level: object = None, *, variable: Any = None, rank: str | None = None, cohort: Any = None
+        self,
+        level: object = None,
+        *,
+        variable: Any = None,
+        rank: str | None = None,
+        cohort: Any = None,
+        subset: Any = None,
     ) -> pd.DataFrame:
         """Return the results for one variable.
 
@@ -238,6 +269,8 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             One of several. By default, the first.
         cohort : str, optional
             One cohort of a meta-analysis. By default, their pool.
+        subset : str, optional
+            One level of `by`. By default, the first.
 
         Returns
         -------
@@ -245,7 +278,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             A row per input taxon, in input order, or per taxon of the rank.
         """
         check_is_fitted(self)
-        return self._fitted.outcome(variable, rank, cohort).table(level)
+        return self.results_.test(level, variable=variable, rank=rank, cohort=cohort, subset=subset)
 
     def summary(
         self,
@@ -254,13 +287,14 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         variable: Any = None,
         rank: str | None = None,
         cohort: Any = None,
+        subset: Any = None,
         top: int = 10,
     ) -> TableSummary:
         """Return what was fitted, what was dropped and why, and the top hits.
 
         Parameters
         ----------
-        level, variable, rank, cohort : optional
+        level, variable, rank, cohort, subset : optional
             As for :meth:`test`.
         top : int, default 10
             The number of taxa to show.
@@ -271,7 +305,9 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             It prints as text.
         """
         check_is_fitted(self)
-        return self._fitted.outcome(variable, rank, cohort).summary(level, top, self._fitted.method)
+        return self.results_.summary(
+            level, top=top, variable=variable, rank=rank, cohort=cohort, subset=subset
+        )
 
     def associations(self) -> pd.DataFrame:
         """Return all results as one long table.
@@ -280,11 +316,11 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         -------
         DataFrame
             A row per ``taxon``, ``rank``, ``variable``, ``level``, ``reference`` and ``cohort``, which is
-            empty for the pooled result. ``qvalue`` is corrected within each variable, contrast and
-            rank, and ``qvalue_all`` over the whole run.
+            empty for the pooled result. With `by`, there is a column ``subset``. ``qvalue`` is corrected
+            within each variable, contrast, rank and subset, and ``qvalue_all`` over the whole run.
         """
         check_is_fitted(self)
-        return tabulate_associations(list(self._fitted.outcomes.values()))
+        return self.results_.associations()
 
     def taxonomy(self, rank: str | None = None) -> pd.DataFrame:
         """Return what is known of the tested taxa.
@@ -300,7 +336,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             The input's ``var``, or the lineages of the rank's taxa.
         """
         check_is_fitted(self)
-        return self._fitted.outcome(rank=rank).rank.annotations.copy()
+        return self.results_.taxonomy(rank)
 
     def abundances(self, X: Any, taxa: Any = None, *, rank: str | None = None) -> pd.DataFrame:
         """Return the normalised abundances that were tested.
@@ -320,7 +356,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             Samples × taxa, NaN for samples that were not analysed.
         """
         check_is_fitted(self)
-        return self._fitted.abundances(X, taxa, rank)
+        return self.results_.abundances(X, taxa, rank=rank)
 
     def transform(self, X: Any) -> Any:
         """Keep the selected taxa.
@@ -339,7 +375,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             return super().transform(X)
         selected = self.get_support(indices=True)
         self._check_names(X.var_names, reset=False)
-        matrix = matrix_of(X, self._fitted.layer)[:, selected]
+        matrix = matrix_of(X, self.results_.parameters.get("layer"))[:, selected]
         if not wants_frames(self):
             return matrix
         dense = matrix.toarray() if sparse.issparse(matrix) else matrix
@@ -351,7 +387,17 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
-        return self._fitted.selected(self.min_taxa)
+        results = self.results_
+        rank = results.analysis().rank
+        # All variables and subsets are corrected together.
+        tables = [each.columns[None] for each in results.analyses if each.rank == rank and not each.cohort]
+        pvalues = np.array([table["pvalue"] for table in tables])
+        prevalence = np.ravel([table["prevalence"] for table in tables])
+        _, significant = correct(pvalues.ravel(), results.correction, results.alpha, prevalence)
+        mask = significant.reshape(pvalues.shape).sum(axis=0) > 0
+        mask[np.argsort(np.fmin.reduce(pvalues), kind="stable")[: self.min_taxa]] = True
+        groups = results.sums[rank].groups
+        return mask if groups is None else np.append(mask, False)[groups]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -19,6 +19,8 @@ from skda._variables.normal_scores import normal_scores
 class Column(Variable):
     """A variable whose effect is a fold change in the taxon."""
 
+    kind = "number"
+
     def with_values(self, values: Floats) -> Variable:
         return groups_or_number(self.name, values)
 
@@ -52,6 +54,7 @@ class Linear(Column):
 class Groups(Column):
     """It takes two values."""
 
+    kind = "groups"
     binary = True
 
     def cells(self, design: Design) -> Floats:

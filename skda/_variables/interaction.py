@@ -17,6 +17,8 @@ class Interaction(Column):
     #: All of its lower-order terms: its factors, and the products of some of them.
     margins: tuple[str, ...] = ()
 
+    kind = "interaction"
+
     def with_values(self, values: Floats) -> "Interaction":
         return replace(self, values=values)
 

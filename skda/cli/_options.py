@@ -28,7 +28,9 @@ def analyse(
             help="CSV, TSV, xlsx, BIOM, qza, h5ad, or a profiler's output. Several tables are cohorts.",
         ),
     ],
-    variable: Annotated[list[str], _option("NAME...", "Columns to test, or terms such as group:time.")],
+    variable: Annotated[
+        list[str], _option("NAME...", "Columns to test, or terms: group:time, 'Surv(days, died)'.")
+    ],
     output: Annotated[Path, _option("DIR", "The folder for the results and the report.")],
     metadata: Annotated[
         list[Path] | None, _option("FILE...", "A sheet with a row per sample, or one for each table.")
@@ -42,10 +44,13 @@ def analyse(
     ] = False,
     strata: Annotated[Names, _option("NAME...", "Compare only within these blocks, such as sites.")] = None,
     cohort: Annotated[str | None, _option("NAME", "The column of cohorts, for a meta-analysis.")] = None,
+    by: Annotated[str | None, _option("NAME", "Run the same test in each level of this column.")] = None,
     one_at_a_time: Annotated[
         bool, _flag("--one-at-a-time", "Do not adjust the variables for each other.")
     ] = False,
-    contrasts: Annotated[Names, _option("NAME...", "reference, pairwise, trend, or pairs: CD:UC.")] = None,
+    contrasts: Annotated[
+        Names, _option("NAME...", "reference, pairwise, trend, rest, or pairs: CD:UC.")
+    ] = None,
     reference: Annotated[
         Names, _option("LEVEL...", "The level that others are compared with, or COLUMN=LEVEL for each.")
     ] = None,
@@ -56,11 +61,17 @@ def analyse(
         str | None, _option("NAME", "In a crossover, the column of periods with a baseline each.")
     ] = None,
     where: Annotated[Names, _option("CONDITION...", "Keep only these samples: day=49, 'age>=18'.")] = None,
-    time: Annotated[str | None, _option("NAME", "The column of times, to plot trajectories.")] = None,
+    time: Annotated[
+        str | None, _option("NAME", "The column of times, for a series and for trajectories.")
+    ] = None,
     method: Annotated[str, _option("NAME", "omnibus, zinql, quasi or tobit.")] = "omnibus",
     inference: Annotated[str, _option("NAME", "calibrated, or published: the paper's test.")] = "calibrated",
     hypothesis: Annotated[str | None, _option("NAME", "For tobit: abundance, presence or joint.")] = None,
     depth: Annotated[str | None, _option("NAME", "The column of total reads, if not the row sums.")] = None,
+    min_depth: Annotated[float, _option("READS", "Drop samples with fewer reads.")] = 0,
+    exclude: Annotated[
+        Names, _option("TAXON...", "Take taxa out, by ID or by a name in their lineage.")
+    ] = None,
     normalization: Annotated[str, _option("NAME", "total, reference (absolute change) or none.")] = "total",
     spike_in: Annotated[Names, _option("TAXON...", "Taxa added in equal amounts.")] = None,
     load: Annotated[str | None, _option("NAME", "The column of measured total load.")] = None,

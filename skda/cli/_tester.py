@@ -26,7 +26,7 @@ METHODS = {
     "quasi": FlexibleQuasiLikelihood,
     "tobit": JointMixtureTobit,
 }
-_UNCHANGED = ("depth", "layer", "normalization", "load", "min_prevalence", "alpha")
+_UNCHANGED = ("time", "by", "depth", "min_depth", "layer", "normalization", "load", "min_prevalence", "alpha")
 
 
 def check_options(options: Options) -> None:
@@ -35,8 +35,6 @@ def check_options(options: Options) -> None:
         raise ValueError("--jobs must be a number of threads, or -1 for all cores.")
     if options["independent"] and options["subject"]:
         raise ValueError("--independent says that there are no subjects, so it cannot go with --subject.")
-    if options["time"] is not None and not options["subject"]:
-        raise ValueError("--time plots each subject's trajectory, so it needs --subject.")
     if options["period"] is not None and options["baseline"] is None:
         raise ValueError(
             "--period gives each period of a crossover its own baseline, so it needs --baseline."
@@ -47,6 +45,10 @@ def check_options(options: Options) -> None:
 def make_tester(adata: AnnData, options: Options) -> MultiTaxonTester:
     columns, ranks, jobs = list(adata.obs.columns), ranks_of(options), options["jobs"]
     find = partial(find_column, columns=columns)
+
+    def find_taxon(name: str) -> str | None:
+        return name if name in adata.var_names else None
+
     design = {
         **{
             name: _one_or_list(split_names(options[name], find)) for name in ("variable", "subject", "strata")
@@ -57,7 +59,7 @@ def make_tester(adata: AnnData, options: Options) -> MultiTaxonTester:
         "baseline": _baseline(options["baseline"], options["period"], columns),
         "cohort": cohort_column(options),
         "rank": _one_or_list(ranks or None),
-        "spike_in": split_names(options["spike_in"], lambda name: name if name in adata.var_names else None),
+        **{name: split_names(options[name], find_taxon) for name in ("spike_in", "exclude")},
         **({"subject": False} if options["independent"] else {}),
         **({"mutually_adjusted": False} if options["one_at_a_time"] else {}),
     }

@@ -16,7 +16,7 @@ from skda._inputs.table.measures import scale_of
 from skda._inputs.table.ranks import annotations_of
 from skda._inputs.table.values import Table
 from skda._multi.tester import MultiTaxonTester
-from skda.pl._names import short_names
+from skda._results.names import short_names
 from skda.pl._style import set_labels
 
 _MOST_NUMERIC_GROUPS, _MOST_TICKS = 6, 7

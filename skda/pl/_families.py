@@ -11,7 +11,7 @@ import pandas as pd
 
 from skda._inputs.sheet.labels import label
 from skda._messages import listed
-from skda.pl._names import short_names
+from skda._results.names import short_names
 
 
 @dataclass(frozen=True, eq=False)

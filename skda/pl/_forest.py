@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
+from skda._results.names import literal, shorten
 from skda.pl._families import Family, Results
-from skda.pl._names import literal, shorten
 from skda.pl._results import read_results
 from skda.pl._style import (
     BLUE,

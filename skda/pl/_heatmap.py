@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from matplotlib.patches import Patch
 
+from skda._results.names import literal, wrap
 from skda.pl._families import Family
-from skda.pl._names import literal, wrap
 from skda.pl._results import read_results
 from skda.pl._style import BLUE, BOUND_SIGNS, PURPLE, VERMILION, add_legend, axes_or_new, evidence
 

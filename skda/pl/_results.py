@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skda._inputs.sheet.labels import label
 from skda._methods.columns import level_column, levels_in
-from skda._multi.results import TableSummary
 from skda._multi.tester import MultiTaxonTester
+from skda._results.summary import TableSummary
 from skda.pl._families import Family, Results
 
 _ANY_DIFFERENCE = "any difference"

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.path import Path
 
 from skda._methods.findings import LOWER_BOUND, UPPER_BOUND
-from skda.pl._names import literal, wrap
+from skda._results.names import literal, wrap
 
 # Okabe and Ito's palette, whose colours stay distinct under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from skda._multi.tester import MultiTaxonTester
+from skda._results.names import literal, shorten, words, wrap
 from skda.pl._abundance import read_abundance
-from skda.pl._names import literal, shorten, words, wrap
 from skda.pl._style import MOST_VECTOR_POINTS, add_legend, axes_or_new, series_style
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2

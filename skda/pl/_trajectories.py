@@ -12,8 +12,8 @@ from scipy.special import stdtrit
 from skda._inputs.sheet.labels import read_subjects
 from skda._inputs.sheet.times import read_times
 from skda._multi.tester import MultiTaxonTester
+from skda._results.names import literal, shorten
 from skda.pl._abundance import read_abundance
-from skda.pl._names import literal, shorten
 from skda.pl._style import GREY, MOST_VECTOR_POINTS, add_legend, axes_or_new, series_style
 
 _MOST_TIMES, _MOST_TICKS = 8, 12

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from skda._methods.columns import level_column, levels_in
+from skda._results.names import short_names
 from skda.pl._families import Family, Results
-from skda.pl._names import short_names
 from skda.pl._style import BOUND_SIGNS
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 2000

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from anndata import AnnData
 
-from skda._multi.results import TableSummary
 from skda._multi.tester import MultiTaxonTester
+from skda._results.summary import TableSummary
 from skda.pl._families import Family, Results
 from skda.pl._results import read_results, read_tester, summaries_of
 from skda.report._table import check_same_taxa

@@ -11,8 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from skda import __version__
 from skda._inputs.model.study import FEW_SUBJECTS
 from skda._multi.tester import MultiTaxonTester
+from skda._results.names import words
 from skda.pl._families import Family
-from skda.pl._names import words
 from skda.report._figures import draw_figures
 from skda.report._hits import tabulate_hits
 from skda.report._methods import describe_methods

@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 import skda
 from skda import pl
-from skda.pl._names import short_names
+from skda._results.names import short_names
 
 matplotlib.use("Agg")
 

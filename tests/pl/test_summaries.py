@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from skda import pl
-from skda.pl._names import shorten, wrap
+from skda._results.names import shorten, wrap
 
 RESULTS = pd.DataFrame(
     {

@@ -10,8 +10,8 @@ from skda._inputs.model.terms import Term
 from skda._messages import listed
 from skda._spelling import option
 
-REFERENCE, PAIRWISE, TREND, ANY_LEVEL = "reference", "pairwise", "trend", "any"
-_KINDS = (REFERENCE, PAIRWISE, TREND)
+REFERENCE, PAIRWISE, TREND, REST = _KINDS = "reference", "pairwise", "trend", "rest"
+ANY_LEVEL = "any"
 MOST_CONTRASTS = 300
 
 #: A kind of contrast, or levels in rising order: a reference and a level, or the steps of a trend.
@@ -31,13 +31,16 @@ class Contrast:
     words: str
     column: int = 0
     steps: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: Whether its level scores 1 and all others 0.
+    against_rest: bool = False
 
 
 def read_requests(contrasts: Any) -> list[Request]:
     """The `contrasts` argument, in which a pair is (level, reference)."""
     items = list(contrasts) if isinstance(contrasts, list | tuple) else [contrasts]
-    if len(items) > 1 and not any(isinstance(item, list | tuple) or item in _KINDS for item in items):
-        items = items if all(":" in str(item) for item in items) else [items]
+    is_flat = len(items) > 1 and not any(isinstance(item, list | tuple) for item in items)
+    if is_flat and not all(item in _KINDS or ":" in str(item) for item in items):
+        items = [items]  # the levels of one contrast
     requests: list[Request] = []
     for item in items or [contrasts]:
         item = item.split(":") if isinstance(item, str) and ":" in item else item
@@ -77,15 +80,16 @@ class Contrasts:
 
     def choose(self, requests: Sequence[Request]) -> dict[str, Contrast]:
         """By key. A term to which no request applies is compared with its reference."""
-        chosen = [steps for request in requests for steps in self._asked_by(request)]
-        if list(requests) == [REFERENCE] or not chosen:
+        chosen = [steps for request in requests if request != REST for steps in self._asked_by(request)]
+        of_rest = self._against_rest() if REST in requests else []
+        if list(requests) == [REFERENCE] or not (chosen or of_rest):
             contrasts = self._against_reference()
         elif self.term.key != set(self.term.columns):
             raise ValueError(
                 f"{option('contrasts')} needs a factor or a product of plain columns, not {self.term.name!r}."
             )
         else:
-            contrasts = [self._of_steps(steps) for steps in chosen]
+            contrasts = [*map(self._of_steps, chosen), *of_rest]
         if len(contrasts) > MOST_CONTRASTS:
             raise ValueError(
                 f"{self.term.name!r} has {len(contrasts)} contrasts; at most {MOST_CONTRASTS} can be tested."
@@ -104,6 +108,22 @@ class Contrasts:
             return []
         choices = (steps or _steps(REFERENCE, levels[name], None) for name, steps in asked.items())
         return [dict(zip(levels, steps, strict=True)) for steps in product(*choices)]
+
+    def _against_rest(self) -> list[Contrast]:
+        name = self.term.name
+        if self.term.is_product:
+            raise ValueError(f"{option('contrasts', REST)} needs one column of groups, not {name!r}.")
+        return [
+            Contrast(
+                f"{level} vs {REST}",
+                level,
+                REST,
+                f"{level} against all the others",
+                steps={name: (level,)},
+                against_rest=True,
+            )
+            for level in self.coding.levels.get(name, ())
+        ]
 
     def _against_reference(self) -> list[Contrast]:
         name = self.term.name

@@ -6,8 +6,7 @@ from typing import Any
 import pandas as pd
 
 from skda._design.scale import NORMALIZATIONS
-from skda._messages import listed, warn
-from skda._methods.analysis import Account
+from skda._messages import listed
 from skda._spelling import option
 
 
@@ -25,8 +24,10 @@ class DesignSummary:
         The metadata columns that it reads.
     comparisons : dict
         For each contrast, by the name that ``test`` takes, what it compares in words.
-    subject, strata : str
-        The columns that gave the unit of inference and the strata, if any.
+    subject, strata, time : str
+        The columns that gave the unit of inference, the strata and the order in time, if any.
+    kind : str
+        What the variable is: ``"groups"``, ``"number"``, ``"interaction"`` or ``"survival"``.
     design : str
         Independent samples, or how the variable relates to subjects.
     n_samples, n_subjects : int
@@ -83,14 +84,8 @@ class DesignSummary:
     comparisons: dict[str, str] = field(default_factory=dict)
     subject: str = ""
     strata: str = ""
-
-    def record(self, account: Account) -> None:
-        """Take in what the analysis did, and give its warnings."""
-        self.method, self.inference, self.depth = account.method, account.inference, account.depth
-        self.smallest_pvalue = account.smallest_pvalue
-        self.notes = [*self.notes, *account.notes]
-        for message in account.warnings:
-            warn(message)
+    time: str = ""
+    kind: str = ""
 
     @property
     def levels(self) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from skda._inputs.model.coding import label, present_levels, read_column
+from skda._inputs.model.contrasts import REFERENCE, Request
 from skda._inputs.model.terms import Term, parse_covariates, parse_variable, require_column
 from skda._messages import listed
 
@@ -67,6 +68,8 @@ class Variable:
     text: object
     term: Term
     margins: list[Term]
+    #: The contrasts that are asked of it.
+    requests: Sequence[Request] = (REFERENCE,)
 
 
 def read_variable(text: object, columns: Sequence[str]) -> Variable:
@@ -92,6 +95,8 @@ class Model:
         factors: Collection[str] = (),
     ) -> None:
         self.columns, self.tested, self.margins = frame.columns.tolist(), variable.term, variable.margins
+        self.text = variable.text
+        self.requests = variable.requests
         self.transformer, self.derived = None, list[str]()
         if hasattr(covariates, "fit_transform"):
             self.hidden = [*reserved, *([self.tested.name] if self.tested.parsed is None else [])]

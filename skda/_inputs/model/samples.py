@@ -1,12 +1,13 @@
 """Which samples can be analysed, and in what order."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from skda._arrays import Bools, Floats, Ints
 from skda._design.design import fixed_uniform
@@ -36,6 +37,15 @@ class Samples:
     time: pd.Series | None = None
     #: For anything else that a sample needs, such as its baseline, where it is missing.
     lacking: Mapping[str, Bools] = field(default_factory=dict)
+    #: The samples that are too shallow, under the words that say so.
+    shallow: Mapping[str, Bools] = field(default_factory=dict)
+    #: Row i averages the baseline samples of sample i.
+    baselines: sparse.csr_array | None = None
+    #: Each cohort's samples, and the scale under its own description of its values.
+    cohorts: Mapping[str, Bools] = field(default_factory=dict)
+    cohort_scales: Mapping[str, Scale] = field(default_factory=dict)
+    #: Sentences for the summary of every study.
+    notes: Sequence[str] = ()
     _readings: dict[tuple[str, bool], Any] = field(default_factory=dict)
 
     def read(self, model: Model) -> dict[str, Any]:
@@ -64,20 +74,20 @@ def _group_labels(values: Any) -> np.ndarray:
 
 def _report_losses(
     ids: pd.Index,
-    empty: np.ndarray,
+    unusable: dict[str, np.ndarray],
     missing: dict[str, np.ndarray],
     tested: dict[str, Any],
     summary: DesignSummary,
 ) -> None:
     groups = {name: _group_labels(values) for name, values in tested.items()}
     main = next((labels for labels in groups.values() if "all" not in labels), next(iter(groups.values())))
-    incomplete = np.any([np.zeros_like(empty), *missing.values()], axis=0)
+    incomplete = np.any([np.zeros(len(ids), bool), *missing.values()], axis=0)
     summary.missing = {name: dict(Counter(main[lost])) for name, lost in missing.items()}
-    for reason, lost in (("empty samples", empty), ("samples with missing values", incomplete)):
+    for reason, lost in (*unusable.items(), ("samples with missing values", incomplete)):
         if lost.any():
             summary.dropped[reason] = list(map(str, ids[lost]))
-    causes = [f"missing {summary.describe_missing()}"] * bool(missing) + ["empty samples"] * bool(empty.any())
-    kept = ~(empty | incomplete)
+    causes = [f"missing {summary.describe_missing()}", *unusable] if missing else list(unusable)
+    kept = ~np.any([incomplete, *unusable.values()], axis=0)
     if not kept.any():
         raise ValueError(f"No samples are left to analyse, because of {' and '.join(causes)}.")
     for name, labels in groups.items():
@@ -86,8 +96,8 @@ def _report_losses(
                 f"Level {listed(lost_levels)} of {name!r} loses all its samples, "
                 f"because of {' and '.join(causes)}."
             )
-    if empty.any():
-        warn(f"Dropped {empty.sum()} empty samples: {listed(ids[empty])}.")
+    for reason, lost in unusable.items():
+        warn(f"Dropped {lost.sum()} {reason}: {listed(ids[lost])}.")
     if missing:
         warn(f"Dropped {incomplete.sum()} samples with missing values: {summary.describe_missing()}.")
 
@@ -101,15 +111,19 @@ def choose_samples(
         ("load" if scale.normalization == "load" else "depth", scale.divisor + scale.depth),
         *data.items(),
         *samples.grouping.factors.items(),
+        *([] if samples.time is None else [(str(samples.time.name), samples.time.to_numpy())]),
     ]
-    empty, missing = scale.empty[rows], dict[str, np.ndarray]()
+    reasons = {"empty samples": scale.empty, **samples.shallow}
+    unusable = {reason: lost[rows] for reason, lost in reasons.items() if lost[rows].any()}
+    dropped = np.any([lost[rows] for lost in reasons.values()], axis=0)
+    missing: dict[str, np.ndarray] = {}
     for name, lacking in [*((name, pd.isna(values)) for name, values in columns), *samples.lacking.items()]:
-        if (lost := lacking[rows] & ~empty).any():
+        if (lost := lacking[rows] & ~dropped).any():
             missing[name] = lost | missing.get(name, False)
-    if missing or empty.any():
+    if missing or unusable:
         groups = {name: data[name][rows] for name in tested.columns}
-        _report_losses(samples.frame.index[rows], empty, missing, groups, summary)
-        rows = rows[~np.any([empty, *missing.values()], axis=0)]
+        _report_losses(samples.frame.index[rows], unusable, missing, groups, summary)
+        rows = rows[~np.any([dropped, *missing.values()], axis=0)]
     units = samples.grouping.units(rows, [data[name][rows] for name in tested.columns])
     known = (*data.values(), *samples.grouping.strata.values())
     numbers = [getattr(values, "codes", values) for values in known]

@@ -1,16 +1,15 @@
 """Metadata becomes a study: the samples that can be analysed, and the comparisons to make on them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from skda._arrays import Bools, Floats
 from skda._design.basis import indicators
 from skda._design.comparisons import (
-    Comparison,
-    Question,
     column_given_others,
     each_against_rest,
     where_scored,
@@ -29,6 +28,8 @@ from skda._inputs.model.numbered import numbered_factor
 from skda._inputs.model.samples import Samples, choose_samples
 from skda._inputs.sheet.order import trend_orders
 from skda._messages import listed, warn
+from skda._methods.comparison import Comparison
+from skda._methods.method import Method
 from skda._variables.column import groups_or_number
 from skda._variables.interaction import Interaction
 
@@ -38,22 +39,29 @@ FEW_SUBJECTS = 5
 class Study:
     """One tested term. `rows` are the input's positions of the samples analysed, in the order of designs."""
 
-    def __init__(self, samples: Samples, model: Model, requests: Sequence[Request] = (REFERENCE,)) -> None:
+    def __init__(self, samples: Samples, model: Model) -> None:
         term, scale = model.tested, samples.scale
-        self.model, self.n_input = model, len(samples.frame)
+        self.samples = samples
+        self.model = model
+        self.cohort = ""
+        self.reference_taxa = pd.Index([])
+        self._designs: dict[str, Design] | None = None
         self.summary = DesignSummary(term.name, abundance=scale.kind, normalization=scale.normalization)
         data = samples.read(model)
         self.rows, self.units = choose_samples(samples, data, term, self.summary)
         self.data = {column: values[self.rows] for column, values in data.items()}
         self.coding = Coding(model.terms, self.data, model.references)
-        self._is_factor, self._is_whole = term.name in self.coding.levels, True
+        self._is_factor = term.name in self.coding.levels
         self.tested = self.coding.rows[term.name]
         self.summary.columns = term.columns
         self.summary.coding = {term.name: self.coding.describe(term) for term in model.terms}
         self.design = self._with_strata(self._design(samples))
+        self.summary.kind = self.design.variable.kind
+        self.summary.time = "" if samples.time is None else str(samples.time.name)
         self._describe()
         self._check()
-        self.contrasts = self._choose_contrasts(samples, requests)
+        self.contrasts = self._choose_contrasts(samples, model.requests)
+        self.summary.notes += samples.notes
 
     def _design(self, samples: Samples) -> Design:
         model, coding, ids = self.model, self.coding, samples.frame.index[self.rows]
@@ -196,44 +204,79 @@ class Study:
             summary.notes.append(f"With {nesting}, the unit of inference was {self.units.name}.")
         return contrasts
 
-    def part(self, members: Bools, scale: Scale) -> "Study":
+    def note(self, sentence: str) -> None:
+        self.summary.notes.append(sentence)
+
+    def in_cohort(self, name: str, members: Bools, scale: Scale) -> "Study":
         """The same terms and contrasts on some of the input's samples, which have their own `scale`."""
-        part, keep = copy(self), members[self.rows]
-        part.rows, part.tested, part._is_whole = self.rows[keep], self.tested[:, keep], False
+        keep = members[self.rows]
+        part = copy(self)
+        part.cohort = name
+        part.rows = self.rows[keep]
+        part.tested = self.tested[:, keep]
         part.data = {column: values[keep] for column, values in self.data.items()}
         part.design = replace(without_idle_rows(self.design.subset(keep)), scale=scale.subset(part.rows))
         part.summary = replace(self.summary, abundance=scale.kind, notes=[], dropped={}, missing={})
+        part._designs = None
         part._describe()
         return part
 
-    def rescale(self, scale: Scale) -> None:
+    def rescale(self, scale: Scale, reference_taxa: pd.Index) -> None:
         self.design = replace(self.design, scale=scale)
+        self.reference_taxa = reference_taxa
         self.summary.normalization = scale.normalization
+        self._designs = None
 
-    def question(self) -> Question:
-        comparisons = {key: self._comparison(contrast) for key, contrast in self.contrasts.items()}
-        return Question(comparisons, self.directions() if len(comparisons) > 1 else ())
+    def divisors(self) -> pd.Series:
+        """What each analysed sample is divided by, in the units of the table."""
+        order, scale = np.argsort(self.rows), self.design.scale
+        return pd.Series((scale.divisor / scale.to_reads)[order], self.design.ids[order])
 
-    def _comparison(self, contrast: Contrast) -> Comparison:
+    def sample_columns(self) -> pd.DataFrame:
+        """The tested columns as they were read, and those of units and time, in the input's order."""
+        order = np.argsort(self.rows)
+        rows, time = self.rows[order], self.samples.time
+        columns = {name: factor[rows] for name, factor in self.samples.grouping.factors.items()}
+        if time is not None:
+            columns[str(time.name)] = time.to_numpy()[rows]
+        for name in self.model.tested.columns:
+            columns[name] = self.coding.relevel(name, self.data[name])[order]
+        return pd.DataFrame(columns, self.samples.frame.index[rows])
+
+    def comparisons(self, prepare: Callable[[Design], Method], calibrated: bool) -> list[Comparison]:
+        """One for each contrast and, if there are several, those that test the whole variable."""
+        keyed: list[tuple[str | None, Design]] = list(self.designs().items())
+        if len(keyed) > 1:
+            keyed += [(None, design) for design in self.directions()]
+        return [Comparison(design, key, prepare, calibrated) for key, design in keyed]
+
+    def designs(self) -> dict[str, Design]:
+        """Each contrast's, by its key."""
+        if self._designs is None:
+            self._designs = {key: self._design_of(contrast) for key, contrast in self.contrasts.items()}
+        return self._designs
+
+    def _design_of(self, contrast: Contrast) -> Design:
         if not contrast.steps and len(self.tested) > 1:
             return column_given_others(self.design, self.tested, contrast.column)
         x = self._scores(contrast) if contrast.steps else self.tested[0]
-        if self._is_whole and np.array_equal(x, self.tested[0]):
-            return Comparison(self.design)
-        return where_scored(self.design, x)
+        is_checked = not self.cohort and np.array_equal(x, self.tested[0])
+        return self.design if is_checked else where_scored(self.design, x)
 
     def _scores(self, contrast: Contrast) -> Floats:
         x = np.ones(len(self.rows))
         for name in self.model.tested.columns:
             values = self.data[name]
-            if steps := contrast.steps.get(name):
+            if contrast.against_rest:
+                x *= values == contrast.level
+            elif steps := contrast.steps.get(name):
                 places = [steps.index(level) if level in steps else np.nan for level in values.categories]
                 x *= np.array(places)[values.codes]
             else:
                 x *= values - values.mean()
         return x
 
-    def directions(self) -> list[Comparison]:
+    def directions(self) -> list[Design]:
         """For a term of several columns: each level or cell against the rest."""
         if len(self.tested) == 1:
             return []

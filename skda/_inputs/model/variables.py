@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from skda._inputs.model.contrasts import PAIRWISE, REFERENCE, Request, read_requests
+from skda._inputs.model.contrasts import PAIRWISE, REFERENCE, REST, Request, read_requests
 from skda._inputs.model.model import Variable, describe_levels, find_holders, read_variable
 from skda._inputs.model.terms import find_column
 from skda._messages import check_unique, listed
@@ -38,7 +38,7 @@ def find_variable(name: object, names: Sequence[str]) -> str:
 def _factors_asked_for(frame: pd.DataFrame, requests: list[Request], variables: list[Variable]) -> set[str]:
     """The columns whose levels are named, even if they are numbers. Each name must be some column's level."""
     columns = list(dict.fromkeys(name for variable in variables for name in variable.term.columns))
-    factors = set(columns if PAIRWISE in requests and len(columns) == 1 else ())
+    factors = set(columns if {PAIRWISE, REST} & set(requests) and len(columns) == 1 else ())
     for levels in (request for request in requests if isinstance(request, tuple)):
         if not (holders := find_holders(frame, columns, levels)):
             raise ValueError(

@@ -4,17 +4,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from skda._arrays import Floats, Ints
+from skda._arrays import Bools, Floats, Ints
 from skda._inputs.table.values import Table
 
 MOST_COMMON_TAXA = 100
 
 
-def common_taxa(table: Table, cohorts: Iterable[Ints]) -> Floats:
+def common_taxa(table: Table, cohorts: Iterable[Ints], allowed: Bools | bool = True) -> Floats:
     """Their values, taxa × samples, the commonest first. Each set of rows in `cohorts` has its own taxa."""
     common = np.zeros((min(MOST_COMMON_TAXA, len(table.taxa)), table.n))
     for rows in cohorts:
-        found = table.count_positive(rows)
+        found = table.count_positive(rows) * allowed
         fewest = max(np.sort(found)[-len(common)], 1)
         candidates = np.flatnonzero(found >= fewest)
         if not len(candidates):

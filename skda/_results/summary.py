@@ -9,6 +9,7 @@ import pandas as pd
 from skda._inputs.model.description import DesignSummary, as_text
 from skda._methods.columns import level_column
 from skda._methods.findings import OK
+from skda._results.analysis import Analysis
 
 
 def count_statuses(status: np.ndarray | pd.Series) -> str:
@@ -90,3 +91,23 @@ class TableSummary:
         ]
         top = self.top.filter(wanted).dropna(axis=1, how="all")
         return f"{as_text(self.facts())}\n\n{top.to_string(float_format='{:.3g}'.format, index_names=False)}"
+
+
+def summarise(
+    analysis: Analysis, level: object, top: int, method: str, correction: str | None, alpha: float
+) -> TableSummary:
+    table = analysis.table(level)
+    can_discover = bool(analysis.design.smallest_pvalue <= alpha or table["significant"].any())
+    ranking = table["pvalue"] if can_discover or table["effect"].isna().all() else -table["effect"].abs()
+    return TableSummary(
+        method=method,
+        unit=analysis.design.unit,
+        design=analysis.design,
+        n_taxa=len(table),
+        n_tested=int(table["pvalue"].count()),
+        n_significant=int(table["significant"].sum()),
+        untested=count_statuses(table["status"]),
+        correction=f"{correction or 'uncorrected'} at {alpha:g}",
+        top=table.loc[ranking.dropna().nsmallest(top).index],
+        can_discover=can_discover,
+    )

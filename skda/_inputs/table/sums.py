@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skda._arrays import Ints
+from skda._arrays import Bools, Ints
 from skda._inputs.table.lineage import check_rank
-from skda._inputs.table.ranks import annotations_of, group_taxa, sum_groups
+from skda._inputs.table.ranks import group_taxa, sum_groups
 from skda._inputs.table.values import Table
 from skda._spelling import option
 
@@ -28,20 +28,19 @@ class Rank:
     def sum(self, table: Table) -> Table:
         return table if self.groups is None else Table(sum_groups(table, self.groups))
 
-    def without(self, spikes: Ints) -> "Rank":
-        """Spike-ins are no part of their lineage's abundance."""
-        if self.groups is None or not len(spikes):
+    def without(self, taxa: Bools) -> "Rank":
+        """Spike-ins and excluded taxa are no part of their lineage's abundance."""
+        if self.groups is None or not taxa.any():
             return self
         groups = self.groups.copy()
-        groups[spikes] = -1
+        groups[taxa] = -1
         left = np.unique(groups[groups >= 0])
         return Rank(
             self.name, self.annotations.iloc[left], np.where(groups < 0, -1, np.searchsorted(left, groups))
         )
 
 
-def read_ranks(X: Any, table: Table, rank: Any) -> list[Rank]:
-    annotations = annotations_of(X, table, None)
+def read_ranks(table: Table, annotations: pd.DataFrame, rank: Any) -> list[Rank]:
     if rank is None:
         table.check_counted_once()
         return [Rank("", annotations.copy())]
@@ -50,9 +49,3 @@ def read_ranks(X: Any, table: Table, rank: Any) -> list[Rank]:
         raise ValueError(f"{option('rank')} names no rank.")
     grouped = {name: group_taxa(table, annotations, name) for name in names}
     return [Rank(name, lineages, groups) for name, (groups, lineages) in grouped.items()]
-
-
-def counted_once(table: Table, ranks: list[Rank]) -> Table:
-    """The table that gives each sample's total: the one given, unless it has rows for several ranks."""
-    finest = max(ranks, key=lambda rank: len(rank.taxa))
-    return table if finest.groups is None or finest.groups.min() >= 0 else finest.sum(table)

@@ -6,31 +6,34 @@ import numpy as np
 import pandas as pd
 
 from skda._inputs.model.contrasts import Contrast
-from skda._multi.correction import correct
-from skda._multi.outcome import Columns, Outcome, as_frame
+from skda._results.analysis import Analysis, Columns, as_frame, labelled_columns
 
 _FIRST = (
-    *("taxon", "rank", "variable", "level", "reference", "cohort", "comparison"),
+    *("rank", "variable", "level", "reference", "cohort", "subset", "comparison"),
     *("pvalue", "qvalue", "qvalue_all", "significant", "effect", "se", "ci_low", "ci_high"),
     *("status", "prevalence", "effect_status", "n_samples", "variable_pvalue", "variable_qvalue"),
 )
 
 
-def _rows(outcome: Outcome, contrast: Contrast) -> Columns:
-    size, columns = len(outcome.rank.taxa), outcome.columns(contrast)
+def _rows(analysis: Analysis, contrast: Contrast) -> Columns:
+    size = len(analysis.taxa)
+    columns = labelled_columns(analysis, contrast)
     names = {
-        "rank": outcome.rank.name,
-        "variable": outcome.design.variable,
-        "cohort": outcome.cohort,
+        "rank": analysis.rank,
+        "variable": analysis.variable,
+        "cohort": analysis.cohort,
         "comparison": contrast.words,
     }
-    whole = columns if len(outcome.contrasts) == 1 else outcome.corrected()
-    if outcome.cohort:
+    if analysis.subset:
+        names["subset"] = analysis.subset
+    if analysis.cohort:
         columns["n_cohorts"] = 1 * ~np.isnan(columns["pvalue"])
+    whole = analysis.columns[None]
     return columns | {
         **{name: np.full(size, text, object) for name, text in names.items()},
-        "n_samples": np.full(size, outcome.n_samples[contrast.key]),
-        "variable_pvalue": outcome.answer.overall.pvalue,
+        "qvalue_all": analysis.qvalues_all.get(contrast.key, np.full(size, np.nan)),
+        "n_samples": np.full(size, analysis.n_samples[contrast.key]),
+        "variable_pvalue": whole["pvalue"],
         "variable_qvalue": whole["qvalue"],
     }
 
@@ -45,13 +48,13 @@ def _stacked(blocks: list[Columns]) -> Columns:
     }
 
 
-def _taxa(outcomes: Sequence[Outcome]) -> tuple[pd.Series, pd.DataFrame]:
+def _taxa(analyses: Sequence[Analysis]) -> tuple[pd.Series, pd.DataFrame]:
     """Each row's taxon, and what else is known of it."""
-    ranks = {outcome.rank.name: outcome.rank for outcome in outcomes}
-    known = pd.concat([rank.annotations for rank in ranks.values()])
-    starts = dict(zip(ranks, np.cumsum([0, *(len(rank.taxa) for rank in ranks.values())]), strict=False))
+    ranks = {analysis.rank: analysis.taxa for analysis in analyses}
+    known = pd.concat(ranks.values())
+    starts = dict(zip(ranks, np.cumsum([0, *map(len, ranks.values())]), strict=False))
     places = np.concatenate(
-        [starts[o.rank.name] + np.arange(len(o.rank.taxa)) for o in outcomes for _ in o.contrasts]
+        [starts[each.rank] + np.arange(len(each.taxa)) for each in analyses for _ in each.contrasts]
     )
     text = [name for name, kind in known.dtypes.items() if kind == np.dtype(object) or kind == "string"]
     known = known.assign(
@@ -61,15 +64,10 @@ def _taxa(outcomes: Sequence[Outcome]) -> tuple[pd.Series, pd.DataFrame]:
     return taxon, known.iloc[places].reset_index(drop=True)
 
 
-def tabulate_associations(outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    """A cohort's own tests repeat the evidence of the pooled ones, so they are no part of `qvalue_all`."""
-    columns = _stacked(
-        [_rows(outcome, contrast) for outcome in outcomes for contrast in outcome.contrasts.values()]
-    )
-    pvalues, correction = np.where(columns["cohort"] == "", columns["pvalue"], np.nan), outcomes[0].correction
-    columns["qvalue_all"], _ = correct(pvalues, correction.method, correction.alpha, columns["prevalence"])
-    taxon, annotations = _taxa(outcomes)
-    table = as_frame({name: columns[name] for name in _FIRST[1:]} | columns)
+def tabulate_associations(analyses: Sequence[Analysis]) -> pd.DataFrame:
+    columns = _stacked([_rows(each, contrast) for each in analyses for contrast in each.contrasts.values()])
+    taxon, annotations = _taxa(analyses)
+    table = as_frame({name: columns[name] for name in _FIRST if name in columns} | columns)
     annotations.columns = [
         f"taxon_{name}" if name in table or name == "taxon" else str(name) for name in annotations
     ]

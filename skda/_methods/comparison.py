@@ -1,0 +1,118 @@
+"""One tested column with its method, run on chunks of taxa whatever they hold."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from skda._arrays import Floats
+from skda._design.curves import with_curves
+from skda._design.depth import DepthPlan, plan_depth
+from skda._design.design import Design
+from skda._design.taxa import Taxa, covariate_rows, no_rows
+from skda._methods.findings import ABSENT, CONSTANT, FAILED, OK, TOO_FEW, Findings, gather, untested
+from skda._methods.method import Method
+
+
+class Comparison:
+    """A design, made ready to test: covariates have their shapes, depth its plan, and it has its method.
+
+    `key` names a contrast. Without one it is a level against the rest, which serves only the test
+    of the whole variable and needs no effects.
+    """
+
+    def __init__(
+        self, design: Design, key: str | None, prepare: Callable[[Design], Method], calibrated: bool
+    ) -> None:
+        self.design = design
+        self.key = key
+        self.plan = DepthPlan(design)
+        if design.obstacle is None:
+            if calibrated:
+                self.plan = plan_depth(with_curves(design))
+            self.method = prepare(self.plan.design)
+
+    def _null_fit_key(self) -> Hashable:
+        """Equal for comparisons whose fits without the variable are the same."""
+        design = self.plan.design
+        arrays = [
+            design.rows,
+            design.subjects,
+            self.plan.rate,
+            design.scale.divisor,
+            design.basis(),
+            design.basis(design.terms),
+        ]
+        contents = (None if array is None else array.tobytes() for array in arrays)
+        return design.obstacle, design.any_fit_will_do, *contents
+
+    def conclude(self, findings: Findings) -> Findings:
+        """Borrow across taxa, once the findings of the whole table are in."""
+        tested = findings.status == OK
+        if not tested.any():
+            return findings
+        with np.errstate(all="ignore"):
+            concluded = self.method.conclude(findings.select(tested))
+        if tested.all():
+            return concluded
+        rest = Findings(findings.status, findings.pvalue, error=findings.error).select(~tested)
+        return gather([(tested, concluded), (~tested, rest)], len(tested))
+
+
+def sharing_null_fits(comparisons: Iterable[Comparison]) -> list[list[Comparison]]:
+    """Groups in which the fits without the variable need to be made only once."""
+    groups: dict[Hashable, list[Comparison]] = {}
+    for comparison in comparisons:
+        groups.setdefault(comparison._null_fit_key(), []).append(comparison)
+    return list(groups.values())
+
+
+def compare(
+    comparisons: Sequence[Comparison], values: Floats, measurements: Floats | None = None
+) -> list[Findings]:
+    """Test a chunk of taxa in comparisons that share their null fits.
+
+    `values` are taxa × all of the input's samples. `measurements` (taxa × kinds × samples) adjust each taxon.
+    """
+    design, plan = comparisons[0].design, comparisons[0].plan
+    size = len(values)
+    if design.obstacle is not None:
+        return [untested(design.obstacle, size)] * len(comparisons)
+    reads = values.take(design.rows, axis=1) * design.scale.to_reads
+    shares = reads / design.scale.divisor
+    top = shares.max(axis=1)
+    constant = (shares.min(axis=1) > top * (1 - 1e-9)) | (reads.min(axis=1) == reads.max(axis=1))
+    own = no_rows(reads) if measurements is None else covariate_rows(measurements.take(design.rows, axis=2))
+    taxa = Taxa(plan.apply(reads), plan.design.scale.divisor, own)
+    testable = taxa.reads.any(axis=1) & ~constant
+    if testable.all():
+        return _test(comparisons, taxa)
+    reasons = ((TOO_FEW, ~testable), (CONSTANT, constant), (ABSENT, top == 0))
+    rest = [(where, untested(status, 1)) for status, where in reasons]
+    if not testable.any():
+        return [gather(rest, size)] * len(comparisons)
+    return [gather([(testable, found), *rest], size) for found in _test(comparisons, taxa.select(testable))]
+
+
+def _test(comparisons: Sequence[Comparison], taxa: Taxa) -> list[Findings]:
+    """After an error, taxa are tried one at a time, so that only those that raise it fail."""
+    try:
+        with np.errstate(all="ignore"):  # what cannot be computed comes out as NaN, with a status
+            null_fit = comparisons[0].method.fit_null(taxa)
+            return [each.method.test(taxa, null_fit, each.key is not None) for each in comparisons]
+    except Exception as error:
+        _reraise_if_fatal(error)
+        if len(taxa) == 1:
+            message = np.array([f"{type(error).__name__}: {error}"], object)
+            return [replace(untested(FAILED, 1), error=message)] * len(comparisons)
+    singles = [_test(comparisons, taxa.select(slice(k, k + 1))) for k in range(len(taxa))]
+    places = np.arange(len(taxa))[:, None]
+    return [gather(zip(places, found, strict=True), len(taxa)) for found in zip(*singles, strict=True)]
+
+
+def _reraise_if_fatal(error: BaseException | None) -> None:
+    """Lack of memory is no taxon's fault. Ctrl-C in a compiled kernel arrives as a SystemError's cause."""
+    while error is not None:
+        if isinstance(error, KeyboardInterrupt | MemoryError):
+            raise error from None
+        error = error.__cause__

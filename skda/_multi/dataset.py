@@ -1,0 +1,122 @@
+"""The arguments of `fit`, matched to each other, and split into subsets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skda._arrays import Bools, Floats
+from skda._inputs.model.arguments import find_taxa, table_metadata
+from skda._inputs.model.terms import require_column
+from skda._inputs.sheet.labels import read_subjects
+from skda._inputs.table.companions import Companion, read_companions
+from skda._inputs.table.ranks import annotations_of, sum_groups
+from skda._inputs.table.selection import find_excluded, sum_of_taxa, take_samples
+from skda._inputs.table.sums import Rank, read_ranks
+from skda._inputs.table.values import Table
+from skda._messages import counted, listed, warn
+from skda._spelling import option
+
+MOST_SUBSETS = 200
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A table and its metadata, in one order of samples: all of them, or one subset."""
+
+    table: Table
+    frame: pd.DataFrame
+    #: The tested terms as they were written, or the name under which `y` has joined `frame`.
+    variable: Any
+    ranks: list[Rank]
+    #: The taxa that are taken out before totals are formed.
+    excluded: Bools
+    #: The spike-in taxa, and each sample's total of them if there are any.
+    spikes: Bools
+    spiked: Floats | None
+    companions: list[Companion]
+    subset: str = ""
+
+    def tested_ranks(self) -> list[Rank]:
+        return [rank.without(self.spikes | self.excluded) for rank in self.ranks]
+
+
+def read_dataset(settings: Any, X: Any, y: Any, metadata: Any) -> Dataset:
+    """`settings` are the parameters of a tester."""
+    table = Table(X, settings.layer)
+    frame, name = table_metadata(table, X, metadata, y if settings.variable is None else None)
+    if settings.variable is None and name is None:
+        known = f" The metadata columns are {listed(frame.columns, 40)}." if frame.shape[1] else ""
+        raise ValueError(f"Without `variable`, fit requires y to be passed, but the target y is None.{known}")
+    annotations = annotations_of(X, table, None)
+    normalise = settings.normalization != "none"
+    spikes = np.zeros(len(table.taxa), bool)
+    spikes[find_taxa(table, [] if settings.spike_in is None else settings.spike_in)] = True
+    return Dataset(
+        table,
+        frame,
+        variable=name or settings.variable,
+        ranks=read_ranks(table, annotations, settings.rank),
+        excluded=find_excluded(annotations, settings.exclude),
+        spikes=spikes,
+        spiked=sum_of_taxa(table, spikes) if spikes.any() else None,
+        companions=read_companions(X, table, settings.taxon_covariates, settings.layer, normalise),
+    )
+
+
+def subsets_of(whole: Dataset, by: Any) -> Iterator[Dataset]:
+    """The samples at each level of the column `by`, as if they had been given alone."""
+    if not isinstance(by, str):
+        raise ValueError(f"{option('by')} must name one column, not {by!r}.")
+    levels = read_subjects(whole.frame[require_column(by, whole.frame.columns, "by")])
+    unknown = levels.codes < 0
+    used = np.unique(levels.codes[~unknown])
+    if not 0 < len(used) <= MOST_SUBSETS:
+        raise ValueError(
+            f"{option('by')} needs a column of 1 to {MOST_SUBSETS} groups, and {by!r} has {len(used)}."
+        )
+    if unknown.any():
+        warn(
+            f"Dropped {counted(unknown.sum(), 'sample')} with no {by}: {listed(whole.frame.index[unknown])}."
+        )
+    for code in used:
+        members = levels.codes == code
+        companions = [
+            replace(other, table=take_samples(other.table, members), divisor=other.divisor[members])
+            for other in whole.companions
+        ]
+        yield replace(
+            whole,
+            table=take_samples(whole.table, members),
+            frame=whole.frame[members],
+            spiked=None if whole.spiked is None else whole.spiked[members],
+            companions=companions,
+            subset=str(levels.categories[code]),
+        )
+
+
+def counted_once(dataset: Dataset) -> Iterator[Dataset]:
+    """The same data, in tables that hold each read once.
+
+    A table that lists its reads at several ranks becomes a table for each rank that is tested, so
+    that a rank's totals are its own whichever others are asked for.
+    """
+    if all(rank.groups is None or rank.groups.min() >= 0 for rank in dataset.ranks):
+        yield dataset
+        return
+    for rank in dataset.ranks:
+        assert rank.groups is not None
+        kept = rank.groups >= 0
+        in_order = np.where(kept, kept.cumsum() - 1, -1)
+        table = Table(sum_groups(dataset.table, in_order))
+        table.taxa = dataset.table.taxa[kept]
+        yield replace(
+            dataset,
+            table=table,
+            ranks=[replace(rank, groups=rank.groups[kept])],
+            excluded=dataset.excluded[kept],
+            spikes=dataset.spikes[kept],
+            companions=[companion.summed(in_order) for companion in dataset.companions],
+        )

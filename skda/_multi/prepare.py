@@ -1,0 +1,128 @@
+"""What the studies of one dataset share: their models, and all that is known of each sample."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skda._arrays import Bools
+from skda._design.scale import DepthSource, Scale
+from skda._estimators.base import TaxonEstimator
+from skda._inputs.model.arguments import per_sample
+from skda._inputs.model.baseline import read_baseline
+from skda._inputs.model.grouping import Grouping, varies_in
+from skda._inputs.model.model import Model, find_references
+from skda._inputs.model.samples import Samples
+from skda._inputs.model.terms import find_column
+from skda._inputs.model.variables import read_variables, requests_by_variable
+from skda._inputs.sheet.times import read_times
+from skda._inputs.table.common import common_taxa
+from skda._inputs.table.measures import fingerprints
+from skda._inputs.table.selection import sum_of_taxa
+from skda._messages import counted, listed, warn
+from skda._multi.dataset import Dataset
+from skda._multi.normalise import choose_scale
+from skda._spelling import option
+
+
+def read_models(settings: Any, dataset: Dataset, grouping: Grouping) -> list[Model]:
+    """A model for each tested variable."""
+    frame = dataset.frame
+    parts = settings.estimator._parts() if isinstance(settings.estimator, TaxonEstimator) else []
+    variables = read_variables(frame, dataset.variable)
+    terms = [variable.term for variable in variables]
+    requests, factors = requests_by_variable(frame, settings.contrasts, variables)
+    references = find_references(frame, settings.reference, terms)
+    factors = factors.union(*(term.factors for term in terms))
+    named = (*grouping.factors, settings.depth, settings.load, *(term.name for term in terms))
+    reserved = [name for name in named if isinstance(name, str) and name in frame]
+    others = terms if settings.mutually_adjusted else []
+    models = []
+    for variable in variables:
+        covariates = settings.covariates
+        if len(terms) > 1 and isinstance(covariates, list | tuple | str):
+            items = [covariates] if isinstance(covariates, str) else covariates
+            covariates = [item for item in items if not find_column(item, [variable.term.name])]
+        variable = replace(variable, requests=requests[variable.term.name])
+        models.append(Model(frame, variable, covariates, references, parts, reserved, others, factors))
+    return models
+
+
+def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Model | None = None) -> Samples:
+    """The terms of `model` may show the periods of a crossover."""
+    table, frame = dataset.table, dataset.frame
+    cohorts = _cohort_members(grouping)
+    scale, cohort_scales = choose_scale(dataset, settings, cohorts)
+    shallow = _find_shallow(scale, [*cohort_scales.values()] or [scale], settings.min_depth)
+    usable = ~scale.empty & (scale.divisor > 0) & ~shallow
+    rows_of_cohorts = [np.flatnonzero(members & usable) for members in [*cohorts.values()] or [usable]]
+    samples = Samples(
+        frame,
+        grouping,
+        scale,
+        contents=fingerprints(table),
+        common=common_taxa(table, rows_of_cohorts, ~dataset.excluded) * scale.to_reads,
+        eligible=np.arange(table.n),
+        time=_read_time(settings.time, frame),
+        lacking={companion.name: np.isnan(companion.divisor) for companion in dataset.companions},
+        shallow={f"samples with under {settings.min_depth:,.0f} reads": shallow} if shallow.any() else {},
+        cohorts=cohorts,
+        cohort_scales=cohort_scales,
+        notes=_describe(dataset),
+    )
+    if settings.baseline is None:
+        return samples
+    terms = model.terms[::-1] if model else []
+    in_model = [*grouping.strata, *(name for term in terms for name in term.columns)]
+    baseline = read_baseline(frame, settings.baseline, grouping, usable, in_model)
+    return replace(
+        samples,
+        baselines=baseline.weights,
+        eligible=baseline.later,
+        lacking={**samples.lacking, **baseline.lacking},
+        notes=[baseline.describe(), *samples.notes],
+    )
+
+
+def _read_time(time: Any, frame: pd.DataFrame) -> pd.Series | None:
+    column = per_sample(time, frame, "time")
+    return None if column is None else pd.Series(read_times(column).positions, frame.index, name=column.name)
+
+
+def _find_shallow(scale: Scale, of_cohorts: list[Scale], min_depth: float) -> Bools:
+    if min_depth and any(each.source not in (DepthSource.GIVEN, DepthSource.TOTALS) for each in of_cohorts):
+        raise ValueError(
+            f"{option('min_depth')} needs each sample's number of reads, which this table does not show. "
+            f"Name the column that has it with {option('depth')}."
+        )
+    return (scale.depth < min_depth) & ~scale.empty
+
+
+def _describe(dataset: Dataset) -> list[str]:
+    notes = []
+    if dataset.companions:
+        names = listed(companion.name for companion in dataset.companions)
+        notes.append(f"Each taxon was adjusted for its own presence and log abundance in {names}.")
+    if dataset.excluded.any():
+        table = dataset.table
+        share = sum_of_taxa(table, dataset.excluded).sum() / table.totals.sum()
+        notes.append(
+            f"Before totals were formed, {counted(dataset.excluded.sum(), 'taxon', 'taxa')} with "
+            f"{share:.1%} of the table's total were taken out: {listed(table.taxa[dataset.excluded])}."
+        )
+    return notes
+
+
+def _cohort_members(grouping: Grouping) -> dict[str, Bools]:
+    if not grouping.cohort:
+        return {}
+    ((column, factor),) = grouping.cohort.items()
+    members = {name: factor.codes == k for k, name in enumerate(factor.categories) if k in factor.codes}
+    if len(members) < 2:
+        raise ValueError(f"{option('cohort')} needs two cohorts or more, and {column!r} has {len(members)}.")
+    for name, subjects in list(grouping.subjects.items())[:1]:
+        known = (subjects.codes >= 0) & (factor.codes >= 0)
+        if known.any() and varies_in(factor.codes[known], subjects.codes[known].astype(int)).any():
+            warn(f"Labels of {name!r} recur in several cohorts, and mean different subjects in each.")
+    return members
