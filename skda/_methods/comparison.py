@@ -39,11 +39,12 @@ class Comparison:
             design.rows,
             design.subjects,
             self.plan.rate,
+            self.plan.floor,
             design.scale.divisor,
             design.basis(),
             design.basis(design.terms),
         ]
-        contents = (None if array is None else array.tobytes() for array in arrays)
+        contents = (None if array is None else np.asarray(array).tobytes() for array in arrays)
         return design.obstacle, design.any_fit_will_do, *contents
 
     def conclude(self, findings: Findings) -> Findings:

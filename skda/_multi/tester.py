@@ -242,6 +242,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             check_number("chunk_size", self.chunk_size, lambda k: k >= 1, "a positive integer", whole=True)
         check_number("min_depth", self.min_depth, lambda v: 0 <= v < np.inf, "a number of reads")
         check_correction(self.correction)
+        check_choice("mutually_adjusted", self.mutually_adjusted, (True, False))
         check_choice("progress", self.progress, ("auto", True, False))
         estimator = OmnibusTester() if self.estimator is None else self.estimator
         if isinstance(estimator, type) or not (hasattr(estimator, "fit") and hasattr(estimator, "test")):

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from skda._design.depth import Thinning
 from skda._inputs.model.description import DesignSummary
 from skda._messages import warn
 from skda._methods.comparison import Comparison
@@ -17,9 +16,8 @@ def with_account(summary: DesignSummary, comparisons: Sequence[Comparison], n_ta
         return replace(summary, smallest_pvalue=1.0)
     of_whole_variable = [comparison for comparison in run if comparison.key is None] or run
     plans = [comparison.plan for comparison in run]
-    tied = [plan for plan in plans if plan.thinning in (Thinning.FOR_DEPTH, Thinning.FOR_FAR_DEPTH)]
-    for plan in [plan for plan in tied if plan.thinning is Thinning.FOR_FAR_DEPTH][:1]:
-        warn(plan.describe_thinning())
+    for warning in [warning for plan in plans if (warning := plan.warning())][:1]:
+        warn(warning)
     curved = dict.fromkeys(name for plan in plans for name in plan.design.curves)
     inference = [
         of_whole_variable[0].method.describe_inference(n_taxa),
@@ -32,6 +30,6 @@ def with_account(summary: DesignSummary, comparisons: Sequence[Comparison], n_ta
         method=run[0].method.describe(n_taxa),
         inference=" ".join(inference),
         depth=" ".join(dict.fromkeys(sentence for plan in plans for sentence in plan.describe())),
-        notes=[*summary.notes, *(plan.describe_thinning() for plan in tied[:1])],
+        notes=[*summary.notes, *next(filter(None, (plan.describe_changes() for plan in plans)), [])],
         smallest_pvalue=min(1.0, 2 * math.exp(-log_labellings)),
     )
