@@ -1,25 +1,42 @@
-"""Select taxa inside each training fold, so that the held-out samples never inform the selection."""
+"""Select taxa inside each training fold, adjusted for age and with each subject's visits kept together."""
 
-import numpy as np
+import sklearn
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_validate
+from sklearn.model_selection import StratifiedGroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 import skda
 
-study = skda.datasets.make_case_control_study()
-counts, treated = study.to_df(), study.obs["group"] == "treated"
+sklearn.set_config(enable_metadata_routing=True)
 
+study = skda.datasets.make_demo_study()
+counts = study.to_df()
+metadata = study.obs[["age", "subject"]]
+treated = study.obs["group"] == "treated"
+
+# A fold without discoveries still gets five taxa.
+selector = skda.MultiTaxonTester(covariates=["age"], subject="subject", min_taxa=5)
 pipeline = make_pipeline(
-    skda.MultiTaxonTester(min_taxa=5),  # a fold without discoveries still gets five taxa
-    FunctionTransformer(np.log1p),
+    skda.pp.Shares(),  # before the selection, while each sample's total is known
+    selector.set_fit_request(metadata=True),
+    skda.pp.LogShares(),
     StandardScaler(),
     LogisticRegression(),
 )
-folds = StratifiedKFold(5, shuffle=True, random_state=0)
-scores = cross_validate(pipeline, counts, treated, cv=folds, scoring="roc_auc", return_estimator=True)
+
+# `groups` goes to the splitter, so that no subject is both trained on and held out.
+# The training rows of `metadata` go to the selector.
+scores = cross_validate(
+    pipeline,
+    counts,
+    treated,
+    cv=StratifiedGroupKFold(5, shuffle=True, random_state=0),
+    params={"groups": metadata["subject"], "metadata": metadata},
+    scoring="roc_auc",
+    return_estimator=True,
+)
 
 for fitted, auc in zip(scores["estimator"], scores["test_score"], strict=True):
-    print(f"{fitted[0].get_support().sum()} taxa selected, held-out AUC {auc:.2f}")
+    print(f"{fitted['multitaxontester'].get_support().sum()} taxa selected, held-out AUC {auc:.2f}")
 print(f"Mean AUC {scores['test_score'].mean():.2f}")

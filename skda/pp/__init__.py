@@ -1,6 +1,7 @@
-"""Preprocessing: aggregation to a taxonomic rank, and rarefaction."""
+"""Preprocessing: aggregation to a taxonomic rank, rarefaction, shares and their logs."""
 
 from skda.pp._aggregate import TaxonAggregator, aggregate
 from skda.pp._rarefy import Rarefier, rarefy
+from skda.pp._shares import CLR, LogShares, Shares
 
-__all__ = ["Rarefier", "TaxonAggregator", "aggregate", "rarefy"]
+__all__ = ["CLR", "LogShares", "Rarefier", "Shares", "TaxonAggregator", "aggregate", "rarefy"]

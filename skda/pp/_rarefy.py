@@ -11,8 +11,8 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from skda._inputs.table.values import Table
-from skda._messages import listed
-from skda.pp._table import TableTransformer, like
+from skda._messages import counted, listed
+from skda.pp._table import OneToOneTransformer, like
 
 RandomState = int | np.random.RandomState | None
 
@@ -75,7 +75,7 @@ def rarefy(
     return result
 
 
-class Rarefier(TableTransformer):
+class Rarefier(OneToOneTransformer):
     """Rarefy each sample, as a Pipeline step.
 
     The draws are those of :func:`rarefy`, so a sample gets the same counts in every fold. An AnnData or
@@ -163,21 +163,6 @@ class Rarefier(TableTransformer):
         _report_shallow(_sample_names(table, is_shallow), self.depth, self.shallow)
         return self._wrapped(X, table, drawn)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Name the output columns.
-
-        Parameters
-        ----------
-        input_features : array-like of str, optional
-            The taxon IDs, if ``fit`` saw none.
-
-        Returns
-        -------
-        ndarray of str
-            The taxon IDs.
-        """
-        return self._input_names(input_features)
-
 
 def _check_options(depth: object, shallow: str, choices: tuple[str, ...]) -> None:
     if not isinstance(depth, Integral) or int(depth) < 1:
@@ -192,8 +177,9 @@ def _seed(random_state: RandomState) -> int:
 
 def _draw(table: Table, depth: int, seed: int) -> tuple[Any, np.ndarray]:
     """Return the rarefied values, with shallow samples unchanged, and which samples those are."""
-    samples, taxa, values = table.samples, table.taxa, table.in_memory()
-    place = np.argsort(np.argsort(taxa.astype(str))) if table.named else np.arange(len(taxa))
+    samples = table.samples
+    values = table.in_memory()
+    place = np.argsort(np.argsort(table.taxa.astype(str))) if table.named else np.arange(len(table.taxa))
     drawn = values.copy() if sparse.issparse(values) else sparse.csr_array(values)
     drawn.sum_duplicates()
     drawn.eliminate_zeros()
@@ -226,8 +212,8 @@ def _sample_names(table: Table, chosen: np.ndarray) -> list[str]:
 def _report_shallow(names: list[str], depth: int, shallow: str) -> None:
     if not names:
         return
-    found = f"{len(names)} sample(s) have fewer than {depth:,} reads"
+    found = f"{counted(len(names), 'sample has', 'samples have')} fewer than {depth:,} reads"
     if shallow == "raise":
         raise ValueError(f"{found}: {listed(names)}. Remove them or lower depth.")
-    outcome = "dropped" if shallow == "drop" else "kept as they are"
-    warnings.warn(f"{found} and were {outcome}: {listed(names)}.", stacklevel=3)
+    outcome = "Dropped" if shallow == "drop" else "Kept unchanged"
+    warnings.warn(f"{found}. {outcome}: {listed(names)}.", stacklevel=3)

@@ -76,3 +76,22 @@ class TableTransformer(TransformerMixin, BaseEstimator):
     def _input_names(self, input_features: Any) -> np.ndarray:
         check_is_fitted(self)
         return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+
+
+class OneToOneTransformer(TableTransformer):
+    """One whose output has the taxa of its input."""
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the output columns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            The taxon IDs, if ``fit`` saw none.
+
+        Returns
+        -------
+        ndarray of str
+            The taxon IDs.
+        """
+        return self._input_names(input_features)

@@ -129,7 +129,7 @@ def test_rarefy_draws_without_replacement():
 
 def test_shallow_samples(counts):
     counts.loc["s2"] = 1
-    with pytest.warns(UserWarning, match="dropped: 's2'"):
+    with pytest.warns(UserWarning, match="Dropped: 's2'"):
         drawn = rarefy(AnnData(counts), 50)
     assert list(drawn.obs_names) == list(counts.index.drop("s2"))
     assert drawn.uns["skda_rarefy"]["shallow_samples"] == ["s2"]
