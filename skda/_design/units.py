@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skda._arrays import Floats, Ints
+from skda._arrays import Bools, Floats, Ints
 from skda._design.basis import span_of
 
 #: The working correlation of a subject's visits. It affects power only, and little.
@@ -50,12 +50,15 @@ class Units:
         """Whether `row` differs between the samples of any unit."""
         return self.repeated and bool((row != self.first(row).repeat(self.visits)).any())
 
-    def visits_follow(self, free: Floats) -> bool:
-        """Whether the variance of units' means goes with `free`, a centred value per unit, beyond chance."""
+    def visits_follow(self, free: Floats) -> Bools:
+        """Whether the variance of units' means goes with `free`, or with each row of it, beyond chance.
+
+        `free` has a centred value per unit.
+        """
         variance = 1 / self.visits - (1 / self.visits).mean()
         if variance.std() < 0.25 * (1 / self.visits).mean():
-            return False
-        return bool((variance @ free) ** 2 * self.count > 4 * (variance @ variance) * (free @ free))
+            return np.zeros(free.shape[:-1], bool)
+        return (free @ variance) ** 2 * self.count > 4 * (variance @ variance) * (free**2).sum(axis=-1)
 
     def basis(self, basis: Floats) -> Floats:
         """Covariates of the units: their own, and the means of others, as long as half the units are left."""
