@@ -40,6 +40,8 @@ class Findings:
     level_effects: Mapping[str, Floats] = field(default_factory=dict)
     #: The log ratio of plain means.
     mean_effect: Floats | None = None
+    #: With a taxon's baseline or other measurements, what `bracket.bracket_deviates` gives.
+    bracket: Floats | None = None
     #: Tests that wait for the whole table.
     pooled: Scored | None = None
 
