@@ -1,28 +1,53 @@
 """What the null models of a variable that is constant within subjects share: subjects' totals."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 
-from skda._arrays import Floats
-from skda._design.basis import residual
+from skda._arrays import Floats, Ints
 from skda._design.design import Design
-from skda._inference.null_model import NullModel, Scored, Scores, log_arrangements
-from skda._inference.regressor import WORKING_CORRELATION
+from skda._design.units import WORKING_CORRELATION
+from skda._inference.null_model import NullModel, Scored, Scores, free_of, log_arrangements, products
 from skda._kernels.residuals import residualise
 
 
-class Between(NullModel):
-    """`x` has a value per unit, and `rows` are the units' covariates."""
+@dataclass(frozen=True)
+class UnitScores:
+    """Scores with a value per unit: taxa × scores × units. They do not depend on the variable's values."""
 
+    values: Floats
+    #: Each taxon's own covariates: taxa × rows × units.
+    own: Floats
+    #: Where x follows the number of visits, each score's correlation between visits (taxa × scores),
+    correlation: Floats | None = None
+    #: and its variance over what all visits foretell, if that is under 1.
+    shortfall: Floats | None = None
+
+
+class Between(NullModel):
+    """`x` has a value per unit, or a row of them per variable of a block. `rows` are the units' covariates.
+
+    Under the null model, `x` less its mean is `spread` times an error. The variables of a block
+    must agree in whether they follow the number of visits.
+    """
+
+    #: The errors that were seen. Both they and `spread` are 0 at a gap.
+    errors: Floats
+    spread: Floats
     #: The variance of each unit's redrawn x, up to a factor.
     variance: Floats
+    #: The points that an average unit's error is drawn from, and their probabilities: variables × points.
+    support: Floats
+    law: Floats
 
-    def __init__(self, design: Design, basis: Floats) -> None:
-        super().__init__(design, basis)
-        self.x, self.rows = self.units.first(design.x), self.units.basis(basis)
-        self.residuals = residual(self.rows, self.x)
-        self.visits_follow_x = self.units.visits_follow(self.residuals)
+    def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
+        super().__init__(design, basis, block)
+        self.x = self.units.first(self.variables)
+        self.rows = self.units.basis(basis)
+        self.known = ~np.isnan(self.x)
+        self.residuals = free_of(self.rows, self.x, self.known)
+        self.visits_follow_x = bool(np.any(self.units.visits_follow(self.residuals)))
         self.redraws_alike = not self.visits_follow_x
         strata = np.zeros(len(design.x), np.int64) if design.strata is None else design.strata
         self.strata = self.units.first(strata)
@@ -30,25 +55,50 @@ class Between(NullModel):
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        """Redrawn values of x, up to their fit on the covariates: `count` × units."""
+        """Redrawn values of one variable, up to their fit on the covariates: `count` × units."""
 
     @abstractmethod
-    def redraw(self, totals: Floats, own: Floats, covariance: Floats) -> Floats:
-        """Deviates for the units' `totals`, given each taxon's `own` rows of the units."""
+    def cumulants(self) -> tuple[Floats, Floats, Floats]:
+        """The second, third and fourth of each unit's redrawn x: variables × units."""
+
+    @abstractmethod
+    def redraw(self, scores: UnitScores, tests: Ints, covariance: Floats) -> Floats:
+        """A deviate for each column of `tests`: a variable, a taxon and a score, sorted in that order."""
 
     def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
-        totals, own, factor = scores.values, self.units.means(own), np.ones(1)
-        if self.visits_follow_x:
-            totals, factor = self._standardised_means(scores, own)
-        elif self.units.repeated:
-            visits = self._visits(scores)[:, None]
-            totals = self.units.totals(totals) / (1 + WORKING_CORRELATION * (visits - 1))
+        of_units = self.unit_scores(scores, own)
+        n_taxa, n_scores = scores.values.shape[:2]
+        matrices = np.empty((n_taxa if covariance else 0, n_scores, n_scores))
+        tests = np.indices((1, n_taxa, n_scores)).reshape(3, -1)
+        z = self.redraw(of_units, tests, matrices).reshape(n_taxa, n_scores)
+        return Scored(z * self.visits_factor(of_units), matrices if covariance else None)
+
+    def unit_scores(self, scores: Scores, own: Floats) -> UnitScores:
+        covariates = own = self.units.means(own)
         if scores.where_present and scores.weights is not None:
             # A subject's largest value: its share of visits with the taxon would absorb abundance too.
             found = self.units.largest(scores.weights)[:, None]
-            own = np.concatenate([own, found - found.mean(axis=2, keepdims=True)], axis=1)
-        matrices = np.empty((len(totals) * covariance, *[totals.shape[1]] * 2))
-        return Scored(self.redraw(totals, own, matrices) * factor, matrices if covariance else None)
+            covariates = np.concatenate([own, found - found.mean(axis=2, keepdims=True)], axis=1)
+        if self.visits_follow_x:
+            means, correlation, shortfall = self._standardised_means(scores, own)
+            return UnitScores(means, covariates, correlation, shortfall)
+        if not self.units.repeated:
+            return UnitScores(scores.values, covariates)
+        visits = self._visits(scores)[:, None]
+        totals = self.units.totals(scores.values) / (1 + WORKING_CORRELATION * (visits - 1))
+        return UnitScores(totals, covariates)
+
+    def visits_factor(self, scores: UnitScores) -> Floats | float:
+        """The redrawn statistic's SD over its true one, where x follows the number of visits.
+
+        The weighted mean that was fitted to a score takes a part of x with it.
+        """
+        if scores.correlation is None or scores.shortfall is None:
+            return 1.0
+        precision = _precision(self.units.visits * 1.0, scores.correlation[..., None])
+        x = self.residuals / np.linalg.norm(self.residuals, axis=-1, keepdims=True)
+        fitted = products(x, np.sqrt(precision)) ** 2 / products(self.known * 1.0, precision)
+        return np.sqrt(scores.shortfall / (1 - fitted))
 
     def _draw_multipliers(self, rng: np.random.Generator, count: int) -> Floats:
         if self.visits_follow_x:
@@ -72,35 +122,32 @@ class Between(NullModel):
         typical = np.einsum("ti,ti->t", weights, weights) / (weights.sum(axis=1) + 1e-300)
         return self.units.totals(weights) / (typical[:, None] + 1e-300)
 
-    def _standardised_means(self, scores: Scores, own: Floats) -> tuple[Floats, Floats]:
+    def _standardised_means(self, scores: Scores, own: Floats) -> tuple[Floats, Floats, Floats]:
         """Each subject's mean score less its fit, over the SD that its number of visits gives it.
 
         Subjects are then alike in variance, though x follows the number of visits. Also returns
-        a factor for the deviates.
+        the `correlation` and `shortfall` of `UnitScores`.
         """
         units, visits = self.units, self._visits(scores)
         used = visits if scores.weights is None else units.totals(np.sign(scores.weights))
-        standardised, factors = [], []
+        standardised, correlations, shortfalls = [], [], []
         for values in scores.values.swapaxes(0, 1):
-            totals, squares = units.totals(values), np.einsum("ti,ti->t", values, values) + 1e-300
+            totals = units.totals(values)
+            squares = np.einsum("ti,ti->t", values, values) + 1e-300
             correlation = _correlation(totals, squares, used)
             precision = _precision(visits, correlation)
             means = totals / np.where(visits > 0, visits, np.inf)
             standardised.append(residualise(means, precision, self.rows, own) * np.sqrt(precision))
-            factors.append(self._unequal_visits(totals, squares, used, correlation))
-        return np.stack(standardised, axis=1), np.column_stack(factors)
+            correlations.append(correlation)
+            shortfalls.append(_shortfall(totals, squares, used, correlation))
+        return np.stack(standardised, axis=1), np.column_stack(correlations), np.column_stack(shortfalls)
 
-    def _unequal_visits(self, totals: Floats, squares: Floats, used: Floats, correlation: Floats) -> Floats:
-        """The redrawn statistic's SD over its true one.
 
-        Single visits of a rare taxon may all be zeros, so their variance is never taken as less
-        than all visits foretell. And the weighted mean that was fitted takes a part of x with it.
-        """
-        seen = (totals**2 * _precision(used, correlation) / np.maximum(used, 1) ** 2).sum(axis=1)
-        foretold = squares * np.count_nonzero(used, axis=1) / used.sum(axis=1)
-        precision, x = _precision(self.units.visits[None] * 1.0, correlation), self.residuals
-        fitted = np.einsum("tg,g->t", np.sqrt(precision), x) ** 2 / (precision.sum(axis=1) * (x @ x))
-        return np.sqrt(np.minimum(seen / foretold, 1.0) / (1 - fitted))
+def _shortfall(totals: Floats, squares: Floats, visits: Floats, correlation: Floats) -> Floats:
+    """Single visits of a rare taxon may all be zeros, and then vary less than all visits foretell."""
+    seen = (totals**2 * _precision(visits, correlation) / np.maximum(visits, 1) ** 2).sum(axis=1)
+    foretold = squares * np.count_nonzero(visits, axis=1) / visits.sum(axis=1)
+    return np.minimum(seen / foretold, 1.0)
 
 
 def _correlation(totals: Floats, squares: Floats, visits: Floats) -> Floats:

@@ -1,56 +1,57 @@
 """The null model of a number: each unit's is its linear fit on the covariates, plus a redrawn residual."""
 
 import numpy as np
-from scipy.linalg import eigh_tridiagonal
 
-from skda._arrays import Floats
-from skda._design.basis import residual
+from skda._arrays import Bools, Floats, Ints
 from skda._design.design import Design
-from skda._inference.between import Between
-from skda._inference.null_model import by_saddlepoint
+from skda._inference.between import Between, UnitScores
+from skda._inference.null_model import by_saddlepoint, free_of
+from skda._kernels.lanczos import lanczos
 from skda._kernels.relabel import relabel
 
 _LEAST_SPREAD = 0.1
+_MOST_POINTS = 8
 
 
-def residual_spread(rows: Floats, residuals: Floats) -> Floats:
+def residual_spread(rows: Floats, residuals: Floats, known: Bools) -> Floats:
     """Each unit's typical residual over the mean one, from a regression of their sizes on `rows`.
 
     The fit is shrunk by James and Stein's factor, so that a spread that only seems to vary is constant.
     """
-    sizes = np.abs(residuals) / np.abs(residuals).mean()
-    noise = residual(rows, sizes)
-    trend = sizes - noise - 1
-    by_chance = (len(rows) + 1) * (noise @ noise) / max(len(sizes) - len(rows), 1)
-    return np.maximum(1 + trend * max(0.0, 1 - by_chance / (trend @ trend + 1e-12)), _LEAST_SPREAD)
+    count = known.sum(axis=-1, keepdims=True)
+    sizes = np.abs(residuals)
+    sizes *= count / sizes.sum(axis=-1, keepdims=True)
+    noise = free_of(rows, sizes, known)
+    trend = sizes - noise - known
+    by_chance = (len(rows) + 1) * _squares(noise) / np.maximum(count - len(rows), 1)
+    trend *= np.maximum(0.0, 1 - by_chance / (_squares(trend) + 1e-12))
+    return np.maximum(1 + trend, _LEAST_SPREAD) * known
 
 
-def gauss_rule(values: Floats, weights: Floats, most: int = 8) -> tuple[Floats, Floats]:
-    """A few points and probabilities that share the first 2 × `most` - 1 weighted moments of `values`."""
-    vectors = [np.sqrt(weights / weights.sum())]
-    diagonal, beside = [float(values @ vectors[0] ** 2)], []
-    while len(vectors) < most:  # Lanczos' recurrence
-        known = np.array(vectors)
-        vector = values * vectors[-1]
-        vector -= known @ vector @ known
-        norm = float(np.linalg.norm(vector))
-        if norm < 1e-6 * values.std() or norm == 0:
-            break
-        vectors.append(vector / norm)
-        beside.append(norm)
-        diagonal.append(float(values @ vectors[-1] ** 2))
-    support, axes = eigh_tridiagonal(np.array(diagonal), np.array(beside))
-    return support, axes[0] ** 2
+def _squares(values: Floats) -> Floats:
+    return np.einsum("...g,...g->...", values, values)[..., None]
+
+
+def gauss_rules(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """For each row, a few rising points and their probabilities, which share its first weighted moments.
+
+    With k points, 2k - 1 moments agree. A rule that needs fewer points ends in probabilities of 0.
+    """
+    matrices, sizes = lanczos(values, weights, _MOST_POINTS)
+    support, axes = np.linalg.eigh(matrices)
+    used = np.arange(_MOST_POINTS) < sizes[:, None]
+    return support * used, axes[:, 0] ** 2 * used
 
 
 class Continuous(Between):
-    def __init__(self, design: Design, basis: Floats) -> None:
-        super().__init__(design, basis)
-        self.spread = residual_spread(self.rows, self.residuals)
+    def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
+        super().__init__(design, basis, block)
+        self.spread = residual_spread(self.rows, self.residuals, self.known)
         self.variance = self.spread**2
-        self.errors = self.residuals / self.spread / self.residuals.std()
-        support, self.law = gauss_rule(self.errors, self.variance)
-        self.support = support - support @ self.law
+        sd = np.sqrt(_squares(self.residuals) / self.known.sum(axis=-1, keepdims=True))
+        self.errors = self.residuals / (np.maximum(self.spread, _LEAST_SPREAD) * sd)
+        support, self.law = gauss_rules(*np.atleast_2d(self.errors, self.variance))
+        self.support = support - (support * self.law).sum(axis=1, keepdims=True)
 
     def describe(self) -> str:
         return by_saddlepoint(
@@ -61,7 +62,23 @@ class Continuous(Between):
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         return self._dealt(self.errors, rng.random((count, self.units.count))) * self.spread
 
-    def redraw(self, totals: Floats, own: Floats, covariance: Floats) -> Floats:
-        totals, rows, own = totals * self.spread, self.rows * self.spread, own * self.spread
-        mean = np.zeros((1, len(self.errors)))
-        return relabel(totals, self.errors, mean, rows, own, self.support, self.law, covariance)
+    def cumulants(self) -> tuple[Floats, Floats, Floats]:
+        second, third, fourth = ((self.law * self.support**k).sum(axis=1, keepdims=True) for k in (2, 3, 4))
+        variance = self.variance
+        return second * variance, third * variance * self.spread, (fourth - 3 * second**2) * variance**2
+
+    def redraw(self, scores: UnitScores, tests: Ints, covariance: Floats) -> Floats:
+        errors, spread = np.atleast_2d(self.errors, self.spread)
+        means = np.zeros((1, self.units.count))
+        return relabel(
+            scores.values,
+            self.rows,
+            scores.own,
+            tests,
+            errors,
+            means,
+            spread,
+            self.support,
+            self.law,
+            covariance,
+        )

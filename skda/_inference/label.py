@@ -3,30 +3,38 @@
 import numpy as np
 from scipy.special import logit
 
-from skda._arrays import Floats
+from skda._arrays import Bools, Floats, Ints
 from skda._design.curves import LABEL_RIDGE
 from skda._design.design import Design
 from skda._design.taxa import no_rows
-from skda._inference.between import Between
+from skda._inference.between import Between, UnitScores
 from skda._inference.null_model import by_saddlepoint
 from skda._kernels.logistic import PRECISE, ROUGH, fit_logistic
 from skda._kernels.relabel import relabel
 
 
 class Label(Between):
-    def __init__(self, design: Design, basis: Floats) -> None:
-        super().__init__(design, basis)
-        self.label = np.rint((self.x - self.x.min()) / np.ptp(self.x))[None]
-        self.coef = np.zeros((1, len(self.rows)))
+    def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
+        super().__init__(design, basis, block)
+        lowest = np.fmin.reduce(self.x, axis=-1, keepdims=True)
+        self.step = np.fmax.reduce(self.x, axis=-1, keepdims=True) - lowest
+        #: Variables × units: 0, 1, or NaN at a gap.
+        self.labels = np.atleast_2d(np.rint((self.x - lowest) / self.step))
+        self.coef = np.zeros((len(self.labels), len(self.rows)))
         self.chance = fit_logistic(
-            self.label, self.rows, no_rows(self.label), LABEL_RIDGE, self.coef, PRECISE**3
+            self.labels, self.rows, no_rows(self.labels), LABEL_RIDGE, self.coef, PRECISE**3
         )
-        self.variance = (self.chance * (1 - self.chance))[0]
+        self.spread = self.known * 1.0
+        self.variance = (self.chance * (1 - self.chance)).reshape(self.x.shape) * self.spread
+        self.errors = np.where(self.known, (self.labels - self.chance).reshape(self.x.shape), 0.0)
+        share = np.nanmean(self.labels, axis=1)
+        self.support = np.tile([0.0, 1.0], (len(share), 1))
+        self.law = np.column_stack([1 - share, share])
 
     @property
-    def separated(self) -> bool:
+    def separated(self) -> Bools:
         """Whether the covariates leave hardly another labelling, though a linear fit leaves a residual."""
-        return bool(self.variance.sum() <= 0.25 * self.residuals @ self.residuals / np.ptp(self.x) ** 2)
+        return self.variance.sum(axis=-1) <= 0.25 * ((self.residuals / self.step) ** 2).sum(axis=-1)
 
     def describe(self) -> str:
         return by_saddlepoint(f"relabellings of {self._units_in_words()}, given the covariates")
@@ -36,11 +44,22 @@ class Label(Between):
         keys = logit(self.chance) + rng.logistic(size=(count, self.units.count))
         return self._dealt(self.x, keys)
 
-    def redraw(self, totals: Floats, own: Floats, covariance: Floats) -> Floats:
-        chance, taxa = self.chance, len(totals)
-        if own.shape[1]:
-            coef = np.tile(np.append(self.coef, np.zeros(own.shape[1])), (taxa, 1))
-            chance = fit_logistic(self.label, self.rows, own, LABEL_RIDGE, coef, ROUGH * self.units.count)
+    def cumulants(self) -> tuple[Floats, Floats, Floats]:
+        variance = self.variance
+        return variance, variance * (1 - 2 * self.chance), variance * (1 - 6 * variance)
+
+    def redraw(self, scores: UnitScores, tests: Ints, covariance: Floats) -> Floats:
+        labels, chance, spread = self.labels, self.chance, np.atleast_2d(self.spread)
+        if scores.own.shape[1]:  # each pair of a variable and a taxon then has a fit of its own
+            is_first = np.diff(tests[:2], prepend=-1).any(axis=0)
+            variables, taxa = tests[:2, is_first]
+            if len(labels) > 1:
+                labels, spread = labels[variables], spread[variables]
+            coef = np.hstack([self.coef[variables], np.zeros((len(taxa), scores.own.shape[1]))])
+            tolerance = ROUGH * self.units.count
+            chance = fit_logistic(labels, self.rows, scores.own[taxa], LABEL_RIDGE, coef, tolerance)
+            tests = np.vstack([np.cumsum(is_first) - 1, tests[1:]])
+        support, no_law = self.support[:1], np.empty((1, 0))
         return relabel(
-            totals, self.label[0], chance, self.rows, own, np.array([0.0, 1.0]), np.empty(0), covariance
+            scores.values, self.rows, scores.own, tests, labels, chance, spread, support, no_law, covariance
         )

@@ -6,14 +6,17 @@ held fixed, whatever their distribution, and a null model says how the variable 
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln, ndtri
 
-from skda._arrays import Floats, Ints
+from skda._arrays import Bools, Floats, Ints
 from skda._design.design import Design
 from skda._design.taxa import Taxa, no_rows
 from skda._inference.regressor import Regressor
+from skda._kernels.residuals import residualise
 
 
 @dataclass(frozen=True)
@@ -39,25 +42,70 @@ class Scored:
     pending: Floats | None = None
 
 
-def log_arrangements(x: Floats, blocks: Ints | None) -> float:
-    """The log of the number of distinct ways to shuffle `x` within blocks."""
-    blocks = np.zeros(len(x), np.int64) if blocks is None else blocks
-    cells = blocks * len(x) + np.unique(x.round(9), return_inverse=True)[1]
-    sizes, ties = (np.unique(codes, return_counts=True)[1] for codes in (blocks, cells))
-    return float(gammaln(sizes + 1).sum() - gammaln(ties + 1).sum())
+def log_arrangements(x: Floats, blocks: Ints | None) -> Any:
+    """The log of the number of distinct shuffles of `x`, or of each row, within blocks. Gaps stay put."""
+    blocks = np.zeros(x.shape[-1], np.int64) if blocks is None else blocks
+    lowest = np.fmin.reduce(x, axis=-1, keepdims=True)
+    span = np.fmax.reduce(x, axis=-1, keepdims=True) - lowest
+    keys = np.sort(2 * blocks + ((x - lowest) / (span + 1e-300)).round(9))
+    return _log_factorials_of_runs(np.floor(keys / 2)) - _log_factorials_of_runs(keys)
+
+
+def _log_factorials_of_runs(keys: Floats) -> Any:
+    """The sum of log(k!) over each row's runs of k equal keys. NaN equals nothing."""
+    is_start = np.ones(keys.shape, bool)
+    is_start[..., 1:] = keys[..., 1:] != keys[..., :-1]
+    starts = np.flatnonzero(is_start)
+    lengths = np.diff(starts, append=keys.size)
+    tied = lengths > 1
+    width = keys.shape[-1]
+    sums = np.bincount(starts[tied] // width, gammaln(lengths[tied] + 1), keys.size // width)
+    return sums.reshape(keys.shape[:-1])[()]
+
+
+def free_of(rows: Floats, values: Floats, known: Bools) -> Floats:
+    """The residuals of a variable, or of each of a block, on `rows`. They are 0 where it is not `known`."""
+    if known.all():
+        block = np.atleast_2d(values)
+        return residualise(block, np.ones((1, rows.shape[1])), rows, no_rows(block)).reshape(values.shape)
+    block = np.where(known, values, 0.0)
+    return residualise(block, known * 1.0, rows, no_rows(block)) * known
+
+
+def products(variables: Floats, scores: Floats) -> Floats:
+    """The sum of each score (its last axis) against a variable, or first against each of a block.
+
+    One variable's sums avoid BLAS, whose last bits would depend on the size of a chunk of taxa.
+    """
+    if variables.ndim == 1:
+        return np.einsum("...g,g->...", scores, variables)
+    return np.tensordot(variables, scores, (-1, -1))
 
 
 class NullModel(ABC):
-    """Prepared once for a design and the covariates in `basis`."""
+    """Prepared once for a design and the covariates in `basis`.
+
+    It redraws the design's variable, or else each of a `block` (variables × samples, with NaN for
+    gaps). What it holds for a variable then has a first axis of variables; see `screen`.
+    """
 
     #: The log of the number of labellings that the design allows.
-    log_labellings: float
+    log_labellings: Any
     #: Whether x itself is redrawn among units that are alike, whatever their scores' pattern.
     redraws_alike = False
 
-    def __init__(self, design: Design, basis: Floats) -> None:
+    def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
         self.design, self.basis, self.units = design, basis, design.units
-        self.regressor = Regressor(design, basis)
+        self.variables = design.x if block is None else block
+
+    @cached_property
+    def regressor(self) -> Regressor:
+        return Regressor(self.design, self.basis)
+
+    @property
+    def largest_deviate(self) -> Any:
+        """No tail is smaller than the chance of one labelling."""
+        return -ndtri(np.exp(-self.log_labellings))
 
     @abstractmethod
     def describe(self) -> str:
@@ -69,8 +117,7 @@ class NullModel(ABC):
 
     def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> Scored:
         scored = self.refer(scores, taxa.own, covariance)
-        # No tail is smaller than the chance of one labelling.
-        most = -ndtri(np.exp(-self.log_labellings))
+        most = self.largest_deviate
         z = np.clip(scored.z, -most, most) * self._share_of_error(taxa)
         if scores.where_present:
             z[np.isnan(self.regressor.instrument(scores.weights, taxa.own).information)] = np.nan
@@ -106,8 +153,8 @@ class NullModel(ABC):
         return (1 + self.design.scale.divisor_error * precision[:, None]) ** -0.5
 
     def _units_in_words(self) -> str:
-        strata = " within strata" * (self.design.strata is not None)
-        return f"{'whole subjects' if self.units.repeated else 'samples'}{strata}"
+        units = "whole subjects" if self.units.repeated else "samples"
+        return units if self.design.strata is None else f"{units} within strata"
 
 
 def by_saddlepoint(redrawing: str) -> str:

@@ -9,11 +9,9 @@ from skda._arrays import Floats
 from skda._design.basis import extend_basis
 from skda._design.design import Design
 from skda._design.taxa import no_rows
+from skda._design.units import WORKING_CORRELATION
 from skda._kernels.instrument import weigh_subjects
 from skda._kernels.residuals import residualise
-
-#: The working correlation of a subject's visits. It affects power only, and little.
-WORKING_CORRELATION = 0.3
 
 
 @dataclass(frozen=True)

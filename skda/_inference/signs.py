@@ -2,16 +2,23 @@
 
 import math
 
-from skda._arrays import Floats
+import numpy as np
+
+from skda._arrays import Floats, Ints
 from skda._design.design import Design
-from skda._inference.null_model import NullModel, Scored, Scores, by_saddlepoint
+from skda._design.taxa import no_rows
+from skda._inference.null_model import NullModel, Scored, Scores, by_saddlepoint, free_of
 from skda._kernels.flip import flip
 
 
 class Signs(NullModel):
-    def __init__(self, design: Design, basis: Floats) -> None:
-        super().__init__(design, basis)
-        self.log_labellings = self.units.count * math.log(2)
+    def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
+        super().__init__(design, basis, block)
+        self.known = ~np.isnan(self.variables)
+        self.log_labellings = self.units.largest(self.known).sum(axis=-1) * math.log(2)
+        free = free_of(basis, self.variables, self.known)
+        #: Free of the covariates, with a mean square of 1, and 0 at gaps.
+        self.x = free / np.sqrt((free**2).mean(axis=-1, keepdims=True))
 
     def describe(self) -> str:
         return by_saddlepoint("sign flips of each subject's contribution")
@@ -20,3 +27,18 @@ class Signs(NullModel):
         h = self.regressor.instrument(scores.weights, own)
         z, matrices = flip(scores.values, h.weights, h.values, h.leverage, self.units.starts)
         return Scored(z, matrices if covariance else None)
+
+    def flip_signs(self, scores: Scores, tests: Ints) -> Floats:
+        """A deviate for each column of `tests`, which holds a variable of the block, a taxon and a score."""
+        variables, taxa, components = tests
+        # Tests share the weighing of a variable unless their taxa have different weights.
+        is_first = np.diff(tests[: 1 if scores.weights is None else 2], prepend=-1).any(axis=0)
+        x, weights = self.x[variables[is_first]], self.known[variables[is_first]] * 1.0
+        if scores.weights is not None:
+            weights *= scores.weights[taxa[is_first]]
+        h = self.regressor.instrument(weights, no_rows(x), x)
+        assert h.leverage is not None
+        rows = np.cumsum(is_first) - 1
+        values = (scores.values[taxa, components] * self.known[variables])[:, None]
+        z = flip(values, weights[rows], h.values[rows], h.leverage[rows], self.units.starts)[0][:, 0]
+        return np.where(np.isnan(h.information[rows]), np.nan, z)

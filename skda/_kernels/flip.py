@@ -86,7 +86,7 @@ def flip(
             deviates[t, k] = np.nan
             if variance > 1e-12:
                 total *= math.sqrt(variance / trusted)
-                deviates[t, k] = normal_deviate(total, math.sqrt(variance), size, support, chance, work)
+                deviates[t, k] = normal_deviate(total, math.sqrt(variance), size, support, chance, work, None)
             rescale = math.sqrt(trusted / (dot(parts[k], parts[k]) + 1e-300))
             for g in range(m):
                 parts[k, g] *= rescale

@@ -17,8 +17,9 @@ def fit_logistic(
 ) -> Floats:
     """Regress each row of `outcome` on the `shared` rows and its `own`; return the probabilities.
 
-    `coef` holds starting values and receives the estimates. One row of `outcome` serves all taxa.
-    Scoring ends with a step whose squared length in standard errors is under `tol`.
+    `coef` holds starting values and receives the estimates. One row of `outcome` serves all taxa,
+    and NaN leaves a sample out. Scoring ends with a step whose squared length in standard errors
+    is under `tol`.
     """
     taxa, n = len(coef), outcome.shape[1]
     size = coef.shape[1]
@@ -28,7 +29,7 @@ def fit_logistic(
     place(shared, np.int64(0), rows)
     for t in range(taxa):
         place(own[t], len(shared), rows)
-        chance = fitted[t]
+        chance, observed = fitted[t], outcome[t % len(outcome)]
         decrement = np.inf
         for _ in range(100):
             combine(rows, coef[t], chance)
@@ -37,7 +38,9 @@ def fit_logistic(
             if decrement < tol:  # the step just taken has squared that error
                 break
             for i in range(n):
-                residual[i] = outcome[t % len(outcome), i] - chance[i]
-                weight[i] = chance[i] * (1.0 - chance[i])
+                difference = observed[i] - chance[i]
+                known = difference == difference
+                residual[i] = difference if known else 0.0
+                weight[i] = chance[i] * (1.0 - chance[i]) if known else 0.0
             decrement = scoring_step(rows, residual, weight, ridge, coef[t], step, factor)
     return fitted

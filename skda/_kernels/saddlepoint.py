@@ -6,16 +6,33 @@ from skda._arrays import Floats
 from skda._kernels.jit import finite_inline, inline
 from skda._kernels.special import exp, sum_of_logs
 
-# Below _NORMAL standard deviations the normal approximation is used, and above _EXACT the
+# Below NORMAL standard deviations the normal approximation is used, and above EXACT the
 # saddlepoint. Between them the two are blended, so that p-values stay continuous.
-_NORMAL, _EXACT = 1.2, 1.6
+NORMAL, EXACT = 1.2, 1.6
 # A step that tilts no term's odds by more than this log is taken along the cubic, and ends the search.
 _LAST_STEP = 0.15
 
 
 @inline
+def _copies(counts: Floats | None, g: int) -> float:
+    if counts is None:
+        return 1.0
+    return counts[g]
+
+
+@inline
+def _log_mass(mass: Floats, counts: Floats | None) -> float:
+    if counts is None:
+        return sum_of_logs(mass)
+    total = 0.0
+    for g in range(len(mass)):
+        total += counts[g] * math.log(mass[g])
+    return total
+
+
+@inline
 def _cumulants(
-    tilt: float, weight: Floats, support: Floats, chance: Floats, work: Floats
+    tilt: float, weight: Floats, support: Floats, chance: Floats, work: Floats, counts: Floats | None
 ) -> tuple[float, float, float]:
     """The first three cumulants of the sum's distance below its largest value, under an exponential tilt.
 
@@ -43,20 +60,21 @@ def _cumulants(
     for g in range(len(weight)):
         inverse = 1.0 / mass[g]
         mean, square = first[g] * inverse, second[g] * inverse
-        distance += mean
-        variance += square - mean * mean
-        skew += third[g] * inverse - mean * (3.0 * square - 2.0 * mean * mean)
+        copies = _copies(counts, g)
+        distance += copies * mean
+        variance += copies * (square - mean * mean)
+        skew += copies * (third[g] * inverse - mean * (3.0 * square - 2.0 * mean * mean))
     return distance, variance, skew
 
 
 @inline
-def _reach(weight: Floats, support: Floats, chance: Floats) -> float:
+def _reach(weight: Floats, support: Floats, chance: Floats, counts: Floats | None) -> float:
     """The sum's largest value, less its mean."""
     reach = 0.0
     for j in range(len(support)):
         up, down = support[-1] - support[j], support[0] - support[j]
         for g in range(len(weight)):
-            reach += chance[j, g] * weight[g] * (up if weight[g] > 0.0 else down)
+            reach += _copies(counts, g) * chance[j, g] * weight[g] * (up if weight[g] > 0.0 else down)
     return reach
 
 
@@ -75,16 +93,17 @@ def _extremes(weight: Floats, negligible: float) -> tuple[float, float]:
 
 @inline
 def _upper_deviate(
-    total: float, sd: float, weight: Floats, support: Floats, chance: Floats, work: Floats
-) -> float:
+    total: float, sd: float, weight: Floats, support: Floats, chance: Floats, work: Floats,
+    counts: Floats | None,
+) -> float:  # fmt: skip
     """Barndorff-Nielsen's r* for the sum lying `total` above its mean."""
-    reach, width = _reach(weight, support, chance), support[-1] - support[0]
+    reach, width = _reach(weight, support, chance, counts), support[-1] - support[0]
     smallest, largest = _extremes(weight, 1e-6 * sd)
     # The largest value has no saddlepoint: half a step inside it is the continuity correction.
     target = max(reach - total, min(0.5 * smallest * width, 0.5 * reach))
     tilt, low, high = (reach - target) / (sd * sd), 0.0, math.inf
     for _ in range(60):
-        distance, variance, skew = _cumulants(tilt, weight, support, chance, work)
+        distance, variance, skew = _cumulants(tilt, weight, support, chance, work, counts)
         step = (distance - target) / variance
         if abs(step) * largest * width < _LAST_STEP:
             break
@@ -95,7 +114,7 @@ def _upper_deviate(
     else:
         step = 0.0
     step *= 1.0 + 0.5 * step * skew / variance
-    cumulant = sum_of_logs(work[0]) - step * (distance - step * (variance / 2.0 - step * skew / 6.0))
+    cumulant = _log_mass(work[0], counts) - step * (distance - step * (variance / 2.0 - step * skew / 6.0))
     tilt, variance = tilt + step, variance - step * skew
     root = math.sqrt(2.0 * max(-tilt * target - cumulant, 1e-12))
     # No tail exceeds Chernoff's bound, which keeps the correction in check on lumpy sums.
@@ -104,18 +123,20 @@ def _upper_deviate(
 
 @inline
 def normal_deviate(
-    total: float, sd: float, weight: Floats, support: Floats, chance: Floats, work: Floats
-) -> float:
+    total: float, sd: float, weight: Floats, support: Floats, chance: Floats, work: Floats,
+    counts: Floats | None,
+) -> float:  # fmt: skip
     """The standard normal quantile with the tail area of Σ weight[g] (u[g] - E u[g]) at `total`.
 
     u[g] is `support[j]` with probability `chance[j, g]`, and the sum has standard deviation `sd`.
+    With `counts`, each term stands for so many independent copies of itself.
     """
     plain = abs(total) / sd
-    if not plain > _NORMAL:
+    if not plain > NORMAL:
         return total / sd
     sign = math.copysign(1.0, total)
     for g in range(len(weight)):
         work[4, g] = sign * weight[g]
-    exact = _upper_deviate(abs(total), sd, work[4], support, chance, work)
-    share = min(1.0, (plain - _NORMAL) / (_EXACT - _NORMAL))
+    exact = _upper_deviate(abs(total), sd, work[4], support, chance, work, counts)
+    share = min(1.0, (plain - NORMAL) / (EXACT - NORMAL))
     return sign * (share * exact + (1.0 - share) * plain)

@@ -23,7 +23,13 @@ def test_saddlepoint_matches_the_exact_convolution(chance, tail):
         np.full((2, 60), [[1 - chance], [chance]]),
     )
     z = normal_deviate(
-        total - chance * weights.sum(), sd, weights * 1.0, np.array([0.0, 1.0]), chances, np.empty((5, 60))
+        total - chance * weights.sum(),
+        sd,
+        weights * 1.0,
+        np.array([0.0, 1.0]),
+        chances,
+        np.empty((5, 60)),
+        None,
     )
     assert stats.norm.sf(z) == pytest.approx(mid_p[total], rel=0.08)
 
@@ -32,7 +38,7 @@ def test_saddlepoint_rises_steadily_to_the_edge_of_the_support():
     weights, even = np.random.default_rng(1).uniform(0.5, 1.5, 12), np.full((2, 12), 0.5)
     sd = np.linalg.norm(weights) / 2
     totals = np.linspace(0, weights.sum() / 2, 200)
-    z = [normal_deviate(t, sd, weights, np.array([0.0, 1.0]), even, np.empty((5, 12))) for t in totals]
+    z = [normal_deviate(t, sd, weights, np.array([0.0, 1.0]), even, np.empty((5, 12)), None) for t in totals]
     assert (np.diff(z) >= -1e-6).all()
     assert stats.norm.sf(z[-1]) == pytest.approx(0.5**12, rel=0.3)
 

@@ -1,0 +1,234 @@
+"""Testing a block of variables against the same scores.
+
+Matrix products give every statistic and its cumulants. Only those far enough out for that to
+matter go on to the null model's own kernel, as all of a single variable's do.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from skda._arrays import Floats, Ints
+from skda._design.taxa import no_rows
+from skda._inference.between import Between
+from skda._inference.label import Label
+from skda._inference.null_model import NullModel, Scores
+from skda._inference.signs import Signs
+from skda._kernels.expansion import BLEND, condensed_deviates, expand
+from skda._kernels.residuals import residualise
+
+#: The most numbers in an array that is made along the way.
+_CELLS = 2**19
+#: Deviates beyond a limit come from the null model's kernel. Between units it falls from the first to the
+#: second as the squared coefficient of variation of the units' variances rises to `_UNEVEN`.
+_LIMIT_NEARLY_EVEN, _LIMIT_UNEVEN, _LIMIT_WITHIN = 3.0, 2.2, 1.8
+_UNEVEN = 0.3
+#: So many units at each end of a score stand alone. Bins of the rest grow by this factor inwards.
+_SINGLES, _GROWTH = 6, 1.6
+
+
+def _slices(count: int, step: int) -> Iterator[slice]:
+    step = max(step, 1)
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def _share_beyond(z: Floats, limits: Floats | float) -> Floats:
+    return np.clip((np.fmax(np.abs(z), 0) / limits - 1) / (BLEND - 1), 0, 1)
+
+
+def condense(weights: Floats) -> tuple[Floats, Floats, Ints]:
+    """Atoms and counts that keep each row's sums of squares and cubes, and the units that stand alone."""
+    m = weights.shape[1]
+    order = np.argsort(weights, axis=1)
+    ends = min(_SINGLES, (m - 1) // 2)
+    singles = np.hstack([order[:, :ends], order[:, m - ends :]])
+    rest = np.take_along_axis(weights, order[:, ends : m - ends], axis=1)
+    size = rest.shape[1]
+    edges = np.cumsum(np.ceil(_GROWTH ** np.arange(1, 50))).astype(int)
+    edges = edges[edges < size / 2]
+    starts = np.unique([0, *edges, size // 2, *(size - edges)])
+    squares, cubes = (np.add.reduceat(values, starts, axis=1) for values in (rest**2, rest**2 * rest))
+    typical = np.sqrt(squares / np.diff(starts, append=size))
+    atoms = np.copysign(np.maximum(np.abs(cubes) / (squares + 1e-300), 0.2 * typical), cubes)
+    counts = squares / (atoms**2 + 1e-300)
+    alone = np.take_along_axis(weights, singles, axis=1)
+    return np.hstack([alone, atoms]), np.hstack([np.ones(alone.shape), counts]), singles
+
+
+class Screen(ABC):
+    """Scores that are made ready once, for all blocks whose null model is of the `kind` that it was given."""
+
+    def __init__(self, scores: Scores) -> None:
+        self.scores = scores
+
+    @abstractmethod
+    def approximate(self, null: Any) -> tuple[Floats, Floats]:
+        """Deviates (variables × taxa × scores), and the share of each that should be the exact one."""
+
+    @abstractmethod
+    def exact(self, null: Any, tests: Ints) -> Floats:
+        """The deviate for each column of `tests`: a variable, a taxon and a score."""
+
+    def deviates(self, null: NullModel) -> Floats:
+        """Variables × taxa × scores, with NaN where a score says nothing."""
+        z, shares = self.approximate(null)
+        places = np.flatnonzero(shares)
+        flat = z.reshape(-1)
+        for batch in _slices(len(places), _CELLS // self.scores.values.shape[2]):
+            chosen = places[batch]
+            exact = self.exact(null, np.array(np.unravel_index(chosen, z.shape)))
+            flat[chosen] += shares.take(chosen) * (exact - flat[chosen])
+        most = np.reshape(null.largest_deviate, (-1, 1, 1))
+        return np.clip(self.rescaled(null, z), -most, most, out=z)
+
+    def rescaled(self, null: Any, z: Floats) -> Floats:
+        return z
+
+
+def kind(null: NullModel) -> tuple[bool, bool]:
+    """Equal for null models that can share a screen."""
+    return isinstance(null, Signs), isinstance(null, Between) and null.visits_follow_x
+
+
+def screen_for(null: NullModel, scores: Scores) -> Screen:
+    if isinstance(null, Signs):
+        return WithinScreen(null, scores)
+    assert isinstance(null, Between)
+    return BetweenScreen(null, scores)
+
+
+class BetweenScreen(Screen):
+    """The cumulants of a sum are sums of the units' own, times powers of their scores.
+
+    The scores are freed of the covariates as if all units' x varied alike. If it does, the
+    cumulants are exact, and need no matrix product.
+    """
+
+    def __init__(self, null: Between, scores: Scores) -> None:
+        super().__init__(scores)
+        self.of_units = null.unit_scores(scores, no_rows(scores.values))
+        totals, own, rows = self.of_units.values, self.of_units.own, null.rows
+        ones, m = np.ones((1, rows.shape[1])), rows.shape[1]
+        free = np.stack(
+            [residualise(np.ascontiguousarray(k), ones, rows, own) for k in totals.swapaxes(0, 1)], axis=1
+        )
+        free *= _squares(free)[..., None] > 1e-10 * _squares(totals)[..., None]
+        leverage = (rows**2).sum(axis=0) / m + np.zeros((1, 1, 1))
+        if own.shape[1]:  # whether the unit has the taxon
+            found = own - own @ rows.T / m @ rows
+            leverage = leverage + found**2 / (_squares(found)[..., None] + 1e-12)
+        self.free = free.reshape(-1, m)
+        self.weights = (free / np.sqrt(np.maximum(1 - leverage, 0.05))).reshape(-1, m)
+        squares = self.weights**2
+        self.sums = np.array([squares.sum(axis=1), (squares * self.weights).sum(axis=1), _squares(squares)])
+        self.peak = self.sums[2] / (self.sums[0] ** 2 + 1e-300)
+        #: The part of the sum of fourth powers that goes when the covariates' totals are held fixed.
+        self.fitted_squares = _squares(squares @ rows.T) / m
+        self.atoms = condense(self.weights)
+
+    def approximate(self, null: Between) -> tuple[Floats, Floats]:
+        cumulants = null.cumulants()
+        second, third, fourth = (values.mean(axis=1, keepdims=True) for values in cumulants)
+        unevenness = cumulants[0].var(axis=1) / second[:, 0] ** 2
+        uneven = np.flatnonzero(unevenness > 1e-12)
+        of_uneven = [values[uneven] for values in cumulants]
+        limits = np.interp(unevenness, [0, _UNEVEN], [_LIMIT_NEARLY_EVEN, _LIMIT_UNEVEN])
+        if isinstance(null, Label) and self.of_units.own.shape[1]:  # its fit changes with the taxon
+            limits[:] = _LIMIT_UNEVEN
+        totals = (null.errors * null.spread) @ self.free.T
+        laws = (
+            null.spread,
+            null.chance if isinstance(null, Label) else totals[:, :0].copy(),
+            null.support,
+            null.law,
+        )
+        z = np.empty(totals.shape)
+        for part in _slices(len(self.free), _CELLS // 4 // len(totals)):
+            sums = [
+                mean * powers
+                for mean, powers in zip((second, third, fourth), self.sums[:, part], strict=True)
+            ]
+            if len(uneven):
+                powers = self.weights[part]
+                for of_sum, of_units in zip(sums, of_uneven, strict=True):
+                    powers = powers * self.weights[part]
+                    of_sum[uneven] = of_units @ powers.T
+            coskews = third**2 / second * self.fitted_squares[part]
+            sums[2] -= 3 * coskews
+            total = totals[:, part].copy()
+            found, shares = expand(total, *sums, self.peak[part])
+            rough = np.flatnonzero(shares)
+            variances = sums[0].take(rough)
+            better = condensed_deviates(
+                np.array(np.divmod(rough, total.shape[1])),
+                total.take(rough),
+                variances,
+                coskews.take(rough) / variances**2,
+                *(values[part] for values in self.atoms),
+                *laws,
+            )
+            found.reshape(-1)[rough] += shares.take(rough) * (better - found.take(rough))
+            z[:, part] = found
+        shares = np.zeros(z.shape)
+        inexact = np.flatnonzero((unevenness > 1e-12) | isinstance(null, Label))
+        shares[inexact] = _share_beyond(z[inexact], limits[inexact, None])
+        shape = (len(z), *self.of_units.values.shape[:2])
+        return z.reshape(shape), shares.reshape(shape)
+
+    def exact(self, null: Between, tests: Ints) -> Floats:
+        return null.redraw(self.of_units, tests, np.empty((0, 0, 0)))
+
+    def rescaled(self, null: Between, z: Floats) -> Floats:
+        return z * null.visits_factor(self.of_units) if null.visits_follow_x else z
+
+
+class WithinScreen(Screen):
+    """A subject's contribution is a product over its visits.
+
+    A test weighs the variable as the taxon's null fit weighs its samples. Here that is done to the
+    scores instead, which gives the same sum for every variable, and nearly the same contributions.
+    """
+
+    def __init__(self, null: Signs, scores: Scores) -> None:
+        super().__init__(scores)
+        weights = np.ones((1, scores.values.shape[2])) if scores.weights is None else scores.weights
+        inverse = np.divide(1, weights, out=np.zeros(weights.shape), where=weights > 1e-12)
+        weighed = [
+            null.regressor.instrument(weights, no_rows(values), values * inverse).values * weights
+            for values in scores.values.swapaxes(0, 1)
+        ]
+        values = np.stack(weighed, axis=1)
+        self.weighed = values.reshape(-1, values.shape[2])
+        # Shuffling a subject's visits gives its contribution this variance, per unit of the variable's.
+        units, used = null.units, np.sign(weights)[:, None]
+        count = units.totals(used)
+        squares = units.totals(scores.values**2) - units.totals(scores.values) ** 2 / np.maximum(count, 1)
+        shuffled = squares * (count > 1) / np.maximum(units.visits - 1, 1)
+        self.shuffled = shuffled.reshape(-1, units.count)
+        self.testable = (_squares(scores.values) > 1e-12).ravel()
+
+    def approximate(self, null: Signs) -> tuple[Floats, Floats]:
+        units, known, x = null.units, null.known, null.x
+        totals = x @ self.weighed.T
+        variances = np.zeros(totals.shape)
+        for part in _slices(len(self.weighed), _CELLS // 16 // len(x)):
+            squares = np.zeros(variances[:, part].shape)
+            for start, end in zip(units.starts[:-1], units.starts[1:], strict=True):
+                contributions = x[:, start:end] @ self.weighed[part, start:end].T
+                squares += np.square(contributions, out=contributions)
+            variances[:, part] = squares
+        changes = units.totals(x**2) - units.totals(x) ** 2 / np.maximum(units.totals(known * 1.0), 1)
+        variances = np.maximum(variances, changes @ self.shuffled.T)
+        z = totals / np.sqrt(np.where(self.testable & (variances > 0), variances, np.nan))
+        shares = _share_beyond(z, _LIMIT_WITHIN)
+        shape = (len(z), *self.scores.values.shape[:2])
+        return z.reshape(shape), shares.reshape(shape)
+
+    def exact(self, null: Signs, tests: Ints) -> Floats:
+        return null.flip_signs(self.scores, tests)
+
+
+def _squares(values: Floats) -> Floats:
+    return np.einsum("...g,...g->...", values, values)
