@@ -67,6 +67,10 @@ class Design:
         reads = self.common_in_input.take(self.rows, axis=1)
         return reads[reads.any(axis=1)]
 
+    def with_fitted_variable(self) -> "Design":
+        variable = self.variable.given(self)
+        return self if variable is self.variable else replace(self, variable=variable)
+
     def with_values(self, values: Floats) -> "Design":
         """With another column of the tested term as its variable."""
         return replace(self, variable=self.variable.with_values(values))

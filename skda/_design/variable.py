@@ -38,6 +38,10 @@ class Variable(ABC):
     def subset(self, keep: Bools) -> "Variable":
         return self.with_values(self.values[keep])
 
+    def given(self, design: "Design") -> "Variable":
+        """The variable to test once the covariates have their shapes. An outcome is first fitted to them."""
+        return self
+
     def centred(self, design: "Design") -> Floats:
         return self.x - self.x.mean()
 
@@ -57,3 +61,7 @@ class Variable(ABC):
     @abstractmethod
     def unit(self) -> str:
         """What `effect` measures."""
+
+    @abstractmethod
+    def describe_effect(self) -> str:
+        """How `effect` was found, in a sentence."""

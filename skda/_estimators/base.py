@@ -23,6 +23,7 @@ from skda._inputs.model.grouping import read_grouping
 from skda._inputs.model.model import Model, find_references, read_variable
 from skda._inputs.model.samples import Samples
 from skda._inputs.model.study import Study
+from skda._inputs.model.survival import SurvivalTerm
 from skda._inputs.model.terms import Term
 from skda._inputs.table.measures import summarise_groups
 from skda._inputs.table.values import Table
@@ -30,12 +31,21 @@ from skda._messages import listed
 from skda._methods.any_difference import by_contrast
 from skda._methods.comparison import Comparison, compare, sharing_null_fits
 from skda._methods.findings import OK, Findings
+from skda._methods.hazards import WithHazardRatios
 from skda._methods.method import Method
+from skda._variables.survival import PRESENCE_UNIT, Survival
 
 
 def header(X: Any, frame: pd.DataFrame) -> Any:
     """What scikit-learn takes the number and names of features from."""
     return X if isinstance(X, pd.DataFrame) else frame if is_labelled(X) else frame.to_numpy()
+
+
+def no_survival(estimator: Any) -> str:
+    return (
+        f"A time to event can be tested with the omnibus test, calibrated ZINQ-L or your own scores, but "
+        f"not with this {type(estimator).__name__}: its model has no place for a censored time."
+    )
 
 
 class TaxonEstimator(BaseEstimator):
@@ -44,10 +54,21 @@ class TaxonEstimator(BaseEstimator):
     variable: Any
     covariates: Any
     reference: Any
+    #: False for a method whose own model is a regression on the variable, or of it.
+    _tests_survival: ClassVar[bool] = True
 
     def _prepare(self, model: Model) -> Callable[[Design], Method]:
         """Check the parameters, and return what prepares this method for a design."""
         raise NotImplementedError
+
+    def _method_for(self, model: Model) -> Callable[[Design], Method]:
+        """As `_prepare`, but a time to event gets hazard ratios."""
+        prepare = self._prepare(model)
+        if not isinstance(model.tested, SurvivalTerm):
+            return prepare
+        if not (self._tests_survival and self._is_calibrated()):
+            raise ValueError(no_survival(self))
+        return lambda design: WithHazardRatios(prepare(design), design)
 
     def _unit(self, design: Design) -> str:
         """What `effect` measures."""
@@ -59,6 +80,8 @@ class TaxonEstimator(BaseEstimator):
     def _with_units(self, study: Study) -> DesignSummary:
         """The study's summary, with what this estimator's effects measure."""
         design = next(iter(study.designs().values()))
+        if isinstance(design.variable, Survival):
+            return replace(study.summary, unit=design.variable.unit, presence_unit=PRESENCE_UNIT)
         return replace(study.summary, unit=self._unit(design), presence_unit=self._presence_unit(design))
 
     def _is_batched(self) -> bool:
@@ -115,7 +138,7 @@ class TaxonEstimator(BaseEstimator):
         grouping = read_grouping(frame, subject, strata, labelled=labelled)
         named = [*grouping.factors, *([depth] if isinstance(depth, str) else [])]
         model = self._model(X, frame, [name for name in named if name in frame])
-        prepare = self._prepare(model)
+        prepare = self._method_for(model)
         study = Study(Samples(frame, grouping, scale, contents, common, np.arange(len(frame))), model)
         comparisons = study.comparisons(prepare, self._is_calibrated())
         found: dict[Comparison, Findings] = {}

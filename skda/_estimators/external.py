@@ -13,11 +13,12 @@ from sklearn.utils.validation import has_fit_parameter
 from skda._arrays import Floats
 from skda._design.design import Design
 from skda._design.taxa import Taxa
-from skda._estimators.base import TaxonEstimator
+from skda._estimators.base import TaxonEstimator, no_survival
 from skda._inference.intervals import INTERVAL_COLUMNS, Estimate
 from skda._methods.direction import DOWN, UP
 from skda._methods.findings import FAILED, OK, Findings, gather
 from skda._methods.method import Method
+from skda._variables.survival import Survival
 
 
 def _takes(estimator: Any, name: str) -> bool:
@@ -35,6 +36,8 @@ class External(Method):
     """
 
     def __init__(self, estimator: Any, design: Design) -> None:
+        if isinstance(design.variable, Survival):
+            raise ValueError(no_survival(estimator))
         self.estimator = clone(estimator, safe=False)
         if hasattr(estimator, "get_params") and "variable" in estimator.get_params():
             self.estimator.set_params(variable=design.name)

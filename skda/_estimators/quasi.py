@@ -80,6 +80,8 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
     __metadata_request__predict: ClassVar = {"depth": True}
     __metadata_request__score: ClassVar = {"depth": True}
 
+    _tests_survival = False
+
     def __init__(
         self,
         variable: Any = None,

@@ -76,6 +76,8 @@ class JointMixtureTobit(TaxonEstimator):
     (150,)
     """
 
+    _tests_survival = False
+
     def __init__(
         self,
         variable: Any = None,

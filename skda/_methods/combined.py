@@ -18,7 +18,6 @@ from skda._methods.findings import OK, Findings, judged, untested
 from skda._methods.method import Method
 from skda._methods.per_unit import null_of_effects
 from skda._scores.fold_change import bound_side, mean_effect
-from skda._variables.column import Column
 
 
 def deviates(null: NullModel, taxa: Taxa, scores: Iterable[Scores]) -> dict[str, Floats]:
@@ -49,8 +48,6 @@ class Combined(Method):
         """`chance` is that of presence, fitted without the variable."""
         variable = self.design.variable
         findings = replace(findings, main=variable.effect(self.effect_null, taxa, chance))
-        if not isinstance(variable, Column):
-            return findings
         regressor = self.effect_null.regressor
         bound = bound_side(regressor, taxa)
         means = mean_effect(regressor, taxa.abundance, taxa.own)
@@ -88,6 +85,5 @@ class Combined(Method):
             how = "the prior weights"
         return (
             f"Components were joined by a truncated Cauchy combination (after Liu and Xie 2020), with {how}. "
-            "The effect was the log fold change that, once divided out, left no association with "
-            "log(1 + abundance / its geometric mean where present)."
+            f"{self.design.variable.describe_effect()}"
         )

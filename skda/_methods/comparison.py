@@ -29,7 +29,7 @@ class Comparison:
         self.plan = DepthPlan(design)
         if design.obstacle is None:
             if calibrated:
-                self.plan = plan_depth(with_curves(design))
+                self.plan = plan_depth(with_curves(design).with_fitted_variable())
             self.method = prepare(self.plan.design)
 
     def _null_fit_key(self) -> Hashable:

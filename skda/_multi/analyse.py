@@ -44,7 +44,7 @@ def analyse(settings: Any, dataset: Dataset) -> tuple[list[Analysis], dict[str, 
 
     is_batched = isinstance(estimator, TaxonEstimator) and estimator._is_batched()
     # The method's parameters name the same terms in every model.
-    prepare = estimator._prepare(first.model) if is_batched else partial(External, estimator)
+    prepare = estimator._method_for(first.model) if is_batched else partial(External, estimator)
     calibrated = is_batched and estimator._is_calibrated()
     comparisons = {part: part.comparisons(prepare, calibrated) for run in studies.values() for part in run}
     analyses = [

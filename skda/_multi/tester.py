@@ -30,8 +30,9 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         The test for one taxon: by default :class:`OmnibusTester`, or anything with ``fit(X, y)``
         and ``test()``.
     variable : str or list of str, optional
-        The tested metadata column, a formula term such as ``"group:time"``, or several of them. By
-        default, ``y``. Numbers are continuous; text and categoricals are factors.
+        The tested metadata column, a formula term such as ``"group:time"``, a time to event such as
+        ``"Surv(months, died)"``, or several of them. By default, ``y``. Numbers are continuous;
+        text and categoricals are factors.
     covariates : list of str, str or transformer, optional
         Column names, a formula such as ``"age + bs(day, df=3)"``, or a scikit-learn transformer
         of the metadata.

@@ -35,6 +35,12 @@ class Column(Variable):
     def unit(self) -> str:
         return fold_change.UNIT
 
+    def describe_effect(self) -> str:
+        return (
+            "The effect was the log fold change that, once divided out, left no association with "
+            "log(1 + abundance / its geometric mean where present)."
+        )
+
 
 class Number(Column):
     """It takes more than two values, and is tested by their order alone."""

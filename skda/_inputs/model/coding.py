@@ -8,6 +8,7 @@ import pandas as pd
 
 from skda._arrays import Floats
 from skda._inputs.model.formula import FormulaCoding
+from skda._inputs.model.survival import SurvivalTerm
 from skda._inputs.model.terms import Term
 from skda._inputs.sheet.columns import MOST_NUMBERED_LEVELS
 from skda._inputs.sheet.columns import read_column as read_column
@@ -67,10 +68,12 @@ class Coding:
         return self._join(data, {} if self.formula is None else self.formula.encode(data))
 
     def _join(self, data: dict[str, Any], formula_rows: dict[str, Floats]) -> dict[str, Floats]:
-        return {
-            term.name: _plain_rows(data[term.name]) if term.parsed is None else formula_rows[term.name]
-            for term in self.terms
-        }
+        def rows(term: Term) -> Floats:
+            if isinstance(term, SurvivalTerm):
+                return term.variable(data).values[None]
+            return _plain_rows(data[term.name]) if term.parsed is None else formula_rows[term.name]
+
+        return {term.name: rows(term) for term in self.terms}
 
     def _relevelled(self, data: dict[str, Any]) -> dict[str, Any]:
         return {name: self.relevel(name, values) for name, values in data.items()}
@@ -95,6 +98,8 @@ class Coding:
         return self.formula.cells(term, self._relevelled(data))
 
     def describe(self, term: Term) -> str:
+        if isinstance(term, SurvivalTerm):
+            return "time to event"
         if self.formula is not None and term.parsed is not None:
             centres = self.formula.centres
             centred = [f"{name} centred at {centres[name]:g}" for name in sorted(term.key) if name in centres]

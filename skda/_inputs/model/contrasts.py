@@ -6,6 +6,7 @@ from itertools import combinations, product
 from typing import Any
 
 from skda._inputs.model.coding import Coding, label
+from skda._inputs.model.survival import SurvivalTerm
 from skda._inputs.model.terms import Term
 from skda._messages import listed
 from skda._spelling import option
@@ -80,6 +81,8 @@ class Contrasts:
 
     def choose(self, requests: Sequence[Request]) -> dict[str, Contrast]:
         """By key. A term to which no request applies is compared with its reference."""
+        if isinstance(self.term, SurvivalTerm):
+            return {self.term.name: Contrast(self.term.name, self.term.name, None, "hazard of the event")}
         chosen = [steps for request in requests if request != REST for steps in self._asked_by(request)]
         of_rest = self._against_rest() if REST in requests else []
         if list(requests) == [REFERENCE] or not (chosen or of_rest):

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from skda._inputs.model.coding import label, present_levels, read_column
 from skda._inputs.model.contrasts import REFERENCE, Request
+from skda._inputs.model.survival import SurvivalTerm, parse_survival
 from skda._inputs.model.terms import Term, parse_covariates, parse_variable, require_column
 from skda._messages import listed
 
@@ -73,6 +74,8 @@ class Variable:
 
 
 def read_variable(text: object, columns: Sequence[str]) -> Variable:
+    if survival := parse_survival(text, columns):
+        return Variable(text, survival, [])
     return Variable(text, *parse_variable(text, columns))
 
 
@@ -99,12 +102,15 @@ class Model:
         self.requests = variable.requests
         self.transformer, self.derived = None, list[str]()
         if hasattr(covariates, "fit_transform"):
-            self.hidden = [*reserved, *([self.tested.name] if self.tested.parsed is None else [])]
+            self.hidden = [*reserved, *(self.tested.columns if self.tested.parsed is None else [])]
             self.transformer = clone(covariates).fit(frame.drop(columns=self.hidden))
             covariates = self.derived = list(self._transform(frame).columns)
             self.columns = self.columns + self.derived
         named = self.parse(covariates)
-        self.default = named + [term for term in others if not self.tested.key <= term.key]
+        adjustable = [term for term in others if not isinstance(term, SurvivalTerm)]
+        self.default = named + [term for term in adjustable if not self.tested.key <= term.key]
+        if isinstance(self.tested, SurvivalTerm):
+            self.tested.check_apart_from(self.default)
         own = [term for part in parts for term in self.parse(part)]
         unique: dict[frozenset[str], Term] = {}
         for term in [self.tested, *self.margins, *self.default, *own]:
@@ -144,10 +150,12 @@ class Model:
         factors, readings = {*self.factors, *factors}, {} if readings is None else readings
         derived = self._transform(frame) if self.derived else frame
         used = {name: name in factors for term in self.terms for name in term.columns}
+        outcome = self.tested.read(frame) if isinstance(self.tested, SurvivalTerm) else {}
+        used = {name: as_factor for name, as_factor in used.items() if name not in outcome}
         if absent := [name for name in used if name not in frame and name not in self.derived]:
             raise ValueError(f"The columns {listed(absent)} were used at fit, but are missing now.")
         for name, as_factor in used.items():
             if (name, as_factor) not in readings:
                 source = derived if name in self.derived else frame
                 readings[name, as_factor] = read_column(source[name], as_factor)
-        return {name: readings[name, as_factor] for name, as_factor in used.items()}
+        return outcome | {name: readings[name, as_factor] for name, as_factor in used.items()}

@@ -26,6 +26,7 @@ from skda._inputs.model.grouping import varies_in
 from skda._inputs.model.model import Model
 from skda._inputs.model.numbered import numbered_factor
 from skda._inputs.model.samples import Samples, choose_samples
+from skda._inputs.model.survival import CENSORED, SurvivalTerm
 from skda._inputs.sheet.order import trend_orders
 from skda._messages import listed, warn
 from skda._methods.comparison import Comparison
@@ -97,6 +98,8 @@ class Study:
     def _variable(self) -> Variable:
         """The tested term's first column."""
         model = self.model
+        if isinstance(model.tested, SurvivalTerm):
+            return model.tested.variable(self.data)
         if not model.margins:
             return groups_or_number(model.tested.name, self.tested[0])
         factors = model.known([term for term in model.margins if not term.is_product])
@@ -154,7 +157,7 @@ class Study:
         }
         summary.cautions = [
             f"Level {level!r} has only {count} subject{'s' * (count > 1)}, so its results rest on very few."
-            for level, (_, count) in summary.per_level.items()
+            for level, (_, count) in self._compared_levels().items()
             if count < FEW_SUBJECTS
         ]
         summary.design, summary.subject = "independent samples", self.units.name
@@ -163,15 +166,22 @@ class Study:
             how = "changes within" if within else "differs between"
             summary.design = f"repeated measures; {design.name} {how} subjects"
 
+    def _compared_levels(self) -> dict[str, tuple[int, int]]:
+        """Those that need enough subjects. A time to event needs events, but nobody need be censored."""
+        is_survival = isinstance(self.model.tested, SurvivalTerm)
+        return {
+            level: n for level, n in self.summary.per_level.items() if not is_survival or level != CENSORED
+        }
+
     def _check(self) -> None:
         design, summary = self.design, self.summary
-        checks.check_subjects(design, summary.per_level)
+        checks.check_subjects(design, self._compared_levels())
         checks.check_strata(self.tested, self.units, design.name)
         summary.aliased = checks.find_aliases(design, self.tested, len(self.tested) if self._is_factor else 1)
         expected = {*self.model.derived, *self._absorbed_by_strata()}
         if own := [column for column in summary.aliased if column not in expected]:
             warn(f"Covariates {listed(own)} are constant or aliased with others, and were dropped.")
-        if self.model.tested.parsed is None and not self._is_factor:
+        if self.model.tested.parsed is None and design.variable.kind == "number":
             checks.warn_of_trend(design)
 
     def _absorbed_by_strata(self) -> list[str]:
@@ -186,7 +196,8 @@ class Study:
 
     def _choose_contrasts(self, samples: Samples, requests: Sequence[Request]) -> dict[str, Contrast]:
         term, summary, levels = self.model.tested, self.summary, self.coding.levels
-        factors = {name: levels[name] for name in term.columns if name in levels}
+        is_survival = isinstance(term, SurvivalTerm)
+        factors = {name: levels[name] for name in term.columns if name in levels and not is_survival}
         orders = trend_orders(samples.frame, factors) if TREND in requests else {}
         changing = [name for name in term.columns if varies_in(self.data[name], self.design.subjects).any()]
         contrasts = Contrasts(term, self.coding, summary.reference, orders, changing).choose(requests)
