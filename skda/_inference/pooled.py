@@ -46,9 +46,7 @@ class Pooled(NullModel):
     exchangeable: bool
 
     def __init__(self, design: Design) -> None:
-        # A plain depth is dealt with in `_labellings`, where it costs less than a covariate.
-        self.plain_depth = design.depth_rows is not None and len(design.depth_rows) == 1
-        super().__init__(design, design.basis(depth=not self.plain_depth))
+        super().__init__(design, design.basis())
         self.members = np.eye(self.units.count)[:, np.repeat(np.arange(self.units.count), self.units.visits)]
 
     def draw(self, rng: np.random.Generator) -> Floats:
@@ -90,13 +88,7 @@ class Pooled(NullModel):
         drawn = np.vstack([self.x, self.draw(rng)])
         keys = (drawn * rng.random(len(self.x))).sum(axis=1) / np.linalg.norm(self.x)
         drawn = _normalised(self._free(drawn[np.sort(np.unique(keys.round(11), return_index=True)[1])]))
-        drawn = drawn[drawn.any(axis=1)]
-        if self.plain_depth and self.design.depth_rows is not None:
-            # Relabellings have an imbalance of depth too. Only what exceeds its typical size is taken out.
-            depth = _normalised(self._free(self.design.depth_rows @ self.projection.T))[0]
-            imbalance, typical = drawn @ depth, (len(self.x) - len(self.rows)) ** -0.5
-            drawn = _normalised(drawn - np.outer(imbalance - np.clip(imbalance, -typical, typical), depth))
-        return drawn
+        return drawn[drawn.any(axis=1)]
 
     def _free(self, values: Floats) -> Floats:
         fitted = values @ self.rows.T @ self.rows

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr
 
 from skda._arrays import Bools, Floats
+from skda._inference.teachers import Teachers
 
 #: The prior weights count for this many changed taxa.
 PRIOR_TAXA = 6
@@ -27,37 +28,44 @@ class Weights:
         return np.minimum(ndtr(-z) / self.rising, ndtr(z) / (1 - self.rising))
 
 
-def _changed_by(z: Floats, prior: Floats) -> Floats:
-    """The chance that each taxon is changed, in the way of each component and direction.
+def _changed_by(z: Floats, prior: Floats, votes: Floats) -> Floats:
+    """Each taxon's votes times the chance that it is changed, with a column per component and direction.
 
     Fitted by EM to a mixture in which a taxon is null, or has one deviate with a one-sided shift.
     """
     known = np.repeat(~np.isnan(z), 2, axis=1) * 1.0
-    shrunk = (
-        (np.nan_to_num(z)[:, :, None] * _SIDES).reshape(len(z), -1) * _SIGNAL_SD / np.hypot(1, _SIGNAL_SD)
-    )
+    sided = (np.nan_to_num(z)[:, :, None] * _SIDES).reshape(len(z), -1)
+    shrunk = sided * _SIGNAL_SD / np.hypot(1, _SIGNAL_SD)
     log_ratio = np.log(2 / np.hypot(1, _SIGNAL_SD)) + shrunk**2 / 2 + log_ndtr(shrunk)
     top = log_ratio.max(axis=1)
-    ratio, null = np.exp(log_ratio - top[:, None]) * known, np.exp(-top)
+    ratio = np.exp(log_ratio - top[:, None]) * known
+    null = np.exp(-top)
     counts = pseudocounts = np.repeat(PRIOR_TAXA * prior / 2, 2)
     share = 0.1
     for _ in range(_STEPS):
         weights = counts
-        scale = share / (share * (ratio @ weights) + (1 - share) * null * (known @ weights) + 1e-300)
+        scale = votes * share / (share * (ratio @ weights) + (1 - share) * null * (known @ weights) + 1e-300)
         changed = weights * (scale @ ratio)
-        counts, share = pseudocounts + changed, changed.sum() / (len(z) + 1)
-    return (scale[:, None] * ratio * weights).reshape(*z.shape, 2)
+        counts = pseudocounts + changed
+        share = changed.sum() / (votes.sum() + 1)
+    return scale[:, None] * ratio * weights
 
 
-def learn_weights(z: Floats, prior: Floats, signed: Bools) -> Weights:
-    """Each taxon's weights: the prior's, plus what the other taxa's deviates `z` show.
+def learn_weights(z: Floats, prior: Floats, signed: Bools, teachers: Teachers) -> Weights:
+    """Each taxon's weights: the prior's, moved by the other taxa's deviates `z`, and then by like taxa's.
 
     The `signed` components, which rise with abundance, learn their direction together.
     """
-    prior = prior / prior.sum()
-    if len(z) == 1:
-        return Weights(prior[None], np.full(z.shape, 0.5))
-    changed = _changed_by(z, prior)
-    others = np.maximum(changed.sum(axis=0) - changed, 0)
-    sides = np.where(signed[:, None], others[:, signed].sum(axis=1, keepdims=True), others) + PRIOR_TAXA / 2
-    return Weights(PRIOR_TAXA * prior + others.sum(axis=2), sides[..., 0] / sides.sum(axis=2))
+    weight = prior / prior.sum()
+    rising: Floats | float = 0.5
+    changed = _changed_by(z[teachers.taxa], weight, teachers.votes)
+    for counts in (teachers.among_all(changed), teachers.among_like(changed)):
+        rises = counts[:, 0::2]
+        changes = rises + counts[:, 1::2]
+        weight = (changes + PRIOR_TAXA * weight) / (changes.sum(axis=1, keepdims=True) + PRIOR_TAXA)
+        rising = (_shared(rises, signed) + PRIOR_TAXA * rising) / (_shared(changes, signed) + PRIOR_TAXA)
+    return Weights(weight, rising)
+
+
+def _shared(counts: Floats, signed: Bools) -> Floats:
+    return np.where(signed, counts[:, signed].sum(axis=1, keepdims=True), counts)

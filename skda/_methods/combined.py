@@ -13,6 +13,7 @@ from skda._inference.choose import choose_null
 from skda._inference.combine import SMALLEST, truncated_cauchy
 from skda._inference.intervals import tested
 from skda._inference.null_model import NullModel, Scores
+from skda._inference.teachers import Teachers, Traits
 from skda._inference.weights import Weights, learn_weights
 from skda._methods.findings import OK, Findings, judged, untested
 from skda._methods.method import Method
@@ -39,10 +40,10 @@ class Combined(Method):
     def effect_null(self) -> NullModel:
         return null_of_effects(self.null)
 
-    def _findings(self, taxa: Taxa, z: Mapping[str, Floats]) -> Findings:
+    def _findings(self, taxa: Taxa, z: Mapping[str, Floats], traits: Traits) -> Findings:
         """What there is before the components are combined."""
         components = {name: tested(values) for name, values in z.items()}
-        return replace(untested(OK, len(taxa)), components=components)
+        return replace(untested(OK, len(taxa)), components=components, traits=traits)
 
     def _with_effects(self, findings: Findings, taxa: Taxa, chance: Floats) -> Findings:
         """`chance` is that of presence, fitted without the variable."""
@@ -65,14 +66,16 @@ class Combined(Method):
         z, signed = np.column_stack([by_name[name] for name in prior]), list(signed)  # type: ignore[misc]
         weights = Weights(np.array(list(prior.values()), float))
         if self.weights is None:
-            weights = learn_weights(z, weights.weight, np.isin(list(prior), signed))
+            # Without traits nothing is known of copies, and every taxon counts.
+            traits = findings.traits or Traits(np.eye(len(z)), np.ones(len(z)))
+            weights = learn_weights(z, weights.weight, np.isin(list(prior), signed), Teachers(traits))
             if not self.null.redraws_alike:  # each tail alone is then less exact than the two together
                 weights = Weights(weights.weight)
         pvalues = np.maximum(weights.pvalues(z), SMALLEST)
         strongest = np.nan_to_num(pvalues / weights.weight, nan=np.inf).argmin(axis=1)
         pvalue = np.maximum(truncated_cauchy(pvalues, weights.weight), SMALLEST)
         driver = np.array(list(prior), dtype=object)[strongest]
-        return judged(replace(findings, pvalue=pvalue, driver=driver))
+        return judged(replace(findings, pvalue=pvalue, driver=driver, traits=None))
 
     def _describe_weights(self, n_taxa: int) -> str:
         if self.weights is not None:
@@ -80,7 +83,7 @@ class Combined(Method):
             how = f"fixed weights ({chosen})"
         elif n_taxa > 1:
             sides = " and direction" * self.null.redraws_alike
-            how = f"weights for each component{sides} that were learnt from the other tested taxa"
+            how = f"weights for each component{sides} that were learnt from the other tested taxa, near-copies aside"
         else:
             how = "the prior weights"
         return (

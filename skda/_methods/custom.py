@@ -10,6 +10,7 @@ from skda._arrays import Floats
 from skda._design.design import Design
 from skda._design.taxa import Taxa
 from skda._inference.null_model import Scores
+from skda._inference.teachers import traits_of
 from skda._kernels.residuals import residualise
 from skda._methods.combined import Combined, deviates
 from skda._methods.direction import find_direction
@@ -33,7 +34,7 @@ class TaxonBatch:
     abundance : ndarray
         Their ratio, taxa × samples.
     covariates : ndarray
-        Rows × samples: an intercept, and orthogonal rows that span the covariates and any log depth.
+        Rows × samples: an intercept, and orthogonal rows that span the covariates.
     """
 
     reads: Floats
@@ -74,7 +75,8 @@ class Custom(Combined):
         return Scores(tuple(map(str, named)), np.stack(residuals, axis=1))
 
     def test(self, taxa: Taxa, null_fit: Scores, effects: bool) -> Findings:
-        findings = self._findings(taxa, deviates(self.null, taxa, [null_fit]))
+        traits = traits_of(null_fit.values[:, 0], taxa.n_seen / len(taxa.divisor))
+        findings = self._findings(taxa, deviates(self.null, taxa, [null_fit]), traits)
         if not effects:
             return findings
         presence = PresenceFit(self.null.basis, taxa, self.design.any_fit_will_do)

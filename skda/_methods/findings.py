@@ -9,6 +9,7 @@ import numpy as np
 from skda._arrays import Floats
 from skda._inference.intervals import Estimate
 from skda._inference.null_model import Scored
+from skda._inference.teachers import Traits
 from skda._methods.columns import level_column
 
 OK = "ok"
@@ -42,6 +43,8 @@ class Findings:
     mean_effect: Floats | None = None
     #: With a taxon's baseline or other measurements, what `bracket.bracket_deviates` gives.
     bracket: Floats | None = None
+    #: What decides which taxa learn from which.
+    traits: Traits | None = None
     #: Tests that wait for the whole table.
     pooled: Scored | None = None
 

@@ -11,6 +11,7 @@ from skda._design.taxa import Taxa
 from skda._inference.intervals import Estimate, tested
 from skda._inference.null_model import Scores
 from skda._inference.pooled import choose_pooled
+from skda._inference.teachers import Traits, traits_of
 from skda._kernels.residuals import residualise
 from skda._methods.combined import Combined, deviates
 from skda._methods.direction import find_direction
@@ -43,6 +44,7 @@ class _NullFit:
     presence: PresenceFit
     quantiles: QuantileFit
     scores: list[Scores]
+    traits: Traits
 
 
 class Omnibus(Combined):
@@ -72,13 +74,13 @@ class Omnibus(Combined):
                 [spread_score(self.design, taxa)[:, None], quantiles.scores.values], axis=1
             ),
         )
-        return _NullFit(
-            presence, quantiles, [rank_scores(basis, taxa, rough), presence.scores, overall, present]
-        )
+        ranks = rank_scores(basis, taxa, rough)
+        traits = traits_of(ranks.values[:, 0], taxa.n_seen / basis.shape[1])
+        return _NullFit(presence, quantiles, [ranks, presence.scores, overall, present], traits)
 
     def test(self, taxa: Taxa, null_fit: _NullFit, effects: bool) -> Findings:
         z = deviates(self.null, taxa, null_fit.scores)
-        findings = self._findings(taxa, z)
+        findings = self._findings(taxa, z, null_fit.traits)
         if effects:
             findings = self._with_effects(findings, taxa, null_fit.presence.null.chance)
             components = {**findings.components, **self._component_effects(taxa, null_fit, z)}

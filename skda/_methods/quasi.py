@@ -78,8 +78,7 @@ class Quasi(Method):
         self.settings = settings
         # Main effects set an empty cell apart, and a variance learnt from its zeros would make them evidence.
         self.null_settings = replace(settings, flexible=not design.variable.factors or design.within)
-        # The offset is all that the mean owes to depth. The null model also allows for the rest.
-        self.regressor = Regressor(as_given(design), design.basis(depth=False))
+        self.regressor = Regressor(as_given(design), design.basis())
         self.null = None if published else choose_null(design, design.basis())
         self.effect_null = self.null and null_of_effects(self.null)
 

@@ -1,14 +1,14 @@
 """Correcting for the number of taxa."""
 
 import numpy as np
-from scipy.stats import false_discovery_control, rankdata
+from scipy.stats import false_discovery_control
 
 from skda._arrays import Bools, Floats
+from skda._inference.teachers import prevalence_classes
 from skda._inference.weights import PRIOR_TAXA
 from skda._messages import check_choice
 
 PLAIN, WEIGHTED = "fdr_bh", "fdr_weighted"
-_BANDWIDTH, _BINS = 0.2, 50
 
 
 def check_correction(correction: str | None) -> None:
@@ -24,11 +24,9 @@ def prevalence_weights(signal: Bools, prevalence: Floats, alpha: float) -> Float
     They are scaled to average 1 over the taxa that are left, as in two-stage BH.
     """
     m = len(signal)
-    bins = ((rankdata(prevalence) - 0.5) / m * _BINS).astype(int)
-    kernel = np.exp(
-        -0.5 * (np.subtract.outer(np.arange(_BINS), np.arange(_BINS)) / (_BANDWIDTH * _BINS)) ** 2
-    )
-    signals, taxa = ((kernel @ np.bincount(bins, counted, _BINS))[bins] for counted in (signal, None))
+    classes = prevalence_classes(prevalence)
+    signals = classes @ classes[signal].sum(axis=0)
+    taxa = classes @ classes.sum(axis=0)
     share = (signals - signal + PRIOR_TAXA * (signal.sum() + 1) / (m + 2)) / (taxa - 1 + PRIOR_TAXA)
     return share * m * (1 - alpha) / (share[~signal].sum() + share.max())
 

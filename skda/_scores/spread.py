@@ -14,5 +14,5 @@ SPREAD = "spread"
 def spread_score(design: Design, taxa: Taxa) -> Floats:
     """The scale score of a Laplace law for log abundance."""
     seen = taxa.seen * enough_present(design.basis(), taxa)[:, None]
-    distance = np.abs(residualise(taxa.present_logs, taxa.seen, design.basis(depth=False), taxa.own)) * seen
+    distance = np.abs(residualise(taxa.present_logs, taxa.seen, design.basis(), taxa.own)) * seen
     return distance - seen * (distance.sum(axis=1) / taxa.n_seen)[:, None]

@@ -24,7 +24,7 @@ class Interaction(Column):
 
     def centred(self, design: Design) -> Floats:
         """Less its main effects, so that it is the same whichever levels are references."""
-        return residual(design.basis((), depth=False), self.x)
+        return residual(design.basis(()), self.x)
 
     def cells(self, design: Design) -> Floats | None:
         rows = np.vstack([design.terms[name] for name in self.factors])

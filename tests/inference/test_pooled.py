@@ -20,13 +20,13 @@ DESIGNS = {
 }
 
 
-def study(rng, metadata, changed=0, shallow=1.0):
-    """Taxa whose SDs range from 0.3 to 2.5, of which the first lose 97% of their reads."""
+def study(rng, metadata, changed=0, shallow=1.0, drop=3.5):
+    """Taxa whose SDs range from 0.3 to 2.5, of which the first have logs that fall by `drop`."""
     n, x = len(metadata), (metadata["x"] == "c" if metadata["x"].dtype.kind not in "if" else metadata["x"])
     x, unit = x.to_numpy(dtype=float), np.asarray(metadata.get("unit", range(n)))
     noise = (rng.normal(size=(n, 120)) + rng.normal(size=(n, 120))[unit]) / np.sqrt(2)
     logs = rng.uniform(-9, -6, 120) + noise * np.exp(rng.uniform(np.log(0.3), np.log(2.5), 120))
-    logs[:, :changed] -= 3.5 * x[:, None]
+    logs[:, :changed] -= drop * x[:, None]
     depth = np.rint(rng.lognormal(10, 0.4, n) * shallow**x)
     counts = rng.poisson(np.exp(logs) * depth[:, None] * (rng.random(logs.shape) < 0.9))
     return counts, metadata.assign(depth=depth)
@@ -53,7 +53,9 @@ def test_p_values_are_those_of_the_pooled_relabellings():
 def test_borrowing_finds_more_and_keeps_the_fdr(design):
     rng, (columns, options), found = np.random.default_rng(1), DESIGNS[design], []
     for _ in range(12):
-        data = study(rng, pd.DataFrame(columns), changed=15)
+        data = study(
+            rng, pd.DataFrame(columns), changed=15, drop=2.5 if design in ("covariate", "cages") else 3.5
+        )
         hits, alone = (
             fit(*data, e, **options).get_support() for e in (None, OmnibusTester(weights={"rank": 1}))
         )

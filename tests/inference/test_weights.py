@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from skda import MultiTaxonTester, OmnibusTester
+from skda._inference.teachers import Teachers, traits_of
 from skda._inference.weights import Weights, learn_weights
 from skda._methods.omnibus import PRIOR
 from skda._multi.correction import correct
@@ -15,10 +16,16 @@ from skda._multi.correction import correct
 SHARES, SIGNED = np.array([0.7, 0.2, 0.1]), np.array([True, True, False])
 
 
+def learnt(z, scores=None, prevalence=None):
+    scores = np.random.default_rng(9).normal(size=(len(z), 100)) if scores is None else scores
+    traits = traits_of(scores, np.ones(len(z)) if prevalence is None else prevalence)
+    return learn_weights(z, SHARES, SIGNED, Teachers(traits))
+
+
 def test_the_component_and_direction_of_the_other_taxa_gain_weight():
     z = np.random.default_rng(0).normal(size=(200, 3))
     z[:40, 1] -= 6
-    weights = learn_weights(z, SHARES, SIGNED)
+    weights = learnt(z)
     assert (weights.weight[:, 1] / weights.weight.sum(axis=1) > 0.8).all()
     assert (weights.rising[:, :2] < 0.15).all()
     np.testing.assert_allclose(weights.rising[:, 2], 0.5, atol=0.1)
@@ -27,9 +34,35 @@ def test_the_component_and_direction_of_the_other_taxa_gain_weight():
 def test_a_taxons_own_signal_gives_it_no_weight():
     z = np.zeros((50, 3))
     z[0, 2] = 9
-    weights = learn_weights(z, SHARES, SIGNED)
+    weights = learnt(z)
     np.testing.assert_allclose(weights.weight[0] / weights.weight[0].sum(), SHARES, atol=0.01)
     assert weights.weight[1, 2] > 2 * weights.weight[0, 2]
+
+
+@pytest.mark.parametrize("copies", [2, 10, 60])
+def test_splitting_taxa_into_copies_changes_no_weight(copies):
+    rng = np.random.default_rng(3)
+    z, scores = rng.normal(1, 2, (25, 3)), rng.normal(size=(25, 200))
+    whole = learnt(z, scores)
+    noisy = scores.repeat(copies, axis=0) + rng.normal(0, 0.2, (25 * copies, 200))
+    split = learnt(z.repeat(copies, axis=0), noisy)
+    np.testing.assert_allclose(split.weight, whole.weight.repeat(copies, axis=0))
+    np.testing.assert_allclose(split.rising, whole.rising.repeat(copies, axis=0))
+
+
+def test_rare_and_common_taxa_learn_their_own_directions():
+    z = np.random.default_rng(4).normal(size=(300, 3))
+    z[:100:3, 0] += 6
+    z[200::3, 0] -= 6
+    rising = learnt(z, prevalence=np.linspace(0.1, 1, 300)).rising[:, 0]
+    assert rising[:50].min() > 0.8
+    assert rising[-50:].max() < 0.2
+
+
+def test_a_large_table_learns_from_the_same_taxa_in_any_order():
+    rng = np.random.default_rng(5)
+    z, scores, order = rng.normal(0, 2, (2500, 3)), rng.normal(size=(2500, 30)), rng.permutation(2500)
+    np.testing.assert_allclose(learnt(z[order], scores[order]).weight, learnt(z, scores).weight[order])
 
 
 @pytest.mark.parametrize("rising", [0.1, 0.5, 0.8])
@@ -46,7 +79,10 @@ def test_weights_follow_the_order_of_taxa_and_the_sign_of_the_variable(seed, siz
         np.where(rng.random((size, 3)) < 0.2, np.nan, rng.normal(1, scale, (size, 3))),
         rng.permutation(size),
     )
-    weights, mirrored = learn_weights(z, SHARES, SIGNED), learn_weights(-z[order], SHARES, SIGNED)
+    scores = rng.normal(size=(size, 80)) + 1.5 * rng.normal(size=(5, 80))[rng.integers(5, size=size)]
+    prevalence = rng.integers(10, size=size) / 10
+    weights = learnt(z, scores, prevalence)
+    mirrored = learnt(-z[order], scores[order], prevalence[order])
     np.testing.assert_allclose(mirrored.weight, weights.weight[order])
     np.testing.assert_allclose(mirrored.rising, 1 - weights.rising[order])
 

@@ -1,0 +1,105 @@
+"""Which taxa a taxon may learn from. Nothing here involves the tested variable."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.stats import rankdata
+
+from skda._arrays import Floats
+from skda._design.design import fixed_uniform
+
+#: Scores of more samples are folded into this many numbers, which keep their correlations.
+_PROFILE_SIZE = 64
+#: A larger table learns from a sample of its taxa, so that time grows in proportion to their number.
+_MOST_TEACHERS = 1000
+#: Two taxa begin to count as copies at the first correlation, and are wholly so at the second.
+_DISTINCT, _SAME = 0.5, 0.7
+#: A correlation counts at this many standard errors under its estimate.
+_MARGIN = 2
+_BLOCK_TAXA = 500
+_BANDWIDTH = 0.2
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What is compared between taxa, with a row for each."""
+
+    #: Of length 1, so that the product of two is the correlation of the taxa's scores.
+    profile: Floats
+    prevalence: Floats
+
+
+def _of_length_one(rows: Floats) -> Floats:
+    rows = rows + 1e-150  # a row of zeros is still a copy of itself
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def traits_of(scores: Floats, prevalence: Floats) -> Traits:
+    """`scores` (taxa × samples) are free of the covariates."""
+    n = scores.shape[1]
+    if n > _PROFILE_SIZE:
+        signs = np.sign(fixed_uniform(np.arange(n)) - 0.5)
+        edges = np.arange(_PROFILE_SIZE) * n // _PROFILE_SIZE
+        scores = np.add.reduceat(scores * signs, edges, axis=1)
+    return Traits(_of_length_one(scores), prevalence)
+
+
+def joint_traits(cohorts: Sequence[Traits]) -> Traits:
+    """Of the same taxa in several cohorts, with NaN where one was not tested."""
+    profile = np.nan_to_num(np.hstack([traits.profile for traits in cohorts]))
+    prevalence = np.nan_to_num([traits.prevalence for traits in cohorts]).mean(axis=0)
+    return Traits(_of_length_one(profile), prevalence)
+
+
+def prevalence_classes(prevalence: Floats) -> Floats:
+    """A few numbers per taxon. The product of two taxa's is a normal kernel of their ranks' distance."""
+    place = (rankdata(prevalence.round(12)) - 0.5) / len(prevalence)
+    bumps = np.exp(-(((place[:, None] - np.arange(-1, 7) * _BANDWIDTH) / _BANDWIDTH) ** 2))
+    return bumps / np.linalg.norm(bumps, axis=1, keepdims=True)
+
+
+def _copies(profile: Floats, of: Floats) -> sparse.csr_array:
+    """From 0 to 1: how far each row of `profile` is a copy of each row of `of`."""
+    margin = _MARGIN / math.sqrt(max(profile.shape[1] - 3, 1))
+    least = math.tanh(math.atanh(_DISTINCT) + margin)
+    most = math.tanh(math.atanh(_SAME) + margin)
+    blocks = []
+    for start in range(0, len(profile), _BLOCK_TAXA):
+        correlation = np.abs(profile[start : start + _BLOCK_TAXA] @ of.T)
+        cells = np.flatnonzero(correlation > least)
+        rows, columns = np.divmod(cells, len(of))
+        share = np.minimum((correlation.ravel()[cells] - least) / (most - least), 1.0)
+        blocks.append(sparse.csr_array((share, (rows, columns)), correlation.shape))
+    return sparse.vstack(blocks, format="csr")
+
+
+class Teachers:
+    """The taxa that a table learns from. Near-copies share one vote, and do not teach one another."""
+
+    def __init__(self, traits: Traits) -> None:
+        profile = traits.profile
+        size = len(profile)
+        #: Their positions in the table.
+        self.taxa = np.arange(size)
+        if size > _MOST_TEACHERS:
+            key = (profile * fixed_uniform(np.arange(profile.shape[1]), seed=1)).sum(axis=1)
+            self.taxa = np.argsort(key)[np.arange(_MOST_TEACHERS) * size // _MOST_TEACHERS]
+        self._copies = _copies(profile, profile[self.taxa])
+        self.votes: Floats = 1 / self._copies.sum(axis=1)[self.taxa]
+        self._classes = prevalence_classes(traits.prevalence)
+        self._like_copies = self._copies.copy()
+        rows = np.arange(size).repeat(np.diff(self._copies.indptr))
+        columns = self.taxa[self._copies.indices]
+        self._like_copies.data *= sum(weights[rows] * weights[columns] for weights in self._classes.T)
+
+    def among_all(self, counts: Floats) -> Floats:
+        """For each taxon, the sum of `counts` (teachers × any) over the teachers that are not its copies."""
+        return np.maximum(counts.sum(axis=0) - self._copies @ counts, 0)
+
+    def among_like(self, counts: Floats) -> Floats:
+        """The same, where a teacher counts for less the more its prevalence differs."""
+        totals = self._classes @ (self._classes[self.taxa].T @ counts)
+        return np.maximum(totals - self._like_copies @ counts, 0)
