@@ -82,8 +82,8 @@ class Combined(Method):
             chosen = ", ".join(f"{name} {weight:g}" for name, weight in self.weights.items() if weight > 0)
             how = f"fixed weights ({chosen})"
         elif n_taxa > 1:
-            sides = " and direction" * self.null.redraws_alike
-            how = f"weights for each component{sides} that were learnt from the other tested taxa, near-copies aside"
+            each = "component and direction" if self.null.redraws_alike else "component"
+            how = f"weights for each {each} that were learnt from the other tested taxa"
         else:
             how = "the prior weights"
         return (

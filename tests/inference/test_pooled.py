@@ -52,10 +52,9 @@ def test_p_values_are_those_of_the_pooled_relabellings():
 @pytest.mark.parametrize("design", DESIGNS)
 def test_borrowing_finds_more_and_keeps_the_fdr(design):
     rng, (columns, options), found = np.random.default_rng(1), DESIGNS[design], []
+    drop = {"covariate": 2.5, "cages": 1.7}.get(design, 3.5)
     for _ in range(12):
-        data = study(
-            rng, pd.DataFrame(columns), changed=15, drop=2.5 if design in ("covariate", "cages") else 3.5
-        )
+        data = study(rng, pd.DataFrame(columns), changed=15, drop=drop)
         hits, alone = (
             fit(*data, e, **options).get_support() for e in (None, OmnibusTester(weights={"rank": 1}))
         )
