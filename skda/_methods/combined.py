@@ -75,7 +75,7 @@ class Combined(Method):
         strongest = np.nan_to_num(pvalues / weights.weight, nan=np.inf).argmin(axis=1)
         pvalue = np.maximum(truncated_cauchy(pvalues, weights.weight), SMALLEST)
         driver = np.array(list(prior), dtype=object)[strongest]
-        return judged(replace(findings, pvalue=pvalue, driver=driver, traits=None))
+        return judged(replace(findings, pvalue=pvalue, driver=driver))
 
     def _describe_weights(self, n_taxa: int) -> str:
         if self.weights is not None:
