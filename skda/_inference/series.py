@@ -1,0 +1,124 @@
+"""The null model of one site or a few subjects that were sampled many times.
+
+The variable is redrawn among each subject's samples as if they were independent, and the result is
+deflated for drift. As subjects grow many, sign flips of whole subjects take over.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skda._arrays import Floats, Ints
+from skda._design.basis import cells_of, extend_basis, indicators, spans
+from skda._design.design import Design
+from skda._inference.dependence import common_ranks
+from skda._inference.drift import Cosines, Drift
+from skda._inference.null_model import NullModel, Scored, Scores
+from skda._inference.regressor import Instrument, Regressor
+from skda._inference.signs import Signs
+
+# The series has all of the weight up to the first number of subjects, and none from the second.
+_FEW_SUBJECTS, _MANY_SUBJECTS = 8, 20
+# It has none up to the first number of visits each for every subject that there is, and all from the second.
+_SHORT, _LONG = 0.5, 1.5
+_SUBJECTS = "(subjects)"
+
+
+def series_codes(design: Design) -> Ints:
+    """A series is a subject's samples or, where none is sampled twice, all of them."""
+    return design.subjects if design.units.repeated else np.zeros(len(design.x), np.int64)
+
+
+def series_weight(design: Design) -> float:
+    """The share of the evidence that comes from samples in time, and not from whole units."""
+    units = design.units
+    if design.time is None or not np.ptp(design.time):
+        return 0.0
+    if not units.repeated:
+        return 1.0
+    # In group × time, the groups are made of whole subjects.
+    tested = [design.terms[name] for name in design.variable.factors] or [design.x[None]]
+    if not all(any(map(units.changes, rows)) for rows in tested):
+        return 0.0
+    few = np.interp(units.count, [_FEW_SUBJECTS, _MANY_SUBJECTS], [1, 0])
+    long = np.interp(units.visits.mean() / units.count, [_SHORT, _LONG], [0, 1])
+    weight = float(few * long)
+    if weight:
+        within = extend_basis(design.basis(), indicators([design.subjects]))
+        if spans(within, design.x) or len(within) + 1 >= len(design.x):
+            return 0.0
+    return weight
+
+
+def _by_sample(design: Design) -> Design:
+    """With samples as the units, and each series as a stratum."""
+    series = series_codes(design)
+    rows = indicators([series])[1:]
+    return replace(
+        design,
+        subjects=np.arange(len(series)),
+        strata=series if design.strata is None else cells_of([series, design.strata]),
+        terms={**design.terms, _SUBJECTS: rows},
+        labels={**design.labels, _SUBJECTS: [_SUBJECTS] * len(rows)},
+        forced_terms=(_SUBJECTS, *design.forced_terms),
+    )
+
+
+class DriftingRegressor(Regressor):
+    """One whose standard errors allow for drift."""
+
+    def __init__(self, design: Design, basis: Floats, cosines: Cosines) -> None:
+        super().__init__(design, basis)
+        self.drift = Drift(cosines, basis, self.x, common_ranks(design))
+
+    def score_sd(self, instrument: Instrument, scores: Floats) -> Floats:
+        return super().score_sd(instrument, scores) * np.sqrt(self.drift.inflation(scores))
+
+
+class Series(NullModel):
+    """`weight` is its share of each deviate. Sign flips of whole subjects have the rest."""
+
+    def __init__(self, design: Design, basis: Floats, weight: float) -> None:
+        super().__init__(design, basis)
+        assert design.time is not None
+        self.weight = weight
+        self.signs = Signs(design, basis)
+        samples = _by_sample(design)
+        within = extend_basis(basis, samples.terms[_SUBJECTS])
+        self.independent = design.variable.null_model(samples, within)
+        self.log_labellings = self.independent.log_labellings
+        regressor = DriftingRegressor(samples, within, Cosines(series_codes(design), design.time, design.noise))
+        self.drift = regressor.drift
+        if weight >= 0.5:
+            self.regressor = regressor
+
+    def describe(self) -> str:
+        series = "Each subject's samples were" if self.units.repeated else "The samples were"
+        text = (
+            f"{series} taken as a time series. Scores from the fit without the variable were referred to "
+            "their distribution over redrawings of the variable, by a saddlepoint approximation, with the "
+            "variance inflated for the autocorrelation of each score and of the variable."
+        )
+        if self.weight == 1:
+            return text
+        return (
+            f"{text} That test had {self.weight:.0%} of the weight, and sign flips of each subject's "
+            "contribution had the rest."
+        )
+
+    def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
+        scored = self.independent.refer(scores, own, covariance)
+        rows = scores.values.reshape(-1, len(self.design.x))
+        z = self.drift.deflate(scored.z.ravel(), rows).reshape(scored.z.shape)
+        if self.weight < 1:
+            by_subject = self.signs.refer(scores, own, False).z
+            z = self.weight * np.where(np.isnan(z), by_subject, z) + (1 - self.weight) * by_subject
+        return replace(scored, z=z)
+
+    def _draw_multipliers(self, rng: np.random.Generator, count: int) -> Floats:
+        """Flip the sign of each cosine in the variable, which keeps its autocorrelation."""
+        if self.weight < 0.5:
+            return super()._draw_multipliers(rng, count)
+        cosines = self.drift.cosines
+        observed = cosines.of(self.regressor.x[None])
+        return cosines.sum(np.vstack([observed, observed * rng.choice([-1.0, 1.0], (count, observed.size))]))
