@@ -1,11 +1,25 @@
-"""How much a grouping that a test ignores would inflate its variance."""
+"""How much a grouping that a test ignores would inflate its variance.
+
+A test sums scores against h, the part of the variable that the covariates leave. If the scores of a
+group have a correlation r, the sum's variance is 1 + r Σ hᵢ hⱼ / Σ hᵢ² times what the test takes it
+for, where i and j are the pairs in a group. The table's commonest taxa show r.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from skda._arrays import Floats
+from skda._arrays import Floats, Ints
 from skda._design.design import Design
+from skda._design.units import axes_that_matter
+from skda._inference.likeness import Observations, Pairs, orthonormal, squares, totals
+from skda._inference.regressor import WORKING_CORRELATION
 from skda._kernels.ranks import rank_above_zeros, sorting_order
 
+#: An inflation beyond this matters.
+TOLERATED_INFLATION = 1.15
 _LEAST_PREVALENCE, _FEWEST_POSITIVE = 0.1, 3
 
 
@@ -16,3 +30,155 @@ def common_ranks(design: Design) -> Floats:
     shares = reads[found >= max(_LEAST_PREVALENCE * len(design.x), _FEWEST_POSITIVE)] / design.scale.divisor
     ranks = rank_above_zeros(shares, sorting_order(shares))
     return ranks - ranks.mean(axis=1, keepdims=True)
+
+
+def _less(values: Floats, rows: Floats) -> Floats:
+    """Each row of `values` without its part in the span of `rows`."""
+    axes = orthonormal(rows)
+    return values - values @ axes.T @ axes
+
+
+class Tests:
+    """Tests of several `terms`, each of one or more rows, with the covariates and units of one design."""
+
+    def __init__(self, design: Design, terms: Sequence[Floats]) -> None:
+        self.design = design
+        self.terms = terms
+        self.basis = design.basis()
+        # A factor's reference level has no row, and is tested too.
+        tested = [rows if len(rows) == 1 else np.vstack([rows, rows.sum(axis=0)]) for rows in terms]
+        #: Which term each test is of.
+        self.term_of = np.repeat(np.arange(len(terms)), [len(rows) for rows in tested])
+        rows = np.vstack(tested)
+        rows = rows - rows.mean(axis=1, keepdims=True)
+        #: Tests × samples.
+        self.x = rows / np.maximum(rows.std(axis=1, keepdims=True), 1e-300)
+        self.h = self.x - self.x @ self.basis.T @ self.basis / len(design.x)
+
+    @cached_property
+    def _ranks(self) -> Floats:
+        return common_ranks(self.design)
+
+    def rows_of(self, test: int) -> Floats:
+        """The rows of a test's whole term, less their fit on the covariates."""
+        return self.h[self.term_of == self.term_of[test]]
+
+    def taxa(self, test: int) -> Floats:
+        """The common taxa, free of the covariates and the term, each with a variance of 1."""
+        taxa = _less(self._ranks, np.vstack([self.basis, self.rows_of(test)]))
+        taxa = taxa[squares(taxa) > 1e-9]
+        return taxa / taxa.std(axis=1, keepdims=True)
+
+
+class View(ABC):
+    """The observations that a part of each test sums over, as if they were independent."""
+
+    #: For each observation, the position in the design of a sample that stands for it.
+    samples: Ints
+    #: Tests × observations: what the scores are multiplied by.
+    multipliers: Floats
+    #: The share of each test's variance that this part has.
+    shares: Floats | float = 1.0
+    #: A code per observation, if the test allows for dependence among those that share one.
+    units: Ints | None = None
+
+    def __init__(self, tests: Tests) -> None:
+        self.tests = tests
+        self._observations: dict[int, Observations] = {}
+
+    @abstractmethod
+    def _observe(self, test: int) -> Observations:
+        """The common taxa in these observations."""
+
+    def observations(self, test: int) -> Observations:
+        if test not in self._observations:
+            self._observations = {test: self._observe(test)}
+        return self._observations[test]
+
+    @cached_property
+    def _scales(self) -> Floats:
+        return self.shares / (squares(self.multipliers) + 1e-9)
+
+    def exposure(self, pairs: Pairs) -> Floats:
+        """For each test, the inflation less 1 if the scores of each pair were the same."""
+        return pairs.products(self.multipliers) * self._scales
+
+
+class OfSamples(View):
+    """Samples that are taken as independent."""
+
+    def __init__(self, tests: Tests) -> None:
+        super().__init__(tests)
+        self.samples = np.arange(len(tests.design.x))
+        self.multipliers = tests.h
+
+    def _observe(self, test: int) -> Observations:
+        return Observations(self.tests.taxa(test), np.vstack([self.tests.basis, self.tests.rows_of(test)]))
+
+
+def _share_between(tests: Tests, units: Ints) -> Floats:
+    """Of each test's variance, under the working correlation, the share that compares units' means."""
+    visits = np.bincount(units)
+    means = totals(tests.h, units) ** 2 / visits
+    between = means @ (1 / (1 + WORKING_CORRELATION * (visits - 1)))
+    within = (squares(tests.h) - means.sum(axis=1)) / (1 - WORKING_CORRELATION)
+    return between / (between + within + 1e-9)
+
+
+class OfMeans(View):
+    """Each subject's mean."""
+
+    def __init__(self, tests: Tests) -> None:
+        super().__init__(tests)
+        units = tests.design.units
+        self.samples = units.starts[:-1]
+        self._basis = units.basis(tests.basis)
+        self.multipliers = _less(units.means(tests.h), self._basis)
+        self.shares = _share_between(tests, np.repeat(np.arange(units.count), units.visits))
+
+    def _observe(self, test: int) -> Observations:
+        means = self.tests.design.units.means
+        fitted = np.vstack([self._basis, means(self.tests.rows_of(test))])
+        return Observations(means(self.tests.taxa(test)), fitted)
+
+
+class OfChanges(View):
+    """The change that goes with the variable in each subject in which it changes."""
+
+    def __init__(self, tests: Tests) -> None:
+        super().__init__(tests)
+        units = tests.design.units
+        self._changes = _less(units.centred(tests.x), units.centred(tests.basis))
+        sizes = np.sqrt(units.totals(self._changes**2))
+        self._changing = (sizes > 1e-6).any(axis=0)
+        self.samples = units.starts[:-1][self._changing]
+        self.multipliers = sizes[:, self._changing]
+        self.shares = 1 - _share_between(tests, np.repeat(np.arange(units.count), units.visits))
+
+    def _observe(self, test: int) -> Observations:
+        tests, sizes = self.tests, self.multipliers[test]
+
+        def changes(rows: Floats) -> Floats:
+            return tests.design.units.totals(rows * self._changes[test])[:, self._changing] / (sizes + 1e-9)
+
+        covariates = axes_that_matter(changes(tests.basis[1:]), len(tests.design.x))
+        return Observations(changes(tests.taxa(test)), np.vstack([sizes, covariates]))
+
+
+class AcrossUnits(View):
+    """Samples less the mean of their unit, of which only those of different units count as a pair."""
+
+    def __init__(self, tests: Tests, units: Ints) -> None:
+        super().__init__(tests)
+        self.samples = np.arange(len(units))
+        self.units = self._codes = np.unique(units, return_inverse=True)[1]
+        self._basis = self._centred(tests.basis)
+        self.multipliers = _less(self._centred(tests.x), self._basis)
+        self.shares = 1 - _share_between(tests, self._codes)
+
+    def _centred(self, rows: Floats) -> Floats:
+        return rows - (totals(rows, self._codes) / np.bincount(self._codes))[:, self._codes]
+
+    def _observe(self, test: int) -> Observations:
+        fitted = np.vstack([self._basis, self._centred(self.tests.rows_of(test))])
+        return Observations(self._centred(self.tests.taxa(test)), fitted)

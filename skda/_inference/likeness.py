@@ -1,0 +1,119 @@
+"""How alike the common taxa are in observations that share a group, and whether that could be chance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc
+
+from skda._arrays import Floats, Ints
+
+
+def totals(values: Floats, codes: Ints) -> Floats:
+    """Each row's sum in each group."""
+    count = codes.max() + 1
+    places = codes + count * np.arange(len(values))[:, None]
+    return np.bincount(places.ravel(), values.ravel(), count * len(values)).reshape(-1, count)
+
+
+def orthonormal(rows: Floats) -> Floats:
+    """Rows of length 1 with the same span."""
+    _, sizes, axes = np.linalg.svd(rows, full_matrices=False)
+    return axes[sizes > 1e-7 * sizes.max(initial=1.0)]
+
+
+def squares(rows: Floats) -> Floats:
+    return np.einsum("ti,ti->t", rows, rows)
+
+
+class Pairs:
+    """The ordered pairs of observations in one of the `groups`, except those in one of the `units`."""
+
+    def __init__(self, groups: Ints, units: Ints | None = None) -> None:
+        self.groups = groups
+        self.cells = None
+        sizes = np.bincount(groups)
+        self.per_group = sizes * (sizes - 1.0)
+        if units is not None:
+            _, self.cells, in_cell = np.unique(
+                groups * len(units) + units, return_inverse=True, return_counts=True
+            )
+            self.per_group -= np.bincount(groups, in_cell[self.cells] - 1)
+        self.count = float(self.per_group.sum())
+
+    def in_cells(self, values: Floats) -> Floats:
+        return values if self.cells is None else totals(values, self.cells)
+
+    def products(self, values: Floats) -> Floats:
+        """Each row's sum of products over the pairs."""
+        return squares(totals(values, self.groups)) - squares(self.in_cells(values))
+
+    def partners(self, values: Floats) -> Floats:
+        """For each observation, the sum of the values that it is paired with."""
+        unpaired = values if self.cells is None else totals(values, self.cells)[:, self.cells]
+        return totals(values, self.groups)[:, self.groups] - unpaired
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """How alike the taxa are in pairs of observations."""
+
+    correlation: float = 0.0
+    #: The correlation over its SD among unrelated observations, and the chance there of one as large.
+    z: float = 0.0
+    pvalue: float = 1.0
+    #: The number of contrasts between groups that it rests on.
+    contrasts: float = 1.0
+
+
+class Observations:
+    """Samples, or a value for each subject. Every row has a number per observation.
+
+    `taxa` have variance 1 over samples, and are free of `fitted`, the covariates and the variable.
+    """
+
+    def __init__(self, taxa: Floats, fitted: Floats) -> None:
+        self.fitted = orthonormal(fitted)
+        self.free = taxa.shape[1] - len(self.fitted)
+        self.taxa = taxa - taxa @ self.fitted.T @ self.fitted
+        self.taxa = self.taxa[squares(self.taxa) > 1e-9]
+
+    def given(self, rows: Floats) -> "Observations":
+        return Observations(self.taxa, np.vstack([self.fitted, rows]))
+
+    @cached_property
+    def _noise(self) -> tuple[float, float]:
+        """The variance of the taxa's mean product in a pair of observations, and its degrees of freedom."""
+        scatter = self.taxa @ self.taxa.T
+        scatter /= np.trace(scatter)
+        second, third = (scatter**2).sum(), (scatter @ scatter * scatter).sum()
+        # Chance adds 1 / free to the square of each correlation between taxa.
+        return max(second - 1 / self.free, 1 / len(scatter)), second**3 / third**2
+
+    def likeness(self, pairs: Pairs) -> Likeness:
+        """By the method of moments, with what the fit takes from the pairs allowed for."""
+        if self.free < 2 or not len(self.taxa):
+            return Likeness()
+        partners = pairs.partners(self.fitted)
+        overlap = partners @ self.fitted.T
+        by_chance = -np.trace(overlap) / self.free
+        left = pairs.count - 2 * (partners**2).sum() + (overlap**2).sum()
+        information = left - by_chance**2 * self.free
+        groups = pairs.count**2 / (pairs.per_group @ pairs.per_group + 1e-300)
+        contrasts = groups * information / (pairs.count + 1e-300)
+        if contrasts < 0.25:
+            return Likeness()
+
+        total = squares(self.taxa).sum()
+        products = pairs.products(self.taxa).sum() / total
+        excess = products - by_chance
+        # The residuals' variance falls short of the observations' by what the fit took of the groups.
+        shrunk = excess * self.free / information
+        correlation = shrunk / max(1 - shrunk * by_chance, 1e-3)
+
+        noise, taxa = self._noise
+        in_cells = max(squares(pairs.in_cells(self.taxa)).sum() / total, 1.0)
+        z = excess * self.free / (np.sqrt(2 * information * noise) * in_cells)
+        df = taxa * max(contrasts, 1.0)
+        pvalue = chdtrc(df, max(df + z * np.sqrt(2 * df), 0.0))
+        return Likeness(correlation, z, pvalue, contrasts)

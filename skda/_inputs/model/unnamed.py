@@ -1,0 +1,225 @@
+"""Refusing a study whose sheet shows a dependence between samples that the analysis would ignore."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skda._arrays import Floats, Ints
+from skda._design.basis import cells_of, indicators
+from skda._design.design import Design
+from skda._inference.dependence import (
+    TOLERATED_INFLATION,
+    AcrossUnits,
+    OfChanges,
+    OfMeans,
+    OfSamples,
+    Tests,
+    View,
+)
+from skda._inference.likeness import Likeness, Observations, Pairs
+from skda._inference.series import series_codes, series_weight
+from skda._inputs.model.grouping import varies_in
+from skda._inputs.model.samples import Samples
+from skda._inputs.model.structure import Structure, read_structure
+from skda._inputs.model.study import Study
+from skda._messages import counted
+from skda._spelling import option
+
+#: A variable follows a grouping if its exposure is this many SDs over that of a shuffled one.
+_FOLLOWS = 2.0
+#: The chance that unrelated samples look as alike.
+_EVIDENT = 1e-5
+#: Over the number of contrasts between groups, the correlation that is put down to their being subtypes.
+_OF_SUBTYPES = 0.25
+_STRETCHES = 6
+_MOST_TESTS_PER_GROUPING = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    structure: Structure
+    view: View
+    test: int
+    pairs: Pairs
+    in_runs: bool
+    exposure: float
+    likeness: Likeness
+
+    @property
+    def inflation(self) -> float:
+        return 1 + self.exposure * self.likeness.correlation
+
+    @property
+    def matters(self) -> bool:
+        forgiven = self.exposure * _OF_SUBTYPES / self.likeness.contrasts
+        return self.inflation - forgiven > TOLERATED_INFLATION and self.likeness.pvalue < _EVIDENT
+
+
+def _stretches(design: Design) -> Ints:
+    """Parts of each series, long enough to hold most of the drift that its test allows for."""
+    assert design.time is not None
+    _, places = Structure("", design.time).places()
+    return cells_of([series_codes(design), (places * _STRETCHES).astype(int)])
+
+
+class _Search:
+    def __init__(self, design: Design, terms: Sequence[Floats]) -> None:
+        self.design = design
+        tests = Tests(design, terms)
+        self.above, self.beside = list[View](), list[View]()
+        if design.units.repeated:
+            self.above.append(OfMeans(tests))
+            if any(design.units.changes(row) for rows in terms for row in rows):
+                self.above.append(OfChanges(tests))
+                self.beside.append(AcrossUnits(tests, design.subjects))
+        else:
+            self.beside.append(OfSamples(tests))
+        if series_weight(design):
+            self.beside = [AcrossUnits(tests, _stretches(design))]
+
+    def _views(self, structure: Structure) -> list[View]:
+        if not self.above:
+            return self.beside
+        values = np.nan_to_num(structure.values, nan=np.inf)
+        return self.beside if self.design.units.changes(values) else self.above
+
+    def findings(self, structure: Structure) -> Iterator[Finding]:
+        for view in self._views(structure):
+            seen = structure.at(view.samples)
+            detrended: dict[int, Observations] = {}
+            for groups, in_runs in seen.groupings():
+                pairs = Pairs(groups, view.units)
+                exposure = view.exposure(pairs)
+                by_chance = np.sqrt(2 * pairs.count) / len(groups)
+                followed = np.flatnonzero(exposure > max(_FOLLOWS * by_chance, TOLERATED_INFLATION - 1))
+                for test in followed[np.argsort(-exposure[followed])[:_MOST_TESTS_PER_GROUPING]]:
+                    if test not in detrended:
+                        detrended[test] = view.observations(test).given(seen.trend())
+                    likeness = detrended[test].likeness(pairs)
+                    yield Finding(structure, view, test, pairs, in_runs, exposure[test], likeness)
+
+
+def _given_balanced(finding: Finding, structures: Sequence[Structure]) -> Finding:
+    """Without the likeness that its groups owe to wider ones over which the variable is balanced.
+
+    The samples of one treatment on one date are alike for their date, which cancels in the test.
+    """
+    view, test = finding.view, finding.test
+    seen = finding.structure.at(view.samples)
+    groups, _ = seen.places()
+    rows = [seen.trend()]
+    for other in structures:
+        wider, _ = other.at(view.samples).places()
+        if wider.max() >= groups.max() or varies_in(wider, groups).any():
+            continue
+        if view.exposure(Pairs(wider, view.units))[test] < 0:
+            rows.append(indicators([wider]))
+    if len(rows) == 1:
+        return finding
+    return replace(finding, likeness=view.observations(test).given(np.vstack(rows)).likeness(finding.pairs))
+
+
+def _foremost(findings: list[Finding]) -> Finding:
+    """Of those that inflate the test about as much as any, the one that fits the taxa best.
+
+    A subject's age or town inflates it as much as the subject does.
+    """
+    most = max(finding.inflation for finding in findings) - 1
+    return max(
+        (finding for finding in findings if finding.inflation - 1 >= most / 2),
+        key=lambda finding: (
+            not finding.structure.is_measurement or finding.in_runs,
+            round(finding.likeness.z, 6),
+            finding.structure.dates,
+            finding.structure.name,
+        ),
+    )
+
+
+def _message(finding: Finding, variable: str, subjects: list[str]) -> str:
+    name, view = finding.structure.name, finding.view
+    is_above = isinstance(view, OfMeans | OfChanges)
+    what = "subjects" if is_above else "samples"
+    adjust = f"{option('strata', name)} or {option('covariates', f'C({name})')}"
+    if finding.in_runs:
+        cause = f"{what} that are near in {name!r} are alike, both in their taxa and in {variable!r}"
+        ways = [f"If it is the time of a series, set {option('time', name)}."] if not subjects else []
+        ways.append(f"If it falls into batches or seasons, name those with {option('strata')}.")
+    else:
+        groups = counted(finding.pairs.groups.max() + 1, "group")
+        cause = (
+            f"it sorts the {len(view.samples):,} {what} into {groups} that are alike, both in their taxa "
+            f"and in {'how they change with ' if isinstance(view, OfChanges) else ''}{variable!r}"
+        )
+        units = [name, *subjects] if is_above else name
+        ways = [f"If it marks subjects, cages or plots, set {option('subject', units)}."]
+        if not isinstance(view, OfChanges) and not _is_constant_within(finding):
+            ways.append(f"If it marks batches or sites, set {adjust}.")
+    if subjects:
+        ways.append("If it is a result of the variable, leave it out of the metadata.")
+    else:
+        ways.append(f"If the samples are independent, set {option('subject', False)}.")
+    return (
+        f"The column {name!r} shows that the {what} are not independent: {cause}. Ignoring that would make "
+        f"the test's variance about {finding.inflation:.1f} times what it is taken for, and give false "
+        f"discoveries. {' '.join(ways)}"
+    )
+
+
+def _is_constant_within(finding: Finding) -> bool:
+    view = finding.view
+    return not varies_in(view.tests.x[finding.test, view.samples], finding.pairs.groups).any()
+
+
+def find_structure(
+    design: Design, terms: Sequence[Floats], structures: Sequence[Structure]
+) -> Finding | None:
+    """The structure that matters most to the tests of `terms`, if any matters."""
+    search = _Search(design, terms)
+    structures = [structure.at(design.rows) for structure in structures]
+    found = (finding for structure in structures for finding in search.findings(structure))
+    adjusted = (_given_balanced(finding, structures) for finding in found if finding.matters)
+    findings = [finding for finding in adjusted if finding.matters]
+    return _foremost(findings) if findings else None
+
+
+def read_structures(samples: Samples, tested: Collection[str]) -> list[Structure]:
+    """Those of the columns that name no units, strata, cohorts or time. Of `tested` columns, only dates."""
+    named = {*samples.grouping.factors, *([] if samples.time is None else [samples.time.name])}
+    structures = (read_structure(column) for name, column in samples.frame.items() if name not in named)
+    return [found for found in structures if found and (found.dates or found.name not in tested)]
+
+
+def refuse_structure(
+    samples: Samples, design: Design, terms: Mapping[str, Floats], structures: Sequence[Structure]
+) -> None:
+    """`terms` has the rows of each tested term, by name, over the samples of `design`."""
+    if finding := find_structure(design, list(terms.values()), structures):
+        variable = list(terms)[finding.view.tests.term_of[finding.test]]
+        raise ValueError(_message(finding, variable, list(samples.grouping.subjects)))
+
+
+def _are_alike(first: Design, second: Design) -> bool:
+    return (
+        np.array_equal(first.rows, second.rows)
+        and np.array_equal(first.subjects, second.subjects)
+        and np.array_equal(first.basis(), second.basis())
+        and series_weight(first) == series_weight(second)
+    )
+
+
+def refuse_unnamed_structure(samples: Samples, studies: Sequence[Study]) -> None:
+    """Dependent samples, taken as independent, make most taxa significant by chance."""
+    structures = read_structures(samples, {name for study in studies for name in study.model.tested.columns})
+    if not structures:
+        return
+    batches = list[tuple[Design, dict[str, Floats]]]()
+    for study in studies:
+        design = study.design
+        terms = next((terms for first, terms in batches if _are_alike(first, design)), None)
+        if terms is None:
+            batches.append((design, terms := {}))
+        terms[design.name] = study.tested if len(study.tested) > 1 else design.x[None]
+    for design, terms in batches:
+        refuse_structure(samples, design, terms, structures)
