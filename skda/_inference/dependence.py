@@ -19,7 +19,7 @@ from skda._inference.regressor import WORKING_CORRELATION
 from skda._kernels.ranks import rank_above_zeros, sorting_order
 
 #: An inflation beyond this matters.
-TOLERATED_INFLATION = 1.15
+TOLERATED_INFLATION = 1.1
 _LEAST_PREVALENCE, _FEWEST_POSITIVE = 0.1, 3
 
 
@@ -180,5 +180,5 @@ class AcrossUnits(View):
         return rows - (totals(rows, self._codes) / np.bincount(self._codes))[:, self._codes]
 
     def _observe(self, test: int) -> Observations:
-        fitted = np.vstack([self._basis, self._centred(self.tests.rows_of(test))])
+        fitted = np.vstack([self.tests.basis[0], self._basis, self._centred(self.tests.rows_of(test))])
         return Observations(self._centred(self.tests.taxa(test)), fitted)

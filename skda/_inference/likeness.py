@@ -64,6 +64,8 @@ class Likeness:
     pvalue: float = 1.0
     #: The number of contrasts between groups that it rests on.
     contrasts: float = 1.0
+    #: The observations' variance, as a share of a sample's.
+    variance: float = 1.0
 
 
 class Observations:
@@ -116,4 +118,4 @@ class Observations:
         z = excess * self.free / (np.sqrt(2 * information * noise) * in_cells)
         df = taxa * max(contrasts, 1.0)
         pvalue = chdtrc(df, max(df + z * np.sqrt(2 * df), 0.0))
-        return Likeness(correlation, z, pvalue, contrasts)
+        return Likeness(correlation, z, pvalue, contrasts, total / (len(self.taxa) * self.free))

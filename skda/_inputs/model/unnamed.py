@@ -52,7 +52,7 @@ class Finding:
 
     @property
     def matters(self) -> bool:
-        forgiven = self.exposure * _OF_SUBTYPES / self.likeness.contrasts
+        forgiven = self.exposure * _OF_SUBTYPES / (self.likeness.contrasts * self.likeness.variance)
         return self.inflation - forgiven > TOLERATED_INFLATION and self.likeness.pvalue < _EVIDENT
 
 
