@@ -13,9 +13,8 @@ import numpy as np
 
 from skda._arrays import Floats, Ints
 from skda._design.design import Design
-from skda._design.units import axes_that_matter
+from skda._design.units import WORKING_CORRELATION, axes_that_matter
 from skda._inference.likeness import Observations, Pairs, orthonormal, squares, totals
-from skda._inference.regressor import WORKING_CORRELATION
 from skda._kernels.ranks import rank_above_zeros, sorting_order
 
 #: An inflation beyond this matters.

@@ -11,10 +11,14 @@ import numpy as np
 from scipy.special import log_ndtr, logsumexp, ndtri_exp, softmax
 
 from skda._arrays import Floats, Ints
+from skda._inference.likeness import orthonormal, squares
 
 #: The correlations between successive values of a score's drifting part, and its shares of the variance.
 _PERSISTENCES = (0.5, 0.8, 0.95, 0.995)
 _SHARES = (0.1, 0.25, 0.5, 0.75, 0.95)
+#: A cycle's variance over that of the rest of the score.
+_CYCLE_RATIOS = (0.0, 0.15, 1.0)
+_FEWEST_CYCLES, _MOST_CYCLES, _CYCLE_STEP = 2.5, 100, 0.25
 _PRIOR_TAXA = 1
 _STEPS = 50
 
@@ -23,6 +27,7 @@ class Cosines:
     """`series` has a code per sample. Samples of the same time are put in the order of `ties`."""
 
     def __init__(self, series: Ints, time: Floats, ties: Floats) -> None:
+        self.time = time
         order = np.lexsort((ties, time, series))
         starts = np.flatnonzero(np.diff(series[order], prepend=-1, append=-2))
         self.runs = [order[start:end] for start, end in pairwise(starts)]
@@ -45,18 +50,22 @@ class Cosines:
         return values
 
 
-def _spectra(frequencies: Floats, power: Floats) -> Floats:
-    """White noise, alone or beside an autoregression or a cycle like that of the variable's `power`."""
+def _spectra(frequencies: Floats) -> Floats:
+    """White noise, alone or beside an autoregression. Each has a mean of 1."""
     drifts = [1 / (1 - 2 * rho * np.cos(frequencies) + rho**2) for rho in _PERSISTENCES]
-    # A cycle that is out of step with the variable has its coefficients beside the variable's.
-    padded = np.pad(power, 1)
-    cycle = padded[:-2] + power + padded[2:]
-    drifts = [drift / drift.mean() for drift in drifts]
-    spectra = [1 - share + share * drift for drift in drifts for share in _SHARES]
-    cycle = cycle / cycle.mean()
-    for base in (1.0, 0.5 + 0.5 * drifts[1]):
-        spectra += [(1 - share) * base + share * cycle for share in _SHARES[:-1]]
-    return np.array([np.ones(len(power)), *spectra])
+    spectra = [1 - share + share * drift / drift.mean() for drift in drifts for share in _SHARES]
+    return np.array([np.ones(len(frequencies)), *spectra])
+
+
+def strongest_cycle(x: Floats, time: Floats) -> tuple[Floats, Floats]:
+    """The sine wave that fits `x` best, and the same a quarter of a period later."""
+    most = max(min(len(np.unique(time)) / 2, _MOST_CYCLES), _FEWEST_CYCLES)
+    turns = (time - time.min()) / np.ptp(time)
+    cycles = np.arange(_FEWEST_CYCLES, most + _CYCLE_STEP, _CYCLE_STEP)
+    fits = np.array([np.exp(-2j * np.pi * count * turns) @ x for count in cycles])
+    best = np.abs(fits).round(6).argmax()
+    wave = fits[best] * np.exp(2j * np.pi * cycles[best] * turns)
+    return wave.real, wave.imag
 
 
 class Drift:
@@ -64,32 +73,42 @@ class Drift:
 
     def __init__(self, cosines: Cosines, basis: Floats, x: Floats, common: Floats) -> None:
         self.cosines = cosines
-        _, sizes, axes = np.linalg.svd(cosines.of(basis), full_matrices=False)
-        covariates = axes[sizes > 1e-6]
-        variable = cosines.of(x[None] / np.linalg.norm(x))
-        power = variable[0] ** 2
-        spectra = _spectra(cosines.frequencies, power)
+        covariates = orthonormal(cosines.of(basis))
+        variable = cosines.of(x[None] / np.linalg.norm(x))[0]
+        spectra = _spectra(cosines.frequencies)
+        waves = cosines.of(np.array(strongest_cycle(x, cosines.time)))
+        in_step, out_of_step = waves / np.sqrt(squares(waves).mean() + 1e-300)
+        #: The variance of each wave's coefficient, for a score whose other part has a variance of 1.
+        amplitudes = np.array(_CYCLE_RATIOS) * len(variable) / 2
 
         left = 1 - (covariates**2).sum(axis=0)
-        #: For each spectrum, the sum's variance over that which independent samples would give.
-        self.inflations = np.maximum(spectra @ power / (spectra @ left / left.sum()), 1.0)
+        of_sum = (spectra @ variable**2)[:, None] + amplitudes * (in_step @ variable) ** 2
+        of_sample = (spectra @ left / left.sum())[:, None] + np.array(_CYCLE_RATIOS)
+        #: For each spectrum and cycle, the sum's variance over that which independent samples would give.
+        self.inflations = np.maximum(of_sum / of_sample, 1.0).ravel()
 
-        self._rows = np.vstack([covariates, variable])
+        rows = np.vstack([covariates, variable, out_of_step])
+        self._free = len(variable) - len(rows) + 1
         self._precisions = 1 / spectra
-        factors = np.linalg.cholesky(np.array([self._rows / spectrum @ self._rows.T for spectrum in spectra]))
-        self._whiteners = np.linalg.inv(factors)
-        self._log_determinants = np.log(spectra).sum(axis=1) + 2 * np.log(np.einsum("sjj->sj", factors)).sum(1)
+        grams = np.array([rows * precision @ rows.T for precision in self._precisions])
+        factors = np.linalg.cholesky(grams + 1e-10 * np.eye(len(rows)))
+        self._fits = np.linalg.solve(factors, rows * self._precisions[:, None])
+        informations = np.einsum("sjj->sj", factors) ** 2
+        gains = informations[:, -1:] * amplitudes
+        self._cycle_shares = gains / (1 + gains)
+        self._log_determinants = (
+            np.log(spectra).sum(axis=1) + np.log(informations[:, :-1]).sum(axis=1)
+        )[:, None] + np.log1p(gains)
         self._log_prior = np.log(self._fit_prior(common))
 
     def _log_likelihoods(self, scores: Floats) -> Floats:
-        """Whittle's, restricted to what the covariates and the variable leave: scores × spectra."""
+        """Whittle's, restricted to what the covariates and the variable leave: scores × models."""
         coefficients = self.cosines.of(scores)
-        squares = coefficients**2 @ self._precisions.T
-        for k, (whitener, precision) in enumerate(zip(self._whiteners, self._precisions, strict=True)):
-            fitted = coefficients @ (whitener @ self._rows * precision).T
-            squares[:, k] -= np.einsum("tj,tj->t", fitted, fitted)
-        free = coefficients.shape[1] - len(self._rows)
-        return -0.5 * (free * np.log(np.maximum(squares, 1e-12)) + self._log_determinants)
+        fitted = np.tensordot(coefficients, self._fits, (1, 2)) ** 2
+        left = coefficients**2 @ self._precisions.T - fitted[..., :-1].sum(axis=2)
+        left = left[..., None] - fitted[..., -1:] * self._cycle_shares
+        logs = -0.5 * (self._free * np.log(np.maximum(left, 1e-12)) + self._log_determinants)
+        return logs.reshape(len(scores), len(self.inflations))
 
     def _fit_prior(self, common: Floats) -> Floats:
         """The share of taxa that have each spectrum, by EM."""

@@ -82,7 +82,6 @@ class Series(NullModel):
         super().__init__(design, basis)
         assert design.time is not None
         self.weight = weight
-        self.signs = Signs(design, basis)
         samples = _by_sample(design)
         within = extend_basis(basis, samples.terms[_SUBJECTS])
         self.independent = design.variable.null_model(samples, within)
@@ -90,7 +89,9 @@ class Series(NullModel):
         regressor = DriftingRegressor(samples, within, Cosines(series_codes(design), design.time, design.noise))
         self.drift = regressor.drift
         if weight >= 0.5:
+            self.basis = within
             self.regressor = regressor
+        self.signs = Signs(design, self.basis)
 
     def describe(self) -> str:
         series = "Each subject's samples were" if self.units.repeated else "The samples were"
