@@ -18,7 +18,7 @@ _PERSISTENCES = (0.5, 0.8, 0.95, 0.995)
 _SHARES = (0.1, 0.25, 0.5, 0.75, 0.95)
 #: A cycle's variance over that of the rest of the score.
 _CYCLE_RATIOS = (0.0, 0.15, 1.0)
-_FEWEST_CYCLES, _MOST_CYCLES, _CYCLE_STEP = 2.5, 100, 0.25
+_FEWEST_CYCLES, _MOST_CYCLES, _CYCLE_STEP = 1.5, 100, 0.25
 _PRIOR_TAXA = 1
 _STEPS = 50
 
@@ -69,21 +69,25 @@ def strongest_cycle(x: Floats, time: Floats) -> tuple[Floats, Floats]:
 
 
 class Drift:
-    """`basis` is of the covariates, `x` is free of them, and `common` has a row per common taxon."""
+    """`basis` is of the covariates, `x` is free of them, and `common` has a row per common taxon.
 
-    def __init__(self, cosines: Cosines, basis: Floats, x: Floats, common: Floats) -> None:
+    With `cycles`, a score may also follow the variable's strongest cycle, in any phase.
+    """
+
+    def __init__(self, cosines: Cosines, basis: Floats, x: Floats, common: Floats, cycles: bool) -> None:
         self.cosines = cosines
         covariates = orthonormal(cosines.of(basis))
         variable = cosines.of(x[None] / np.linalg.norm(x))[0]
         spectra = _spectra(cosines.frequencies)
         waves = cosines.of(np.array(strongest_cycle(x, cosines.time)))
         in_step, out_of_step = waves / np.sqrt(squares(waves).mean() + 1e-300)
-        #: The variance of each wave's coefficient, for a score whose other part has a variance of 1.
-        amplitudes = np.array(_CYCLE_RATIOS) * len(variable) / 2
+        ratios = np.array(_CYCLE_RATIOS if cycles else _CYCLE_RATIOS[:1])
+        # The variance of each wave's coefficient, for a score whose other part has a variance of 1.
+        amplitudes = ratios * len(variable) / 2
 
         left = 1 - (covariates**2).sum(axis=0)
         of_sum = (spectra @ variable**2)[:, None] + amplitudes * (in_step @ variable) ** 2
-        of_sample = (spectra @ left / left.sum())[:, None] + np.array(_CYCLE_RATIOS)
+        of_sample = (spectra @ left / left.sum())[:, None] + ratios
         #: For each spectrum and cycle, the sum's variance over that which independent samples would give.
         self.inflations = np.maximum(of_sum / of_sample, 1.0).ravel()
 
@@ -96,9 +100,9 @@ class Drift:
         informations = np.einsum("sjj->sj", factors) ** 2
         gains = informations[:, -1:] * amplitudes
         self._cycle_shares = gains / (1 + gains)
-        self._log_determinants = (
-            np.log(spectra).sum(axis=1) + np.log(informations[:, :-1]).sum(axis=1)
-        )[:, None] + np.log1p(gains)
+        self._log_determinants = (np.log(spectra).sum(axis=1) + np.log(informations[:, :-1]).sum(axis=1))[
+            :, None
+        ] + np.log1p(gains)
         self._log_prior = np.log(self._fit_prior(common))
 
     def _log_likelihoods(self, scores: Floats) -> Floats:
@@ -128,6 +132,6 @@ class Drift:
         return np.exp(self._log_chances(scores)) @ self.inflations
 
     def deflate(self, z: Floats, scores: Floats) -> Floats:
-        """Deviates that took the samples as independent, one per row, with their tails averaged over spectra."""
+        """Each row's deviate, which took samples as independent, with its tail averaged over the models."""
         tails = log_ndtr(-np.abs(z)[:, None] / np.sqrt(self.inflations))
         return -np.sign(z) * ndtri_exp(logsumexp(tails + self._log_chances(scores), axis=1))

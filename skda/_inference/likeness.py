@@ -13,7 +13,8 @@ def totals(values: Floats, codes: Ints) -> Floats:
     """Each row's sum in each group."""
     count = codes.max() + 1
     places = codes + count * np.arange(len(values))[:, None]
-    return np.bincount(places.ravel(), values.ravel(), count * len(values)).reshape(-1, count)
+    sums = np.bincount(places.ravel(), values.ravel(), count * len(values))
+    return np.asarray(sums, float).reshape(-1, count)
 
 
 def orthonormal(rows: Floats) -> Floats:

@@ -50,6 +50,11 @@ def series_weight(design: Design) -> float:
     return weight
 
 
+def is_series(design: Design) -> bool:
+    """Whether most of the evidence comes from samples in time."""
+    return series_weight(design) >= 0.5
+
+
 def _by_sample(design: Design) -> Design:
     """With samples as the units, and each series as a stratum."""
     series = series_codes(design)
@@ -69,10 +74,14 @@ class DriftingRegressor(Regressor):
 
     def __init__(self, design: Design, basis: Floats, cosines: Cosines) -> None:
         super().__init__(design, basis)
-        self.drift = Drift(cosines, basis, self.x, common_ranks(design))
+        # Groups that recur are the season itself, or courses of a treatment whose effect lags behind them.
+        self.drift = Drift(cosines, basis, self.x, common_ranks(design), not design.variable.binary)
 
     def score_sd(self, instrument: Instrument, scores: Floats) -> Floats:
-        return super().score_sd(instrument, scores) * np.sqrt(self.drift.inflation(scores))
+        return super().score_sd(instrument, scores) * self.widening(scores)
+
+    def widening(self, scores: Floats) -> Floats:
+        return np.sqrt(self.drift.inflation(scores))
 
 
 class Series(NullModel):
@@ -86,9 +95,12 @@ class Series(NullModel):
         within = extend_basis(basis, samples.terms[_SUBJECTS])
         self.independent = design.variable.null_model(samples, within)
         self.log_labellings = self.independent.log_labellings
-        regressor = DriftingRegressor(samples, within, Cosines(series_codes(design), design.time, design.noise))
+        regressor = DriftingRegressor(
+            samples, within, Cosines(series_codes(design), design.time, design.noise)
+        )
         self.drift = regressor.drift
-        if weight >= 0.5:
+        self._leads = is_series(design)
+        if self._leads:
             self.basis = within
             self.regressor = regressor
         self.signs = Signs(design, self.basis)
@@ -118,7 +130,7 @@ class Series(NullModel):
 
     def _draw_multipliers(self, rng: np.random.Generator, count: int) -> Floats:
         """Flip the sign of each cosine in the variable, which keeps its autocorrelation."""
-        if self.weight < 0.5:
+        if not self._leads:
             return super()._draw_multipliers(rng, count)
         cosines = self.drift.cosines
         observed = cosines.of(self.regressor.x[None])

@@ -12,9 +12,9 @@ from skda._estimators.base import TaxonEstimator
 from skda._estimators.external import External
 from skda._inputs.model.account import with_account
 from skda._inputs.model.description import DesignSummary
-from skda._inputs.model.repeats import refuse_unnamed_subjects
 from skda._inputs.model.samples import Samples
 from skda._inputs.model.study import Study
+from skda._inputs.model.unnamed import refuse_unnamed_structure
 from skda._inputs.table.measures import GroupSummary, summarise_groups
 from skda._inputs.table.sums import Rank
 from skda._inputs.table.values import Table
@@ -39,8 +39,8 @@ def analyse(settings: Any, dataset: Dataset) -> tuple[list[Analysis], dict[str, 
     studies, untestable = make_studies(settings, dataset)
     first = next(iter(studies))
     samples = first.samples
-    if settings.subject is not False and not samples.grouping.subjects:
-        refuse_unnamed_subjects(dataset.table, samples, list(studies))
+    if settings.subject is not False:
+        refuse_unnamed_structure(samples, [part for run in studies.values() for part in run])
 
     is_batched = isinstance(estimator, TaxonEstimator) and estimator._is_batched()
     # The method's parameters name the same terms in every model.

@@ -13,6 +13,7 @@ from skda._estimators.parameters import check_number
 from skda._inputs.model.arguments import per_sample
 from skda._inputs.model.grouping import joint_codes, varies_in
 from skda._inputs.model.study import Study
+from skda._inputs.model.unnamed import trusting_the_sheet
 from skda._inputs.sheet.times import read_times
 from skda._messages import held_warnings
 from skda._multi.correction import correct
@@ -187,9 +188,8 @@ def check_calibration(
         raise TypeError(f"`tester` must be a MultiTaxonTester, not {type(tester).__name__}.")
     check_number("n_permutations", n_permutations, lambda k: k >= 2, "an integer of at least 2", whole=True)
     trial = clone(tester).set_params(progress=False).fit(X, y, metadata=metadata)
-    # The fit above has given the warnings once, and has looked for unnamed subjects.
-    trial.set_params(subject=False if tester.subject is None else tester.subject)
-    with held_warnings():
+    # The fit above has given the warnings once, and has looked for unnamed structure.
+    with held_warnings(), trusting_the_sheet():
         settings, rng = settled(trial), np.random.default_rng(random_state)
         dataset = read_dataset(settings, X, y, metadata)
         studies, _ = make_studies(settings, next(counted_once(dataset)))

@@ -100,7 +100,7 @@ def test_an_unused_column_that_marks_repeated_samples_is_refused(simulate):
     mice = colony(12)[["animal", "genotype", "day"]]
     table = simulate(mice, alike="animal")
     mice["weight"] = mice["animal"].factorize()[0] / 7
-    with pytest.raises(ValueError, match=r"'animal' seems to mark repeated.*subject='animal'.*subject=False"):
+    with pytest.raises(ValueError, match=r"'animal' shows that the samples.*subject='animal'.*subject=False"):
         MultiTaxonTester(variable=["day", "genotype"]).fit(table, metadata=mice)
     overruled = MultiTaxonTester(variable="genotype", subject=False).fit(table, metadata=mice)
     assert_array_equal(overruled.pvalues_, MultiTaxonTester().fit(table, mice["genotype"]).pvalues_)
@@ -109,7 +109,7 @@ def test_an_unused_column_that_marks_repeated_samples_is_refused(simulate):
 
 def test_subtypes_and_idle_labels_are_not_taken_for_subjects(people, simulate):
     people = people.assign(subtype=np.arange(120) % 6, plate=np.arange(120) % 40, notes=[[]] * 120)
-    table = simulate(people, alike="subtype")
+    table = simulate(people, {k: 1.5 * (people["subtype"] == k) for k in range(6)})
     assert MultiTaxonTester(variable="case").fit(table, metadata=people).n_tested_ == 21
 
 

@@ -10,6 +10,7 @@ from skda._arrays import Floats
 from skda._design.basis import extend_basis
 from skda._design.comparisons import independent_rows
 from skda._design.design import Design
+from skda._inference.series import is_series
 from skda._inputs.model.coding import label
 from skda._inputs.model.grouping import Units, varies_in
 from skda._inputs.model.terms import Term
@@ -17,6 +18,8 @@ from skda._messages import listed, warn
 from skda._spelling import option
 
 MOST_TESTED_COLUMNS = 50
+#: With fewer, sign flips of whole units can hardly give a p-value that survives a correction.
+FEW_UNITS = 8
 _HANDFUL = 6
 _FEWEST_RELABELLINGS = 40  # two of 40 are as extreme as can be, which is p = 0.05
 
@@ -28,7 +31,9 @@ def check_terms(terms: dict[str, Floats], term: Term, ids: pd.Index) -> None:
             raise ValueError(f"The term {name!r} is NaN or infinite in samples {listed(ids[bad])}.")
     name, tested = term.name, terms[term.name]
     if not np.ptp(tested, axis=1).any():
-        hint = " One of its columns is constant, or a combination of levels is empty." * term.is_product
+        hint = (
+            " One of its columns is constant, or a combination of levels is empty." if term.is_product else ""
+        )
         raise ValueError(
             f"The tested variable {name!r} takes only one value in n_samples = {len(ids)}, "
             f"so there is nothing to compare.{hint}"
@@ -40,11 +45,21 @@ def check_terms(terms: dict[str, Floats], term: Term, ids: pd.Index) -> None:
 
 
 def check_subjects(design: Design, per_level: dict[str, tuple[int, int]]) -> None:
-    subjects = {level: count for level, (_, count) in per_level.items()}
-    thin, m = [level for level, count in subjects.items() if count < 2], design.units.count
+    if is_series(design):
+        subjects = {level: samples for level, (samples, _) in per_level.items()}
+        m = len(design.x)
+    else:
+        subjects = {level: count for level, (_, count) in per_level.items()}
+        m = design.units.count
+    thin = [level for level, count in subjects.items() if count < 2]
+    hint = ""
+    if design.within and design.time is None:
+        hint = f" If they were sampled many times, name the column of times with {option('time')}."
     if m < 2 or len(subjects) - len(thin) < min(2, len(subjects)):
         where = f"level {listed(thin)} of {design.name!r} has" if thin else "the study has"
-        raise ValueError(f"The design is too thin to test: {where} only one subject (1 sample or several).")
+        raise ValueError(
+            f"The design is too thin to test: {where} only one subject (1 sample or several).{hint}"
+        )
     if thin:
         warn(f"Level {listed(thin)} of {design.name!r} has only one subject: too thin to test on its own.")
     elif m < _FEWEST_RELABELLINGS:
@@ -52,7 +67,7 @@ def check_subjects(design: Design, per_level: dict[str, tuple[int, int]]) -> Non
         if ways < _FEWEST_RELABELLINGS:
             warn(
                 f"The design is too thin: with {m} subjects, no relabelling of {design.name!r} gives a "
-                "p-value much under 0.05."
+                f"p-value much under 0.05.{hint}"
             )
 
 

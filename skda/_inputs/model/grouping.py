@@ -16,8 +16,6 @@ from skda._inputs.model.terms import find_column
 from skda._inputs.sheet.labels import read_subjects
 from skda._spelling import option
 
-#: With fewer, sign flips of whole units can hardly give a p-value that survives a correction.
-ENOUGH_UNITS = 10
 # Strata that are this many, or this many pairs, do better as units than with a coefficient each.
 _MANY_STRATA, _MANY_PAIRS = 100, 20
 
@@ -44,6 +42,8 @@ class Units:
     subjects: Ints | None = None
     strata_name: str = ""
     strata: Ints | None = None
+    #: How many levels of nested units lie outside it.
+    level: int = 0
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,13 @@ class Grouping:
         columns = [factor.codes[rows] for factor in (*self.cohort.values(), *self.subjects.values())]
         return [joint_codes(columns[: k + 1]) for k in range(len(self.cohort), len(columns))]
 
-    def units(self, rows: Ints, tested: Sequence[Any]) -> Units:
-        """`tested` are the columns of the tested term, at `rows`."""
+    def units(self, rows: Ints, tested: Sequence[Any], level: int | None = None) -> Units:
+        """`tested` are the columns of the tested term, at `rows`. By default they choose the `level`."""
         strata = {name: factor.codes[rows] for name, factor in self.strata.items()}
-        name, subjects = "", None
+        name, subjects, k = "", None, 0
         if self.subjects:
             names, levels = list(self.subjects), self.nested_codes(rows)
-            k = _level_of_inference(levels, tested)
+            k = _level_of_inference(levels, tested) if level is None else level
             name, subjects = names[k], levels[k]
             if k:
                 strata[names[k - 1]] = levels[k - 1]
@@ -84,20 +84,24 @@ class Grouping:
                 f"There are {codes.max() + 1} strata of {strata_name}, and at most {MOST_LEVELS} can be "
                 f"fitted. Name matched sets or families with {option('subject')}."
             )
-        return Units(name, subjects, strata_name, codes)
+        return Units(name, subjects, strata_name, codes, k)
 
 
 def _level_of_inference(levels: list[Ints], tested: Sequence[Any]) -> int:
-    """The outermost level within which a tested column is constant, or else with enough units."""
+    """The outermost level within which a tested column is constant, or else the innermost.
+
+    It goes further out for as long as the outer units do better as units than as strata.
+    """
     counts = [codes.max() + 1 for codes in levels]
-    varying = [min(varies_in(column, codes).mean() for column in tested) for codes in levels]
-    if varying[-1] > 0:
-        return next((k for k, count in enumerate(counts) if count >= ENOUGH_UNITS), len(levels) - 1)
-    k = varying.index(0)
-    # As strata, outer units that hold one value would count for nothing.
-    while k and (
-        (varying[k - 1] < 0.5 and counts[k - 1] >= ENOUGH_UNITS) or _better_as_units(counts[k - 1], counts[k])
-    ):
+    mixed = [min((varies_in(column, codes) for column in tested), key=np.sum) for codes in levels]
+    if mixed[-1].any():
+        return next((k for k, count in enumerate(counts) if count >= _MANY_PAIRS), len(levels) - 1)
+    k = next(k for k, units in enumerate(mixed) if not units.any())
+    while k:
+        # As strata, outer units that hold one value count for nothing.
+        comparisons = len(np.unique(levels[k][mixed[k - 1][levels[k - 1]]])) - mixed[k - 1].sum()
+        if comparisons >= counts[k - 1] and not _better_as_units(counts[k - 1], counts[k]):
+            break
         k -= 1
     return k
 

@@ -102,10 +102,8 @@ def _report_losses(
         warn(f"Dropped {incomplete.sum()} samples with missing values: {summary.describe_missing()}.")
 
 
-def choose_samples(
-    samples: Samples, data: dict[str, Any], tested: Term, summary: DesignSummary
-) -> tuple[Ints, Units]:
-    """The positions of complete, non-empty samples, in the order of `_sort`, and their units."""
+def choose_samples(samples: Samples, data: dict[str, Any], tested: Term, summary: DesignSummary) -> Ints:
+    """The positions of complete, non-empty samples."""
     scale, rows = samples.scale, samples.eligible
     columns = [
         ("load" if scale.normalization == "load" else "depth", scale.divisor + scale.depth),
@@ -124,10 +122,20 @@ def choose_samples(
         groups = {name: data[name][rows] for name in tested.columns}
         _report_losses(samples.frame.index[rows], unusable, missing, groups, summary)
         rows = rows[~np.any([dropped, *missing.values()], axis=0)]
-    units = samples.grouping.units(rows, [data[name][rows] for name in tested.columns])
+    return rows
+
+
+def arrange_samples(
+    samples: Samples, data: dict[str, Any], tested: Term, rows: Ints, level: int | None
+) -> tuple[Ints, Units]:
+    """`rows` in the order of `_sort`, and their units. `level` is as for `Grouping.units`."""
+    units = samples.grouping.units(rows, [data[name][rows] for name in tested.columns], level)
+    if samples.time is not None and units.subjects is not None and not units.subjects.any():
+        units = replace(units, name="", subjects=None)  # one subject is one series
     known = (*data.values(), *samples.grouping.strata.values())
     numbers = [getattr(values, "codes", values) for values in known]
-    order, codes = _sort(np.array([scale.depth, samples.contents, *numbers], float)[:, rows], units.subjects)
+    keys = np.array([samples.scale.depth, samples.contents, *numbers], float)
+    order, codes = _sort(keys[:, rows], units.subjects)
     return rows[order], replace(
         units, subjects=codes, strata=None if units.strata is None else units.strata[order]
     )

@@ -56,7 +56,7 @@ class Structure:
             count //= 2
 
     def trend(self) -> Floats:
-        """Rows for a smooth trend along it, which takes at most a third of the contrasts between its values."""
+        """Rows for a smooth trend along it, with at most a third of the contrasts of its values."""
         groups, places = self.places()
         known = ~np.isnan(places)
         degree = min((groups[known].max(initial=0) - 1) // 3, 3) if self.ordered else 0

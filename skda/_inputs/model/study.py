@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skda._arrays import Bools, Floats
+from skda._arrays import Bools, Floats, Ints
 from skda._design.basis import indicators
 from skda._design.comparisons import (
     column_given_others,
@@ -18,14 +19,16 @@ from skda._design.comparisons import (
 from skda._design.design import Design
 from skda._design.scale import Scale
 from skda._design.variable import Variable
+from skda._inference.series import is_series
 from skda._inputs.model import checks
 from skda._inputs.model.coding import Coding, label
 from skda._inputs.model.contrasts import REFERENCE, TREND, Contrast, Contrasts, Request
 from skda._inputs.model.description import DesignSummary
 from skda._inputs.model.grouping import varies_in
 from skda._inputs.model.model import Model
+from skda._inputs.model.nesting import dependent_level
 from skda._inputs.model.numbered import numbered_factor
-from skda._inputs.model.samples import Samples, choose_samples
+from skda._inputs.model.samples import Samples, arrange_samples, choose_samples
 from skda._inputs.model.survival import CENSORED, SurvivalTerm
 from skda._inputs.sheet.order import trend_orders
 from skda._messages import listed, warn
@@ -49,20 +52,52 @@ class Study:
         self._designs: dict[str, Design] | None = None
         self.summary = DesignSummary(term.name, abundance=scale.kind, normalization=scale.normalization)
         data = samples.read(model)
-        self.rows, self.units = choose_samples(samples, data, term, self.summary)
-        self.data = {column: values[self.rows] for column, values in data.items()}
-        self.coding = Coding(model.terms, self.data, model.references)
+        rows = choose_samples(samples, data, term, self.summary)
+        self._lay_out(data, rows, None)
+        outer_levels = samples.grouping.nested_codes(self.rows)[: self.units.level]
+        level = dependent_level(self.design, self.tested_rows(), outer_levels)
+        if level is not None:
+            self._lay_out(data, rows, level)
         self._is_factor = term.name in self.coding.levels
-        self.tested = self.coding.rows[term.name]
         self.summary.columns = term.columns
-        self.summary.coding = {term.name: self.coding.describe(term) for term in model.terms}
-        self.design = self._with_strata(self._design(samples))
         self.summary.kind = self.design.variable.kind
         self.summary.time = "" if samples.time is None else str(samples.time.name)
+        if self.summary.strata:
+            count = len(np.unique(np.asarray(self.units.strata)))
+            self.note(f"Samples were compared only within the {count} strata of {self.summary.strata}.")
         self._describe()
         self._check()
+        if level is not None:
+            self._explain_outer_level()
         self.contrasts = self._choose_contrasts(samples, model.requests)
         self.summary.notes += samples.notes
+
+    def _lay_out(self, data: dict[str, Any], rows: Ints, level: int | None) -> None:
+        """Make the design, with the units of inference at this level of their nesting."""
+        model = self.model
+        self.rows, self.units = arrange_samples(self.samples, data, model.tested, rows, level)
+        self.data = {column: values[self.rows] for column, values in data.items()}
+        self.coding = Coding(model.terms, self.data, model.references)
+        self.tested = self.coding.rows[model.tested.name]
+        self.summary.coding = {term.name: self.coding.describe(term) for term in model.terms}
+        self.summary.strata = ""
+        self.design = self._with_strata(self._design(self.samples))
+
+    def tested_rows(self) -> Floats:
+        """The columns that scores are summed against, a row each."""
+        return self.tested if len(self.tested) > 1 else self.design.x[None]
+
+    def _explain_outer_level(self) -> None:
+        name, unit, count = self.design.name, self.units.name, self.design.units.count
+        if len(self.design.common):
+            self.note(f"How the taxa went with {name} differed from one {unit} to another.")
+        if count < checks.FEW_UNITS:
+            caution = (
+                f"The units within one {unit} could not be taken as independent, so each {unit} counts "
+                f"once. With only {count}, a discovery is hardly possible."
+            )
+            self.summary.cautions.append(caution)
+            warn(caution)
 
     def _design(self, samples: Samples) -> Design:
         model, coding, ids = self.model, self.coding, samples.frame.index[self.rows]
@@ -115,9 +150,6 @@ class Study:
         ):
             return design
         self.summary.strata = name
-        self.summary.notes.append(
-            f"Samples were compared only within the {codes.max() + 1} strata of {name}."
-        )
         name += " (strata)" * (name in (design.name, *design.forced_terms))
         rows = indicators([codes])[1:]
         labels = [f"{name}[stratum {k}]" for k in range(1, len(rows) + 1)]
@@ -165,6 +197,14 @@ class Study:
             within = any(map(design.units.changes, self.tested))
             how = "changes within" if within else "differs between"
             summary.design = f"repeated measures; {design.name} {how} subjects"
+        if is_series(design) and design.units.repeated:
+            summary.design = f"repeated measures; {design.name} changes within each subject's time series"
+            summary.cautions = [
+                f"The results hold for the {design.units.count} subjects that were followed, and not for "
+                "subjects in general."
+            ]
+        elif is_series(design):
+            summary.design = "one time series"
 
     def _compared_levels(self) -> dict[str, tuple[int, int]]:
         """Those that need enough subjects. A time to event needs events, but nobody need be censored."""

@@ -1,6 +1,8 @@
 """Refusing a study whose sheet shows a dependence between samples that the analysis would ignore."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +21,7 @@ from skda._inference.dependence import (
 )
 from skda._inference.likeness import Likeness, Observations, Pairs
 from skda._inference.series import series_codes, series_weight
+from skda._inputs.model.coding import MOST_LEVELS
 from skda._inputs.model.grouping import varies_in
 from skda._inputs.model.samples import Samples
 from skda._inputs.model.structure import Structure, read_structure
@@ -32,8 +35,12 @@ _FOLLOWS = 2.0
 _EVIDENT = 1e-5
 #: Over the number of contrasts between groups, the correlation that is put down to their being subtypes.
 _OF_SUBTYPES = 0.25
+#: An exposure is 0 on average for a shuffled variable, and -1 under perfect balance.
+_BALANCED = -0.5
 _STRETCHES = 6
+_LONG_SERIES, _NEARLY_ALL = 16, 0.9
 _MOST_TESTS_PER_GROUPING = 3
+_trusted = ContextVar("trusted", default=False)
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,8 @@ class Finding:
     in_runs: bool
     exposure: float
     likeness: Likeness
+    #: The groups that each have a series of their own along `structure`, if its runs lie within any.
+    within: Structure | None = None
 
     @property
     def inflation(self) -> float:
@@ -64,8 +73,9 @@ def _stretches(design: Design) -> Ints:
 
 
 class _Search:
-    def __init__(self, design: Design, terms: Sequence[Floats]) -> None:
+    def __init__(self, design: Design, terms: Sequence[Floats], structures: Sequence[Structure]) -> None:
         self.design = design
+        self.structures = structures
         tests = Tests(design, terms)
         self.above, self.beside = list[View](), list[View]()
         if design.units.repeated:
@@ -85,19 +95,40 @@ class _Search:
         return self.beside if self.design.units.changes(values) else self.above
 
     def findings(self, structure: Structure) -> Iterator[Finding]:
+        """One for each of its groupings that a tested variable follows."""
         for view in self._views(structure):
-            seen = structure.at(view.samples)
-            detrended: dict[int, Observations] = {}
-            for groups, in_runs in seen.groupings():
-                pairs = Pairs(groups, view.units)
-                exposure = view.exposure(pairs)
-                by_chance = np.sqrt(2 * pairs.count) / len(groups)
-                followed = np.flatnonzero(exposure > max(_FOLLOWS * by_chance, TOLERATED_INFLATION - 1))
-                for test in followed[np.argsort(-exposure[followed])[:_MOST_TESTS_PER_GROUPING]]:
-                    if test not in detrended:
-                        detrended[test] = view.observations(test).given(seen.trend())
-                    likeness = detrended[test].likeness(pairs)
-                    yield Finding(structure, view, test, pairs, in_runs, exposure[test], likeness)
+            found = list(_measure(view, structure))
+            yield from found
+            if isinstance(view, OfSamples) and any(finding.in_runs for finding in found):
+                for series in self._series_along(structure):
+                    yield from _measure(view, structure, series)
+
+    def _series_along(self, order: Structure) -> Iterator[Structure]:
+        """Groupings with one sample at each place in an order that has ties, as subjects have visits."""
+        places, _ = order.places()
+        if _LONG_SERIES <= places.max() + 1 <= _NEARLY_ALL * len(places):
+            for other in self.structures:
+                groups, _ = other.places()
+                is_few = groups.max() + 1 <= len(groups) / _LONG_SERIES
+                if is_few and cells_of([groups, places]).max() + 1 > _NEARLY_ALL * len(places):
+                    yield other
+
+
+def _measure(view: View, structure: Structure, within: Structure | None = None) -> Iterator[Finding]:
+    seen = structure.at(view.samples)
+    series = None if within is None else within.places()[0]
+    observations: dict[int, Observations] = {}
+    for groups, in_runs in seen.groupings():
+        pairs = Pairs(groups if series is None else cells_of([series, groups]), view.units)
+        exposure = view.exposure(pairs)
+        by_chance = np.sqrt(2 * pairs.count) / len(groups)
+        followed = np.flatnonzero(exposure > max(_FOLLOWS * by_chance, TOLERATED_INFLATION - 1))
+        for test in followed[np.argsort(-exposure[followed])[:_MOST_TESTS_PER_GROUPING]]:
+            if test not in observations:
+                rows = seen.trend() if series is None else np.vstack([seen.trend(), indicators([series])])
+                observations[test] = view.observations(test).given(rows)
+            likeness = observations[test].likeness(pairs)
+            yield Finding(structure, view, test, pairs, in_runs, exposure[test], likeness, within)
 
 
 def _given_balanced(finding: Finding, structures: Sequence[Structure]) -> Finding:
@@ -105,19 +136,21 @@ def _given_balanced(finding: Finding, structures: Sequence[Structure]) -> Findin
 
     The samples of one treatment on one date are alike for their date, which cancels in the test.
     """
-    view, test = finding.view, finding.test
+    view = finding.view
     seen = finding.structure.at(view.samples)
     groups, _ = seen.places()
-    rows = [seen.trend()]
+    if finding.within or groups.max() >= _NEARLY_ALL * len(groups):
+        return finding
+    least = finding.likeness
     for other in structures:
         wider, _ = other.at(view.samples).places()
-        if wider.max() >= groups.max() or varies_in(wider, groups).any():
+        if not 0 < wider.max() < min(groups.max(), MOST_LEVELS) or varies_in(wider, groups).any():
             continue
-        if view.exposure(Pairs(wider, view.units))[test] < 0:
-            rows.append(indicators([wider]))
-    if len(rows) == 1:
-        return finding
-    return replace(finding, likeness=view.observations(test).given(np.vstack(rows)).likeness(finding.pairs))
+        if view.exposure(Pairs(wider, view.units))[finding.test] < _BALANCED:
+            rows = np.vstack([seen.trend(), indicators([wider])])
+            likeness = view.observations(finding.test).given(rows).likeness(finding.pairs)
+            least = min(least, likeness, key=lambda each: each.correlation)
+    return replace(finding, likeness=least)
 
 
 def _foremost(findings: list[Finding]) -> Finding:
@@ -142,7 +175,11 @@ def _message(finding: Finding, variable: str, subjects: list[str]) -> str:
     is_above = isinstance(view, OfMeans | OfChanges)
     what = "subjects" if is_above else "samples"
     adjust = f"{option('strata', name)} or {option('covariates', f'C({name})')}"
-    if finding.in_runs:
+    if finding.within:
+        series = finding.within.name
+        cause = f"in each {series!r}, samples near in {name!r} are alike in their taxa and in {variable!r}"
+        ways = [f"If they are time series, set {option('subject', series)} and {option('time', name)}."]
+    elif finding.in_runs:
         cause = f"{what} that are near in {name!r} are alike, both in their taxa and in {variable!r}"
         ways = [f"If it is the time of a series, set {option('time', name)}."] if not subjects else []
         ways.append(f"If it falls into batches or seasons, name those with {option('strata')}.")
@@ -176,8 +213,8 @@ def find_structure(
     design: Design, terms: Sequence[Floats], structures: Sequence[Structure]
 ) -> Finding | None:
     """The structure that matters most to the tests of `terms`, if any matters."""
-    search = _Search(design, terms)
     structures = [structure.at(design.rows) for structure in structures]
+    search = _Search(design, terms, structures)
     found = (finding for structure in structures for finding in search.findings(structure))
     adjusted = (_given_balanced(finding, structures) for finding in found if finding.matters)
     findings = [finding for finding in adjusted if finding.matters]
@@ -185,8 +222,12 @@ def find_structure(
 
 
 def read_structures(samples: Samples, tested: Collection[str]) -> list[Structure]:
-    """Those of the columns that name no units, strata, cohorts or time. Of `tested` columns, only dates."""
-    named = {*samples.grouping.factors, *([] if samples.time is None else [samples.time.name])}
+    """Those of the columns that name no subjects, cohorts or time. Of `tested` columns, only dates."""
+    named = {
+        *samples.grouping.subjects,
+        *samples.grouping.cohort,
+        *([] if samples.time is None else [samples.time.name]),
+    }
     structures = (read_structure(column) for name, column in samples.frame.items() if name not in named)
     return [found for found in structures if found and (found.dates or found.name not in tested)]
 
@@ -200,6 +241,16 @@ def refuse_structure(
         raise ValueError(_message(finding, variable, list(samples.grouping.subjects)))
 
 
+@contextmanager
+def trusting_the_sheet() -> Iterator[None]:
+    """Within this block nothing is refused, as suits the reruns of a study that has passed."""
+    token = _trusted.set(True)
+    try:
+        yield
+    finally:
+        _trusted.reset(token)
+
+
 def _are_alike(first: Design, second: Design) -> bool:
     return (
         np.array_equal(first.rows, second.rows)
@@ -211,6 +262,8 @@ def _are_alike(first: Design, second: Design) -> bool:
 
 def refuse_unnamed_structure(samples: Samples, studies: Sequence[Study]) -> None:
     """Dependent samples, taken as independent, make most taxa significant by chance."""
+    if _trusted.get():
+        return
     structures = read_structures(samples, {name for study in studies for name in study.model.tested.columns})
     if not structures:
         return
@@ -220,6 +273,6 @@ def refuse_unnamed_structure(samples: Samples, studies: Sequence[Study]) -> None
         terms = next((terms for first, terms in batches if _are_alike(first, design)), None)
         if terms is None:
             batches.append((design, terms := {}))
-        terms[design.name] = study.tested if len(study.tested) > 1 else design.x[None]
+        terms[design.name] = study.tested_rows()
     for design, terms in batches:
         refuse_structure(samples, design, terms, structures)
