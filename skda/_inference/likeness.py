@@ -60,6 +60,8 @@ class Likeness:
     """How alike the taxa are in pairs of observations."""
 
     correlation: float = 0.0
+    #: The same in the median taxon, if that is less.
+    of_most_taxa: float = 0.0
     #: The correlation over its SD among unrelated observations, and the chance there of one as large.
     z: float = 0.0
     pvalue: float = 1.0
@@ -107,16 +109,26 @@ class Observations:
         if contrasts < 0.25:
             return Likeness()
 
-        total = squares(self.taxa).sum()
-        products = pairs.products(self.taxa).sum() / total
-        excess = products - by_chance
-        # The residuals' variance falls short of the observations' by what the fit took of the groups.
-        shrunk = excess * self.free / information
-        correlation = shrunk / max(1 - shrunk * by_chance, 1e-3)
+        def correlation(products: float) -> float:
+            # The residuals' variance falls short of the observations' by what the fit took of the groups.
+            shrunk = (products - by_chance) * self.free / information
+            return shrunk / max(1 - shrunk * by_chance, 1e-3)
+
+        sizes, products = squares(self.taxa), pairs.products(self.taxa)
+        total = sizes.sum()
+        mean = products.sum() / total
+        # A taxon's sum of squares between groups is a χ², whose median is under its mean.
+        df = max(contrasts, 1.0)
+        median = np.median(1 + products / sizes) / (1 - 2 / (9 * df)) ** 3 - 1
 
         noise, taxa = self._noise
         in_cells = max(squares(pairs.in_cells(self.taxa)).sum() / total, 1.0)
-        z = excess * self.free / (np.sqrt(2 * information * noise) * in_cells)
-        df = taxa * max(contrasts, 1.0)
-        pvalue = chdtrc(df, max(df + z * np.sqrt(2 * df), 0.0))
-        return Likeness(correlation, z, pvalue, contrasts, total / (len(self.taxa) * self.free))
+        z = (mean - by_chance) * self.free / (np.sqrt(2 * information * noise) * in_cells)
+        return Likeness(
+            correlation=correlation(mean),
+            of_most_taxa=correlation(min(median, mean)),
+            z=z,
+            pvalue=chdtrc(taxa * df, max(taxa * df + z * np.sqrt(2 * taxa * df), 0.0)),
+            contrasts=contrasts,
+            variance=total / (len(self.taxa) * self.free),
+        )

@@ -19,7 +19,7 @@ def colony(cages):
     [
         ("donor", 12, {"subject": "cage"}),
         ("genotype", 12, {"subject": "animal", "strata": "cage"}),
-        ("day", 12, {"subject": "cage"}),
+        ("day", 24, {"subject": "cage"}),
         ("day", 6, {"subject": "animal", "strata": "cage"}),
         ("donor:day", 8, {"subject": "cage"}),
     ],

@@ -35,6 +35,8 @@ _FOLLOWS = 2.0
 _EVIDENT = 1e-5
 #: Over the number of contrasts between groups, the correlation that is put down to their being subtypes.
 _OF_SUBTYPES = 0.25
+#: Up to this many contrasts, subtypes may change a minority of the taxa by any amount.
+_SUBTYPES = 5
 #: An exposure is 0 on average for a shuffled variable, and -1 under perfect balance.
 _BALANCED = -0.5
 _STRETCHES = 6
@@ -60,9 +62,17 @@ class Finding:
         return 1 + self.exposure * self.likeness.correlation
 
     @property
+    def beyond_subtypes(self) -> float:
+        """The inflation without what a few subtypes would explain: small changes, or those of few taxa."""
+        likeness = self.likeness
+        of_few_taxa = likeness.correlation - likeness.of_most_taxa
+        forgiven = _OF_SUBTYPES / (likeness.contrasts * likeness.variance)
+        forgiven += of_few_taxa * min(_SUBTYPES / likeness.contrasts, 1) ** 2
+        return self.inflation - self.exposure * forgiven
+
+    @property
     def matters(self) -> bool:
-        forgiven = self.exposure * _OF_SUBTYPES / (self.likeness.contrasts * self.likeness.variance)
-        return self.inflation - forgiven > TOLERATED_INFLATION and self.likeness.pvalue < _EVIDENT
+        return self.beyond_subtypes > TOLERATED_INFLATION and self.likeness.pvalue < _EVIDENT
 
 
 def _stretches(design: Design) -> Ints:
