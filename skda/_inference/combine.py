@@ -20,11 +20,10 @@ def deviate(pvalue: Floats) -> Floats:
 
 
 def truncated_cauchy(pvalues: Floats, weights: Floats) -> Floats:
-    """The weighted Cauchy combination of each row, with p-values above 0.99 taken as 0.99."""
-    terms = 1 / np.tan(np.pi * np.minimum(np.nan_to_num(pvalues, nan=0.5), 0.99))
-    weights = np.where(np.isnan(pvalues), 0.0, weights)
-    shares = weights / weights.sum(axis=1, keepdims=True)
-    return np.arctan2(1, (shares * terms).sum(axis=1)) / np.pi
+    """The weighted Cauchy combination along the second axis, with p-values above 0.99 taken as 0.99."""
+    weights = weights * ~np.isnan(pvalues)
+    terms = weights / np.tan(np.pi * np.fmin(pvalues, 0.99))
+    return np.arctan2(1, terms.sum(axis=1) / weights.sum(axis=1)) / np.pi
 
 
 def simes(pvalues: Floats) -> Floats:
