@@ -23,7 +23,6 @@ from skda._inputs.model.grouping import read_grouping
 from skda._inputs.model.model import Model, find_references, read_variable
 from skda._inputs.model.samples import Samples
 from skda._inputs.model.study import Study
-from skda._inputs.model.survival import SurvivalTerm
 from skda._inputs.model.terms import Term
 from skda._inputs.table.measures import summarise_groups
 from skda._inputs.table.values import Table
@@ -64,11 +63,15 @@ class TaxonEstimator(BaseEstimator):
     def _method_for(self, model: Model) -> Callable[[Design], Method]:
         """As `_prepare`, but a time to event gets hazard ratios."""
         prepare = self._prepare(model)
-        if not isinstance(model.tested, SurvivalTerm):
-            return prepare
-        if not (self._tests_survival and self._is_calibrated()):
-            raise ValueError(no_survival(self))
-        return lambda design: WithHazardRatios(prepare(design), design)
+
+        def method(design: Design) -> Method:
+            if not isinstance(design.variable, Survival):
+                return prepare(design)
+            if not (self._tests_survival and self._is_calibrated()):
+                raise ValueError(no_survival(self))
+            return WithHazardRatios(prepare(design), design)
+
+        return method
 
     def _unit(self, design: Design) -> str:
         """What `effect` measures."""

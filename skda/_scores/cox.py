@@ -1,4 +1,4 @@
-"""Cox's proportional hazards model, with Efron's rule for ties. docs/methods/survival.md has the equations."""
+"""Cox's proportional hazards model, with Efron's rule for ties; see docs/methods/survival.md."""
 
 import numpy as np
 from scipy.optimize import minimize

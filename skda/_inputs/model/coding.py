@@ -50,8 +50,9 @@ class Coding:
                 _check_levels(name, levels, len(values), name in asked_for)
                 self.levels[name] = sorted(levels, key=lambda level: level != references.get(name))
         data = self._relevelled(data)
+        columns_or_formulas = [term for term in self.terms if not isinstance(term, SurvivalTerm)]
         plain = all(term.parsed is None for term in self.terms)
-        self.formula = None if plain else FormulaCoding(self.terms, data)
+        self.formula = None if plain else FormulaCoding(columns_or_formulas, data)
         self.rows = self._join(data, {} if self.formula is None else self.formula.rows)
         self.labels = {term.name: self._labels(term) for term in self.terms}
 
