@@ -18,6 +18,7 @@ from skda._design.design import Design
 from skda._design.taxa import Taxa
 from skda._design.units import axes_that_matter
 from skda._inference.null_model import NullModel, Scored, Scores, log_arrangements
+from skda._inference.series import series_weight
 from skda._kernels.residuals import residualise
 
 _DRAWS, _FEWEST_IN_BLOCKS = 1000, 400
@@ -56,6 +57,7 @@ class Pooled(NullModel):
     def weight(self, n_taxa: int) -> float:
         """The share of a combination's prior weight that these tests should have."""
         by_units = np.interp(self.units.count, [_FEW_UNITS, MANY_UNITS], [1, 0])
+        by_units *= 1 - series_weight(self.design)  # samples in time cannot be relabelled
         return float(_MOST_WEIGHT * by_units * np.interp(n_taxa, [_FEW_TAXA, _MANY_TAXA], [0, 1]))
 
     def _describe(self, relabellings: str) -> str:
@@ -211,7 +213,7 @@ class PooledSigns(Pooled):
 
 def choose_pooled(design: Design) -> Pooled | None:
     """The pooled null model, if units are few and can be relabelled."""
-    if design.units.count >= MANY_UNITS:
+    if design.units.count >= MANY_UNITS or series_weight(design) == 1:
         return None
     pooled = PooledSigns(design) if design.within else PooledShuffles(design)
     return pooled if pooled.exchangeable and len(pooled.x) > len(pooled.rows) + 1 else None

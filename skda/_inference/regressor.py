@@ -79,6 +79,10 @@ class Regressor:
             variance *= by_subject.sum(axis=1) * m / (m - 1) * free / np.einsum("ti,ti->t", parts, parts)
         return np.sqrt(variance)
 
+    def widening(self, scores: Floats) -> Floats | float:
+        """The factor for a standard error that took the units as independent, for each row of `scores`."""
+        return 1.0
+
     def standard_error(self, instrument: Instrument, scores: Floats) -> Floats:
         """Of the coefficient of x in its own units, in the fit that gave `scores`."""
         return self.score_sd(instrument, scores) / (instrument.information * self.scale)

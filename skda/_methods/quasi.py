@@ -78,9 +78,11 @@ class Quasi(Method):
         self.settings = settings
         # Main effects set an empty cell apart, and a variance learnt from its zeros would make them evidence.
         self.null_settings = replace(settings, flexible=not design.variable.factors or design.within)
-        self.regressor = Regressor(as_given(design), design.basis())
         self.null = None if published else choose_null(design, design.basis())
         self.effect_null = self.null and null_of_effects(self.null)
+        self.regressor = (
+            self.effect_null.regressor if self.effect_null else Regressor(as_given(design), design.basis())
+        )
 
     def fit_null(self, taxa: Taxa) -> QuasiFit | None:
         return QuasiFit(taxa, self.regressor.basis, taxa.own, self.null_settings) if self.null else None

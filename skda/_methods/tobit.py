@@ -98,7 +98,7 @@ class Tobit(Method):
 
     def _fit_joint(self, null_fit: _NullFit) -> TobitFit:
         data, null, own = null_fit.data, null_fit.fit, null_fit.data.own
-        if self.null and self.design.units.repeated:
+        if self.null and self.regressor.units.repeated:
             control = self.regressor.instrument(null.present, own, null.latent).control
             assert control is not None
             own = np.concatenate([(control * null.present)[:, None], own], axis=1)
@@ -124,9 +124,12 @@ class Tobit(Method):
         if self.mixture:  # presence is compared, at the mean log abundance, with absence
             units[part.SHIFT] = np.where(data.seen.all(axis=1), np.nan, -self.outcome_scale)
         effect = np.array([joint.coefficient(k) * unit for k, unit in units.items()])
-        influence = np.array([joint.influence(k, self.design.units) * u[:, None] for k, u in units.items()])
+        subjects = self.regressor.units
+        influence = np.array([joint.influence(k, subjects) * u[:, None] for k, u in units.items()])
         se = np.sqrt(np.einsum("ktg,ktg->kt", influence, influence))
         correlation = np.einsum("tg,tg->t", *influence) / se.prod(axis=0) if self.mixture else 0.0
+        for errors, scores in zip(se, (null_fit.fit.latent, data.seen), strict=False):
+            errors *= self.regressor.widening(scores)
         unbounded = np.zeros(effect.shape, bool)
         if self.null is None:
             unbounded = np.abs([joint.shrinkage(k) * unit for k, unit in units.items()]) > _SET_BY_RIDGE * se
