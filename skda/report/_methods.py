@@ -1,11 +1,15 @@
 """A methods paragraph for the analysis that was run, and its references."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 
-from skda import __version__
-from skda._multi.correction import PLAIN, WEIGHTED
-from skda._multi.tester import MultiTaxonTester
-from skda.report._outcome import Part
+from skda._messages import counted, joined
+from skda._results.analysis import Analysis
+from skda._results.results import Results
+from skda._results.words import describe_procedure
+from skda.report._families import Family, main_analyses
+from skda.report._scopes import by_scope
+from skda.report._study import adjustments, describe_samples
 
 _REFERENCES = {
     "Li et al. 2025": "Li et al. (2025). ZINQ-L: a zero-inflated quantile approach for differential "
@@ -23,75 +27,98 @@ _REFERENCES = {
     "practical and powerful approach to multiple testing. Journal of the Royal Statistical Society B 57, "
     "289–300. doi:10.1111/j.2517-6161.1995.tb02031.x",
 }
-_FDR = "false discovery rate control (Benjamini and Hochberg 1995)"
-_CORRECTIONS = {PLAIN: _FDR, WEIGHTED: f"{_FDR} with weights learnt from the other taxa of like prevalence"}
+_BETWEEN_SENTENCES = re.compile(r"(?<=\.)(?<!\bal\.)(?<!\bvs\.)(?<!\b[A-Za-z]\.) +(?=[A-Z])")
 _ANY_DIFFERENCE = (
     "The p-value for any difference is Simes' combination of the tests of each group against the rest."
 )
-_MOST_DESCRIBED = 6
+_MOST_SCOPES, _MOST_NAMED = 8, 8
 
 
-def describe_methods(tester: MultiTaxonTester, parts: Sequence[Part]) -> tuple[str, list[str]]:
+def describe_methods(results: Results, families: Sequence[Family]) -> tuple[str, list[str]]:
     """The paragraph, and the references that it cites. What did the work has described itself."""
-    described = parts[:_MOST_DESCRIBED]
-    sentences = [
-        f"Differential abundance was tested with skda {__version__}.",
-        *(_question(part) for part in described),
-        *(
-            [f"The other {len(parts) - len(described)} analyses are listed under Design."]
-            * (len(parts) > len(described))
-        ),
-        *(_tested(tester, part) for part in described),
-        *(
-            part.summary.design.method or f"Each was analysed with {part.summary.method}."
-            for part in described
-        ),
-        *(part.summary.design.depth for part in described),
-        *(part.summary.design.inference for part in described),
-        *(
-            note
-            for part in described
-            for note in part.summary.design.notes
-            if note not in part.summary.design.depth
-        ),
-        _ANY_DIFFERENCE if any(part.results.main.overall for part in parts) else "",
-        _correction(tester, sum(len(part.results.families) for part in parts)),
+    stages: list[Callable[[Analysis], Iterable[str]]] = [
+        lambda analysis: _sentences(analysis.design.depth),
+        lambda analysis: [_filter(results, analysis)],
+        lambda analysis: _sentences(analysis.design.method or f"Each was analysed with {results.method}."),
+        _inference,
     ]
-    text = " ".join(dict.fromkeys(filter(None, sentences)))
+    sentences = [
+        f"Differential abundance was tested with skda {results.version}.",
+        *_questions(results),
+        *([f"Taxa were summed by {joined(results.ranks)}."] if results.ranks else []),
+        *(sentence for stage in stages for sentence in _scoped(by_scope(results, stage))),
+        _correction(results, len(families)),
+    ]
+    text = " ".join(dict.fromkeys(sentences))
     return text, [reference for cited, reference in _REFERENCES.items() if cited in text]
 
 
-def _question(part: Part) -> str:
-    design = part.summary.design
-    covariates = ", ".join(name for name in design.coding if name != design.variable)
-    subjects = f" from {design.n_subjects} subjects" if design.n_subjects < design.n_samples else ""
-    adjusted = f"adjusting for {covariates}" if covariates else "without covariates"
-    return (
-        f"Association with {design.variable} was tested in {design.n_samples} samples{subjects}, {adjusted}."
-    )
+def _sentences(*texts: str) -> list[str]:
+    return [sentence for text in texts if text for sentence in _BETWEEN_SENTENCES.split(text)]
 
 
-def _tested(tester: MultiTaxonTester, part: Part) -> str:
-    rank = f" at the rank of {part.results.main.rank}" if part.results.main.rank else ""
-    samples = "a cohort's samples" if tester.cohorts_ else "the samples"
-    return (
-        f"Of {part.summary.n_taxa} taxa{rank}, {part.summary.n_tested} were found in at least "
-        f"{100 * tester.min_prevalence:g}% of {samples} and could be tested."
-    )
+def _inference(analysis: Analysis) -> list[str]:
+    design = analysis.design
+    notes = [note for note in design.notes if note not in design.depth]
+    return _sentences(design.inference, *notes, _ANY_DIFFERENCE if len(analysis.contrasts) > 1 else "")
 
 
-def _correction(tester: MultiTaxonTester, n_families: int) -> str:
-    if tester.correction_ is None:
-        return f"P-values were not corrected for multiple testing, and were significant at {tester.alpha_:g}."
-    apart = f", separately for each of the {n_families} tests" if n_families > 1 else ""
-    name = _CORRECTIONS.get(tester.correction_) or _procedure(tester.correction_)
-    return (
-        f"P-values were corrected across the tested taxa by {name}, at a level of {tester.alpha_:g}{apart}."
-    )
+def _as_clause(sentence: str) -> str:
+    """A first word that has other capitals, digits or marks is a name, and keeps its case."""
+    is_word = re.match(r"[A-Z][a-z]*(-[a-z]+)*[ ,]", sentence)
+    return (sentence[0].lower() + sentence[1:] if is_word else sentence).removesuffix(".")
 
 
-def _procedure(correction: str) -> str:
-    from statsmodels.stats.multitest import multitest_alias, multitest_methods_names
+def _scoped(scopes: dict[str, list[str]]) -> list[str]:
+    """What holds for all, then one sentence for each set of analyses that has something of its own."""
+    sentences = scopes.pop("")
+    for scope in list(scopes)[:_MOST_SCOPES]:
+        sentences.append(f"{scope[0].upper()}{scope[1:]}, {'; '.join(map(_as_clause, scopes[scope]))}.")
+    if len(scopes) > _MOST_SCOPES:
+        sentences.append("The report's section on the design gives such details for the other analyses.")
+    return sentences
 
-    method = multitest_alias[correction]
-    return _CORRECTIONS.get(method) or f"the {multitest_methods_names[method]} procedure"
+
+def _compared(analysis: Analysis) -> str:
+    comparisons = [contrast.words for contrast in analysis.contrasts.values()]
+    if comparisons == [f"per unit of {analysis.variable}"]:
+        return analysis.variable
+    return f"{analysis.variable} ({joined(comparisons, _MOST_NAMED)})"
+
+
+def _questions(results: Results) -> list[str]:
+    """Variables that share their samples and covariates share a sentence."""
+    shared: dict[str, dict[str, Analysis]] = {}
+    for analysis in main_analyses(results):
+        covariates = joined(adjustments(results, analysis))
+        setting = describe_samples(results, analysis)
+        if analysis.subset:
+            setting += f" with {results.parameters['by']} {analysis.subset}"
+        setting += f", adjusting for {covariates}" if covariates else ", without covariates"
+        shared.setdefault(setting, {})[analysis.variable] = analysis
+    sentences = []
+    for setting, analyses in list(shared.items())[:_MOST_SCOPES]:
+        variables = joined(map(_compared, analyses.values()), _MOST_NAMED)
+        each = "each of " if len(analyses) > 1 else ""
+        sentences.append(f"Association with {each}{variables} was tested in {setting}.")
+    if len(shared) > _MOST_SCOPES:
+        sentences.append("The report's section on the design gives the samples of the other analyses.")
+    return sentences
+
+
+def _filter(results: Results, analysis: Analysis) -> str:
+    n_tested = int(analysis.table()["pvalue"].count())
+    taxa = counted(len(analysis.taxa), "taxon", "taxa")
+    verb = "was" if n_tested == 1 else "were"
+    if not (least := results.parameters.get("min_prevalence")):
+        return f"Of {taxa}, {n_tested:,} could be tested."
+    samples = "a cohort's samples" if results.cohorts else "the samples"
+    return f"Of {taxa}, {n_tested:,} {verb} found in at least {100 * least:g}% of {samples} and could be tested."
+
+
+def _correction(results: Results, n_families: int) -> str:
+    if results.correction is None:
+        return f"P-values were not corrected for multiple testing, and were significant at {results.alpha:g}."
+    apart = f", separately for each of the {n_families:,} comparisons" if n_families > 1 else ""
+    procedure = describe_procedure(results.correction)
+    return f"P-values were corrected across the tested taxa by {procedure}, at a level of {results.alpha:g}{apart}."

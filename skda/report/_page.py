@@ -1,27 +1,35 @@
-"""What the page says."""
+"""Puts the page together from its template, its scripts and its data."""
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from importlib.resources import files
 from typing import Any
 
 from anndata import AnnData
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from skda import __version__
-from skda._inputs.model.study import FEW_SUBJECTS
+from skda._inputs.model.terms import require_column
+from skda._messages import joined
 from skda._multi.tester import MultiTaxonTester
-from skda._results.names import words
-from skda.pl._families import Family
-from skda.report._figures import draw_figures
-from skda.report._hits import tabulate_hits
+from skda._results.results import Results
+from skda._results.summary import describe_taxa
+from skda.report import _findings
+from skda.report._data import first_taxa, page_data
+from skda.report._families import main_analyses, read_families
 from skda.report._methods import describe_methods
-from skda.report._outcome import Part, Run, headline, read_run
+from skda.report._paths import command_without_folders, paths_in, without_folders
+from skda.report._scopes import by_scope
+from skda.report._study import cautions, describe_study, named_columns
+from skda.report._table import check_same_taxa
 
-_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "numba", "anndata", "matplotlib")
-_MOST_NAMED = 5
-#: A word of more letters, such as a sequence, may break anywhere.
-_LONGEST_WORD = 24
+_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "numba", "anndata", "plotly")
+#: They become one script, in this order.
+_SCRIPTS = (
+    "data", "words", "elements", "state", "filter", "table", "save", "figure", "overview", "samples", "time",
+    "taxon", "main",
+)  # fmt: skip
+_MOST_NAMED, _MOST_FINDINGS, _MOST_DESIGNS = 5, 30, 50
 
 
 def to_html(
@@ -35,6 +43,8 @@ def to_html(
 ) -> str:
     """Return a report as one page of HTML that needs no other file and no network.
 
+    It holds each taxon's value in each sample, but no IDs other than those of samples that were left out.
+
     Parameters
     ----------
     adata : AnnData
@@ -42,11 +52,11 @@ def to_html(
     tester : MultiTaxonTester
         A tester fitted to it, with a `variable` from its ``obs``.
     time : str, optional
-        The column of sampling times. With the tester's `subject`, it adds plots of trajectories.
+        The column of sampling times, for a plot of each taxon over time. By default, the tester's `time`.
     warnings : list of str, optional
         Warnings to show at the top.
     command : str, optional
-        The command that ran the analysis.
+        The command that ran the analysis. Its files are named without their folders.
     seed : int, optional
         The seed to record. By default, the estimator's `random_state`.
 
@@ -63,81 +73,58 @@ def to_html(
     >>> skda.report.to_html(study, tester).splitlines()[0]
     '<!DOCTYPE html>'
     """
-    return render(adata, read_run(adata, tester), time, warnings, command, seed)
-
-
-def render(
-    adata: AnnData, run: Run, time: str | None, warnings: Sequence[str], command: str | None, seed: int | None
-) -> str:
-    """`warnings` is read only after the figures, which may add to it."""
-    results, parts, record = run.results, run.parts, adata.uns.get("skda_read", {})
-    methods, references = describe_methods(run.tester, parts)
-    figures = list(draw_figures(adata, run, time))
-    cautions = [caution for part in parts for caution in part.summary.design.cautions]
-    environment = Environment(
-        loader=PackageLoader("skda.report", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    environment.filters["words"] = _breakable
-    return environment.get_template("report.html").render(
-        title=_some([family.variable for family in results.families]),
-        headline=headline(run),
-        warnings=list(dict.fromkeys([*cautions, *warnings])),
-        outcomes=run.outcomes,
-        ranked=any(family.rank for family in results.families),
-        hits=tabulate_hits(results, {f: _flag(part, f) for part in parts for f in part.results.families}),
-        units=_units(results.contrasts),
-        figures=figures,
-        designs={part.name: part.summary.facts() for part in parts},
-        record=record,
-        left_out=_left_out(record, parts),
+    check_same_taxa(adata, tester)
+    results = tester.results_
+    families = read_families(results)
+    time = next(iter(named_columns(results, "time")), None) if time is None else time
+    if time is not None:
+        time = require_column(time, adata.obs.columns, "time")
+    record = adata.uns.get("skda_read", {})
+    paths = paths_in(command or "")
+    methods, references = describe_methods(results, families)
+    designs = by_scope(results, lambda one: [*one.design.facts(), ("Taxa", describe_taxa(one.table()))])
+    page = files("skda.report") / "page"
+    return _template().render(
+        title=joined(results.variables, _MOST_NAMED),
+        results=results,
+        families=families,
+        findings=_findings,
+        shown=set(_findings.strongest(families, _MOST_FINDINGS)),
+        first_taxa=first_taxa(families),
+        study=describe_study(results),
+        warnings=list(dict.fromkeys([*cautions(results), *(without_folders(w, paths) for w in warnings)])),
         methods=methods,
         references=references,
-        command=command,
-        seed=getattr(run.tester.estimator, "random_state", "none") if seed is None else seed,
-        versions={"skda": __version__, "Python": platform.python_version()}
+        designs=list(designs.items()),
+        most_designs=_MOST_DESIGNS,
+        record=record,
+        notes=[without_folders(note, paths) for note in record.get("notes", ())],
+        left_out=_left_out(record, results),
+        command=command_without_folders(command or ""),
+        seed=getattr(tester.estimator, "random_state", None) if seed is None else seed,
+        versions={"skda": results.version, "Python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},
+        data=page_data(adata, results, families, time),
+        style=(page / "report.css").read_text("utf-8"),
+        script="\n".join((page / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
+        plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
     )
 
 
-def _breakable(text: str) -> list[str]:
-    return [word[k : k + _LONGEST_WORD] for word in words(text) for k in range(0, len(word), _LONGEST_WORD)]
-
-
-def _some(names: Sequence[str]) -> str:
-    names = list(dict.fromkeys(names))
-    rest = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
-
-
-def _flag(part: Part, family: Family) -> str:
-    """Names the compared levels that have very few subjects."""
-    sizes = {level: subjects for level, (_, subjects) in part.summary.design.per_level.items()}
-    compared = [family.level, family.reference] if family.level in sizes else sizes
-    return "; ".join(
-        f"only {sizes[level]} subjects in {level}"
-        for level in compared
-        if sizes.get(level, FEW_SUBJECTS) < FEW_SUBJECTS
+def _template() -> Any:
+    environment = Environment(
+        loader=PackageLoader("skda.report", "page"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template("report.html")
 
 
-def _units(families: Sequence[Family]) -> list[str]:
-    units: dict[str, list[str]] = {}
-    for family in families:
-        units.setdefault(family.unit, []).append(family.variable)
-    whose = {unit: f" of {_some(names)}" if len(units) > 1 else "" for unit, names in units.items()}
-    presence = dict.fromkeys(family.presence_unit for family in families if family.presence_unit)
-    return [
-        *(f"The effect{whose[unit]} is the {unit}." for unit in list(units)[:_MOST_NAMED]),
-        *(f"The presence effect is the {unit}." for unit in presence),
-    ]
-
-
-def _left_out(record: dict[str, Any], parts: Sequence[Part]) -> dict[str, list[str]]:
+def _left_out(record: Mapping[str, Any], results: Results) -> dict[str, list[str]]:
     """Full lists of names by cause, where the sentences give only the first few."""
     lists = {
         f"Not read: {why.replace('_', ' ')}": list(ids) for why, ids in record.get("left_out", {}).items()
     }
-    for part in parts:
-        for why, ids in part.summary.design.dropped.items():
+    for analysis in main_analyses(results):
+        for why, ids in analysis.design.dropped.items():
             lists.setdefault(f"Not analysed: {why}", []).extend(ids)
     return {why: list(dict.fromkeys(ids)) for why, ids in lists.items()}

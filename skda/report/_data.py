@@ -1,0 +1,136 @@
+"""All that the page's script shows: the taxa, the tests, a row for each pair of them, and the samples."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from skda._inputs.table.lineage import rank_table
+from skda._results.results import Results
+from skda._results.words import DRIVERS, STATUSES
+from skda.report import _effects
+from skda.report._families import Family
+from skda.report._packing import packed_table
+from skda.report._samples import pack_samples
+
+#: Beyond this, the rows with the weakest evidence are left to associations.tsv.
+MOST_ROWS = 150_000
+_NUMBERS = (
+    "pvalue", "qvalue", "qvalue_all", "effect", "ci_low", "ci_high", "mean_effect", "presence_effect",
+    "presence_ci_low", "presence_ci_high", "prevalence", "n_cohorts", "n_agreeing", "i2",
+    "heterogeneity_pvalue", "worst_leave_one_out_pvalue", "common_pvalue",
+)  # fmt: skip
+_TEXTS = ("direction", "status", "effect_status", "driver")
+_OF_COHORTS = ("pvalue", "effect", "ci_low", "ci_high", "effect_status")
+
+
+def first_taxa(families: Sequence[Family]) -> dict[str, int]:
+    """The page lists each rank's taxa in turn. This is where each rank starts."""
+    sizes = {family.analysis.rank: len(family.names) for family in families}
+    return dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
+
+
+def page_data(adata: AnnData, results: Results, families: Sequence[Family], time: str | None) -> dict[str, Any]:
+    starts = first_taxa(families)
+    rows = _rows(families, starts)
+    n_left_out = max(0, len(rows) - MOST_ROWS)
+    rows = rows.head(MOST_ROWS).dropna(axis=1, how="all")
+    if results.correction is None:
+        rows = rows.drop(columns="qvalue_all", errors="ignore")
+    saved = [name for name in (*_NUMBERS, *_TEXTS) if name in rows]
+    if results.correction is None:
+        saved.remove("qvalue")
+    taxa = _taxa(families).assign(pvalue=rows.groupby("taxon")["pvalue"].min())
+    # Ranks share their samples and groups.
+    designs = {_design_key(family): family.analysis for family in families}
+    places = {key: place for place, key in enumerate(designs)}
+    samples, ranges = pack_samples(adata, results, list(designs.values()), taxa, time)
+    return {
+        "corrected": results.correction is not None,
+        "statuses": STATUSES,
+        "drivers": DRIVERS,
+        "saved_columns": saved,
+        "n_left_out": n_left_out,
+        "taxa": packed_table(taxa[["id", "name", "lineage"]].join(ranges)),
+        "tests": [_test(family, places[_design_key(family)]) for family in families],
+        "rows": packed_table(rows),
+        "cohort_rows": [packed_table(part) for part in _cohort_rows(families, starts)],
+        "samples": samples,
+    }
+
+
+def _design_key(family: Family) -> tuple[str, str]:
+    return family.analysis.subset, family.analysis.variable
+
+
+def _taxa(families: Sequence[Family]) -> pd.DataFrame:
+    tables = []
+    for rank, family in {family.analysis.rank: family for family in families}.items():
+        known = family.analysis.taxa
+        ranks = rank_table(known).to_numpy(dtype=object)
+        lineages = [" › ".join(name for name in row if isinstance(name, str)) for row in ranks]
+        ids = known.index.to_numpy(dtype=object)
+        tables.append(pd.DataFrame({"id": ids, "name": family.names, "lineage": lineages, "rank": rank}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _test(family: Family, design: int) -> dict[str, Any]:
+    analysis = family.analysis
+    contrast = None if family.key is None else analysis.contrasts[family.key]
+    return {
+        "title": family.title,
+        "subset": analysis.subset,
+        "rank": analysis.rank,
+        "variable": analysis.variable,
+        "level": "" if contrast is None else contrast.level,
+        "reference": "" if contrast is None else contrast.reference or "",
+        "comparison": family.comparison,
+        "overall": family.overall,
+        "design": design,
+        "is_ratio": _effects.is_ratio(family),
+        "is_survival": _effects.is_survival(family),
+        "prefix": _effects.prefix(family),
+        "context": _effects.context(family),
+        "axis": _effects.axis_title(family),
+        "presence_unit": analysis.design.presence_unit,
+        "cautions": analysis.design.cautions,
+    }
+
+
+def _stacked(blocks: Sequence[Mapping[str, np.ndarray]]) -> pd.DataFrame:
+    return pd.DataFrame({name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]})
+
+
+def _rows(families: Sequence[Family], starts: Mapping[str, int]) -> pd.DataFrame:
+    """Significant contrasts come first, and untested taxa last."""
+    blocks = []
+    for test, family in enumerate(families):
+        size = len(family.names)
+        block = {name: family.numbers(name) for name in _NUMBERS} | {name: family.text(name) for name in _TEXTS}
+        if family.key is not None:
+            block["qvalue_all"] = family.analysis.qvalues_all[family.key]
+        # Effects, where they rank the taxa, sort after every p-value.
+        by_effect = 1 + 1 / (1 + np.nan_to_num(np.abs(block["effect"])))
+        weakness = block["pvalue"] if family.can_discover else by_effect + 0 * block["pvalue"]
+        block |= {
+            "test": np.full(size, test),
+            "taxon": starts[family.analysis.rank] + np.arange(size),
+            "significant": family.significant,
+            "tier": np.where(family.significant, int(family.overall), 2),
+            "weakness": weakness,
+        }
+        blocks.append(block)
+    return _stacked(blocks).sort_values(["tier", "weakness"]).drop(columns=["tier", "weakness"])
+
+
+def _cohort_rows(families: Sequence[Family], starts: Mapping[str, int]) -> Iterator[pd.DataFrame]:
+    """A table for each contrast and cohort, of the taxa that were tested over all cohorts."""
+    for test, family in enumerate(families):
+        taxa = family.ranked
+        for cohort in family.cohorts:
+            if family.key is not None and family.key in cohort.columns:
+                columns = cohort.columns[family.key]
+                labels = {"test": test, "taxon": starts[cohort.rank] + taxa, "cohort": cohort.cohort}
+                yield pd.DataFrame({name: columns[name][taxa] for name in _OF_COHORTS} | labels)

@@ -1,0 +1,79 @@
+"""An effect in words: "5.5 times lower in CD than in nonIBD". `page/words.js` writes the numbers alike."""
+
+import math
+import re
+
+import numpy as np
+
+from skda._methods.findings import LOWER_BOUND, UPPER_BOUND
+from skda.report._families import Family
+
+_RATIO = re.compile(r"log (fold change|ratio|hazard ratio)")
+_BOUNDS = {LOWER_BOUND: ("at least ", "at most "), UPPER_BOUND: ("at most ", "at least ")}
+
+
+def is_ratio(family: Family) -> bool:
+    """Whether the effect is the natural log of a ratio."""
+    return bool(_RATIO.match(family.analysis.design.unit))
+
+
+def is_survival(family: Family) -> bool:
+    return family.analysis.variable.startswith("Surv(")
+
+
+def prefix(family: Family) -> str:
+    return "hazard " if is_survival(family) else ""
+
+
+def context(family: Family) -> str:
+    """What follows an effect in a sentence, and names the reference."""
+    design, comparison = family.analysis.design, family.comparison
+    if family.key is None:
+        return ""
+    if not is_ratio(family):
+        return f"({design.unit}; {comparison})"
+    if is_survival(family):
+        return "per standard deviation of log abundance"
+    if len(design.columns) > 1:
+        return f"in this ratio of fold changes: {comparison}"
+    if comparison.startswith("trend over"):
+        return f"per step of the {comparison}"
+    if comparison == "1 against 0":
+        return f"where {design.variable} is 1 than where it is 0"
+    level = family.analysis.contrasts[family.key].level
+    if comparison.startswith(f"{level} against "):
+        return f"in {level} than in {comparison.removeprefix(f'{level} against ')}"
+    return comparison
+
+
+def axis_title(family: Family) -> str:
+    if not is_ratio(family):
+        return f"Effect {context(family)}"
+    return f"{'Hazard' if is_survival(family) else 'Abundance'} {context(family)}"
+
+
+def rounded(value: float, digits: int = 2) -> str:
+    if value != 0 and not 1e-4 <= abs(value) < 1e9:
+        return f"{value:.{digits - 1}e}".replace("e-0", "e-").replace("e+0", "e+")
+    return f"{float(f'{value:.{digits}g}'):,.15g}"
+
+
+def _ratio_words(log_ratio: float) -> str:
+    """With two digits of the ratio's distance from 1."""
+    with np.errstate(over="ignore"):
+        ratio = float(np.exp(abs(log_ratio)))
+    if ratio == 1:
+        return "no change"
+    digits = 2 if ratio >= 2 else min(12, 2 - math.floor(math.log10(ratio - 1)))
+    return f"{rounded(ratio, digits)} times {'lower' if log_ratio < 0 else 'higher'}"
+
+
+def effect_words(family: Family, taxon: int) -> str:
+    """An effect that is no log ratio stays a number. It is empty where there is none."""
+    effect = family.numbers("effect")[taxon]
+    if not np.isfinite(effect):
+        return ""
+    if_positive, if_negative = _BOUNDS.get(family.text("effect_status")[taxon], ("", ""))
+    if not is_ratio(family):
+        return if_positive + rounded(effect, 3)
+    return prefix(family) + (if_negative if effect < 0 else if_positive) + _ratio_words(effect)

@@ -1,0 +1,109 @@
+"""What a run found, in counts and in a sentence, for the top of the report and of the terminal."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from skda._messages import counted, joined
+from skda._results.results import Results
+from skda._results.words import describe_level, describe_status
+from skda.report._effects import context, effect_words, is_ratio, is_survival, rounded
+from skda.report._families import Family
+
+_DIRECTIONS = {"up": "higher", "down": "lower", "mixed": "mixed"}
+_HAZARDS = {"up": "with a higher hazard", "down": "with a lower hazard", "mixed": "mixed"}
+
+
+@dataclass(frozen=True)
+class Hit:
+    """`taxon` is its place in the family."""
+
+    taxon: int
+    name: str
+    effect: str
+    evidence: str
+
+
+def count_directions(family: Family) -> str:
+    """As in "12 higher and 3 lower"."""
+    if family.overall:
+        return ""
+    counts = Counter(family.text("direction")[family.significant])
+    names = _HAZARDS if is_survival(family) else _DIRECTIONS
+    return joined([f"{counts[key]:,} {words}" for key, words in names.items() if counts[key]])
+
+
+def count_hits(family: Family) -> str:
+    """The count or, where zero would mislead, the reason for it."""
+    if not family.n_tested:
+        statuses = Counter(family.text("status")).most_common(1)
+        return f"no taxon could be tested: {describe_status(statuses[0][0])}"
+    if not family.can_discover:
+        return "the design is too small to give a discovery"
+    return f"{family.n_significant:,} of {counted(family.n_tested, 'taxon', 'taxa')} significant"
+
+
+def leading_hits(results: Results, family: Family, most: int) -> list[Hit]:
+    """The first significant taxa or, where the design cannot give a discovery, the largest effects."""
+    count = min(most, family.n_significant) if family.can_discover else most
+    letter = "p" if results.correction is None else "q"
+    evidence, directions = family.numbers("qvalue"), family.text("direction")
+    hits = []
+    for taxon in family.ranked[:count]:
+        effect = effect_words(family, taxon)
+        if effect and family.significant[taxon] and directions[taxon] == "mixed":
+            effect = f"mixed; {effect}"
+        hits.append(Hit(int(taxon), family.names[taxon], effect, f"{letter} = {rounded(evidence[taxon])}"))
+    return hits
+
+
+def strongest(families: Sequence[Family], most: int) -> list[Family]:
+    """Those with most hits, in their own order."""
+    kept = set(sorted(families, key=lambda family: -family.n_significant)[:most])
+    return [family for family in families if family in kept]
+
+
+def _count_taxa(families: Sequence[Family], masks: Sequence[np.ndarray]) -> int:
+    found = {
+        (family.analysis.rank, taxon)
+        for family, mask in zip(families, masks, strict=True)
+        for taxon in np.flatnonzero(mask)
+    }
+    return len(found)
+
+
+def _taxa_are(count: int) -> str:
+    return {0: "No taxon is", 1: "1 taxon is"}.get(count, f"{count:,} taxa are")
+
+
+def headline(results: Results, families: Sequence[Family]) -> str:
+    level = describe_level(results.correction, results.alpha)
+    if not any(family.can_discover for family in families):
+        return (
+            "This design is too small to give a discovery, whatever the data show. "
+            "Taxa are ranked by the size of their effects, as leads only."
+        )
+    if len(families) == 1:
+        return _one_family(families[0], level)
+    n_hits = _count_taxa(families, [family.significant for family in families])
+    sentence = f"{_taxa_are(n_hits)} significant in any of {len(families):,} comparisons, each {level}."
+    if results.correction is None or not n_hits:
+        return sentence
+    contrasts = [family for family in families if family.key is not None]
+    together = [family.analysis.qvalues_all[str(family.key)] <= results.alpha for family in contrasts]
+    count = _count_taxa(contrasts, together)
+    return f"{sentence} With all comparisons corrected together, {counted(count, 'is', 'are')}."
+
+
+def _one_family(family: Family, level: str) -> str:
+    rank = f", by {family.analysis.rank}," if family.analysis.rank else ""
+    sentence = (
+        f"{_taxa_are(family.n_significant)} significantly associated with {family.analysis.variable}, "
+        f"of {family.n_tested:,} tested{rank} {level}."
+    )
+    if not family.n_significant or not (directions := count_directions(family)):
+        return sentence
+    comparison = context(family) if is_ratio(family) else family.comparison
+    return f"{sentence} {comparison[:1].upper()}{comparison[1:]}: {directions}."

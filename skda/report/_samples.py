@@ -1,0 +1,85 @@
+"""The values per sample that the page draws. No ID of a sample or a subject is among them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from skda._inputs.sheet.times import read_times
+from skda._results.analysis import Analysis
+from skda._results.results import Results
+from skda.report._packing import packed, packed_column
+from skda.report._study import named_columns
+
+#: A value takes a byte: 0 for none, then equal steps of its log from the taxon's lowest to its highest.
+_STEPS, _NOT_ANALYSED = 253, 255
+#: The page holds the values of as many taxa as fit in this, those with the smallest p-values first.
+MOST_VALUES = 24_000_000
+_BLOCK_VALUES = 2_000_000
+_UNITS = {"total": "Share of the sample", "none": "Abundance"}
+
+
+def pack_samples(
+    adata: AnnData, results: Results, analyses: Sequence[Analysis], taxa: pd.DataFrame, time: str | None
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """Also returns where each of `taxa` stands among the abundances, and the range of its logs."""
+    # A fixed shuffle, so that a sample's place does not tell its row in the sheet.
+    order = np.random.default_rng(0).permutation(adata.n_obs)
+    ids = adata.obs_names[order]
+    held = taxa.sort_values("pvalue", kind="stable").head(MOST_VALUES // adata.n_obs).sort_index()
+    step = max(1, _BLOCK_VALUES // adata.n_obs)
+    blocks = [
+        _quantised(results.abundances(adata, ranked["id"].iloc[k : k + step], rank=rank or None).to_numpy().T)
+        for rank, ranked in held.groupby("rank", sort=False)
+        for k in range(0, len(ranked), step)
+    ]
+    codes, lowest, highest = map(np.concatenate, zip(*blocks, strict=True))
+    ranges = pd.DataFrame({"place": range(len(held)), "log_lowest": lowest, "log_highest": highest}, held.index)
+    normalization = analyses[0].design.normalization
+    times = None if time is None else _times(adata.obs[time].iloc[order])
+    samples = {
+        "count": adata.n_obs,
+        "abundances": packed(codes[:, order], "uint8"),
+        "unit": _UNITS.get(normalization, "Normalised abundance"),
+        "are_shares": normalization == "total",
+        "time": times,
+        "designs": [_design(results, analysis, ids) for analysis in analyses],
+    }
+    return samples, ranges.reindex(taxa.index).fillna({"place": -1})
+
+
+def _quantised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Of taxa × samples. A taxon that spans a millionfold is kept to within 3%."""
+    logs = np.log(values, out=np.full(values.shape, np.nan), where=values > 0)
+    lowest, highest = np.fmin.reduce(logs, axis=1), np.fmax.reduce(logs, axis=1)
+    span = np.where(highest > lowest, highest - lowest, 1.0)
+    steps = 1 + np.rint((logs - lowest[:, None]) * (_STEPS / span[:, None]))
+    codes = np.where(values > 0, steps, np.where(np.isnan(values), _NOT_ANALYSED, 0))
+    return codes.astype(np.uint8), lowest, highest
+
+
+def _times(column: pd.Series) -> dict[str, Any]:
+    times = read_times(column)
+    axis = {"name": str(column.name), "dates": bool(times.dates), "ticks": list(times.ticks.items())}
+    return axis | packed_column(np.asarray(times.positions, dtype=float))
+
+
+def _design(results: Results, analysis: Analysis, ids: pd.Index) -> dict[str, Any]:
+    """Which samples were analysed, with their groups or numbers. Subjects are only numbered."""
+    assert analysis.samples is not None
+    samples = analysis.samples.reindex(ids)
+    subjects = [name for name in named_columns(results, "subject") if name in samples]
+    # Of an interaction's columns, the one with fewest values gives the colour.
+    names = list(analysis.design.columns)
+    if not analysis.variable.startswith("Surv("):
+        names.sort(key=lambda name: samples[name].nunique())
+    design = {
+        "analysed": packed(ids.isin(analysis.samples.index), "uint8"),
+        "columns": [{"name": name} | packed_column(samples[name]) for name in names],
+    }
+    if subjects:
+        numbers = samples.groupby(subjects, observed=True, sort=False, dropna=False).ngroup()
+        design["subjects"] = packed(numbers.to_numpy(), "int32")
+    return design

@@ -1,0 +1,94 @@
+"""The study in a few plain lines, for the top of the report and of the terminal."""
+
+from skda._messages import counted, counted_units, joined
+from skda._results.analysis import Analysis
+from skda._results.results import Results
+from skda.report._families import main_analyses
+from skda.report._scopes import by_scope
+
+_MOST_VARIABLES, _MOST_GROUPS, _MOST_SCOPES = 8, 12, 4
+
+
+def named_columns(results: Results, parameter: str) -> list[str]:
+    """The columns of the sheet that a parameter of the tester names."""
+    given = results.parameters.get(parameter)
+    names = given if isinstance(given, list | tuple) else [given]
+    return [name for name in names if isinstance(name, str) and name]
+
+
+def describe_samples(results: Results, analysis: Analysis) -> str:
+    """As in "48 samples from 12 mice (mouse_id) in 6 cages (cage_id)"."""
+    design, samples = analysis.design, analysis.samples
+    assert samples is not None
+    nesting = [name for name in named_columns(results, "subject") if name in samples]
+    units = [
+        counted_units(len(samples[nesting[: depth + 1]].drop_duplicates()), name, name_column=True)
+        for depth, name in enumerate(nesting)
+    ]
+    if not units and design.n_subjects < design.n_samples:
+        units = [counted_units(design.n_subjects, design.subject, name_column=True)]
+    words = counted(design.n_samples, "sample")
+    return f"{words} from {' in '.join(reversed(units))}" if units else words
+
+
+def adjustments(results: Results, analysis: Analysis) -> list[str]:
+    """The covariates, with the other tested variables as one item."""
+    design = analysis.design
+    others = [name for name in design.coding if name != design.variable and name not in design.aliased]
+    variables = set(results.variables)
+    covariates = [name for name in others if name not in variables]
+    tested = [name for name in others if name in variables]
+    if tested and len(tested) == len(variables) - 1:
+        return [*covariates, "the other tested variable" if len(tested) == 1 else "the other tested variables"]
+    return others
+
+
+def _groups(analysis: Analysis) -> str:
+    design = analysis.design
+    groups = []
+    for level, (n_samples, n_units) in design.per_level.items():
+        size = counted(n_samples, "sample")
+        if design.n_subjects < design.n_samples:
+            size += f", {counted_units(n_units, design.subject)}"
+        groups.append(f"{level} ({size})")
+    return joined(groups, _MOST_GROUPS) or design.coding[design.variable]
+
+
+def _scoped(scopes: dict[str, list[str]]) -> str:
+    lines = [f"{text} {scope}".strip() for scope, texts in scopes.items() for text in texts]
+    more = ["others are listed under Design in the report"] if len(lines) > _MOST_SCOPES else []
+    return "; ".join([*lines[:_MOST_SCOPES], *more])
+
+
+def describe_study(results: Results) -> list[tuple[str, str]]:
+    """Pairs of a heading and a few words."""
+    facts = []
+    if cohorts := results.cohorts:
+        facts.append(("Meta-analysis", f"{counted(len(cohorts), 'cohort')}: {joined(cohorts, _MOST_GROUPS)}"))
+    if subsets := results.subsets:
+        facts.append(("Separately", f"in each {results.parameters['by']}: {joined(subsets, _MOST_GROUPS)}"))
+    facts.append(("Samples", _scoped(by_scope(results, lambda one: [describe_samples(results, one)]))))
+    facts += [("Variable", line) for line in _variables(results)]
+    adjusted = by_scope(results, lambda one: [joined(adjustments(results, one), _MOST_GROUPS) or "nothing"])
+    facts.append(("Adjusted for", _scoped(adjusted)))
+    if strata := _scoped(by_scope(results, lambda one: filter(None, [one.design.strata]))):
+        facts.append(("Compared within", strata))
+    return facts
+
+
+def _variables(results: Results) -> list[str]:
+    first_rank = results.analyses[0].rank
+    analyses = [analysis for analysis in main_analyses(results) if analysis.rank == first_rank]
+    if len(analyses) > _MOST_VARIABLES:
+        return [joined(results.variables, _MOST_VARIABLES)]
+    return [
+        f"{analysis.variable}{f' in {analysis.subset}' if analysis.subset else ''}: {_groups(analysis)}"
+        for analysis in analyses
+    ]
+
+
+def cautions(results: Results) -> list[str]:
+    """Where the design is too small to bear much weight, and what could not be tested."""
+    scopes = by_scope(results, lambda analysis: analysis.design.cautions)
+    lines = [f"{scope[:1].upper()}{scope[1:]}: {text}" if scope else text for scope in scopes for text in scopes[scope]]
+    return [*lines, *(f"{name} was not tested. {why}" for name, why in results.untestable.items())]

@@ -1,0 +1,106 @@
+// The table of results.
+
+const PAGE_ROWS = 12;
+/** Of a longer list, only the significant rows are printed. */
+const MOST_PRINTED = 300;
+
+function verdictMark(row) {
+  const direction = row.test.overall ? "any" : row.direction || "any";
+  return row.significant && element("span", { className: `mark ${direction}`, title: "significant" });
+}
+
+function effectCell(study, row) {
+  const mixed = row.significant && row.direction === "mixed" ? "mixed; " : "";
+  const interval = intervalWords(row.ci_low, row.ci_high, row.test.is_ratio);
+  return [verdictMark(row), mixed + outcomeWords(study, row), small(interval)];
+}
+
+function evidenceCell(study, row) {
+  if (!row.tested) return [];
+  const value = rounded(study.corrected ? row.qvalue : row.pvalue);
+  return [value, small(row.significant ? "significant" : "not significant")];
+}
+
+function prevalenceCell(row) {
+  const agreement = agreementWords(row);
+  return [percent(row.prevalence), small(agreement && `${agreement} agree`)];
+}
+
+function tableRow(study, row, chosen) {
+  const cell = (className, content) => element("td", { className }, content);
+  const name = element("button", { type: "button", className: "link" }, breakable(row.taxon.name));
+  const line = element(
+    "tr",
+    { onclick: () => choose(row) },
+    cell("taxon", name),
+    study.tests.length > 1 && cell("test", breakable(row.test.title)),
+    cell("effect", effectCell(study, row)),
+    cell("evidence", evidenceCell(study, row)),
+    cell("prevalence", prevalenceCell(row)),
+  );
+  line.classList.toggle("significant", row.significant);
+  line.classList.toggle("chosen", row === chosen);
+  return line;
+}
+
+/** Says whether the filters hide what was searched for, or it never reached the analysis. */
+function whyEmpty(study, state) {
+  const hidden = searchRows(study, state.search).length;
+  if (hidden) return `No row fits all the filters. Without the menus there are ${counted(hidden, "row")}.`;
+  const patterns = patternsOf(state.search);
+  const fits = (name) => patterns.every((pattern) => pattern.test(searchable(name)));
+  for (const list of document.querySelectorAll(".left-out")) {
+    const name = [...list.querySelectorAll("li")].map((item) => item.textContent).find(fits);
+    if (name) return `${name} has no row. ${list.querySelector("summary").textContent}.`;
+  }
+  const ranks = [...new Set(study.tests.map((test) => test.rank))].filter(Boolean);
+  const summed = ranks.length ? ` Taxa were tested by ${ranks.join(" and ")}.` : "";
+  return `No taxon or comparison of this study has that name.${summed}`;
+}
+
+function rowsToPrint(rows, onScreen) {
+  if (rows.length <= MOST_PRINTED) return rows;
+  return rows.filter((row) => row.significant || onScreen.includes(row));
+}
+
+function showCount(state, rows, nShown, isPrint) {
+  const nSignificant = rows.filter((row) => row.significant).length.toLocaleString("en");
+  const omitted = isPrint && nShown < rows.length;
+  byId("count").textContent = [
+    `${counted(rows.length, "row")}, ${nSignificant} significant.`,
+    `Filter: ${filterWords(state) || "none"}.`,
+    omitted ? `Printed are ${counted(nShown, "row")}, with all the significant ones.` : "",
+  ].join(" ");
+}
+
+function showPages(page, nPages) {
+  byId("pages").hidden = nPages < 2;
+  byId("page").textContent = `Page ${page + 1} of ${nPages.toLocaleString("en")}`;
+  for (const [id, target] of [["previous", page - 1], ["next", page + 1]]) {
+    byId(id).disabled = target < 0 || target >= nPages;
+    byId(id).onclick = () => changeState({ page: String(target) });
+  }
+}
+
+function showSort(sort) {
+  for (const heading of document.querySelectorAll("th[data-sort]")) {
+    const key = heading.dataset.sort;
+    heading.setAttribute("aria-sort", { [key]: "ascending", [`-${key}`]: "descending" }[sort] ?? "none");
+    heading.onclick = () => changeState({ sort: sort === key ? `-${key}` : key, page: "0" });
+  }
+}
+
+function showTable(study, state, rows, chosen, isPrint) {
+  const nPages = Math.ceil(rows.length / PAGE_ROWS);
+  const page = Math.max(0, Math.min(parseInt(state.page) || 0, nPages - 1));
+  const onScreen = rows.slice(page * PAGE_ROWS, (page + 1) * PAGE_ROWS);
+  const shown = isPrint ? rowsToPrint(rows, onScreen) : onScreen;
+  const body = byId("rows").tBodies[0];
+  const hadFocus = body.contains(document.activeElement);
+  body.replaceChildren(...shown.map((row) => tableRow(study, row, chosen)));
+  if (hadFocus) body.querySelector(".chosen button")?.focus({ preventScroll: true });
+  byId("empty").textContent = rows.length ? "" : whyEmpty(study, state);
+  showCount(state, rows, shown.length, isPrint);
+  showPages(page, nPages);
+  showSort(state.sort);
+}

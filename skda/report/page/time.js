@@ -1,0 +1,97 @@
+// One taxon over time, and the time to an event.
+
+const FEWEST_IN_CURVE = 10;
+
+/** A line for each subject, with gaps between them. */
+function courses(samples, subjects, pointOf) {
+  const lines = groupedBy(samples, ({ k }) => subjects[k]);
+  return lines.flatMap((visits) => [...visits.map(pointOf).sort((a, b) => a.x - b.x), { x: null, y: null }]);
+}
+
+function trajectories(study, row, allSamples, width) {
+  const { time } = study.samples;
+  const { subjects, columns } = study.samples.designs[row.test.design];
+  if (!time) return null;
+  const samples = allSamples.filter(({ k }) => isKnown(time.numbers[k]));
+  const by = columns.find((column) => column.name !== time.name);
+  const groups = by ? groupsBy(by, samples) : [{ label: "mean", samples }];
+  const along = numberScale(time, width);
+  const scale = abundanceScale(study, samples);
+  const xOf = ({ k }) => along.place(time.numbers[k]);
+  const pointOf = (sample) => ({ x: xOf(sample), y: scale.place(sample.value) });
+  const opacity = Math.max(0.12, Math.min(0.5, 8 / samples.length ** 0.6));
+  const lines = groups.map((group, k) => {
+    const style = { opacity, marker: { color: colourOf(k), size: 4 }, line: { color: colourOf(k), width: 0.8 } };
+    const mode = samples.length > MOST_POINTS / 5 && subjects ? "lines" : "lines+markers";
+    if (subjects) return scatter(courses(group.samples, subjects, pointOf), { ...style, mode });
+    return scatter(thinned(group.samples.map(pointOf)), { ...style, opacity: 0.6 });
+  });
+  const means = groups.map((group, k) =>
+    scatter(meansAlong(study, scale, xOf, group.samples), {
+      name: literal(shortened(group.label, 40)),
+      mode: "lines+markers",
+      line: { color: colourOf(k), width: 2.5 },
+    }),
+  );
+  return {
+    title: `${row.taxon.name} over time`,
+    subtitle: row.test.title,
+    caption: `Thick lines are means. ${subjects ? "A thin line joins one subject's samples." : "A point is a sample."}`,
+    height: 350,
+    traces: [...lines, ...means],
+    layout: { xaxis: along.axis, yaxis: scale.axis },
+  };
+}
+
+/** Kaplan and Meier's estimate, at each distinct time. */
+function survivalCurve(samples, times, events) {
+  const curve = [{ x: 0, y: 1, censored: false }];
+  let atRisk = samples.length;
+  for (const tied of groupedBy(samples, ({ k }) => times[k])) {
+    const nEvents = tied.filter(({ k }) => events[k]).length;
+    const y = curve.at(-1).y * (1 - nEvents / atRisk);
+    curve.push({ x: times[tied[0].k], y, censored: nEvents < tied.length, hover: `${percent(y)}; ${atRisk} at risk` });
+    atRisk -= tied.length;
+  }
+  return curve;
+}
+
+/** Samples without the taxon against halves of the others or, if few lack it, thirds of all. */
+function abundanceGroups(samples) {
+  const absent = samples.filter((sample) => sample.value === 0);
+  const present = samples.filter((sample) => sample.value > 0);
+  const named = (parts, labels) =>
+    parts.map((members, k) => ({ label: parts.length === 1 ? "found" : labels[k], samples: members }));
+  if (absent.length < Math.min(FEWEST_IN_CURVE, present.length)) {
+    const thirds = cut(samples, (sample) => sample.value, 3);
+    return named(thirds, thirds.length === 3 ? ["lowest third", "middle third", "highest third"] : ["lower", "higher"]);
+  }
+  const halves = cut(present, (sample) => sample.value, present.length < 2 * FEWEST_IN_CURVE ? 1 : 2);
+  return [{ label: "not found", samples: absent }, ...named(halves, ["found, lower half", "found, upper half"])];
+}
+
+function kaplanMeier(study, row, samples, width) {
+  const [time, event] = columnsOf(study, row.test);
+  const colours = [COLOURS[0], COLOURS[4], COLOURS[1]];
+  const traces = abundanceGroups(samples).flatMap((group, place) => {
+    const curve = survivalCurve(group.samples, time.numbers, event.numbers);
+    const nEvents = group.samples.filter(({ k }) => event.numbers[k]).length;
+    const name = `${group.label}: ${counted(nEvents, "event")} in ${group.samples.length}`;
+    const marker = { symbol: "line-ns-open", color: colours[place], size: 7 };
+    return [
+      scatter(curve, { name, mode: "lines", hoverinfo: "text", line: { color: colours[place], shape: "hv" } }),
+      scatter(thinned(curve.filter((point) => point.censored)), { marker }),
+    ];
+  });
+  return {
+    title: `${row.taxon.name}: Kaplan–Meier curves`,
+    subtitle: row.test.title,
+    caption: "Samples are grouped by their abundance, not adjusted for covariates. A tick is a censored time.",
+    height: 380,
+    traces,
+    layout: {
+      xaxis: axis(time.name, width, { rangemode: "tozero" }),
+      yaxis: axis("Share without the event", 330, { range: [0, 1.03], tickformat: ".0%" }),
+    },
+  };
+}

@@ -1,0 +1,79 @@
+// Numbers and results in words.
+
+const isKnown = Number.isFinite;
+const BOUND_WORDS = { "lower bound": ["at least ", "at most "], "upper bound": ["at most ", "at least "] };
+const DIRECTION_WORDS = { up: "higher", down: "lower", mixed: "mixed" };
+
+const numberFormats = new Map();
+
+function rounded(value, digits = 2) {
+  if (!numberFormats.has(digits)) {
+    numberFormats.set(digits, new Intl.NumberFormat("en", { maximumSignificantDigits: digits }));
+  }
+  const isExtreme = isKnown(value) && value !== 0 && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e9);
+  return isExtreme ? value.toExponential(digits - 1) : numberFormats.get(digits).format(value);
+}
+
+function counted(number, one, many = `${one}s`) {
+  return `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
+}
+
+function percent(share) {
+  if (!isKnown(share)) return "";
+  return share > 0 && share < 0.1 ? `${rounded(100 * share)}%` : `${Math.round(100 * share)}%`;
+}
+
+/** How many times larger one side is, with two digits of its distance from 1. */
+function times(logRatio) {
+  const ratio = Math.exp(Math.abs(logRatio));
+  return rounded(ratio, ratio >= 2 ? 2 : Math.min(12, 2 - Math.floor(Math.log10(ratio - 1))));
+}
+
+function sideOf(effect) {
+  return effect < 0 ? "lower" : "higher";
+}
+
+function ratioWords(logRatio) {
+  return logRatio === 0 ? "no change" : `${times(logRatio)} times ${sideOf(logRatio)}`;
+}
+
+/** As in "5.5 times lower". An effect that is no log ratio stays a number. */
+function effectWords(row, test = row.test) {
+  if (!isKnown(row.effect)) return "";
+  const bound = BOUND_WORDS[row.effect_status] ?? ["", ""];
+  if (!test.is_ratio) return bound[0] + rounded(row.effect, 3);
+  return test.prefix + bound[row.effect < 0 ? 1 : 0] + ratioWords(row.effect);
+}
+
+function intervalWords(low, high, isRatio) {
+  if (!isKnown(low) || !isKnown(high)) return "";
+  if (!isRatio) return `${rounded(low, 3)} to ${rounded(high, 3)}`;
+  if (low > 0) return `${times(low)} to ${ratioWords(high)}`;
+  if (high < 0) return `${times(high)} to ${ratioWords(low)}`;
+  return `${ratioWords(low)} to ${ratioWords(high)}`;
+}
+
+function statusWords(study, status) {
+  return study.statuses[status] ?? status;
+}
+
+/** What stands in the column of effects, which is never empty. */
+function outcomeWords(study, row) {
+  if (!row.tested) return `not tested: ${statusWords(study, row.status)}`;
+  if (row.test.overall) return row.significant ? "the groups differ" : "no clear difference";
+  return effectWords(row) || "the data do not give its size";
+}
+
+/** The q-value, or the p-value of a run without correction. */
+function evidenceWords(study, row) {
+  return study.corrected ? `q = ${rounded(row.qvalue)}` : `p = ${rounded(row.pvalue)}`;
+}
+
+function agreementWords(row) {
+  if (!isKnown(row.n_agreeing) || !row.tested) return "";
+  return `${row.n_agreeing} of ${counted(row.n_cohorts, "cohort")}`;
+}
+
+function capitalised(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
