@@ -1,48 +1,42 @@
-"""What ``skda test`` prints."""
+"""What ``skda test`` prints: the answer, the study in a few lines, and the leading taxa."""
 
 from collections.abc import Sequence
 
 from skda._inputs.model.description import as_text
-from skda.pl._families import Family
-from skda.report._outcome import Outcome, Part, Run
+from skda._results.names import shorten
+from skda._results.results import Results
+from skda.report._effects import context
+from skda.report._families import Family, read_families
+from skda.report._findings import count_directions, count_hits, headline, leading_hits, strongest
+from skda.report._study import cautions, describe_study
 
-_MOST_TESTS, _MOST_TABLES, _TOP = 30, 4, 8
-
-
-def describe_run(run: Run) -> str:
-    """The design and each test's count. Where there can be no discovery, also the largest effects."""
-    parts, outcomes = run.parts, run.outcomes
-    facts = parts[0].summary.facts() if len(parts) == 1 else _shared_facts(parts)
-    if len(outcomes) > 1:
-        facts += _counts(outcomes)
-    hopeless = [family for part in parts for family in part.results.contrasts if not family.can_discover]
-    return "\n".join([as_text(facts), *map(_largest_effects, hopeless[:_MOST_TABLES])])
+_MOST_FAMILIES, _MOST_CAUTIONS = 20, 6
+#: The comparisons share this many lines of taxa, but each gets a few.
+_TAXON_LINES, _FEWEST_TAXA = 10, 3
 
 
-def _shared_facts(parts: Sequence[Part]) -> list[tuple[str, str]]:
-    """What holds for every variable and rank, and all cautions. The report has the rest."""
-    first, *others = (part.summary.facts() for part in parts)
-    shared = [fact for fact in first if all(fact in facts for facts in others)]
-    cautions = [("Caution", caution) for part in parts for caution in part.summary.design.cautions]
-    return list(dict.fromkeys([*shared, *cautions]))
+def describe_run(results: Results) -> str:
+    families = read_families(results)
+    shown = strongest(families, _MOST_FAMILIES)
+    n_taxa = max(_FEWEST_TAXA, _TAXON_LINES // len(shown))
+    facts = [*describe_study(results), *(("Caution", text) for text in cautions(results)[:_MOST_CAUTIONS])]
+    paragraphs = [headline(results, families), as_text(facts)]
+    paragraphs += [_describe_family(results, family, n_taxa) for family in shown]
+    if len(families) > len(shown):
+        paragraphs.append(f"The report has all {len(families):,} comparisons.")
+    return "\n\n".join(paragraphs) + "\n"
 
 
-def _name(family: Family) -> str:
-    return f"{family.title}, by {family.rank}" if family.rank else family.title
+def _describe_family(results: Results, family: Family, n_taxa: int) -> str:
+    directions = count_directions(family)
+    lines = [family.title, f"  {count_hits(family)}" + (f": {directions}" if directions else "")]
+    hits = [] if family.overall else leading_hits(results, family, n_taxa)
+    if hits:
+        lines.append(f"  {'Leading taxa' if family.can_discover else 'Largest effects'}, {context(family)}:")
+    rows = [(shorten(hit.name), hit.effect, hit.evidence) for hit in hits]
+    return "\n".join([*lines, *(f"    {line}" for line in in_columns(rows))])
 
 
-def _counts(outcomes: Sequence[Outcome]) -> list[tuple[str, str]]:
-    rest = len(outcomes) - _MOST_TESTS
-    shown = (
-        outcomes if rest <= 0 else sorted(outcomes, key=lambda outcome: -outcome.n_significant)[:_MOST_TESTS]
-    )
-    lines = [
-        f"{_name(o.family)}: {o.obstacle or f'{o.n_significant} of {o.n_tested} significant'}" for o in shown
-    ]
-    return [("Hits", line) for line in lines + [f"{rest} more tests are in the report"] * (rest > 0)]
-
-
-def _largest_effects(family: Family) -> str:
-    top = family.table.loc[family.ranked[:_TOP]].filter(["effect", "ci_low", "ci_high", "direction"])
-    text = top.to_string(float_format="{:.3g}".format, na_rep="-")
-    return f"\nThe largest effects in {_name(family)}\n{text}\n"
+def in_columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -98,12 +98,14 @@ def headline(results: Results, families: Sequence[Family]) -> str:
 
 
 def _one_family(family: Family, level: str) -> str:
-    rank = f", by {family.analysis.rank}," if family.analysis.rank else ""
+    rank = f" by {family.analysis.rank}" if family.analysis.rank else ""
     sentence = (
         f"{_taxa_are(family.n_significant)} significantly associated with {family.analysis.variable}, "
-        f"of {family.n_tested:,} tested{rank} {level}."
+        f"of {family.n_tested:,} tested{rank}, {level}."
     )
-    if not family.n_significant or not (directions := count_directions(family)):
+    counts = Counter(family.text("direction")[family.significant])
+    sides = [f"{counted(counts[key], 'is', 'are')} {_DIRECTIONS[key]}" for key in ("up", "down") if counts[key]]
+    if not sides or not is_ratio(family) or is_survival(family):
         return sentence
-    comparison = context(family) if is_ratio(family) else family.comparison
-    return f"{sentence} {comparison[:1].upper()}{comparison[1:]}: {directions}."
+    mixed = f"; {counted(counts['mixed'], 'is', 'are')} mixed" if counts["mixed"] else ""
+    return f"{sentence} Of these, {joined(sides)} {context(family)}{mixed}."

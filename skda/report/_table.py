@@ -2,8 +2,8 @@
 
 import csv
 import re
-from io import StringIO
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -136,10 +136,12 @@ def _cells(column: pd.Series) -> np.ndarray:
 
 def _as_tsv(table: pd.DataFrame) -> str:
     """Most cells of a large table are empty, which the csv module passes faster than pandas does."""
-    text, step = StringIO(), 1 + _BLOCK_CELLS // table.shape[1]
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    lines: list[str] = []
+    step = 1 + _BLOCK_CELLS // table.shape[1]
+    # Before Python 3.13, a cell with a carriage return is quoted only if lines end with one.
+    writer = csv.writer(SimpleNamespace(write=lines.append), delimiter="\t", lineterminator="\r\n")
     writer.writerow(map(_defuse, table))
     for start in range(0, len(table), step):
         block = table.iloc[start : start + step]
         writer.writerows(zip(*(_cells(column) for _, column in block.items()), strict=True))
-    return text.getvalue()
+    return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
