@@ -1,7 +1,7 @@
 """The summary of a table of results."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,28 @@ from skda._inputs.model.description import DesignSummary, as_text
 from skda._methods.columns import level_column
 from skda._methods.findings import OK
 from skda._results.analysis import Analysis
+from skda._results.names import short_names
+from skda._results.words import UNCORRECTED, describe_level, describe_status
 
 
 def count_statuses(status: np.ndarray | pd.Series) -> str:
+    """The untested taxa by their status, as the tables spell it."""
     return ", ".join(f"{count} {name}" for name, count in Counter(status).most_common() if name != OK)
+
+
+def _describe_untested(status: pd.Series) -> str:
+    counts = Counter(status[status != OK]).most_common()
+    return "; ".join(f"{describe_status(name)} ({count:,})" for name, count in counts)
+
+
+def _describe_taxa(n_tested: int, n_taxa: int, untested: str) -> str:
+    tested = f"{n_tested:,} of {n_taxa:,} tested"
+    return f"{tested}. Not tested: {untested}" if untested else tested
+
+
+def describe_taxa(table: pd.DataFrame) -> str:
+    """How many of a table's taxa were tested, and why the others were not."""
+    return _describe_taxa(int(table["pvalue"].count()), len(table), _describe_untested(table["status"]))
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,13 +49,15 @@ class TableSummary:
     n_taxa, n_tested, n_significant : int
         The taxa given, those with a p-value, which are the corrected family, and the discoveries.
     untested : str
-        The other taxa, counted by status.
+        The other taxa, counted by the reason.
     correction : str
-        The correction and its level.
+        The correction and its level, in words.
     top : DataFrame
         The taxa with the smallest p-values or, if the design cannot give a discovery, the largest effects.
     can_discover : bool
-        False where the design has too few labellings for any taxon to be significant.
+        False where the design is too small for any taxon to be significant.
+    names : dict
+        For each of the top taxa's IDs, the name that is printed, as in the plots.
     """
 
     method: str
@@ -50,46 +70,30 @@ class TableSummary:
     correction: str
     top: pd.DataFrame
     can_discover: bool = True
+    names: dict[object, str] = field(default_factory=dict)
 
     def facts(self) -> list[tuple[str, str]]:
         """Return all but the top hits, as pairs of a heading and a sentence."""
-        return [
-            ("Method", self.method),
-            *self.design.facts(),
-            (
-                "Taxa",
-                f"{self.n_tested} of {self.n_taxa} tested" + (f"; {self.untested}" if self.untested else ""),
-            ),
-            ("Result", self.describe_result()),
-        ]
+        facts = [("Result", self.describe_result()), *self.design.facts()]
+        if not self.design.method:
+            facts.append(("Test", self.method))
+        return [*facts, ("Taxa", _describe_taxa(self.n_tested, self.n_taxa, self.untested))]
 
     def describe_result(self) -> str:
         """Count the discoveries, or say why there can be none."""
         if self.can_discover:
-            return f"{self.n_significant} significant ({self.correction}) in a family of {self.n_tested}"
+            return f"{self.n_significant} significant in a family of {self.n_tested}, {self.correction}"
         return (
-            f"This design cannot give a discovery ({self.correction}): it has so few labellings that no "
-            f"q-value can fall much under {self.design.smallest_pvalue:.2g}. Taxa are ranked by effect."
+            f"This design cannot give a discovery {self.correction}: it is so small that no p-value can "
+            f"fall much under {self.design.smallest_pvalue:.2g}. Taxa are ranked by effect."
         )
 
     def __repr__(self) -> str:
-        wanted = [
-            "pvalue",
-            "qvalue",
-            "effect",
-            "ci_low",
-            "ci_high",
-            "direction",
-            "presence_effect",
-            "prevalence",
-            *(
-                level_column(name, level)
-                for name in ("prevalence", "mean", "n_present")
-                for level in self.design.per_level
-            ),
-            "driver",
-        ]
-        top = self.top.filter(wanted).dropna(axis=1, how="all")
+        wanted = ["pvalue", "qvalue", "effect", "ci_low", "ci_high", "direction", "prevalence"]
+        wanted += [level_column("prevalence", level) for level in self.design.per_level]
+        top = self.top.filter(wanted).dropna(axis=1, how="all").rename(index=self.names)
+        if self.correction.endswith(UNCORRECTED):
+            top = top.drop(columns="qvalue", errors="ignore")
         return f"{as_text(self.facts())}\n\n{top.to_string(float_format='{:.3g}'.format, index_names=False)}"
 
 
@@ -99,6 +103,7 @@ def summarise(
     table = analysis.table(level)
     can_discover = bool(analysis.design.smallest_pvalue <= alpha or table["significant"].any())
     ranking = table["pvalue"] if can_discover or table["effect"].isna().all() else -table["effect"].abs()
+    leading = table.loc[ranking.dropna().nsmallest(top).index]
     return TableSummary(
         method=method,
         unit=analysis.design.unit,
@@ -106,8 +111,9 @@ def summarise(
         n_taxa=len(table),
         n_tested=int(table["pvalue"].count()),
         n_significant=int(table["significant"].sum()),
-        untested=count_statuses(table["status"]),
-        correction=f"{correction or 'uncorrected'} at {alpha:g}",
-        top=table.loc[ranking.dropna().nsmallest(top).index],
+        untested=_describe_untested(table["status"]),
+        correction=describe_level(correction, alpha),
+        top=leading,
         can_discover=can_discover,
+        names=dict(zip(leading.index, short_names(analysis.taxa.loc[leading.index]), strict=True)),
     )

@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 
 from skda import report, tl
 from skda._inputs.model.description import as_text
-from skda._inputs.model.terms import require_column
 from skda._multi.tester import MultiTaxonTester
 from skda.cli._compiling import compile_notice
 from skda.cli._h5ad import write_h5ad
@@ -20,31 +19,26 @@ from skda.cli._signals import exit_on_interrupt
 from skda.cli._study import Options, input_files, ranks_of, read_study
 from skda.cli._summary import describe_run
 from skda.cli._tester import check_options, make_tester
-from skda.report._outcome import read_run
-from skda.report._page import render
 
 
 def run(options: Options, typed: Sequence[str], finish_compiling: Callable[[], None]) -> None:
     """`typed` are the words of the command, for the report."""
-    output, time = Path(options["output"]).expanduser(), options["time"]
+    output = Path(options["output"]).expanduser()
     destination = (output, input_files(options), options["overwrite"])
     # The cores go to chunks of taxa, so linear algebra must not start threads of its own.
     with plain_messages() as warned, exit_on_interrupt(), compile_notice(), threadpool_limits(1):
         check_options(options)
         check_output(*destination)
         adata = read_study(options)
-        if time is not None:
-            time = require_column(time, adata.obs.columns, "time")
         tester = make_tester(adata, options)
         finish_compiling()
         tester.fit(adata)
         command = shlex.join(["skda", "test", *typed])
-        found = read_run(adata, tester)
-        page = render(adata, found, time, warned, command, options["seed"])
+        page = report.to_html(adata, tester, warnings=warned, command=command, seed=options["seed"])
         with staged_output(*destination) as stage:
             (stage / REPORT).write_text(page, encoding="utf-8", errors="replace")
             _write_results(adata, tester, options, stage)
-        said = describe_run(found)
+        said = describe_run(tester.results_)
     written = [("Wrote", str(output / name)) for name in FILES if (output / name).exists()]
     typer.echo(f"{said}\n{as_text(written)}")
 

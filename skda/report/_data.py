@@ -32,7 +32,9 @@ def first_taxa(families: Sequence[Family]) -> dict[str, int]:
     return dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
 
 
-def page_data(adata: AnnData, results: Results, families: Sequence[Family], time: str | None) -> dict[str, Any]:
+def page_data(
+    adata: AnnData, results: Results, families: Sequence[Family], time: str | None
+) -> dict[str, Any]:
     starts = first_taxa(families)
     rows = _rows(families, starts)
     n_left_out = max(0, len(rows) - MOST_ROWS)
@@ -108,7 +110,9 @@ def _rows(families: Sequence[Family], starts: Mapping[str, int]) -> pd.DataFrame
     blocks = []
     for test, family in enumerate(families):
         size = len(family.names)
-        block = {name: family.numbers(name) for name in _NUMBERS} | {name: family.text(name) for name in _TEXTS}
+        block = {name: family.numbers(name) for name in _NUMBERS} | {
+            name: family.text(name) for name in _TEXTS
+        }
         if family.key is not None:
             block["qvalue_all"] = family.analysis.qvalues_all[family.key]
         # Effects, where they rank the taxa, sort after every p-value.

@@ -18,7 +18,7 @@ def is_ratio(family: Family) -> bool:
 
 
 def is_survival(family: Family) -> bool:
-    return family.analysis.variable.startswith("Surv(")
+    return family.analysis.design.kind == "survival"
 
 
 def prefix(family: Family) -> str:
@@ -34,7 +34,7 @@ def context(family: Family) -> str:
         return f"({design.unit}; {comparison})"
     if is_survival(family):
         return "per standard deviation of log abundance"
-    if len(design.columns) > 1:
+    if design.kind == "interaction":
         return f"in this ratio of fold changes: {comparison}"
     if comparison.startswith("trend over"):
         return f"per step of the {comparison}"

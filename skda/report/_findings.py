@@ -104,7 +104,9 @@ def _one_family(family: Family, level: str) -> str:
         f"of {family.n_tested:,} tested{rank}, {level}."
     )
     counts = Counter(family.text("direction")[family.significant])
-    sides = [f"{counted(counts[key], 'is', 'are')} {_DIRECTIONS[key]}" for key in ("up", "down") if counts[key]]
+    sides = [
+        f"{counted(counts[key], 'is', 'are')} {_DIRECTIONS[key]}" for key in ("up", "down") if counts[key]
+    ]
     if not sides or not is_ratio(family) or is_survival(family):
         return sentence
     mixed = f"; {counted(counts['mixed'], 'is', 'are')} mixed" if counts["mixed"] else ""

@@ -113,7 +113,9 @@ def _filter(results: Results, analysis: Analysis) -> str:
     if not (least := results.parameters.get("min_prevalence")):
         return f"Of {taxa}, {n_tested:,} could be tested."
     samples = "a cohort's samples" if results.cohorts else "the samples"
-    return f"Of {taxa}, {n_tested:,} {verb} found in at least {100 * least:g}% of {samples} and could be tested."
+    return (
+        f"Of {taxa}, {n_tested:,} {verb} found in at least {100 * least:g}% of {samples} and could be tested."
+    )
 
 
 def _correction(results: Results, n_families: int) -> str:

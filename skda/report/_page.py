@@ -113,7 +113,10 @@ def to_html(
 
 def _template() -> Any:
     environment = Environment(
-        loader=PackageLoader("skda.report", "page"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+        loader=PackageLoader("skda.report", "page"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("report.html")

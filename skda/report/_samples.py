@@ -36,7 +36,9 @@ def pack_samples(
         for k in range(0, len(ranked), step)
     ]
     codes, lowest, highest = map(np.concatenate, zip(*blocks, strict=True))
-    ranges = pd.DataFrame({"place": range(len(held)), "log_lowest": lowest, "log_highest": highest}, held.index)
+    ranges = pd.DataFrame(
+        {"place": range(len(held)), "log_lowest": lowest, "log_highest": highest}, held.index
+    )
     normalization = analyses[0].design.normalization
     times = None if time is None else _times(adata.obs[time].iloc[order])
     samples = {
@@ -73,7 +75,7 @@ def _design(results: Results, analysis: Analysis, ids: pd.Index) -> dict[str, An
     subjects = [name for name in named_columns(results, "subject") if name in samples]
     # Of an interaction's columns, the one with fewest values gives the colour.
     names = list(analysis.design.columns)
-    if not analysis.variable.startswith("Surv("):
+    if analysis.design.kind == "interaction":
         names.sort(key=lambda name: samples[name].nunique())
     design = {
         "analysed": packed(ids.isin(analysis.samples.index), "uint8"),

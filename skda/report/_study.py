@@ -39,18 +39,16 @@ def adjustments(results: Results, analysis: Analysis) -> list[str]:
     covariates = [name for name in others if name not in variables]
     tested = [name for name in others if name in variables]
     if tested and len(tested) == len(variables) - 1:
-        return [*covariates, "the other tested variable" if len(tested) == 1 else "the other tested variables"]
+        return [
+            *covariates,
+            "the other tested variable" if len(tested) == 1 else "the other tested variables",
+        ]
     return others
 
 
 def _groups(analysis: Analysis) -> str:
     design = analysis.design
-    groups = []
-    for level, (n_samples, n_units) in design.per_level.items():
-        size = counted(n_samples, "sample")
-        if design.n_subjects < design.n_samples:
-            size += f", {counted_units(n_units, design.subject)}"
-        groups.append(f"{level} ({size})")
+    groups = [f"{level} ({design.describe_size(*size)})" for level, size in design.per_level.items()]
     return joined(groups, _MOST_GROUPS) or design.coding[design.variable]
 
 
@@ -90,5 +88,9 @@ def _variables(results: Results) -> list[str]:
 def cautions(results: Results) -> list[str]:
     """Where the design is too small to bear much weight, and what could not be tested."""
     scopes = by_scope(results, lambda analysis: analysis.design.cautions)
-    lines = [f"{scope[:1].upper()}{scope[1:]}: {text}" if scope else text for scope in scopes for text in scopes[scope]]
+    lines = [
+        f"{scope[:1].upper()}{scope[1:]}: {text}" if scope else text
+        for scope in scopes
+        for text in scopes[scope]
+    ]
     return [*lines, *(f"{name} was not tested. {why}" for name, why in results.untestable.items())]

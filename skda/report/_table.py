@@ -8,11 +8,14 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from sklearn.utils.validation import check_is_fitted
 
 from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._inputs.table.lineage import rank_table
 from skda._methods.columns import level_column
 from skda._multi.tester import MultiTaxonTester
+from skda._results.analysis import Analysis
+from skda.report._families import main_analyses
 
 _PER_LEVEL = (
     "pvalue", "qvalue", "significant", *INTERVAL_COLUMNS, "status", "presence_effect", "presence_pvalue",
@@ -23,14 +26,15 @@ _BLOCK_CELLS = 1_000_000
 
 
 def check_same_taxa(adata: AnnData, tester: MultiTaxonTester) -> None:
-    if not tester.ranks_ and not tester.taxonomy().index.equals(adata.var_names):
+    check_is_fitted(tester)
+    if not tester.ranks_ and not adata.var_names.equals(tester.results_.input_taxa):
         raise ValueError("The tester was fitted to other taxa than this AnnData has.")
 
 
 def to_tsv(adata: AnnData, tester: MultiTaxonTester) -> str:
     """Return the results as tab-separated text, with a row per input taxon.
 
-    With several variables or ranks, each has its own rows, and columns that name it.
+    With several subsets, variables or ranks, each has its own rows, and columns that name it.
     Text that a spreadsheet would run as a formula gets an apostrophe in front.
 
     Parameters
@@ -54,15 +58,18 @@ def to_tsv(adata: AnnData, tester: MultiTaxonTester) -> str:
     ['taxon', 'pvalue', 'qvalue']
     """
     check_same_taxa(adata, tester)
-    lineages, tables = _lineages(adata, tester), []
-    for variable, rank in product(tester.variables_, lineages):
-        names = {"variable": variable} if len(tester.variables_) > 1 else {}
-        names |= {"rank": rank} if len(lineages) > 1 else {}
-        columns = [
-            pd.DataFrame(names, lineages[rank].index),
-            *_by_level(tester, variable, rank or None),
-            lineages[rank],
-        ]
+    results = tester.results_
+    subsets, variables = results.subsets, results.variables
+    places = {name: place for place, name in enumerate(product(subsets or [""], variables))}
+    tables = []
+    for analysis in sorted(main_analyses(results), key=lambda one: places[one.subset, one.variable]):
+        names = {"subset": analysis.subset} if subsets else {}
+        if len(variables) > 1:
+            names["variable"] = analysis.variable
+        if len(results.ranks) > 1:
+            names["rank"] = analysis.rank
+        lineages = rank_table(analysis.taxa if analysis.rank else adata.var.loc[analysis.taxa.index])
+        columns = [pd.DataFrame(names, lineages.index), *_by_level(analysis), lineages]
         tables.append(pd.concat(columns, axis=1).rename_axis("taxon").reset_index())
     return _as_tsv(pd.concat(tables) if len(tables) > 1 else tables[0])
 
@@ -103,23 +110,14 @@ def to_associations_tsv(adata: AnnData, tester: MultiTaxonTester, *, rank: str |
     return _as_tsv(table)
 
 
-def _lineages(adata: AnnData, tester: MultiTaxonTester) -> dict[str, pd.DataFrame]:
-    return {rank: rank_table(tester.taxonomy(rank)) for rank in tester.ranks_} or {"": rank_table(adata.var)}
-
-
-def _by_level(tester: MultiTaxonTester, variable: str, rank: str | None) -> list[pd.DataFrame]:
+def _by_level(analysis: Analysis) -> list[pd.DataFrame]:
     """The variable's own test and, if it has several contrasts, the main columns of each."""
-    overall, levels = tester.test(variable=variable, rank=rank), list(tester.designs_[variable].comparisons)
+    overall, levels = analysis.table(), list(analysis.contrasts)
     if len(levels) == 1:
         return [overall]
     return [
         overall.drop(columns=[level_column("effect", level) for level in levels], errors="ignore"),
-        *(
-            tester.test(level, variable=variable, rank=rank)
-            .filter(_PER_LEVEL)
-            .add_suffix(level_column("", level))
-            for level in levels
-        ),
+        *(analysis.table(level).filter(_PER_LEVEL).add_suffix(level_column("", level)) for level in levels),
     ]
 
 

@@ -1,53 +1,252 @@
-"""The page in a real browser, where there is one."""
+"""The page in a real browser, used as a reader would use it, and checked against associations.tsv."""
 
-import json
-import os
 import re
-import shutil
-import subprocess
-from html import unescape
+from base64 import b64decode
+from io import BytesIO, StringIO
+from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
+from pypdf import PdfReader
+from selenium.webdriver import ActionChains
+from selenium.webdriver.support.ui import Select, WebDriverWait
 
 import skda
+from skda.report import to_associations_tsv, to_html
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --window-size=1250,800 --dump-dom"
-)
-PROBE = """<script>
-const hits = document.getElementById("hits"), found = {};
-found.overflow = hits.parentElement.scrollWidth - hits.parentElement.clientWidth;
-for (const [id, value] of [["variable", "group"], ["direction", "up"], ["text", "CANDIDATUS meth"]]) {
-  document.getElementById(id).value = value;
-  document.getElementById(id).dispatchEvent(new Event("input"));
-  found[id] = [...hits.querySelectorAll("tbody tr:not(.other)")].filter((row) => row.offsetHeight)
-    .map((row) => row.title);
-}
-document.body.textContent = JSON.stringify(found);
-</script>"""
+UC = "dysbiosis_UC against -"
+LAPTOP, PHONE = (1300, 900), (360, 700)
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed.")
-def test_the_widest_table_fits_a_laptop_and_its_filters_add_up(tmp_path, monkeypatch):
-    monkeypatch.setattr("skda.report._page.draw_figures", lambda *args: [])
-    study = skda.datasets.make_case_control_study(n_samples=200, n_taxa=60)
-    study.var_names = [f"{['Candidatus_Methanomassiliicoccus', 'x' * 90][k % 2]}_{k}" for k in range(60)]
-    study.obs["site"] = np.resize(["north", "north", "south", "south"], 200)
-    study.obs["age"] *= 1000
-    tester = skda.MultiTaxonTester(variable=["group", "age"], cohort="site", alpha=0.5).fit(study)
-    page = tmp_path / "report.html"
-    page.write_text(skda.report.to_html(study, tester) + PROBE, encoding="utf-8")
-    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    line = [CHROMIUM, *FLAGS.split(), *as_root, f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
-    printed = subprocess.run(line, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
-    found = json.loads(unescape(re.search("<body>(.*)</body>", printed, re.DOTALL)[1]))
+class Reader:
+    def __init__(self, browser, folder, study, tester, **settings):
+        self.browser = browser
+        self.path = folder / "report.html"
+        self.path.write_text(to_html(study, tester, **settings), encoding="utf-8")
+        table = pd.read_csv(StringIO(to_associations_tsv(study, tester)), sep="\t")
+        self.associations = table.assign(
+            **{name: table[name].str.removeprefix("'") for name in ("taxon", "comparison")}
+        )
 
-    hits = tester.test().query("significant")
-    up = set(hits.index[hits["direction"] == "up"])
-    assert found["overflow"] == 0
-    assert set(found["variable"]) == set(hits.index)
-    assert set(found["direction"]) == up
-    assert set(found["text"]) == {taxon for taxon in up if taxon.startswith("Cand")} != set()
+    def start(self):
+        self.resize(LAPTOP)
+        if not self.browser.current_url.startswith(self.path.as_uri()):
+            self.browser.get(self.path.as_uri())
+            self.wait(lambda: self.all("body.ready"))
+        self.find("#clear").click()
+        return self
+
+    def resize(self, size):
+        metrics = {"width": size[0], "height": size[1], "deviceScaleFactor": 1, "mobile": False}
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
+    def wait(self, condition):
+        return WebDriverWait(self.browser, 60, poll_frequency=0.05).until(lambda _: condition())
+
+    def find(self, selector):
+        return self.browser.find_element("css selector", selector)
+
+    def all(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map((part) => part.textContent)"
+        return self.browser.execute_script(script, selector)
+
+    def select(self, name, text):
+        Select(self.find(f"#{name}")).select_by_visible_text(text)
+
+    def search(self, text):
+        self.find("#clear").click()
+        self.find("#search").send_keys(text)
+
+    def traces(self, figure):
+        return self.browser.execute_script(f"return document.querySelector('#{figure} .plot').data")
+
+    def download(self, selector, folder):
+        settings = {"behavior": "allow", "downloadPath": str(folder)}
+        self.browser.execute_cdp_cmd("Browser.setDownloadBehavior", settings)
+        self.find(selector).click()
+        return self.wait(lambda: [path for path in folder.glob("*.???") if path.stat().st_size])[0]
+
+    def contrast(self, comparison):
+        return self.associations[self.associations["comparison"] == comparison].set_index("taxon")
+
+
+@pytest.fixture(autouse=True)
+def no_script_errors(browser):
+    yield
+    assert browser.get_log("browser") == []
+
+
+@pytest.fixture(scope="module")
+def written(browser, tmp_path_factory, awkward, awkward_tester):
+    return Reader(browser, tmp_path_factory.mktemp("report"), awkward, awkward_tester, time="day")
+
+
+@pytest.fixture
+def reader(written):
+    return written.start()
+
+
+def ratio_in(text):
+    times, side = re.search(r"([\d.,]+) times (higher|lower)", text).groups()
+    return float(times.replace(",", "")) ** (1 if side == "higher" else -1)
+
+
+def test_choosing_a_row_shows_that_taxons_effect_and_samples(reader, awkward):
+    reader.select("test", f"arm: {UC}")
+    name = reader.all("#rows td.taxon")[3]
+    reader.find("#rows tbody tr:nth-child(4)").click()
+    expected = reader.contrast(UC).loc[name]
+    assert reader.all("#taxon h3") == [name]
+    (verdict,) = reader.all("#verdict")
+    assert "in dysbiosis_UC than in -" in verdict
+    assert ratio_in(verdict) == pytest.approx(np.exp(expected["effect"]), rel=0.05)
+    assert float(re.search(r"q = ([^,]+),", verdict)[1]) == pytest.approx(expected["qvalue"], rel=0.05)
+
+    kept = awkward[awkward.obs["age"].notna()]
+    shares = kept.to_df()[name] / kept.X.sum(axis=1)
+    points = reader.traces("abundance")[::3]
+    for trace, (_, group) in zip(points, shares.groupby(kept.obs["arm"], observed=True), strict=True):
+        found = np.sort(group[group > 0])
+        assert len(trace["y"]) == len(group)
+        assert_allclose(10 ** np.array(trace["y"][-len(found) :]), found, rtol=0.03)
+    assert reader.all("#trajectories .xtitle") == ["day"]
+
+
+def test_choosing_a_point_of_the_volcano_shows_its_taxon(reader):
+    reader.select("test", f"arm: {UC}")
+    highest = reader.contrast(UC)["pvalue"].idxmin()
+    reader.find("#rows tbody tr:nth-child(5)").click()
+    points = reader.browser.find_elements("css selector", "#volcano .scatterlayer .point")
+    top = min(points, key=lambda point: point.rect["y"])
+    reader.browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", top)
+    ActionChains(reader.browser, duration=0).move_to_element(top).pause(0.2).click().perform()
+    reader.wait(lambda: reader.all("#taxon h3") == [highest])
+
+
+def test_the_page_words_an_effect_as_the_findings_do(reader):
+    first = reader.find("#findings tr:nth-child(2) td.leading div")
+    name = first.find_element("css selector", "button")
+    name.click()
+    assert reader.all("#taxon h3") == [name.text]
+    assert first.text.removeprefix(name.text) in reader.all("#verdict")[0]
+
+
+def test_search_finds_a_species_by_its_initial_and_a_comparison_by_its_name(reader):
+    for text in ("E. coli", "e.coli", "escherichia COLI"):
+        reader.search(text)
+        assert set(reader.all("#rows td.taxon")) == {"Escherichia_coli"}
+    reader.search("dysbiosis_UC")
+    assert set(reader.all("#rows td.test")) == {f"arm: {UC}"}
+    assert reader.find("#count").text.startswith(f"{len(reader.contrast(UC))} rows")
+    reader.search("UC muciniphila")
+    assert reader.all("#rows td.test") == [f"arm: {UC}"]
+
+
+def test_a_taxon_that_was_not_tested_says_why(reader):
+    reader.search("rare one")
+    assert set(reader.all("#rows td.effect")) == {"not tested: found in too few samples"}
+    reader.search("no such name")
+    assert reader.find("#empty").text.startswith("No taxon or comparison")
+
+
+def test_saved_rows_are_the_filtered_rows_of_associations(reader, tmp_path):
+    reader.select("test", f"arm: {UC}")
+    reader.select("direction", "higher")
+    reader.select("show", "significant")
+    path = reader.download("#save", tmp_path)
+    saved = pd.read_csv(path, encoding="utf-8-sig")
+    expected = reader.contrast(UC).query("significant and direction == 'up'")
+    assert path.name == "arm_dysbiosis_UC_against.csv"
+    assert "'=SUM(A1:A2)" in set(saved["taxon"])
+    assert set(saved["reference"]) == {"'-"}
+    taxa = saved["taxon"].str.removeprefix("'")
+    assert sorted(taxa) == sorted(expected.index) == sorted(reader.all("#rows td.taxon"))
+    numbers = ["pvalue", "qvalue", "qvalue_all", "effect", "ci_low", "ci_high", "prevalence"]
+    assert_allclose(saved[numbers], expected.loc[taxa, numbers], rtol=1e-5)
+
+
+def test_a_saved_figure_names_the_taxon_the_variable_and_the_reference_as_text(reader, awkward, tmp_path):
+    reader.search("script UC")
+    reader.wait(lambda: reader.all("#taxon h3") == [awkward.var_names[0]])
+    figure = ElementTree.parse(reader.download("#abundance button", tmp_path))
+    texts = list(figure.getroot().itertext())
+    assert {awkward.var_names[0], f"arm: {UC}", "<i>"} <= set(texts)
+    assert not reader.all("b, i")
+
+
+def test_a_figure_is_saved_as_png(reader, tmp_path):
+    assert reader.download("#volcano button:last-child", tmp_path).read_bytes().startswith(b"\x89PNG")
+
+
+def test_back_restores_the_filters_the_rows_and_the_taxon_together(reader):
+    def seen():
+        controls = [reader.find(f"#{name}").get_attribute("value") for name in ("search", "test", "show")]
+        return controls, reader.all("#rows tbody tr"), reader.all("#taxon h3")
+
+    steps = [seen()]
+    reader.select("test", f"arm: {UC}")
+    steps.append(seen())
+    reader.find("#rows tbody tr:nth-child(6)").click()
+    steps.append(seen())
+    reader.find("#search").send_keys("coli")
+    for step in reversed(steps):
+        assert seen() != step
+        reader.browser.back()
+        reader.wait(lambda step=step: seen() == step)
+
+    reader.search("coli")
+    reader.wait(lambda: reader.all("#taxon h3") == ["Escherichia_coli"])
+    before = seen()
+    reader.browser.get("about:blank")
+    reader.browser.back()
+    reader.wait(lambda: reader.all("body.ready") and seen() == before)
+
+
+def test_paper_has_every_filtered_row_with_headings_and_every_section(reader, awkward):
+    reader.select("show", "not significant")
+    pages = PdfReader(BytesIO(b64decode(reader.browser.print_page()))).pages
+    texts = [" ".join(page.extract_text().split()) for page in pages]
+    whole = " ".join(texts)
+    assert "Filter: not significant" in whole
+    assert awkward.obs_names[3] in whole.partition("What was left out")[2].partition("values (1)")[2]
+    assert "P-values were corrected" in whole
+    with_rows = [text for text in texts if text.count("arm: ") > 8]
+    assert len(with_rows) > 1
+    assert all("Taxon Comparison" in text for text in with_rows)
+    expected = reader.contrast(UC).query("not significant and status == 'ok'")
+    assert all(name in whole for name in expected.index if len(name) < 14)
+    assert len(reader.all("#rows tbody tr")) == 12
+
+
+@pytest.mark.parametrize("size", [LAPTOP, PHONE])
+def test_a_name_and_its_effect_are_seen_together_without_scrolling_sideways(reader, size):
+    reader.search("xxxxxx UC")
+    reader.resize(size)
+    reader.wait(
+        lambda: reader.browser.execute_script("return document.documentElement.scrollWidth") <= size[0]
+    )
+    name, effect = (reader.find(f"#rows td.{part}").rect for part in ("taxon", "effect"))
+    assert effect["x"] + effect["width"] <= size[0]
+    assert effect["y"] - (name["y"] + name["height"]) < 40
+    reader.find("#rows tbody tr").click()
+    top = reader.browser.execute_script(
+        "return document.querySelector('#taxon h3').getBoundingClientRect().top"
+    )
+    assert 0 <= top < size[1]
+
+
+def test_a_meta_analysis_shows_the_chosen_taxon_in_each_cohort(browser, tmp_path):
+    study = skda.datasets.make_case_control_study(n_samples=120, n_taxa=15)
+    study.obs["site"] = np.resize(["north", "north", "south", "south", "west", "west"], 120)
+    tester = skda.MultiTaxonTester(variable="age", cohort="site", correction=None).fit(study)
+    reader = Reader(browser, tmp_path, study, tester).start()
+    reader.find("#rows tbody tr").click()
+    rows = reader.associations[reader.associations["taxon"] == reader.all("#taxon h3")[0]]
+    effects = rows.fillna({"cohort": "all"}).set_index("cohort")["effect"]
+    assert_allclose(reader.traces("cohorts")[1]["x"], effects[["north", "south", "west", "all"]], rtol=1e-6)
+    assert len(reader.traces("abundance")[0]["x"]) == 120
+    text = reader.find("body").text
+    assert "Meta-analysis" in text
+    assert not re.search(r"q-value|q =|corrected together|false discovery", text)

@@ -6,8 +6,7 @@ from typing import Any
 import pandas as pd
 
 from skda._design.scale import NORMALIZATIONS
-from skda._messages import listed
-from skda._spelling import option
+from skda._messages import counted, counted_units, listed
 
 
 @dataclass
@@ -99,23 +98,26 @@ class DesignSummary:
             for name, groups in self.missing.items()
         )
 
+    def describe_size(self, n_samples: int, n_subjects: int) -> str:
+        """Count samples and, in a study with repeated ones, their subjects."""
+        samples = counted(n_samples, "sample")
+        if self.n_subjects == self.n_samples:
+            return samples
+        return f"{samples} from {counted_units(n_subjects, self.subject)}"
+
     def facts(self) -> list[tuple[str, str]]:
         """Return everything as pairs of a heading and a sentence."""
-        setting = option("normalization", self.normalization)
         facts: list[tuple[str, Any]] = [
             ("Variable", f"{self.variable} ({self.coding[self.variable]})"),
             *(("Covariate", f"{name} ({how})") for name, how in self.coding.items() if name != self.variable),
             ("Design", self.design),
-            ("Samples", f"{self.n_samples} from {self.n_subjects} subjects"),
-            *(("Level", f"{name}: {n} samples, {m} subjects") for name, (n, m) in self.per_level.items()),
+            ("Samples", self.describe_size(self.n_samples, self.n_subjects)),
+            *(("Group", f"{name}: {self.describe_size(*size)}") for name, size in self.per_level.items()),
             ("Values", self.abundance),
-            (
-                "Tested",
-                f"{NORMALIZATIONS[self.normalization]}; {setting}",
-            ),
-            *(("Dropped", f"{len(ids)} {why}: {listed(ids)}") for why, ids in self.dropped.items()),
+            ("Tested", NORMALIZATIONS[self.normalization]),
+            *(("Dropped", f"{why} ({len(ids):,}): {listed(ids)}") for why, ids in self.dropped.items()),
             ("Missing", self.describe_missing()),
-            ("Aliased", self.aliased and f"{listed(self.aliased)} left out"),
+            ("Redundant", self.aliased and f"{listed(self.aliased)}, which other columns determine"),
             ("Depth", self.depth),
             ("Test", self.method),
             ("Inference", self.inference),
@@ -130,4 +132,5 @@ class DesignSummary:
 
 
 def as_text(facts: list[tuple[str, str]]) -> str:
-    return "\n".join(f"{heading + ':':12}{text}" for heading, text in facts)
+    width = max([12, *(len(heading) + 2 for heading, _ in facts)])
+    return "\n".join(f"{heading + ':':{width}}{text}" for heading, text in facts)
