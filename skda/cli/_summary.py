@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from skda._inputs.model.description import as_text
 from skda._results.names import shorten
 from skda._results.results import Results
-from skda.report._effects import context
+from skda.report._effects import context, is_ratio
 from skda.report._families import Family, read_families
 from skda.report._findings import count_directions, count_hits, headline, leading_hits, strongest
 from skda.report._study import cautions, describe_study
@@ -21,20 +21,25 @@ def describe_run(results: Results) -> str:
     n_taxa = max(_FEWEST_TAXA, _TAXON_LINES // len(shown))
     facts = [*describe_study(results), *(("Caution", text) for text in cautions(results)[:_MOST_CAUTIONS])]
     paragraphs = [headline(results, families), as_text(facts)]
-    paragraphs += [_describe_family(results, family, n_taxa) for family in shown]
+    if len(families) > 1:
+        paragraphs.append("\n".join(in_columns([(family.title, _count(family)) for family in shown])))
+    paragraphs += filter(None, (_leading(results, family, n_taxa) for family in shown if not family.overall))
     if len(families) > len(shown):
         paragraphs.append(f"The report has all {len(families):,} comparisons.")
     return "\n\n".join(paragraphs) + "\n"
 
 
-def _describe_family(results: Results, family: Family, n_taxa: int) -> str:
-    directions = count_directions(family)
-    lines = [family.title, f"  {count_hits(family)}" + (f": {directions}" if directions else "")]
-    hits = [] if family.overall else leading_hits(results, family, n_taxa)
-    if hits:
-        lines.append(f"  {'Leading taxa' if family.can_discover else 'Largest effects'}, {context(family)}:")
-    rows = [(shorten(hit.name), hit.effect, hit.evidence) for hit in hits]
-    return "\n".join([*lines, *(f"    {line}" for line in in_columns(rows))])
+def _count(family: Family) -> str:
+    return ": ".join(filter(None, [count_hits(family), count_directions(family)]))
+
+
+def _leading(results: Results, family: Family, n_taxa: int) -> str:
+    rows = [(shorten(hit.name), hit.effect, hit.evidence) for hit in leading_hits(results, family, n_taxa)]
+    if not rows:
+        return ""
+    heading = f"{'Top hits' if family.can_discover else 'Largest effects'} for {family.title}"
+    reading = f"Higher or lower {context(family)}" if is_ratio(family) else f"Effect {context(family)}"
+    return "\n  ".join([f"{heading}. {reading}:", *in_columns(rows)])
 
 
 def in_columns(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -53,18 +53,18 @@ def axis_title(family: Family) -> str:
 
 
 def rounded(value: float, digits: int = 2) -> str:
-    if value != 0 and not 1e-4 <= abs(value) < 1e9:
+    if value != 0 and not 0.99e-4 <= abs(value) < 1e9:
         return f"{value:.{digits - 1}e}".replace("e-0", "e-").replace("e+0", "e+")
     return f"{float(f'{value:.{digits}g}'):,.15g}"
 
 
 def _ratio_words(log_ratio: float) -> str:
-    """With two digits of the ratio's distance from 1."""
+    """A ratio near 1 has two digits of its distance from 1."""
     with np.errstate(over="ignore"):
         ratio = float(np.exp(abs(log_ratio)))
     if ratio == 1:
         return "no change"
-    digits = 2 if ratio >= 2 else min(12, 2 - math.floor(math.log10(ratio - 1)))
+    digits = 2 if ratio >= 1.2 else min(12, 2 - math.floor(math.log10(ratio - 1)))
     return f"{rounded(ratio, digits)} times {'lower' if log_ratio < 0 else 'higher'}"
 
 

@@ -8,6 +8,7 @@ from skda._results.analysis import Analysis
 from skda._results.results import Results
 from skda._results.words import describe_procedure
 from skda.report._families import Family, main_analyses
+from skda.report._ranges import merge_alike
 from skda.report._scopes import by_scope
 from skda.report._study import adjustments, describe_samples
 
@@ -46,7 +47,7 @@ def describe_methods(results: Results, families: Sequence[Family]) -> tuple[str,
         f"Differential abundance was tested with skda {results.version}.",
         *_questions(results),
         *([f"Taxa were summed by {joined(results.ranks)}."] if results.ranks else []),
-        *(sentence for stage in stages for sentence in _scoped(by_scope(results, stage))),
+        *(sentence for stage in stages for sentence in _said_once(results, stage)),
         _correction(results, len(families)),
     ]
     text = " ".join(dict.fromkeys(sentences))
@@ -61,6 +62,11 @@ def _inference(analysis: Analysis) -> list[str]:
     design = analysis.design
     notes = [note for note in design.notes if note not in design.depth]
     return _sentences(design.inference, *notes, _ANY_DIFFERENCE if len(analysis.contrasts) > 1 else "")
+
+
+def _said_once(results: Results, say: Callable[[Analysis], Iterable[str]]) -> list[str]:
+    merged = merge_alike({analysis: list(say(analysis)) for analysis in main_analyses(results)})
+    return _scoped(by_scope(results, merged.__getitem__))
 
 
 def _as_clause(sentence: str) -> str:
@@ -123,4 +129,5 @@ def _correction(results: Results, n_families: int) -> str:
         return f"P-values were not corrected for multiple testing, and were significant at {results.alpha:g}."
     apart = f", separately for each of the {n_families:,} comparisons" if n_families > 1 else ""
     procedure = describe_procedure(results.correction)
-    return f"P-values were corrected across the tested taxa by {procedure}, at a level of {results.alpha:g}{apart}."
+    level = f"at a level of {results.alpha:g}"
+    return f"P-values were corrected across the tested taxa by {procedure}, {level}{apart}."

@@ -13,14 +13,12 @@ from skda._inputs.model.terms import require_column
 from skda._messages import joined
 from skda._multi.tester import MultiTaxonTester
 from skda._results.results import Results
-from skda._results.summary import describe_taxa
 from skda.report import _findings
 from skda.report._data import first_taxa, page_data
 from skda.report._families import main_analyses, read_families
 from skda.report._methods import describe_methods
 from skda.report._paths import command_without_folders, paths_in, without_folders
-from skda.report._scopes import by_scope
-from skda.report._study import cautions, describe_study, named_columns
+from skda.report._study import cautions, describe_designs, describe_study, named_columns
 from skda.report._table import check_same_taxa
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "numba", "anndata", "plotly")
@@ -82,7 +80,7 @@ def to_html(
     record = adata.uns.get("skda_read", {})
     paths = paths_in(command or "")
     methods, references = describe_methods(results, families)
-    designs = by_scope(results, lambda one: [*one.design.facts(), ("Taxa", describe_taxa(one.table()))])
+    shared_facts, designs = describe_designs(results)
     page = files("skda.report") / "page"
     return _template().render(
         title=joined(results.variables, _MOST_NAMED),
@@ -95,7 +93,8 @@ def to_html(
         warnings=list(dict.fromkeys([*cautions(results), *(without_folders(w, paths) for w in warnings)])),
         methods=methods,
         references=references,
-        designs=list(designs.items()),
+        shared_facts=shared_facts,
+        designs=designs,
         most_designs=_MOST_DESIGNS,
         record=record,
         notes=[without_folders(note, paths) for note in record.get("notes", ())],

@@ -3,9 +3,11 @@
 from skda._messages import counted, counted_units, joined
 from skda._results.analysis import Analysis
 from skda._results.results import Results
-from skda.report._families import main_analyses
+from skda._results.summary import describe_taxa
+from skda.report._families import main_analyses, subset_words
 from skda.report._scopes import by_scope
 
+Facts = list[tuple[str, str]]
 _MOST_VARIABLES, _MOST_GROUPS, _MOST_SCOPES = 8, 12, 4
 
 
@@ -58,7 +60,7 @@ def _scoped(scopes: dict[str, list[str]]) -> str:
     return "; ".join([*lines[:_MOST_SCOPES], *more])
 
 
-def describe_study(results: Results) -> list[tuple[str, str]]:
+def describe_study(results: Results) -> Facts:
     """Pairs of a heading and a few words."""
     facts = []
     if cohorts := results.cohorts:
@@ -94,3 +96,19 @@ def cautions(results: Results) -> list[str]:
         for text in scopes[scope]
     ]
     return [*lines, *(f"{name} was not tested. {why}" for name, why in results.untestable.items())]
+
+
+def describe_designs(results: Results) -> tuple[Facts, list[tuple[str, Facts]]]:
+    """The facts that hold for every analysis, and by name the other facts of each."""
+    facts = {}
+    for analysis in main_analyses(results):
+        name = [analysis.variable]
+        if analysis.subset:
+            name.append(f"in {subset_words(results, analysis.subset)}")
+        if analysis.rank:
+            name.append(f"by {analysis.rank}")
+        facts[" ".join(name)] = [*analysis.design.facts(), ("Taxa", describe_taxa(analysis.table()))]
+    first, *others = facts.values()
+    common = set(first).intersection(*others)
+    apart = [(name, [fact for fact in pairs if fact not in common]) for name, pairs in facts.items()]
+    return [fact for fact in first if fact in common], [(name, pairs) for name, pairs in apart if pairs]

@@ -10,7 +10,9 @@ const DIRECTION_STYLES = {
   mixed: { color: COLOURS[3], symbol: "square" },
 };
 const PRINT_WIDTH = 660;
-const CHARACTER_WIDTH = 7.4;
+/** Of a character in a title, and in a label, in pixels. */
+const CHARACTER_WIDTH = 7;
+const LABEL_WIDTH = 6;
 const LINE_HEIGHT = 18;
 /** Of more points than this, those that hide one another are drawn once. */
 const MOST_POINTS = 2500;
@@ -73,7 +75,7 @@ function scatter(points, settings) {
 
 function axis(title, width, settings = {}) {
   return {
-    title: { text: wrapped(title, (width - 60) / CHARACTER_WIDTH), font: { size: 12 }, standoff: 8 },
+    title: { text: wrapped(title, (width - 60) / LABEL_WIDTH), font: { size: 12 }, standoff: 8 },
     type: "linear",
     automargin: true,
     fixedrange: true,
@@ -89,8 +91,8 @@ function axis(title, width, settings = {}) {
 function ratioTicks(reach, count) {
   const steps = Array.from({ length: count + 1 }, (_, k) => k + 1);
   const least = reach / (count + 0.5);
-  if (least > Math.log(5)) return steps.map((k) => k * Math.ceil(least / Math.LN10) * Math.LN10);
-  if (reach > Math.LN2) return steps.map((k) => k * Math.log([2, 3, 5].find((r) => Math.log(r) >= least)));
+  if (least > Math.log(4)) return steps.map((k) => k * Math.ceil(least / Math.LN10) * Math.LN10);
+  if (reach > Math.LN2) return steps.map((k) => k * Math.log([2, 3, 4].find((r) => Math.log(r) >= least)));
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= least);
   return steps.map((k) => Math.log1p(k * step));
@@ -103,7 +105,7 @@ function effectAxis(test, effects, width, plotWidth = width) {
   const settings = { zeroline: true, zerolinecolor: GREY, range: [low - 0.06 * span, high + 0.06 * span] };
   if (test.is_ratio) {
     const reach = Math.max(-low, high) || 1;
-    const ticks = ratioTicks(reach, Math.max(1, Math.floor(((plotWidth / 95) * reach) / span)));
+    const ticks = ratioTicks(reach, Math.max(1, Math.floor(((plotWidth / 70) * reach) / span)));
     settings.tickvals = [0, ...ticks, ...ticks.map((tick) => -tick)];
     const label = (tick) => `${rounded(Math.exp(Math.abs(tick)), 8)}×<br>${sideOf(tick)}`;
     settings.ticktext = settings.tickvals.map((tick) => (tick ? label(tick) : "same"));

@@ -50,9 +50,9 @@ function volcano(study, test, chosen, width) {
 
 /** Each entry is {label, hover, style, effect, ci_low, ci_high}, and may have a `row` to choose. */
 function forest(test, entries, width) {
-  const room = Math.floor((0.4 * width) / CHARACTER_WIDTH);
+  const room = Math.floor((0.47 * width) / LABEL_WIDTH);
   const labels = entries.map((entry) => shortened(entry.label, room));
-  const labelWidth = CHARACTER_WIDTH * Math.max(...labels.map((label) => label.length));
+  const labelWidth = LABEL_WIDTH * Math.max(...labels.map((label) => label.length));
   const bars = entries.flatMap((entry, y) => [{ x: entry.ci_low, y }, { x: entry.ci_high, y }, { x: null, y }]);
   const marker = {
     color: entries.map((entry) => entry.style.color),
@@ -74,7 +74,7 @@ function forest(test, entries, width) {
 }
 
 function labelledAxis(labels, settings) {
-  return axis("", 0, { tickvals: labels.map((_, k) => k), ticktext: labels, ...settings });
+  return axis("", 0, { tickvals: labels.map((_, k) => k), ticktext: labels, tickfont: { size: 11 }, ...settings });
 }
 
 function leadingEffects(study, test, rows, width) {
@@ -98,7 +98,7 @@ function heatmap(study, test, rows, width) {
     .filter((other) => !other.overall && other.rank === test.rank)
     .map((other) => [other, nHits(other)])
     .sort((a, b) => b[1] - a[1])
-    .slice(0, Math.min(HEATMAP_COLUMNS, Math.floor(width / 40)))
+    .slice(0, Math.min(HEATMAP_COLUMNS, Math.floor(width / 52)))
     .map(([other]) => other)
     .sort((a, b) => a.index - b.index);
   const taxa = [...new Set(hits.map((row) => row.taxon))].slice(0, HEATMAP_ROWS);
@@ -112,7 +112,7 @@ function heatmap(study, test, rows, width) {
     const marker = { color: GREY, ...DIRECTION_STYLES[direction], size, opacity: 1 };
     return scatter(points, { name: DIRECTION_WORDS[direction] ?? "not significant", marker });
   });
-  const names = taxa.map((taxon) => literal(shortened(taxon.name, Math.floor((0.4 * width) / CHARACTER_WIDTH))));
+  const names = taxa.map((taxon) => literal(shortened(taxon.name, Math.floor((0.47 * width) / LABEL_WIDTH))));
   const titles = tests.map((other) => wrapped(shortened(other.title, 70), 36));
   const longest = Math.min(36, Math.max(...tests.map((other) => other.title.length)));
   return {

@@ -87,6 +87,7 @@ function showSort(sort) {
     const key = heading.dataset.sort;
     heading.setAttribute("aria-sort", { [key]: "ascending", [`-${key}`]: "descending" }[sort] ?? "none");
     heading.onclick = () => changeState({ sort: sort === key ? `-${key}` : key, page: "0" });
+    heading.onkeydown = (event) => event.key === "Enter" && heading.click();
   }
 }
 

@@ -32,8 +32,8 @@ function cohortFacts(row) {
   const known = (value, words) => (isKnown(value) ? words : "");
   return [
     ["Cohorts", agreement && `${agreement} agree on the direction`],
-    ["Their differences", known(row.i2, `${percent(row.i2)} beyond chance (I²), p = ${rounded(row.heterogeneity_pvalue)}`)],
-    ["Without any one", known(row.worst_leave_one_out_pvalue, `p is at most ${rounded(row.worst_leave_one_out_pvalue)}`)],
+    ["Cohorts' variation", known(row.i2, `${percent(row.i2)} beyond chance (I²), p = ${rounded(row.heterogeneity_pvalue)}`)],
+    ["With any cohort left out", known(row.worst_leave_one_out_pvalue, `p is at most ${rounded(row.worst_leave_one_out_pvalue)}`)],
     ["As one common effect", known(row.common_pvalue, `p = ${rounded(row.common_pvalue)}`)],
   ];
 }

@@ -1,0 +1,69 @@
+import re
+from html import unescape
+
+import numpy as np
+import pytest
+
+import skda
+from skda.report import to_html
+
+pytestmark = pytest.mark.filterwarnings("ignore::skda.DesignWarning")
+
+
+def methods_of(study, tester):
+    section = to_html(study, tester.fit(study)).split('<h2 id="methods">')[1].split("<h2")[0]
+    paragraph = re.search('<p id="paragraph">(.*)</p>', section)[1]
+    return unescape(paragraph), re.findall("<li>(.*?)</li>", section)
+
+
+@pytest.mark.parametrize("variable", ["group", "antibiotics"])
+def test_methods_hold_all_that_the_analysis_says_of_itself(variable):
+    tester = skda.MultiTaxonTester(variable=variable, subject="subject", correction="fdr_weighted")
+    text, references = methods_of(skda.datasets.make_demo_study(n_subjects=20, n_taxa=10), tester)
+    design = tester.design_
+    assert all(sentence and sentence in text for sentence in (design.method, design.inference, design.depth))
+    assert "from 20 subjects" in text
+    assert "of like prevalence" in text
+    assert len(references) >= 5
+
+
+def test_methods_cite_only_what_was_used():
+    estimator = skda.FlexibleQuasiLikelihood(inference="published")
+    tester = skda.MultiTaxonTester(estimator, variable="group", correction="holm")
+    text, references = methods_of(skda.datasets.make_case_control_study(n_samples=60, n_taxa=5), tester)
+    assert "Holm" in text
+    assert "saddlepoint" not in text
+    assert [reference[:5] for reference in references] == ["Shi Y"]
+
+
+def test_what_holds_for_one_variable_names_it_and_no_sentence_comes_twice():
+    study = skda.datasets.make_case_control_study(n_samples=96, n_taxa=12)
+    mouse = np.arange(96) // 4
+    study.obs["mouse_id"] = [f"m{k}" for k in mouse]
+    study.obs["cage_id"] = [f"c{k}" for k in mouse // 2]
+    study.obs["donor"] = np.where(mouse < 12, "healthy", "ill")
+    study.obs["genotype"] = np.where(mouse % 2, "wild", "mutant")
+    tester = skda.MultiTaxonTester(variable=["donor", "genotype"], subject=["cage_id", "mouse_id"])
+    text, _ = methods_of(study, tester)
+    assert "96 samples from 24 mice (mouse_id) in 12 cages (cage_id)" in text
+    sentences = re.split(r"(?<=\.) (?=[A-Z])", text)
+    assert len(sentences) == len(set(sentences))
+    said = {
+        name: set(re.split(r"(?<=\.) (?=[A-Z])", " ".join([design.inference, *design.notes])))
+        for name, design in tester.designs_.items()
+    }
+    assert said["donor"] != said["genotype"]
+    for name, other in (("donor", "genotype"), ("genotype", "donor")):
+        scoped = " ".join(sentence for sentence in sentences if sentence.startswith(f"For {name}, "))
+        assert all(sentence[1:-1] in scoped for sentence in said[name] - said[other])
+
+
+def test_a_scan_of_many_variables_has_a_short_paragraph_with_ranges():
+    study = skda.datasets.make_case_control_study(n_samples=80, n_taxa=8)
+    random = np.random.default_rng(0)
+    names = [f"metabolite_{k}" for k in range(12)]
+    for name in names:
+        study.obs[name] = np.log(study.X.sum(axis=1)) + random.normal(size=80)
+    text, _ = methods_of(study, skda.MultiTaxonTester(variable=names, mutually_adjusted=False))
+    assert re.search(r"\d+–\d+", text)
+    assert text.count("thinned") == 1
