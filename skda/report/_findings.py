@@ -41,7 +41,7 @@ def count_hits(family: Family) -> str:
         statuses = Counter(family.text("status")).most_common(1)
         return f"no taxon could be tested: {describe_status(statuses[0][0])}"
     if not family.can_discover:
-        return "the design is too small to give a discovery"
+        return "so small a design cannot give a discovery"
     return f"{family.n_significant:,} of {counted(family.n_tested, 'taxon', 'taxa')} significant"
 
 
@@ -82,7 +82,7 @@ def headline(results: Results, families: Sequence[Family]) -> str:
     level = describe_level(results.correction, results.alpha)
     if not any(family.can_discover for family in families):
         return (
-            "This design is too small to give a discovery, whatever the data show. "
+            "This design cannot give a discovery, whatever the data show: it is too small. "
             "Taxa are ranked by the size of their effects, as leads only."
         )
     if len(families) == 1:

@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from anndata import AnnData
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from skda._inputs.model.terms import require_column
 from skda._messages import joined
@@ -110,7 +110,7 @@ def to_html(
     )
 
 
-def _template() -> Any:
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("skda.report", "page"),
         autoescape=True,

@@ -25,8 +25,8 @@ def by_scope(results: Results, say: Callable[[Analysis], Iterable[Statement]]) -
     for statement, members in holders.items():
         shared.setdefault(tuple(members), []).append(statement)
     scopes: dict[str, list[Statement]] = {}
-    for members, statements in shared.items():
-        scopes.setdefault(_scope_words(results, members, analyses), []).extend(statements)
+    for group, statements in shared.items():
+        scopes.setdefault(_scope_words(results, group, analyses), []).extend(statements)
     return scopes
 
 

@@ -21,12 +21,6 @@ def study(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def no_figures(monkeypatch):
-    """Drawing takes most of a run's time."""
-    monkeypatch.setattr("skda.report._page.draw_figures", lambda *args: [])
-
-
-@pytest.fixture
 def command():
     return lambda line: CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
 

@@ -28,25 +28,23 @@ def test_results_are_the_librarys(run, written, study):
     stored = anndata.read_h5ad("out/results.h5ad")
     assert_allclose(stored.varm["skda"]["pvalue"], expected["pvalue"])
     assert_allclose(stored.to_df(), study.to_df())
-    assert "over time" in page()
+    assert '"time":{"name":"day"' in page()
     assert sorted(path.name for path in Path().iterdir()) == ["out", "samples.csv", "table.tsv"]
 
 
-def test_another_method_adds_its_own_figure(run, written, study):
+def test_another_method_is_run_and_cited(run, written, study):
     assert run(f"{SUBJECT} --method quasi").exit_code == 0
     tester = skda.MultiTaxonTester(skda.FlexibleQuasiLikelihood(), variable="group", subject="subject")
     assert_allclose(written()["pvalue"], tester.fit(study).pvalues_)
-    assert "The variance function of" in page()
+    assert "Shi et al. 2023" in page()
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_rank_sums_the_taxa(run, written, study):
     study.var[["phylum", "family"]].rename_axis("id").to_csv("taxonomy.csv")
     assert run(f"{SUBJECT} --taxonomy taxonomy.csv --rank family").exit_code == 0
     assert sorted(written()["family"]) == sorted(set(study.var["family"]))
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_unmatched_samples_are_refused_or_reported(run, study):
     study.obs.iloc[1:].rename_axis("sample").to_csv("samples.csv")
     assert "--drop-unmatched" in run(SUBJECT).stderr
@@ -54,7 +52,6 @@ def test_unmatched_samples_are_refused_or_reported(run, study):
     assert study.obs_names[0] in page()
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_warnings_are_plain_lines_and_reach_the_report(run, study):
     study.obs.assign(age=[None, *study.obs["age"][1:]]).rename_axis("sample").to_csv("samples.csv")
     line = run(f"{SUBJECT} --covariates age").stderr.splitlines()[0]
@@ -72,7 +69,6 @@ def test_warnings_are_plain_lines_and_reach_the_report(run, study):
         ("--method lasso", "--method must be one of"),
         ("--inference published", "always calibrated"),
         ("--hypothesis joint", "only to --method tobit"),
-        ("--time day", "needs --subject"),
         ("--independent --subject subject", "cannot go with --subject"),
         ("--reference treated control", "COLUMN=LEVEL"),
         ("--reference group=treated --reference group=control", "both 'treated' and 'control'"),
@@ -107,7 +103,6 @@ def test_messages_name_a_parameter_as_their_reader_would(setting, in_python, typ
     assert option(*setting) == in_python
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_a_design_too_small_says_so_and_shows_the_largest_effects(run, written):
     small = skda.datasets.make_case_control_study(n_samples=6, n_taxa=60)
     small.to_df().to_csv("table.tsv", sep="\t")

@@ -8,7 +8,6 @@ import pytest
 import skda.report
 from skda.cli._output import staged_output
 
-pytestmark = pytest.mark.usefixtures("no_figures")
 SUBJECT = "--subject subject"
 WORDS = f"test table.tsv --metadata samples.csv --variable group {SUBJECT} --output out"
 

@@ -61,7 +61,6 @@ def test_a_condition_that_cannot_be_meant_is_refused(conditions, message):
         chosen_samples(METADATA, conditions)
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_the_result_is_that_of_the_chosen_samples(run, written, study):
     assert run("--subject subject --where 'age>30' --where 'day<200'").exit_code == 0
     chosen = study[(study.obs["age"] > 30) & (study.obs["day"] < 200)]

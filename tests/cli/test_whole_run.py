@@ -28,11 +28,10 @@ def study(study):
 
 
 def page():
-    return Path("out/report.html").read_text(encoding="utf-8").replace("<wbr>", "")
+    return Path("out/report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.filterwarnings("ignore::skda.DesignWarning")
-@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize(
     ("words", "parameters"),
     [
@@ -74,20 +73,18 @@ def test_one_report_and_one_table_cover_variables_and_ranks(run, written, study)
     done = run(
         f"{SUBJECT} --variable group age --taxonomy taxonomy.csv --rank genus family --time day --h5ad"
     )
-    assert (done.exit_code, done.stderr.count("figure")) == (0, 0)
+    assert done.exit_code == 0
     sizes = {rank: study.var[rank].nunique() for rank in ("genus", "family")}
     for table in (written(), written("associations")):
         assert table.groupby(["variable", "rank"]).size().to_dict() == {
             (variable, rank): size for variable in ("group", "age") for rank, size in sizes.items()
         }
-    assert all(
-        f"{variable}, by {rank}: the top taxa" in page() for variable in ("group", "age") for rank in sizes
-    )
+    for title in ("group: treated against control", "age, per unit"):
+        assert all(f"{title} (by {rank})" in text for rank in sizes for text in (page(), done.stdout))
     stored = anndata.read_h5ad("out/results.h5ad")
     assert_allclose(stored.uns["skda"]["associations"]["pvalue"], written("associations")["pvalue"])
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_one_rank_is_named_and_the_h5ad_has_what_was_tested(run, written):
     assert run(f"{SUBJECT} --taxonomy taxonomy.csv --rank family --h5ad").exit_code == 0
     assert set(written("associations")["rank"]) == {"family"}
@@ -98,16 +95,16 @@ def test_one_rank_is_named_and_the_h5ad_has_what_was_tested(run, written):
 
 def test_an_interaction_is_said_in_words(run):
     done = run(f"{SUBJECT} --variable group:visit --reference visit=before")
-    assert (done.exit_code, done.stderr.count("figure")) == (0, 0)
+    assert done.exit_code == 0
     assert "change from before to after, treated against control" in page()
-    assert "[T." not in page()
+    assert "[T." not in page().partition("<script")[0] + done.stdout
 
 
-def test_a_spline_of_odd_names_has_its_figures(run, study):
+def test_a_spline_of_odd_names_is_reported(run, study):
     study.obs.rename(columns={"site": "body-site", "day": "days-since-start"}).to_csv("samples.csv")
     done = run(f"{SUBJECT} --variable 'body-site:bs(days-since-start, df=3)'")
-    assert (done.exit_code, done.stderr.count("figure")) == (0, 0)
-    assert "Abundance by body-site and days-since-start" in page()
+    assert done.exit_code == 0
+    assert all(f'"name":"{column}"' in page() for column in ("body-site", "days-since-start"))
 
 
 @pytest.mark.parametrize("own_sheets", [True, False])
@@ -133,8 +130,7 @@ def test_several_tables_are_cohorts(command, written, study, own_sheets):
     assert set(written("associations")["cohort"].dropna()) == {"north", "south"}
     expected = skda.MultiTaxonTester(variable="group", subject="subject", cohort="site").fit(study).test()
     assert_allclose(written()["pvalue"], expected["pvalue"][written().index], rtol=1e-6)
-    assert "The same taxon in each cohort" in page()
-    assert "Not drawn" not in page()
+    assert "2 cohorts: north and south" in done.stdout
 
 
 def test_cohorts_that_label_the_variable_differently_are_refused(command, study):

@@ -21,7 +21,6 @@ def parsed(command, monkeypatch):
     return parsed
 
 
-@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize(
     ("words", "covariates"),
     [
@@ -82,7 +81,6 @@ def test_a_level_may_hold_the_signs_that_options_use():
     assert _contrasts(["pairwise"], metadata) == "pairwise"
 
 
-@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize("codes", ["-7 0", "0,-7", "age=-7 age=0"])
 def test_own_codes_for_missing_and_a_name_as_the_sheet_has_it(run, written, study, codes):
     sheet = study.obs.rename(columns={"group": "case/control"}).assign(age=[-7, 0, *study.obs["age"][2:]])

@@ -151,9 +151,9 @@ def test_the_summary_shows_coding_levels_and_unit(run, counts, meta):
         "age (continuous)",
         "arm (factor: 'b', 'c' against 'a')",
         "bs(day, df=3) (formula term",
-        "control: 36 samples, 12 subjects",
+        "control: 36 samples from 12 subjects",
         "group differs between subjects",
-        "normalization='total'",
+        "Tested:     relative abundance",
         "Effect:     log ",
     ):
         assert text.count(fact) == 1

@@ -27,11 +27,11 @@ def awkward():
     ]
     adata.var_names = [*names, *adata.var_names[len(names) : -1], "Rare_one"]
     adata.obs_names = [f"secret-sample-{k}" for k in range(90)]
-    levels = ["-", "dysbiosis_UC", "<i>"]
+    levels = ["@home", "dysbiosis_UC", "<i>"]
     adata.obs["arm"] = pd.Categorical(np.resize(levels, 90), levels)
     adata.obs["mouse_id"] = [f"secret-mouse-{k % 45}" for k in range(90)]
     adata.obs["day"] = np.repeat([0, 7], 45)
-    adata.X[:, :2] *= np.where(adata.obs["arm"] == "dysbiosis_UC", 20, 1)[:, None]
+    adata.X[:, :2] //= np.where(adata.obs["arm"] == "dysbiosis_UC", 1, 20)[:, None]
     adata.X[:, -1] = np.arange(90) == 5
     adata.obs.loc[adata.obs_names[3], "age"] = np.nan
     return adata

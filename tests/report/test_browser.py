@@ -16,7 +16,7 @@ from selenium.webdriver.support.ui import Select, WebDriverWait
 import skda
 from skda.report import to_associations_tsv, to_html
 
-UC = "dysbiosis_UC against -"
+UC = "dysbiosis_UC against @home"
 LAPTOP, PHONE = (1300, 900), (360, 700)
 
 
@@ -100,7 +100,7 @@ def test_choosing_a_row_shows_that_taxons_effect_and_samples(reader, awkward):
     expected = reader.contrast(UC).loc[name]
     assert reader.all("#taxon h3") == [name]
     (verdict,) = reader.all("#verdict")
-    assert "in dysbiosis_UC than in -" in verdict
+    assert "in dysbiosis_UC than in @home" in verdict
     assert ratio_in(verdict) == pytest.approx(np.exp(expected["effect"]), rel=0.05)
     assert float(re.search(r"q = ([^,]+),", verdict)[1]) == pytest.approx(expected["qvalue"], rel=0.05)
 
@@ -158,9 +158,9 @@ def test_saved_rows_are_the_filtered_rows_of_associations(reader, tmp_path):
     path = reader.download("#save", tmp_path)
     saved = pd.read_csv(path, encoding="utf-8-sig")
     expected = reader.contrast(UC).query("significant and direction == 'up'")
-    assert path.name == "arm_dysbiosis_UC_against.csv"
+    assert path.name == "arm_dysbiosis_UC_against_home.csv"
     assert "'=SUM(A1:A2)" in set(saved["taxon"])
-    assert set(saved["reference"]) == {"'-"}
+    assert set(saved["reference"]) == {"'@home"}
     taxa = saved["taxon"].str.removeprefix("'")
     assert sorted(taxa) == sorted(expected.index) == sorted(reader.all("#rows td.taxon"))
     numbers = ["pvalue", "qvalue", "qvalue_all", "effect", "ci_low", "ci_high", "prevalence"]

@@ -30,7 +30,7 @@ def test_methods_hold_all_that_the_analysis_says_of_itself(variable):
 def test_methods_cite_only_what_was_used():
     estimator = skda.FlexibleQuasiLikelihood(inference="published")
     tester = skda.MultiTaxonTester(estimator, variable="group", correction="holm")
-    text, references = methods_of(skda.datasets.make_case_control_study(n_samples=60, n_taxa=5), tester)
+    text, references = methods_of(skda.datasets.make_case_control_study(n_samples=60, n_taxa=10), tester)
     assert "Holm" in text
     assert "saddlepoint" not in text
     assert [reference[:5] for reference in references] == ["Shi Y"]
@@ -59,7 +59,7 @@ def test_what_holds_for_one_variable_names_it_and_no_sentence_comes_twice():
 
 
 def test_a_scan_of_many_variables_has_a_short_paragraph_with_ranges():
-    study = skda.datasets.make_case_control_study(n_samples=80, n_taxa=8)
+    study = skda.datasets.make_case_control_study(n_samples=80, n_taxa=10)
     random = np.random.default_rng(0)
     names = [f"metabolite_{k}" for k in range(12)]
     for name in names:

@@ -95,13 +95,13 @@ def test_a_design_too_small_says_so_first_and_ranks_the_effects():
     study = skda.datasets.make_case_control_study(n_samples=6, n_taxa=60)
     tester = skda.MultiTaxonTester(variable="group").fit(study)
     page = to_html(study, tester)
-    assert "too small to give a discovery" in prose(page).partition("<h2>")[0]
+    assert "cannot give a discovery" in prose(page).partition("<h2>")[0]
     sizes = np.abs(unpacked(data_of(page)["rows"]["effect"]["numbers"])[:20])
     np.testing.assert_allclose(sizes, tester.test()["effect"].abs().nlargest(20), rtol=1e-6)
 
 
 def test_a_summary_names_no_taxon_by_its_whole_sequence():
-    study = skda.datasets.make_case_control_study(n_samples=40, n_taxa=6)
+    study = skda.datasets.make_case_control_study(n_samples=40, n_taxa=10)[:, :6].copy()
     study.var_names = ["".join(np.random.default_rng(k).choice(list("ACGT"), 150)) for k in range(6)]
     summary = skda.MultiTaxonTester(variable="group").fit(study).summary()
     first = summary.top.index[0]

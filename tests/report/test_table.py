@@ -24,7 +24,7 @@ def test_tsv_has_each_levels_contrast_and_the_taxonomy(awkward, awkward_tester, 
 
 def test_tsv_defuses_formulas_but_not_negative_numbers(awkward, table):
     assert list(table.index) == [f"'{name}" if name[0] == "=" else name for name in awkward.var_names]
-    assert set(table["reference"]) == {"'-"}
+    assert set(table["reference"]) == {"'@home"}
     assert table["effect[dysbiosis_UC]"].min() < 0
 
 
@@ -35,7 +35,7 @@ def test_tsv_refuses_another_study(awkward, awkward_tester):
 
 @pytest.mark.parametrize("write", [to_tsv, to_associations_tsv])
 def test_no_character_of_a_name_splits_a_row(write):
-    study = skda.datasets.make_case_control_study(n_samples=40, n_taxa=6)
+    study = skda.datasets.make_case_control_study(n_samples=40, n_taxa=10)[:, :6].copy()
     study.var_names = ["a\rb", "c\nd", "e\r\nf", "g\th", 'i"j', "k\r"]
     text = write(study, skda.MultiTaxonTester(variable="group").fit(study))
     rows = list(csv.reader(StringIO(text, newline=""), delimiter="\t"))
@@ -44,7 +44,7 @@ def test_no_character_of_a_name_splits_a_row(write):
 
 
 def test_tsv_has_each_subsets_rows():
-    study = skda.datasets.make_case_control_study(n_samples=80, n_taxa=6)
+    study = skda.datasets.make_case_control_study(n_samples=80, n_taxa=10)[:, :6].copy()
     study.obs["site"] = ["gut"] * 40 + ["skin"] * 40
     tester = skda.MultiTaxonTester(variable="group", by="site").fit(study)
     table = pd.read_csv(StringIO(to_tsv(study, tester)), sep="\t", index_col="subset")

@@ -72,10 +72,11 @@ function abundanceGroups(samples) {
 
 function kaplanMeier(study, row, samples, width) {
   const [time, event] = columnsOf(study, row.test);
+  const events = event.codes.map((code) => event.levels[code] === "event");
   const colours = [COLOURS[0], COLOURS[4], COLOURS[1]];
   const traces = abundanceGroups(samples).flatMap((group, place) => {
-    const curve = survivalCurve(group.samples, time.numbers, event.numbers);
-    const nEvents = group.samples.filter(({ k }) => event.numbers[k]).length;
+    const curve = survivalCurve(group.samples, time.numbers, events);
+    const nEvents = group.samples.filter(({ k }) => events[k]).length;
     const name = `${group.label}: ${counted(nEvents, "event")} in ${group.samples.length}`;
     const marker = { symbol: "line-ns-open", color: colours[place], size: 7 };
     return [
