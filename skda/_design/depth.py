@@ -6,14 +6,13 @@ hide a taxon, as in shotgun profiles, all samples get one floor. docs/methods/de
 """
 
 from dataclasses import dataclass, replace
-from enum import Enum
 
 import numpy as np
 
 from skda._arrays import Bools, Floats
 from skda._design.design import Design
 from skda._design.imbalance import Imbalance, allowed, capped_slopes, excess, measure, slope_weights
-from skda._design.scale import NORMALIZATIONS, DepthSource, Scale
+from skda._design.scale import DepthSource, Scale
 from skda._kernels.thinning import thin
 
 #: A difference in spread moves a test less than one in level, and gets this many more standard errors.
@@ -39,6 +38,14 @@ class DepthPlan:
     def changes_values(self) -> bool:
         return self.rate is not None or self.floor > 0
 
+    @property
+    def share_lost(self) -> float:
+        """Of all reads."""
+        scale = self.design.scale
+        if self.rate is None or not scale.counted:
+            return 0.0
+        return float(1 - scale.total.sum() / (scale.total / self.rate).sum())
+
     def apply(self, values: Floats) -> Floats:
         scale = self.design.scale
         values = values * scale.inferred_reads
@@ -51,63 +58,6 @@ class DepthPlan:
         if self.floor:
             values[values < self.floor * scale.divisor] = 0
         return values
-
-    def describe(self) -> list[str]:
-        scale = self.design.scale
-        sentences = [f"The quantity tested was {NORMALIZATIONS[scale.normalization]}.", scale.source.value]
-        if self.changes_values:
-            sentences += self.describe_changes()
-        elif scale.source is not DepthSource.UNKNOWN:
-            sentences.append(
-                f"Detection did not follow {self.design.name} beyond chance, so all reads were used."
-            )
-        if scale.divisor_error:
-            sentences.append("The error of the estimated reference was added to each taxon's own.")
-        return sentences
-
-    def describe_changes(self) -> list[str]:
-        scale, name = self.design.scale, self.design.name
-        sentences = []
-        if self.rate is not None and scale.counted:
-            lost = 1 - scale.total.sum() / (scale.total / self.rate).sum()
-            sentences.append(
-                f"To make taxa equally easy to detect at every value of {name}, "
-                f"{(self.rate < 1).sum():,} of {len(self.rate):,} samples were thinned, "
-                f"which cost {_percent(lost)} of all reads."
-            )
-        if self.floor:
-            floor = _percent(self.floor) if scale.normalization == "total" else f"{self.floor:.2g}"
-            sentences.append(
-                f"The limit of detection followed {name}, so an abundance under {floor} "
-                "was taken as not found in any sample."
-            )
-        return sentences
-
-    @property
-    def thinning(self) -> "Thinning":
-        return Thinning.FOR_FAR_DEPTH if self.far else Thinning.NONE
-
-    def describe_thinning(self) -> str:
-        return self.warning() or ""
-
-    def warning(self) -> str | None:
-        if not self.far:
-            return None
-        return (
-            f"Depth differs over twofold with {self.design.name}. The deeper samples were thinned, which "
-            "does not undo the effect of a batch. If they were sequenced apart, name the run as a covariate."
-        )
-
-
-Thinning = Enum("Thinning", "NONE FOR_DEPTH FOR_FAR_DEPTH")
-
-
-def with_depth_rows(design: Design) -> Design:
-    return design
-
-
-def _percent(share: float) -> str:
-    return np.format_float_positional(100 * share, precision=2, fractional=False, trim="-") + "%"
 
 
 def in_reads(design: Design) -> Design:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Bools, Floats, Ints
-from skda._design.basis import extend_basis, span_of
+from skda._design.basis import span_of
 from skda._design.scale import Scale
 from skda._design.units import Units
 from skda._design.variable import Variable
@@ -18,6 +18,14 @@ def fixed_uniform(positions: Ints, seed: int = 0) -> Floats:
     """A number in (0, 1) per position that depends on nothing but the position and the seed."""
     mixed = pd.util.hash_array(pd.util.hash_array(positions + 1) + np.uint64(seed))
     return ((mixed >> np.uint64(12)) + 0.5) / 2.0**52
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a numeric covariate has besides its slope, and the whole in words."""
+
+    rows: Floats
+    words: str
 
 
 @dataclass(frozen=True)
@@ -43,13 +51,12 @@ class Design:
     time: Floats | None = None
     #: Why the variable cannot be tested on these samples, if it cannot.
     obstacle: str | None = None
-    #: The terms that are plain numeric columns, which may be given a curve.
+    #: The terms that are plain numeric columns, which may be given another shape than a slope.
     numeric_terms: tuple[str, ...] = ()
     #: A code per sample for the blocks within which x is compared. Their indicators are a forced term.
     strata: Ints | None = None
-    #: Further rows of a term, for its curve; see `curves`.
-    curves: Mapping[str, Floats] = field(default_factory=dict)
-    #: Log depth and any curve of it, if the depth plan adjusts for them.
+    #: The numeric terms that have more than a slope; see `shapes`.
+    shapes: Mapping[str, Shape] = field(default_factory=dict)
     depth_rows: Floats | None = None
 
     @property
@@ -101,20 +108,20 @@ class Design:
     def adjusted_for(self, names: Iterable[str] | None = None) -> list[str]:
         return list(dict.fromkeys([*self.forced_terms, *(self.default_terms if names is None else names)]))
 
-    def basis(self, names: Iterable[str] | None = None, *, depth: bool = True) -> Floats:
-        """An intercept and the named terms, with their curves and, unless told otherwise, any depth rows."""
-        used, with_depth = tuple(self.adjusted_for(names)), depth and self.depth_rows is not None
-        if (used, with_depth) not in self._bases:
-            if with_depth:
-                basis = extend_basis(self.basis(used, depth=False), self.depth_rows)  # type: ignore[arg-type]
-            else:
-                rows = (row for name in used for row in (*self.terms[name], *self.curves.get(name, ())))
-                basis = span_of(rows, len(self.x))
-            self._bases[used, with_depth] = basis
-        return self._bases[used, with_depth]
+    def rows_of(self, name: str) -> Floats:
+        """A term's rows, with those of its shape."""
+        rows = self.terms[name]
+        return np.vstack([rows, self.shapes[name].rows]) if name in self.shapes else rows
+
+    def basis(self, names: Iterable[str] | None = None) -> Floats:
+        """An intercept and the named terms, in their shapes."""
+        used = tuple(self.adjusted_for(names))
+        if used not in self._bases:
+            self._bases[used] = span_of((row for name in used for row in self.rows_of(name)), len(self.x))
+        return self._bases[used]
 
     @cached_property
-    def _bases(self) -> dict[tuple[tuple[str, ...], bool], Floats]:
+    def _bases(self) -> dict[tuple[str, ...], Floats]:
         return {}
 
     def subset(self, keep: Bools) -> "Design":
@@ -124,6 +131,7 @@ class Design:
             rows=self.rows[keep],
             time=None if self.time is None else self.time[keep],
             terms={name: rows[:, keep] for name, rows in self.terms.items()},
+            shapes={name: replace(shape, rows=shape.rows[:, keep]) for name, shape in self.shapes.items()},
             ids=self.ids[keep],
             subjects=self.subjects[keep],
             scale=self.scale.subset(keep),

@@ -7,7 +7,7 @@ from scipy import stats
 
 from skda import MultiTaxonTester
 
-pytestmark = pytest.mark.filterwarnings("ignore:Depth follows")
+pytestmark = pytest.mark.filterwarnings("ignore:Depth differs")
 N, TAXA, TABLES = 144, 200, 5
 
 
@@ -162,7 +162,7 @@ def test_a_forced_slope_does_not_adjust_for_batches():
         (unbalanced_product, "each factor of the interaction"),
         (early_dropout, "sign flips"),
         (curved_confounder, "z was fitted as a curve"),
-        (confounder_with_a_threshold, "z was fitted as a curve"),
+        (confounder_with_a_threshold, "z was fitted as a straight line with a step at"),
         (shares_of_unequal_depth, "inferred from each sample's smallest shares"),
         (depth_that_varies_more, "samples were thinned, which cost"),
     ],

@@ -4,24 +4,30 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from skda._design.depth_words import describe_changes, describe_plans, far_apart
+from skda._design.design import Design
+from skda._design.shapes import describe_shapes
 from skda._inputs.model.description import DesignSummary
-from skda._messages import warn
+from skda._messages import joined, listed, warn
 from skda._methods.comparison import Comparison
 
 
 def with_account(summary: DesignSummary, comparisons: Sequence[Comparison], n_taxa: int) -> DesignSummary:
     """A study's summary, with the method, null model and depth plan by which `n_taxa` taxa were tested."""
     run = [comparison for comparison in comparisons if comparison.design.obstacle is None]
+    for comparison in comparisons:
+        if comparison.design.obstacle and comparison.design.shapes:
+            warn(_too_close_to_test(comparison.design))
+            break
     if not run:
         return replace(summary, smallest_pvalue=1.0)
     of_whole_variable = [comparison for comparison in run if comparison.key is None] or run
     plans = [comparison.plan for comparison in run]
-    for warning in [warning for plan in plans if (warning := plan.warning())][:1]:
-        warn(warning)
-    curved = dict.fromkeys(name for plan in plans for name in plan.design.curves)
+    if any(plan.far for plan in plans):
+        warn(far_apart(summary.variable))
     inference = [
         of_whole_variable[0].method.describe_inference(n_taxa),
-        *(f"The covariate {name} was fitted as a curve." for name in curved),
+        *_shape_sentences([plan.design for plan in plans]),
     ]
     nulls = [comparison.method.null for comparison in of_whole_variable]
     log_labellings = max(null.log_labellings if null else math.inf for null in nulls)
@@ -29,7 +35,35 @@ def with_account(summary: DesignSummary, comparisons: Sequence[Comparison], n_ta
         summary,
         method=run[0].method.describe(n_taxa),
         inference=" ".join(inference),
-        depth=" ".join(dict.fromkeys(sentence for plan in plans for sentence in plan.describe())),
-        notes=[*summary.notes, *next(filter(None, (plan.describe_changes() for plan in plans)), [])],
+        depth=" ".join(describe_plans(plans)),
+        notes=[*summary.notes, *describe_changes(plans)],
         smallest_pvalue=min(1.0, 2 * math.exp(-log_labellings)),
+    )
+
+
+def _shape_sentences(designs: Sequence[Design]) -> list[str]:
+    """The comparisons of a variable's levels may differ in a covariate's shape."""
+    shapes: dict[str, dict[str, None]] = {}
+    for design in designs:
+        for name, words in describe_shapes(design).items():
+            shapes.setdefault(name, {})[words] = None
+    covariates: dict[str, list[str]] = {}
+    for name, found in shapes.items():
+        words = " or ".join(found)
+        if len(found) > 1:
+            words += ", depending on the comparison"
+        covariates.setdefault(words, []).append(name)
+    return [
+        f"The covariate {names[0]} was fitted as {words}."
+        if len(names) == 1
+        else f"The covariates {joined(names, 8)} were each fitted as {words}."
+        for words, names in covariates.items()
+    ]
+
+
+def _too_close_to_test(design: Design) -> str:
+    name = next(iter(design.shapes))
+    return (
+        f"{design.name} cannot be told apart from {listed(design.shapes)}, fitted as "
+        f"{design.shapes[name].words}, and was not tested. If a straight line will do, write I({name})."
     )

@@ -1,0 +1,127 @@
+"""Whether the commonest taxa, and the tested variable, follow some rows beyond what is adjusted for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import log_ndtr, ndtri_exp
+
+from skda._arrays import Floats
+
+_NOTHING = 1e-9
+
+
+@dataclass(frozen=True)
+class Support:
+    """Each array has a value per candidate. Deviates are normal, and large where it is followed."""
+
+    of_taxa: Floats
+    of_variable: Floats
+    #: The square of the most that leaving the candidate out could move a common taxon's deviate.
+    harm: Floats
+    #: Whether it would leave nothing of the variable.
+    determines: np.ndarray
+
+
+def orthonormal(rows: Floats) -> Floats:
+    """Rows of length 1 with the same span, for rows whose values are of the order of 1."""
+    sizes, axes = np.linalg.eigh(rows @ rows.T)
+    kept = sizes > _NOTHING * rows.shape[1]
+    return (axes[:, kept] / np.sqrt(sizes[kept])).T @ rows
+
+
+def _less(rows: Floats, axes: Floats) -> Floats:
+    return rows - rows @ axes.T @ axes
+
+
+def _of_length_one(rows: Floats) -> Floats:
+    squares = np.einsum("ri,ri->r", rows, rows)
+    return rows / np.sqrt(np.where(squares > _NOTHING, squares, np.inf))[:, None]
+
+
+def _chi_squared_deviate(value: Floats, df: float) -> Floats:
+    """Wilson and Hilferty's cube root."""
+    return (np.cbrt(value / df) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df))
+
+
+def _regression_deviate(explained: Floats, columns: int, df: int) -> Floats:
+    """For the share of a row's variance that some columns explain, by Bartlett's χ²."""
+    value = -(df - columns / 2 - 1) * np.log1p(-np.minimum(explained, 1 - _NOTHING))
+    return np.sqrt(value) if columns == 1 else _chi_squared_deviate(value, columns)
+
+
+class Evidence:
+    """Looks at one stratum of variation: the samples, the units' means, or changes within units.
+
+    `view` takes rows of samples to that stratum, where `df` dimensions are left beyond `known`.
+    """
+
+    def __init__(
+        self, view: Callable[[Floats], Floats], known: Floats, df: int, x: Floats | None, ranks: Floats
+    ) -> None:
+        self.view, self.known = view, known
+        self.x = np.zeros((1, known.shape[1])) if x is None else _of_length_one(_less(view(x[None]), known))
+        self.df = df - int(self.x.any())
+        taxa = _of_length_one(_less(_less(view(ranks), known), self.x))
+        # With all samples equally far from the fit, a few odd ones cannot pass for a shape.
+        distances = np.sqrt(np.einsum("ti,ti->i", taxa, taxa))
+        taxa = _of_length_one(_less(_less(taxa / (distances + 1e-6), known), self.x))
+        self.taxa = taxa[taxa.any(axis=1)]
+        if len(self.taxa):
+            self._whiten()
+
+    def _whiten(self) -> None:
+        """Taxa that move together count as about one, so that a sum over taxa sees every direction."""
+        correlation = self.taxa @ self.taxa.T
+        identity = np.eye(len(correlation))
+        ridge = max(len(correlation) / self.df, 1.0)
+        self.whitening = solve_triangular(
+            np.linalg.cholesky(correlation + ridge * identity), identity, lower=True, check_finite=False
+        )
+        whitened = identity - ridge * self.whitening @ self.whitening.T
+        # The mean and the central moments of its eigenvalues, with a 0 for each further dimension.
+        self.mean = mean = np.trace(whitened) / self.df
+        squares, cubes = np.vdot(whitened, whitened), np.vdot(whitened @ whitened, whitened)
+        self.second = max(squares - self.df * mean**2, _NOTHING)
+        self.third = cubes - 3 * mean * squares + 2 * self.df * mean**3
+
+    def for_each(self, rows: Floats) -> Support:
+        """For each row as a candidate."""
+        rows = _less(self.view(rows), self.known)
+        of_variable = (_of_length_one(rows) @ self.x[0]) ** 2
+        along = self.taxa @ _of_length_one(_less(rows, self.x)).T
+        return self._support(along[:, :, None], of_variable, 1)
+
+    def for_all(self, rows: Floats) -> Support:
+        """For the rows together, as one candidate."""
+        axes = orthonormal(_less(self.view(rows), self.known))
+        of_variable = np.sum((self.x @ axes.T) ** 2, axis=1)
+        along = self.taxa @ orthonormal(_less(axes * np.sqrt(axes.shape[1]), self.x)).T
+        if not 0 < len(axes) < self.df - 1:
+            return Support(np.zeros(1), np.zeros(1), np.zeros(1), np.zeros(1, bool))
+        return self._support(along[:, None, :], of_variable, len(axes))
+
+    def _support(self, along: Floats, of_variable: Floats, columns: int) -> Support:
+        """`along` holds correlations: taxa × candidates × columns."""
+        variable = np.maximum(_regression_deviate(of_variable, columns, self.df + 1), 0)
+        determines = of_variable > 1 - 1e-6
+        if not along.size:
+            return Support(np.zeros(len(variable)), variable, np.ones(len(variable)), determines)
+        most = np.einsum("tck,tck->tc", along, along).max(axis=0)
+        taxa = self._deviate_of_taxa(along, most)
+        imbalance = np.maximum(of_variable * self.df - columns + 1, 1)
+        return Support(taxa, variable, imbalance * (most - (columns - 1) / self.df), determines)
+
+    def _deviate_of_taxa(self, along: Floats, most: Floats) -> Floats:
+        """The stronger of two tests: that many taxa follow a candidate a little, and that one does a lot."""
+        df, columns = self.df, along.shape[2]
+        whitened = (self.whitening @ along.reshape(len(along), -1)).reshape(along.shape)
+        variance = 2 * self.second / (df * (df + 2)) * columns * (df - columns) / (df - 1)
+        standardised = (np.einsum("tck,tck->c", whitened, whitened) - columns * self.mean) / np.sqrt(variance)
+        # A χ² with the same skewness.
+        shape = columns * self.second**3 / max(self.third, 0.01 * self.second**1.5) ** 2
+        many = _chi_squared_deviate(shape + standardised * np.sqrt(2 * shape), shape)
+        tries = len(along) * (2 if columns == 1 else 1)
+        one = log_ndtr(-_regression_deviate(most, columns, df)) + np.log(tries)
+        return -ndtri_exp(np.minimum(np.minimum(log_ndtr(-many), one) + np.log(2), np.log(0.5)))
