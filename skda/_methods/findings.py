@@ -45,6 +45,8 @@ class Findings:
     bracket: Floats | None = None
     #: What decides which taxa learn from which.
     traits: Traits | None = None
+    #: In a small study, how much each unit strays from the fit; see `spread.scatter_by_unit`.
+    scatter: Floats | None = None
     #: Tests that wait for the whole table.
     pooled: Scored | None = None
 

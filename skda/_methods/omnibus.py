@@ -8,20 +8,20 @@ import numpy as np
 from skda._arrays import Floats
 from skda._design.design import Design
 from skda._design.taxa import Taxa
-from skda._inference.intervals import Estimate, tested
+from skda._inference.intervals import CRITICAL, Estimate, tested
 from skda._inference.null_model import Scores
 from skda._inference.pooled import choose_pooled
 from skda._inference.teachers import Traits, traits_of
 from skda._kernels.residuals import residualise
 from skda._methods.combined import Combined, deviates
-from skda._methods.direction import find_direction
+from skda._methods.direction import MIXED, find_direction, inflation_by_spread, is_convincing
 from skda._methods.findings import Findings
-from skda._scores.magnitude import POOLED_WEIGHTS, magnitude_scores
+from skda._scores.magnitude import POOLED_LOG, POOLED_WEIGHTS, magnitude_scores
 from skda._scores.presence import PRESENCE, PresenceFit
 from skda._scores.quantile import MEDIAN, QuantileFit, component_name
 from skda._scores.quasi import MEAN, QuasiFit, QuasiSettings
 from skda._scores.rank import RANK, rank_scores
-from skda._scores.spread import SPREAD, spread_score
+from skda._scores.spread import SPREAD, scatter_by_unit, spread_score
 from skda._scores.tobit import LOCATION, LogAbundance, location_score
 
 SHIFT = "shift"
@@ -85,6 +85,8 @@ class Omnibus(Combined):
             findings = self._with_effects(findings, taxa, null_fit.presence.null.chance)
             components = {**findings.components, **self._component_effects(taxa, null_fit, z)}
             findings = replace(findings, components=components)
+        if self.pooled and not self.design.within:
+            findings = replace(findings, scatter=scatter_by_unit(self.null.regressor, taxa))
         pooled = self.pooled.test(magnitude_scores(taxa), taxa) if self.pooled else None
         return replace(findings, pooled=pooled)
 
@@ -109,12 +111,29 @@ class Omnibus(Combined):
         if share and self.pooled and findings.pooled:
             components |= zip(POOLED_WEIGHTS, map(tested, self.pooled.settle(findings.pooled).T), strict=True)
             prior |= {name: share * weight for name, weight in POOLED_WEIGHTS.items()}
-        z = {name: component.z for name, component in components.items() if component.z is not None}
-        signed = [name for name in z if name != SPREAD]
+        signed = [name for name in components if name != SPREAD]
+        findings = self._combine(replace(findings, components=components, pooled=None), prior, signed)
+        return replace(findings, direction=self._direction(findings, signed), scatter=None)
+
+    def _direction(self, findings: Findings, signed: list[str]) -> np.ndarray:
+        """A change in spread can pass for a shift. Where there is one, the shift must convince alone."""
+        z = {name: np.nan_to_num(part.z) for name, part in findings.components.items() if part.z is not None}
         effect = z[RANK] if findings.main is None or findings.main.effect is None else findings.main.effect
-        direction = find_direction(z[RANK], effect, [z[name] for name in signed], z[SPREAD])
-        findings = replace(findings, components=components, direction=direction, pooled=None)
-        return self._combine(findings, prior, signed)
+        direction = find_direction(z[RANK], effect, [z[name] for name in signed])
+        shift = np.maximum(np.abs(z[RANK]), np.abs(z.get(POOLED_LOG, 0.0)))
+        strongest = np.abs([z[name] for name in signed]).max(axis=0)
+        in_doubt = np.abs(z[SPREAD]) > np.where(
+            findings.driver == SPREAD, CRITICAL, np.maximum(strongest, CRITICAL)
+        )
+        if findings.scatter is not None and POOLED_LOG in z:
+            x = self.design.units.means(self.null.regressor.x)
+            inflation = inflation_by_spread(np.nan_to_num(findings.scatter), x)
+            if inflation is not None:
+                shift /= inflation
+                in_doubt |= findings.pvalue < 0.05
+        direction[in_doubt & ~is_convincing(shift)] = MIXED
+        direction[np.isnan(findings.pvalue)] = np.nan
+        return direction
 
     def describe(self, n_taxa: int) -> str:
         return (

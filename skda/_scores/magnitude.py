@@ -5,8 +5,9 @@ import numpy as np
 from skda._design.taxa import Taxa, smallest_positive
 from skda._inference.null_model import Scores
 
+POOLED_LOG = "pooled_log"
 #: Each score's share of the weight that the pooled tests have.
-POOLED_WEIGHTS = {"pooled_log": 0.55, "pooled_level": 0.3, "pooled_presence": 0.15}
+POOLED_WEIGHTS = {POOLED_LOG: 0.55, "pooled_level": 0.3, "pooled_presence": 0.15}
 
 
 def magnitude_scores(taxa: Taxa) -> Scores:

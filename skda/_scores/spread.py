@@ -5,6 +5,7 @@ import numpy as np
 from skda._arrays import Floats
 from skda._design.design import Design
 from skda._design.taxa import Taxa
+from skda._inference.regressor import Regressor
 from skda._kernels.residuals import residualise
 from skda._scores.quantile import enough_present
 
@@ -16,3 +17,17 @@ def spread_score(design: Design, taxa: Taxa) -> Floats:
     seen = taxa.seen * enough_present(design.basis(), taxa)[:, None]
     distance = np.abs(residualise(taxa.present_logs, taxa.seen, design.basis(), taxa.own)) * seen
     return distance - seen * (distance.sum(axis=1) / taxa.n_seen)[:, None]
+
+
+def scatter_by_unit(regressor: Regressor, taxa: Taxa) -> Floats:
+    """Taxa × 2 × units: the squared residuals of log abundance where present, and their degrees of freedom.
+
+    The fit includes the variable, so that a shift is not taken for spread.
+    """
+    logs = residualise(taxa.present_logs, taxa.seen, regressor.basis, taxa.own) * taxa.seen
+    x = residualise(regressor.x[None], taxa.seen, regressor.basis, taxa.own) * taxa.seen
+    length = np.linalg.norm(x, axis=1, keepdims=True)
+    x /= np.where(length > 1e-6, length, np.inf)
+    residuals = logs - x * (x * logs).sum(axis=1, keepdims=True)
+    leverage = (len(regressor.basis) + taxa.own.shape[1]) / taxa.n_seen[:, None] + x**2
+    return regressor.units.totals(np.stack([residuals**2, taxa.seen * np.maximum(1 - leverage, 0)], axis=1))

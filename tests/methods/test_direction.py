@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from skda import JointMixtureTobit, MultiTaxonTester, OmnibusTester, ZINQLTester
 
@@ -44,3 +45,28 @@ def test_groups_are_summarised_for_every_taxon(counts, meta):
         np.testing.assert_allclose(found[f"prevalence[{level}]"], (counts.loc[rows] > 0).mean())
         np.testing.assert_array_equal(found[f"n_present[{level}]"], (counts.loc[rows] > 0).sum())
         np.testing.assert_allclose(found[f"mean[{level}]"], shares.loc[rows].mean(), rtol=1e-9)
+
+
+@pytest.mark.parametrize("sizes", [(6, 18), (4, 8), (12, 36)])
+def test_a_small_noisy_group_has_no_direction_unless_it_also_shifts(sizes):
+    rng, x = np.random.default_rng(2), np.repeat([1, 0], sizes)
+    tables_with_a_direction = shifts_called_up = 0
+    for _ in range(12):
+        logs = rng.normal(size=(len(x), 100)) * (1 + x[:, None])
+        found = MultiTaxonTester(normalization="none").fit(np.exp(logs), x).test()
+        tables_with_a_direction += (found["significant"] & (found["direction"] != "mixed")).any()
+        logs[:, :10] += 9 * x[:, None]
+        found = MultiTaxonTester(normalization="none").fit(np.exp(logs), x).test()
+        shifts_called_up += (found["direction"].iloc[:10] == "up").sum()
+    assert tables_with_a_direction <= 2
+    assert shifts_called_up > 100
+
+
+def test_an_effect_against_the_ranks_is_mixed():
+    x, y = np.arange(200) % 2, np.random.default_rng(3).lognormal(0, 0.3, 200)
+    y[1:24:2] *= 1e4
+    y[25::2] *= 0.8
+    model = OmnibusTester().fit(x[:, None], y)
+    assert stats.mannwhitneyu(y[x == 1], y[x == 0], alternative="less").pvalue < 0.05
+    assert model.test().effect > 0
+    assert model.test().direction == "mixed"
