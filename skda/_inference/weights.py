@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+from scipy.special import erfcx, ndtr
 
 from skda._arrays import Bools, Floats
 from skda._inference.teachers import Teachers
@@ -13,7 +13,8 @@ PRIOR_TAXA = 6
 # A changed taxon's deviate has a mean that is half-normal with this SD.
 _SIGNAL_SD = 4.0
 _STEPS = 20
-_SIDES = np.array([1.0, -1.0])
+# A larger deviate teaches nothing more, and its likelihood ratio would overflow.
+_LARGEST = 30.0
 
 
 @dataclass(frozen=True)
@@ -25,47 +26,62 @@ class Weights:
 
     def pvalues(self, z: Floats) -> Floats:
         """Two-sided p-values with unequal tails."""
-        return np.minimum(ndtr(-z) / self.rising, ndtr(z) / (1 - self.rising))
+        tail = ndtr(-np.abs(z))
+        level = np.where(z > 0, self.rising, 1 - self.rising)
+        return np.minimum(tail / level, (1 - tail) / (1 - level))
+
+
+def _likelihood_ratios(z: Floats, known: Bools) -> Floats:
+    """Of a rise in each component, and then of a fall in each, against no change."""
+    spread = np.hypot(1, _SIGNAL_SD)
+    shrunk = np.clip(np.where(known, z, 0.0), -_LARGEST, _LARGEST) * (_SIGNAL_SD / spread / np.sqrt(2))
+    rise = erfcx(-shrunk)
+    fall = np.maximum(2 * np.exp(shrunk**2) - rise, 0.0)
+    factor = known / spread
+    return np.concatenate([rise * factor, fall * factor], axis=1)
 
 
 def _changed_by(z: Floats, prior: Floats, votes: Floats) -> Floats:
-    """Each taxon's votes times the chance that it is changed, with a column per component and direction.
+    """Each taxon's votes times the chance that it is changed, with the columns of `_likelihood_ratios`.
 
     Fitted by EM to a mixture in which a taxon is null, or has one deviate with a one-sided shift.
     """
-    known = np.repeat(~np.isnan(z), 2, axis=1) * 1.0
-    sided = (np.nan_to_num(z)[:, :, None] * _SIDES).reshape(len(z), -1)
-    shrunk = sided * _SIGNAL_SD / np.hypot(1, _SIGNAL_SD)
-    log_ratio = np.log(2 / np.hypot(1, _SIGNAL_SD)) + shrunk**2 / 2 + log_ndtr(shrunk)
-    top = log_ratio.max(axis=1)
-    ratio = np.exp(log_ratio - top[:, None]) * known
-    null = np.exp(-top)
-    counts = pseudocounts = np.repeat(PRIOR_TAXA * prior / 2, 2)
-    share = 0.1
+    known = ~np.isnan(z)
+    ratios = _likelihood_ratios(z, known)
+    # From here on each variable has a matrix, with a column per taxon.
+    changed_ratios = np.ascontiguousarray(ratios.T)
+    null_ratios = np.ascontiguousarray(known.T, float)
+    size = len(prior)
+    counts = pseudocounts = np.tile(PRIOR_TAXA * prior / 2, (z.shape[2], 1, 2))
+    share = np.full((z.shape[2], 1, 1), 0.1)
     for _ in range(_STEPS):
-        weights = counts
-        scale = votes * share / (share * (ratio @ weights) + (1 - share) * null * (known @ weights) + 1e-300)
-        changed = weights * (scale @ ratio)
+        weights = share * counts
+        null_weights = (1 - share) * (counts[..., :size] + counts[..., size:])
+        scale = votes / (weights @ changed_ratios + null_weights @ null_ratios + 1e-300)
+        changed = weights * (scale @ changed_ratios.swapaxes(1, 2))
         counts = pseudocounts + changed
-        share = changed.sum() / (votes.sum() + 1)
-    return scale[:, None] * ratio * weights
+        share = changed.sum(axis=2, keepdims=True) / (votes.sum() + 1)
+    return ratios * weights[:, 0].T * np.ascontiguousarray(scale.T)
 
 
 def learn_weights(z: Floats, prior: Floats, signed: Bools, teachers: Teachers) -> Weights:
     """Each taxon's weights: the prior's, moved by the other taxa's deviates `z`, and then by like taxa's.
 
-    The `signed` components, which rise with abundance, learn their direction together.
+    `z` is taxa × components, or has a third axis of variables, each of which learns alone. The
+    `signed` components, which rise with abundance, learn their direction together.
     """
-    weight = prior / prior.sum()
-    rising: Floats | float = 0.5
-    changed = _changed_by(z[teachers.taxa], weight, teachers.votes)
-    for counts in (teachers.among_all(changed), teachers.among_like(changed)):
-        rises = counts[:, 0::2]
-        changes = rises + counts[:, 1::2]
+    block = np.atleast_3d(z)
+    weight = (prior / prior.sum())[:, None]
+    rising: Floats = np.array(0.5)
+    changed = _changed_by(block[teachers.taxa], weight[:, 0], teachers.votes).reshape(len(teachers.taxa), -1)
+    for sums in (teachers.among_all(changed), teachers.among_like(changed)):
+        rises, falls = np.split(sums.reshape(len(z), 2 * len(prior), -1), 2, axis=1)
+        changes = rises + falls
         weight = (changes + PRIOR_TAXA * weight) / (changes.sum(axis=1, keepdims=True) + PRIOR_TAXA)
         rising = (_shared(rises, signed) + PRIOR_TAXA * rising) / (_shared(changes, signed) + PRIOR_TAXA)
-    return Weights(weight, rising)
+    return Weights(weight.reshape(z.shape), rising.reshape(z.shape))
 
 
 def _shared(counts: Floats, signed: Bools) -> Floats:
-    return np.where(signed, counts[:, signed].sum(axis=1, keepdims=True), counts)
+    together = np.outer(signed, signed) | np.eye(len(signed), dtype=bool)
+    return together.astype(float) @ counts
