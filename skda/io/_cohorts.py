@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from skda._inputs.model.terms import find_column
-from skda._inputs.sheet.labels import label
+from skda._inputs.model.terms import stored_name
+from skda._inputs.sheet.labels import is_categorical, label, level_counts, other_spellings
 from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANKS, rank_table
 from skda._messages import listed
 from skda._spelling import option
@@ -41,11 +41,11 @@ def cohort_names(tables: Sequence[Any]) -> list[str]:
     return [path.relative_to(os.path.commonpath(paths)).as_posix() for path in paths]
 
 
-def join(studies: dict[str, AnnData], column: str, has_one_sheet: bool) -> AnnData:
+def join(studies: dict[str, AnnData], column: str, has_one_sheet: bool, merge_labels: bool) -> AnnData:
     """A taxon that a table lacks is absent from its samples. Each table is a cohort, unless `column` says."""
     for name, study in studies.items():
-        found = find_column(column, study.obs.columns)
-        study.obs[column] = study.obs.pop(found) if found else name
+        if stored_name(column) not in study.obs:
+            study.obs[stored_name(column)] = pd.Categorical([name] * study.n_obs)
     ids = pd.Index(np.concatenate([study.obs_names for study in studies.values()]))
     if ids.has_duplicates and has_one_sheet:
         raise ValueError(
@@ -56,8 +56,10 @@ def join(studies: dict[str, AnnData], column: str, has_one_sheet: bool) -> AnnDa
         studies, join="outer", fill_value=0, index_unique="-" if ids.has_duplicates else None
     )
     for name, values in joined.obs.items():
-        if values.dtype == object:  # also numbers in one sheet and text in another
-            joined.obs[name] = values.map(label, na_action="ignore").astype("category")
+        # Text is left for an analysis to judge: numbers in one sheet and words in another, or two spellings.
+        is_misspelt = merge_labels and is_categorical(values) and other_spellings(level_counts(values.array))
+        if is_misspelt or values.dtype == object:
+            joined.obs[name] = values.astype(object).map(label, na_action="ignore")
     taxa = pd.concat([study.var.astype(object) for study in studies.values()])
     joined.var = taxa.groupby(level=0).first().reindex(joined.var_names).infer_objects().fillna(np.nan)
     return joined

@@ -6,21 +6,23 @@ import numpy as np
 from anndata import AnnData
 
 from skda.io._layouts import Orientation
-from skda.io._rows import Page
 
 
 @dataclass
 class FeatureTable:
     """`data` has its rows and columns as in the file until it is oriented.
 
-    `corner` is a sheet's first header cell.
+    `corner` is a sheet's first header cell. `declared_facts` are the names that the user or the layout gave
+    as sample information, and `skipped` the rows and columns that were passed over.
     """
 
     data: AnnData
     format: str
     orientation: Orientation | None
     corner: str = ""
-    page: Page = field(default_factory=Page)
+    separator: str | None = None
+    skipped: tuple[list[str], list[str]] = ([], [])
+    declared_facts: set[str] = field(default_factory=set)
 
     def keep(self, samples: np.ndarray | None = None, taxa: np.ndarray | None = None) -> None:
         """Apply boolean masks. A sheet's values move within their own memory, as a copy would double it."""

@@ -1,7 +1,9 @@
 """Opening and unpacking files within the size limits."""
 
+import bz2
 import gzip
 import io
+import lzma
 import re
 import zipfile
 from collections.abc import Callable, Iterator
@@ -19,14 +21,13 @@ MAX_IDS = 1_000_000
 
 ZIP = b"PK\x03\x04"
 HDF5 = b"\x89HDF"
-_GZIP = b"\x1f\x8b"
+_PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
-    b"BZh9": "compressed with bzip2",
-    b"\xfd7zXZ": "compressed with xz",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
     b"PAR1": "a Parquet file",
-    b"X\n\x00\x00": "an R data file",
-    b"RDX": "an R data file",
+    b"A\n3\n": "an R data file saved with ascii = TRUE",
+    b"RDA3\n": "an R data file saved with ascii = TRUE",
 }
 _NOT_ABUNDANCES = {
     "Composition": "a pseudocount has replaced its zeros",
@@ -83,12 +84,12 @@ def open_source(path: Path, member: str) -> Source:
     check_size(path.stat().st_size, MAX_BYTES, "bytes")
     source = Source(partial(path.open, "rb"))
     try:
-        is_gzipped = source.read(2) == _GZIP
+        start = source.read(8)
     except OSError as error:
         raise ReadError(f"It cannot be opened ({error.strerror}). Check its permissions.") from error
-    if is_gzipped:
-        source = Source(partial(gzip.open, path))
-        with parsing("gzip"), source.open() as stream:
+    if packer := next((module for mark, module in _PACKED.items() if start.startswith(mark)), None):
+        source = Source(partial(packer.open, path))
+        with parsing(packer.__name__), source.open() as stream:
             # Seeking unpacks without keeping anything, so an oversized file never fills memory.
             check_size(stream.seek(MAX_BYTES + 1), MAX_BYTES, "bytes once unpacked")
     start = source.read(8)

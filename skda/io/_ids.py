@@ -7,39 +7,68 @@ import pandas as pd
 
 from skda._messages import listed
 from skda._spelling import option
+from skda.io._names import SAMPLE_HEADER
 
-# What sequencers add to a sample's name, then file names, MetaPhlAn, HUMAnN, Kraken and Bracken.
-_SUFFIX = (
-    r"([._-]S\d+)?([._-]L\d{3})?([._-][RI][12](_001)?|_[12](?=\.f))?"
-    r"([._]((taxonomic_)?profile|Abundance(-\w+)?|bracken(\.\w+)?|kraken2?|k?report|metaphlan\d?|kneaddata"
-    r"|([FR]_)?filt(ered)?|trim(med)?|paired|merged|f(ast)?[aq]|gz|txt|tsv))*"
-)
-_BEFORE_SUFFIX = re.compile(rf"(?=[._-])(?={_SUFFIX}$)", re.IGNORECASE)
+_BOUNDARY = re.compile(r"[\W_]")
+_IDS_COMPARED = 2000
 
 
 def _stems(name: str) -> list[str]:
-    return [name[: place.start()] for place in _BEFORE_SUFFIX.finditer(name)]
+    return [name[: boundary.start()] for boundary in _BOUNDARY.finditer(name, 1)]
 
 
 def partners(samples: Collection[str], ids: Collection[str]) -> dict[str, str]:
-    """Each sample's metadata ID: its own, or else the only one that differs from it by a suffix.
+    """Each sample's metadata ID: the same one, or else the only one that differs from it by a suffix.
 
-    Two samples may get the same ID.
+    A suffix starts at a sign or a space, so `S1_L001` extends `S1` and `S10` does not. Two samples may get
+    the same ID.
     """
     known = set(ids)
     pairs = {name: name for name in samples if name in known}
     if not (spare := known - pairs.keys()):
         return pairs
-    longer: dict[str, list[str]] = {}
+    longer: dict[str, set[str]] = {}
     for name in spare:
         for stem in _stems(name):
-            longer.setdefault(stem, []).append(name)
-    for name in samples:
-        if name not in pairs and (name in longer or _BEFORE_SUFFIX.search(name)):
-            found = [*spare.intersection(_stems(name)), *longer.get(name, ())]
-            if len(found) == 1:
-                pairs[name] = found[0]
+            longer.setdefault(stem, set()).add(name)
+    choices = {
+        name: found
+        for name in samples
+        if name not in pairs and (found := spare.intersection(_stems(name)).union(longer.get(name, ())))
+    }
+    taken = {min(found) for found in choices.values() if len(found) == 1}
+    for name, found in choices.items():
+        if len(left := found if len(found) == 1 else found - taken) == 1:
+            pairs[name] = min(left)
     return pairs
+
+
+def find_id_column(cells: pd.DataFrame, axes: list[pd.Index]) -> int:
+    """The position of the column that lists most of a table's rows or columns.
+
+    Any numbers can match numbered samples, so a column that is named for IDs, or is the first, is preferred.
+    """
+
+    def share(j: int) -> float:
+        ids = set(cells.iloc[:, j])
+        tops = (axis[:_IDS_COMPARED] for axis in axes)
+        return max(len(set(partners(top, ids).values())) / len(top) for top in tops)
+
+    named = [j for j, name in enumerate(cells.columns) if SAMPLE_HEADER.fullmatch(name)]
+    usual = {j: share(j) for j in [*named, 0]}
+    best = max(usual, key=usual.__getitem__)
+    if usual[best] > 0.5:
+        return best
+    shares = [share(j) for j in range(cells.shape[1])]
+    if max(shares) <= 2 * usual[best]:
+        return best
+    fitting = cells.iloc[:, [value == max(shares) for value in shares]]
+    exact = fitting.loc[:, fitting.isin([*axes[0], *axes[1]]).any().to_numpy()]
+    if len(exact.T.drop_duplicates()) > 1:
+        raise ValueError(
+            f"Each of {listed(exact)} could hold the IDs. Choose one with {option('id_column')}."
+        )
+    return list(cells.columns).index((fitting if exact.empty else exact).columns[0])
 
 
 def explain_mismatch(missing: pd.Index, samples: pd.Index, taxa: pd.Index, ids: pd.Index) -> str:

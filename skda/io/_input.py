@@ -15,8 +15,7 @@ from skda.io import _workbooks
 from skda.io._containers import hdf5_table, json_table
 from skda.io._features import FeatureTable
 from skda.io._files import HDF5, ReadError, open_source
-from skda.io._layouts import Layout, find_layout
-from skda.io._metadata import Metadata
+from skda.io._r_objects import is_r_file, r_table
 from skda.io._record import Record
 from skda.io._rows import Page, pages
 from skda.io._sheet import Sheet
@@ -28,8 +27,11 @@ class Input:
     """`sheet` is the worksheet asked for and, once the file is open, the one in use."""
 
     def __init__(self, file: File, role: str, encoding: str, sheet: str | None, record: Record) -> None:
-        self.path, self.role, self.encoding = Path(file).expanduser(), role, encoding
-        self.sheet, self.record = sheet, record
+        self.path = Path(file).expanduser()
+        self.role = role
+        self.encoding = encoding
+        self.sheet = sheet
+        self.record = record
         self.other_sheets: list[str] = []
         record.facts[role] = self.path.name
 
@@ -47,29 +49,26 @@ class Input:
                 )
             raise ValueError(message) from None
 
-    def table(self, metadata: "Input | None") -> FeatureTable | Layout:
+    def table(self, metadata: "Input | None") -> FeatureTable | Sheet:
         """A container is read whole. A sheet waits for the metadata, which says what in it is no taxon."""
         with self.blamed():
             source = open_source(self.path, "feature-table.biom")
             if source.read(4) == HDF5:
                 table = hdf5_table(source.read())
                 return replace(table, format="qza") if source.is_artifact else table
+            if is_r_file(source):
+                return r_table(source, self.record)
             if re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', source.read(1000)):
                 return json_table(source)
             book = pages(source, self.encoding)
             sheet = self._use(_workbooks.table_sheet(book, self.sheet, self._taken_by(metadata)), book)
             self.record.leave_out("sheets", self.other_sheets, "of the table the other worksheets")
-            return find_layout(sheet, Path(self.path.name.removesuffix(".gz")).stem, self.record)
+            return sheet
 
-    def metadata(self, table: "Input", found: FeatureTable | Layout) -> Metadata:
-        if isinstance(found, Layout):
-            ids = pd.Index([*found.sheet.header[1:], *found.sheet.top_of(0)])
-        else:
-            ids = found.data.obs_names.append(found.data.var_names)
-        with self.blamed():
-            book = self.pages()
-            sheet = self._use(_workbooks.metadata_sheet(book, self.sheet, self._taken_by(table), ids), book)
-            return Metadata(sheet.frame(), sheet.page)
+    def sheet_about(self, ids: pd.Index, table: "Input | None" = None) -> Sheet:
+        """The text, or the worksheet that lists `ids`."""
+        book = self.pages()
+        return self._use(_workbooks.metadata_sheet(book, self.sheet, self._taken_by(table), ids), book)
 
     def pages(self) -> list[Page]:
         source = open_source(self.path, f"{self.role}.tsv")
@@ -81,7 +80,8 @@ class Input:
         return other.sheet if other and other.path.resolve() == self.path.resolve() else None
 
     def _use(self, sheet: Sheet, book: list[Page]) -> Sheet:
-        self.record.leave_out("title_rows", sheet.titles, "lines above the header")
+        titles = (" ".join(filter(None, cells)) for cells in sheet.above)
+        self.record.leave_out("title_rows", titles, "lines above the header")
         if sheet.page.name:
             self.sheet = self.record.facts[f"{self.role}_sheet"] = sheet.page.name
             self.other_sheets = [page.name for page in _workbooks.visible(book, self.sheet)]

@@ -1,86 +1,172 @@
 """How each tool lays out its table in a sheet."""
 
 import re
-from typing import Literal, NamedTuple
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from typing import Literal
 
-from skda._inputs.sheet.numerals import is_number
+import pandas as pd
+
+from skda._inputs.sheet.numbers import is_number
 from skda._inputs.table.lineage import RANK_OF_COLUMN, RANK_OF_LETTER
 from skda._messages import listed
+from skda._spelling import option
 from skda.io._files import ReadError
-from skda.io._names import names_ids
+from skda.io._names import ANNOTATIONS, SAMPLE_FACT, TAXON_HEADER, is_mothur_header, names_ids
 from skda.io._record import Record
+from skda.io._rows import Row
 from skda.io._sheet import ONE_COLUMN, Sheet
 
 Orientation = Literal["samples_as_rows", "samples_as_columns"]
 _METAPHLAN_2 = re.compile(r"Metaphlan\d?_Analysis", re.IGNORECASE)
+# In the order in which they are preferred. Those in the second group are no abundances.
+_COVERM = ("Read Count", "Relative Abundance (%)", "TPM", "RPKM", "Trimmed Mean", "Mean", "Reads per base")
+_COVERM_OTHERS = ("Covered Fraction", "Covered Bases", "Variance", "Length", "ANIr")
 
 
-class Layout(NamedTuple):
-    """A sheet with IDs in its first column, and what its format says about it."""
+@dataclass(frozen=True)
+class Layout:
+    """A sheet with IDs in its first column, and what its format says about it.
+
+    `above` has a column for each row above the header that describes the header's names.
+    """
 
     sheet: Sheet
     format: str
     orientation: Orientation | None = "samples_as_columns"
+    above: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
-def find_layout(sheet: Sheet, stem: str, record: Record) -> Layout:
-    """Recognise the tool that wrote ``sheet``. A file of one unnamed sample calls it ``stem``."""
+def find_layout(sheet: Sheet, stem: str, listed_in_metadata: Collection[str], record: Record) -> Layout:
+    """Recognise the tool that wrote `sheet`. A file of one unnamed sample calls it `stem`."""
     header = sheet.header
     corner = header[0].lstrip("# ").lower()
     if len(header) == 1:
         raise ReadError(ONE_COLUMN)
     if not sheet.head:
         raise ReadError("There are no rows of data below the header.")
-    if [name.lower() for name in header[:3]] == ["label", "group", "numotus"]:
+    if is_mothur_header(header):
         return Layout(_mothur(sheet, record), "mothur", "samples_as_rows")
     if header[:3] == ["name", "taxonomy_id", "taxonomy_lvl"]:
         return Layout(_bracken(sheet, stem, record), "bracken")
     if corner == "clade_name" or any(map(_METAPHLAN_2.fullmatch, [header[1], *sheet.top_of(1)])):
-        own = [
+        profiles = [
             j for j, name in enumerate(header) if name == "relative_abundance" or _METAPHLAN_2.fullmatch(name)
         ]
-        return Layout(sheet.columns([0, *own], [header[0], stem]) if len(own) == 1 else sheet, "metaphlan")
-    if corner in ("pathway", "gene family") or re.match("(pathway|gene family) humann", corner):
+        if len(profiles) == 1:
+            sheet = sheet.columns([0, *profiles], [header[0], stem])
+        return Layout(sheet, "metaphlan")
+    if re.fullmatch(r"(pathway|gene family|reaction)( humann.*)?", corner):
+        if all(name.endswith("_Coverage") for name in header[1:]):
+            record.warn(
+                f"HUMAnN's coverages are no abundances. Test them with {option('normalization', 'none')}."
+            )
         return Layout(sheet, "humann")
     if corner == "otu id" and header[0].startswith("#"):
         return Layout(sheet, "biom_tsv")
     if all(re.fullmatch("[ACGTN]{20,}", name) for name in header[1:]):
         return Layout(sheet, "dada2", "samples_as_rows")
-    return Layout(_ids_first(sheet), {None: "xlsx", "\t": "tsv"}.get(sheet.page.separator, "csv"), None)
+    if corner in ("genome", "contig") or all(name.endswith(_COVERM[1]) for name in header[1:]):
+        return Layout(_coverm(sheet, record), "coverm")
+    if re.search(r"(^|,)(species,genus|genus,family|family,order),", ",".join(header[:3]) + ","):
+        return Layout(_emu(sheet), "emu")
+    has_groups = len(set(header[1:])) <= len(header[1:]) / 2 and corner and not TAXON_HEADER.fullmatch(corner)
+    if has_groups or (corner == "class" and len(set(header)) < len(header)) or sheet.top_of(0)[0] == "class":
+        return _lefse(sheet)
+    above = [cells for cells in sheet.above if len(cells) == len(header) > 2 and all(cells)]
+    kind = {None: "xlsx", "\t": "tsv"}.get(sheet.page.separator, "csv")
+    return Layout(_ids_first(sheet, listed_in_metadata), kind, None, _described(header, above))
+
+
+def _described(header: list[str], rows: list[list[str]]) -> pd.DataFrame:
+    described = pd.DataFrame({cells[0]: cells[1:] for cells in rows}, header[1:])
+    return described[~described.index.duplicated()]
 
 
 def _mothur(sheet: Sheet, record: Record) -> Sheet:
     first = sheet.head[0].cells
-    labels = list(dict.fromkeys(row.cells[0] for row in sheet.rows()))
+    labels = list(dict.fromkeys(row.cells[0].strip() for row in sheet.rows()))
     record.leave_out("mothur_labels", labels[1:], f"the OTU definitions after {first[0]!r}")
-    sheet = sheet.where(lambda row: row.cells[0] == first[0])
+    sheet = sheet.where(lambda row: row.cells[0].strip() == first[0])
     return sheet.columns([1, *(j for j in range(3, len(first)) if any(sheet.top_of(j)))])
 
 
 def _bracken(sheet: Sheet, stem: str, record: Record) -> Sheet:
-    levels = {row.cells[2] for row in sheet.rows()}
+    levels = {row.cells[2].strip() for row in sheet.rows()}
     if len(levels) > 1:
         raise ReadError(f"It mixes the ranks {listed(sorted(levels))}. Combine Bracken outputs of one rank.")
     counts = {j: name.removesuffix("_num") for j, name in enumerate(sheet.header) if name.endswith("_num")}
     counts |= {j: stem for j, name in enumerate(sheet.header) if name == "new_est_reads"}
     record.notes.append("Read Bracken's estimated read counts, not its fractions.")
-    ranks = [RANK_OF_LETTER[level.lower()] for level in levels if level.lower() in RANK_OF_LETTER]
-    return sheet.columns(
-        [0, 1, *[0] * len(ranks), *counts], ["name", "taxonomy_id", *ranks, *counts.values()]
+    columns = {"name": 0, "taxonomy_id": 1}
+    if rank := RANK_OF_LETTER.get(min(levels).lower()):
+        columns[rank] = 0
+    return sheet.columns([*columns.values(), *counts], [*columns, *counts.values()])
+
+
+def _coverm(sheet: Sheet, record: Record) -> Sheet:
+    """CoverM writes a column for each sample and measure, and a row for the reads that met no genome."""
+    if "unmapped" in sheet.top_of(0):
+        record.leave_out("unmapped", ["unmapped"], "the reads that map to no genome")
+        sheet = sheet.where(lambda row: row.cells[0].strip() != "unmapped")
+    columns: dict[str, dict[int, str]] = {}
+    for j, name in enumerate(sheet.header):
+        if measure := next((end for end in (*_COVERM, *_COVERM_OTHERS) if name.endswith(f" {end}")), None):
+            columns.setdefault(measure, {})[j] = name.removesuffix(f" {measure}")
+    if not columns:
+        return sheet
+    if (measure := next((name for name in _COVERM if name in columns), None)) is None:
+        raise ReadError(
+            f"It holds only {listed(columns)}. Run CoverM with the method count or relative_abundance."
+        )
+    record.notes.append(f"Read CoverM's {measure!r}.")
+    return sheet.columns([0, *columns[measure]], [sheet.header[0], *columns[measure].values()])
+
+
+def _emu(sheet: Sheet) -> Sheet:
+    """Emu's first column may be a rank, which is empty in the row of unplaced reads."""
+    if sheet.header[0] in RANK_OF_COLUMN:
+        sheet = sheet.columns([0, *range(len(sheet.header))], ["id", *sheet.header])
+    rows = sheet.rows
+    return replace(
+        sheet,
+        rows=lambda: (Row(line, [cells[0].strip() or "unassigned", *cells[1:]]) for line, cells in rows()),
     )
 
 
-def _ids_first(sheet: Sheet) -> Sheet:
-    """Drop the row numbers that R and pandas put before the IDs, and refuse IDs that stand elsewhere."""
-    first = sheet.top_of(0)
-    named = [name for name in sheet.header[1:] if names_ids(name)]
-    if names_ids(sheet.header[0]) or not named or not all(map(is_number, first)):
+def _lefse(sheet: Sheet) -> Layout:
+    """LEfSe's first rows hold the groups. One of them may hold the samples' IDs, which are else numbered."""
+
+    def describes_samples(row: Row) -> bool:
+        name, *cells = row.cells
+        return names_ids(name) or bool(SAMPLE_FACT.fullmatch(name)) or not any(map(is_number, cells))
+
+    top = list(takewhile(describes_samples, sheet.head))
+    rows = [sheet.header, *(row.cells for row in top)]
+    numbered = ["", *(f"sample{j}" for j in range(1, len(sheet.header)))]
+    could_be_ids = (cells for cells in rows if names_ids(cells[0]) or not any(map(is_number, cells)))
+    header = next((cells for cells in could_be_ids if len(set(cells)) == len(cells)), numbered)
+    body = sheet.where(lambda row: not top or row.line > top[-1].line)
+    return Layout(
+        replace(body, header=header), "lefse", above=_described(header, [r for r in rows if r is not header])
+    )
+
+
+def _ids_first(sheet: Sheet, listed_in_metadata: Collection[str]) -> Sheet:
+    """Drop the row numbers that R and pandas put before the IDs, and find IDs that stand elsewhere."""
+    header, first = sheet.header, sheet.top_of(0)
+    named = [j for j, name in enumerate(header) if names_ids(name)]
+    if not named or named[0] == 0 or not all(map(is_number, first)):
         return sheet
-    if sheet.header[0]:
+    others = [j for j in range(len(header)) if j != named[0]]
+    if header[0] in listed_in_metadata and header[named[0]] not in listed_in_metadata:
+        return sheet.columns([named[0], *others])
+    if header[0] and header[1].lower() not in ANNOTATIONS:
         raise ReadError(
-            f"The IDs seem to be in column {named[0]!r}, but must come first. Move that column, "
-            f"or rename {sheet.header[0]!r} to 'id' if it holds the IDs."
+            f"The IDs seem to be in column {header[named[0]]!r}, but must come first. Move that column, "
+            f"or rename {header[0]!r} to 'id' if it holds the IDs."
         )
     numbered = any(first == [str(start + i) for i in range(len(first))] for start in (0, 1))
-    is_id = named[0] == sheet.header[1] and named[0].lower() not in RANK_OF_COLUMN
-    return sheet.columns(range(1, len(sheet.header))) if numbered and is_id else sheet
+    is_id = not header[0] and named[0] == 1 and header[1].lower() not in RANK_OF_COLUMN
+    return sheet.columns(range(1, len(header))) if numbered and is_id else sheet

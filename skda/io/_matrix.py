@@ -1,6 +1,5 @@
-"""A sheet is split into abundances, which NumPy parses in chunks, and the text that describes them."""
+"""A sheet is split into abundances, converted a chunk at a time, and the text that describes them."""
 
-import re
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -10,22 +9,35 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from skda._arrays import Bools, Floats
 from skda._inputs.sheet.labels import label
 from skda._inputs.sheet.missing import is_missing_number
-from skda._inputs.sheet.numerals import CELL_BREAK, NotANumber, NumberReader, is_number
+from skda._inputs.sheet.numbers import Marks, is_number, to_floats
+from skda._inputs.table.lineage import is_lineage
 from skda._messages import check_unique, listed
+from skda._spelling import option
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
-from skda.io._layouts import Layout
+from skda.io._layouts import Layout, Orientation
 from skda.io._names import ANNOTATIONS, SAMPLE_FACT, TOTAL, names_ids, plain_name, sample_facts
 from skda.io._record import Record
 from skda.io._rows import Row
 from skda.io._sheet import Sheet
 
-_CHUNK_CELLS = 50_000
+CHUNK_CELLS = 30_000
 _MOST_CELLS_WIDENED = 20_000_000
-_CELL = re.compile(f"[^{CELL_BREAK}]+")
 _NO_NUMBERS = "It has no {} of numbers. Check that this is the feature table, not the metadata."
+
+
+def to_numbers(cells: np.ndarray, marks: Marks, mark: str) -> tuple[Floats, Bools]:
+    """The values, and which of the NaNs among them are not blank. `mark` holds until the cells prove one."""
+    codes, distinct = pd.factorize(cells.ravel())
+    distinct = np.array(list(map(str.strip, distinct)), dtype=object)
+    are_numbers = marks.find_numbers(distinct)
+    values = np.full(len(distinct), np.nan)
+    values[are_numbers] = to_floats(distinct[are_numbers], marks.decimal_mark("The table", None, mark))
+    codes = codes.reshape(cells.shape)
+    return values[codes], (~are_numbers & (distinct != ""))[codes]
 
 
 @dataclass
@@ -38,131 +50,186 @@ class _Scan:
     sheet: Sheet
     text_columns: dict[str, bool]
     is_skipped: Callable[[str], bool]
+    facts: Collection[str]
     ids: list[str] = field(default_factory=list)
     lines: array = field(default_factory=lambda: array("q"))
     text: list[str] = field(default_factory=list)
     text_rows: dict[str, list[str]] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)
 
-    def _numbers(self) -> Iterator[str]:
-        """The joined abundances of each row that has some. All else is set aside."""
-        for row in self.sheet.rows():
-            name, *text, numbers = row.text.split(CELL_BREAK, len(self.text_columns) + 1)
-            if not (name := name.strip()):
-                raise ReadError(f"Line {row.line} has no ID in its first cell. Name or remove the row.")
+    def _abundances(self) -> Iterator[list[str]]:
+        """Those of each row that has some. All else is set aside."""
+        start = len(self.text_columns) + 1
+        for line, cells in self.sheet.rows():
+            abundances = cells[start:]
+            if not (name := cells[0].strip()):
+                raise ReadError(f"Line {line} has no ID in its first cell. Name or remove the row.")
             if self.is_skipped(name):
                 self.skipped.append(name)
-            elif SAMPLE_FACT.fullmatch(name) or _is_text(cell[0] for cell in _CELL.finditer(numbers)):
-                self.text_rows[name] = row.cells[len(text) + 1 :]
+            elif name in self.facts or SAMPLE_FACT.fullmatch(name) or is_text(abundances):
+                self.text_rows[name] = list(map(str.strip, abundances))
                 if set(self.text_rows[name]) <= set(self.sheet.header):
                     raise ReadError(
-                        f"Line {row.line} is a second header. Join the two tables by their column names."
+                        f"Line {line} is a second header. Join the two tables by their column names."
                     )
             else:
                 self.ids.append(name)
-                self.lines.append(row.line)
-                self.text.extend(map(str.strip, text))
-                yield numbers
+                self.lines.append(line)
+                self.text.extend(map(str.strip, cells[1:start]))
+                yield abundances
 
-    def read(self, reader: NumberReader) -> AnnData:
-        rows, columns = self._numbers(), self.sheet.header[len(self.text_columns) + 1 :]
+    def read(self, marks: Marks, mark: str) -> Floats:
+        rows = self._abundances()
+        columns = self.sheet.header[len(self.text_columns) + 1 :]
         values: array = array("i")  # Counts take four bytes each, until a value needs eight.
-        while chunk := list(islice(rows, _CHUNK_CELLS // len(columns) + 1)):
-            try:
-                numbers = reader.read_all(CELL_BREAK.join(chunk), "The table")
-            except NotANumber as error:
-                i, j = divmod(len(values) + error.args[0], len(columns))
-                raise _not_a_number(self.lines[i], self.ids[i], columns[j], error.args[1]) from None
+        while chunk := list(islice(rows, CHUNK_CELLS // len(columns) + 1)):
+            numbers, is_word = to_numbers(np.array(chunk, dtype=object), marks, mark)
+            if is_word.any():
+                i, j = np.argwhere(is_word)[0]
+                raise self.refusal(len(self.ids) - len(chunk) + i, columns[j], chunk[i][j].strip())
             if values.typecode == "i" and not ((abs(numbers) < 2**31) & (numbers == numbers.round())).all():
                 values = array("d", values)
             values.frombytes(numbers.astype(values.typecode).tobytes())
         if not self.ids:
             raise ReadError(_NO_NUMBERS.format("row"))
-        check_unique(self.ids, "IDs in the first column")
-        text = np.array(self.text, dtype=object).reshape(len(self.ids), len(self.text_columns))
-        for (name, is_known), cells in zip(self.text_columns.items(), text.T, strict=True):
+        for j, (name, is_known) in enumerate(self.text_columns.items()):
+            cells = self.text[j :: len(self.text_columns)]
             if not is_known and any(map(is_number, cells)):
                 i = next(i for i, cell in enumerate(cells) if cell and not is_number(cell))
-                raise _not_a_number(self.lines[i], self.ids[i], name, cells[i])
-        return AnnData(
-            np.asarray(values, float if len(values) <= _MOST_CELLS_WIDENED else None).reshape(len(text), -1),
-            pd.DataFrame(text, self.ids, list(self.text_columns)),
-            pd.DataFrame(self.text_rows, columns),
+                raise self.refusal(i, name, cells[i])
+        return np.asarray(values, float if len(values) <= _MOST_CELLS_WIDENED else None).reshape(
+            -1, len(columns)
+        )
+
+    def refusal(self, row: int, column: str, cell: str) -> ReadError:
+        found = f"{listed([cell])}, which is not a number," if cell else "an empty cell"
+        text = [name for name in (*self.text_columns, *self.text_rows) if name.lower() not in ANNOTATIONS]
+        advice = "; write 0 for absence."
+        if (text and not self.facts) or not is_missing_number(cell):
+            beside = f", such as {listed(text)}" if text else ""
+            advice = f". If the file also holds sample information{beside}, {how_to_split()}"
+        return ReadError(
+            f"Line {self.lines[row]} ({listed([self.ids[row]])}) has {found} in column {listed([column])}. "
+            f"Every abundance must be a number{advice}"
         )
 
 
-def sheet_table(layout: Layout, named: Collection[str], decimal: str | None, record: Record) -> FeatureTable:
-    """Read the abundances. `named` are the metadata's columns, as plain names, which are never taxa."""
+def how_to_split() -> str:
+    return f"name the first taxon with {option('first_taxon')}, or the last with {option('last_taxon')}."
+
+
+def sheet_table(
+    layout: Layout,
+    named: Collection[str],
+    ends: tuple[str | None, str | None],
+    decimal: str | None,
+    record: Record,
+) -> FeatureTable:
+    """Read the abundances.
+
+    `named` are the metadata's columns, as plain names, which are never taxa. `ends` are the first and the
+    last taxon, if the user gave them.
+    """
 
     def is_skipped(name: str) -> bool:
         return bool(TOTAL.fullmatch(name)) or (plain_name(name) in named and name.lower() not in ANNOTATIONS)
 
     sheet = layout.sheet.where(lambda row: not _is_remark(row))
+    facts, orientation = _outside(sheet, *ends) if any(ends) else (set(), layout.orientation)
     skipped = list(filter(is_skipped, sheet.header[1:]))
-    sheet, text = _text_first(sheet, skipped)
-    scan, reader = _Scan(sheet, text, is_skipped), NumberReader()
-    data = scan.read(reader)
-    mark = reader.settled_mark("The table", sheet.page.marks_like(reader.ambiguous.values()), decimal)
-    if mark == "," and reader.ambiguous:
-        del data
-        data = _Scan(sheet, text, is_skipped).read(NumberReader(","))
-    skipped += scan.skipped
-    record.leave_out("totals", filter(TOTAL.fullmatch, skipped), "rows and columns of totals")
-    copies = [name for name in skipped if not TOTAL.fullmatch(name)]
+    sheet, text_columns = _text_first(sheet, skipped, facts)
+    marks = Marks()
+    scan = _Scan(sheet, text_columns, is_skipped, facts)
+    values = scan.read(marks, ".")
+    if marks.decimal_mark("The table", sheet.page.separator, decimal) == "," and marks.open:
+        del values
+        values = _Scan(sheet, text_columns, is_skipped, facts).read(marks, ",")
+    passed_over = [*skipped, *scan.skipped]
+    record.leave_out("totals", filter(TOTAL.fullmatch, passed_over), "rows and columns of totals")
+    copies = [name for name in passed_over if not TOTAL.fullmatch(name)]
     record.leave_out("table_columns", copies, "the table's own copies of metadata columns")
-    table = FeatureTable(data, layout.format, layout.orientation, sheet.header[0], sheet.page)
-    is_fact = sample_facts(scan.ids, True) if scan.text_rows else np.zeros(len(scan.ids), dtype=bool)
+
+    columns = sheet.header[len(text_columns) + 1 :]
+    of_rows = pd.DataFrame(
+        np.array(scan.text, object).reshape(len(scan.ids), -1), scan.ids, list(text_columns)
+    )
+    of_columns = layout.above.reindex(columns).join(pd.DataFrame(scan.text_rows, columns))
+    is_fact = sample_facts(scan.ids, True) if scan.text_rows and not facts else np.zeros(len(scan.ids), bool)
     for row in np.flatnonzero(is_fact):
-        data.var[scan.ids[row]] = list(map(label, data.X[row]))
+        of_columns[scan.ids[row]] = list(map(label, values[row]))
+        values[row] = 1
+    _fill_blanks(values, scan, columns, layout.format == "emu", record)
+    if of_rows.index.has_duplicates:
+        repeated = of_rows.index.duplicated()
+        if layout.format != "lefse" and not all(map(is_lineage, of_rows.index[repeated])):
+            check_unique(scan.ids, "IDs in the first column")
+        record.notes.append(f"Summed the rows that share a name: {listed(of_rows.index[repeated].unique())}.")
+        values = pd.DataFrame(values).groupby(of_rows.index, sort=False).sum().to_numpy(copy=True)
+        of_rows = of_rows[~repeated]
+        is_fact = is_fact[~repeated]
+    corner = "" if layout.above.shape[1] else sheet.header[0]
+    table = FeatureTable(AnnData(values, of_rows, of_columns), layout.format, orientation, corner)
+    table.separator = sheet.page.separator
+    table.skipped = (scan.skipped, skipped)
+    table.declared_facts = {*facts, *layout.above}
     table.keep(samples=~is_fact)
-    _fill_blanks(table.data, np.array(scan.lines)[~is_fact], record)
     return table
 
 
-def _text_first(sheet: Sheet, skipped: list[str]) -> tuple[Sheet, dict[str, bool]]:
+def _outside(sheet: Sheet, first: str | None, last: str | None) -> tuple[set[str], Orientation]:
+    """The names before the first taxon and after the last, and the orientation that they show."""
+    names = sheet.header[1:]
+    in_header = (first or last) in names
+    if not in_header:
+        names = [row.cells[0].strip() for row in sheet.rows()]
+    if unknown := [name for name in (first, last) if name and name not in names]:
+        raise ReadError(f"It has no taxon {listed(unknown)}. Its header is {listed(sheet.header, 20)}.")
+    before = names[: names.index(first)] if first else []
+    after = names[names.index(last) + 1 :] if last else []
+    return {*before, *after}, "samples_as_rows" if in_header else "samples_as_columns"
+
+
+def _text_first(sheet: Sheet, skipped: list[str], facts: set[str]) -> tuple[Sheet, dict[str, bool]]:
     """Put the columns that are no abundances after the IDs, and tell of each whether its name shows that."""
     names = sheet.header[1:]
     check_unique(names, "IDs in the header")
     kept = ~pd.Index(names).isin(skipped)
-    words = [_is_text(row.cells[j] for row in sheet.head) for j in range(1, len(sheet.header))]
-    known = sample_facts(names, any(words)) | [name.lower() in ANNOTATIONS for name in names]
-    text, values = np.flatnonzero(kept & (known | words)), np.flatnonzero(kept & ~(known | words))
+    words = [is_text(row.cells[j] for row in sheet.head) for j in range(1, len(sheet.header))]
+    known = np.array([name in facts or name.lower() in ANNOTATIONS for name in names])
+    if not facts:
+        known |= sample_facts(names, any(words))
+    text = np.flatnonzero(kept & (known | words))
+    values = np.flatnonzero(kept & ~(known | words))
     if not len(values):
         raise ReadError(_NO_NUMBERS.format("column"))
     return sheet.columns((np.r_[-1, text, values] + 1).tolist()), {names[j]: known[j] for j in text}
 
 
-def _is_text(cells: Iterable[str]) -> bool:
-    """Whether cells hold words and no number."""
+def is_text(cells: Iterable[str]) -> bool:
+    """Whether cells hold words or dates, and no number."""
     has_words = False
     for cell in map(str.strip, cells):
         if is_number(cell):
             return False
-        has_words = has_words or bool(re.search(r"[^\W\d]", cell) and not is_missing_number(cell))
+        has_words = has_words or not is_missing_number(cell)
     return has_words
 
 
 def _is_remark(row: Row) -> bool:
     """A comment of several cells, such as MetaPhlAn 2's second header."""
-    return row.is_comment and (names_ids(row.cells[0]) or _is_text(row.cells[1:]))
+    return row.is_comment and (names_ids(row.cells[0].strip()) or is_text(row.cells[1:]))
 
 
-def _not_a_number(line: int, row: str, column: str, text: str) -> ReadError:
-    found = f"{listed([text])}, which is not a number," if text else "an empty cell"
-    return ReadError(
-        f"Line {line} ({listed([row])}) has {found} in column {listed([column])}. "
-        "Every abundance must be a number; write 0 for absence."
-    )
-
-
-def _fill_blanks(data: AnnData, lines: np.ndarray, record: Record) -> None:
-    """Some programs and people leave zeros blank. Beside written zeros, a blank is a missing value."""
-    if not data.X.size or not np.isnan(data.X.min()):
+def _fill_blanks(values: Floats, scan: _Scan, columns: list[str], is_usual: bool, record: Record) -> None:
+    """Some programs and people leave zeros blank. Where most are written, a blank is a missing value."""
+    if not np.isnan(values.min()):
         return
-    has_zeros, blank = not data.X.all(), np.isnan(data.X)
-    i, j = np.unravel_index(blank.argmax(), blank.shape)
-    is_cut_short = i == len(blank) - 1 and blank[i, j:].all() and blank.shape[1] - j > 1
-    if has_zeros or is_cut_short:
-        raise _not_a_number(lines[i], data.obs_names[i], data.var_names[j], "")
-    data.X[blank] = 0
-    record.notes.append(f"The table has no zeros, so its {blank.sum():,} empty cells are read as zeros.")
+    blank = np.isnan(values)
+    i, j = divmod(int(blank.argmax()), len(columns))
+    is_cut_short = i == len(blank) - 1 and blank[i, j:].all() and len(columns) - j > 1
+    zeros = values.size - np.count_nonzero(values)
+    has_facts = not scan.facts and not all(scan.text_columns.values())  # whose gaps are no zeros
+    if not is_usual and (is_cut_short or blank.sum() <= zeros or (zeros and has_facts)):
+        raise scan.refusal(i, columns[j], "")
+    values[blank] = 0
+    record.notes.append(f"The table leaves its zeros blank: {blank.sum():,} empty cells are read as 0.")

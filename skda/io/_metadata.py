@@ -1,18 +1,18 @@
 """Matching a metadata sheet to a table's samples by ID."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pandas as pd
-from anndata import AnnData
 
+from skda._inputs.model.terms import find_column
 from skda._messages import check_unique, listed
-from skda.io._columns import Conventions, Declared, typed_columns
+from skda.io._columns import Conventions, Declared, storable, typed_columns
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
-from skda.io._ids import explain_mismatch, partners
-from skda.io._names import SAMPLE_HEADER, plain_name
+from skda.io._ids import explain_mismatch, find_id_column, partners
+from skda.io._names import SAMPLE_HEADER, names_ids, plain_name
 from skda.io._record import Record
-from skda.io._rows import Page
+from skda.io._sheet import Sheet
 
 _DIRECTIVES = {
     "#q2:types": ("categorical", "numeric"),
@@ -22,37 +22,58 @@ _DIRECTIVES = {
 
 @dataclass(frozen=True)
 class Metadata:
-    """A sheet's text, its page, and what QIIME 2 directives say of its columns."""
+    """A sheet's text by sample ID, and what QIIME 2 directives say of its columns."""
 
     cells: pd.DataFrame
-    page: Page
-    declared: dict[str, Declared] = field(default_factory=dict)
+    separator: str | None
+    declared: dict[str, Declared]
 
-    def column_names(self) -> set[str]:
-        """Their plain names, except any that may also be a sample's ID."""
-        ids = self.cells.loc[
-            :, [not j or bool(SAMPLE_HEADER.fullmatch(name)) for j, name in enumerate(self.cells)]
-        ]
-        return set(map(plain_name, self.cells)) - set(map(plain_name, ids.to_numpy().ravel()))
 
-    def by_sample(self, table: AnnData, id_column: str | None, record: Record) -> "Metadata":
-        """Drop directives and comments, and index by the column whose IDs are on an axis of ``table``."""
-        cells = self.cells
-        first = cells.iloc[:, 0]
-        types, schemes = (_directive(cells, name) for name in _DIRECTIVES)
-        if id_column is not None and id_column not in cells:
-            raise ReadError(f"It has no column {id_column!r}. Columns: {listed(cells, 20)}.")
-        record.facts["id_column"] = id_column = _id_column(cells, table) if id_column is None else id_column
-        ids = cells[id_column]
-        is_sample = ids.isin(table.obs_names) | ids.isin(table.var_names)
-        cells = cells[is_sample | ~first.str.startswith("#")]
-        blank = cells[id_column] == ""
-        record.leave_out("metadata_lines", map(str, cells.index[blank]), "metadata lines without a sample ID")
-        if blank.all():
-            raise ReadError("It has no row with a sample ID.")
-        cells = cells[~blank].set_index(id_column).drop(columns="", errors="ignore")
-        check_unique(cells.index, "sample IDs")
-        return Metadata(cells, self.page, {name: Declared(types[name], schemes[name]) for name in cells})
+def column_names(cells: pd.DataFrame) -> set[str]:
+    """Their plain names, except any that may also be a sample's ID."""
+    ids = cells.loc[:, [not j or bool(SAMPLE_HEADER.fullmatch(name)) for j, name in enumerate(cells)]]
+    return set(map(plain_name, cells)) - set(map(plain_name, ids.to_numpy().ravel()))
+
+
+def _check_header(sheet: Sheet, column: int, ids: set[str], axes: list[pd.Index]) -> None:
+    """A sheet without a header would lose its first sample."""
+    tops = {row[column] for row in (*sheet.above, sheet.header) if len(row) > column} - ids
+    for axis in axes if tops and not names_ids(sheet.header[column]) else ():
+        matched = set(partners(axis, ids | tops).values())
+        if matched & tops and matched & ids:
+            raise ReadError(
+                f"It has no header: its first row is that of the sample {min(matched & tops)!r}. "
+                "Add a first line that names the columns."
+            )
+    check_unique(sheet.header, "column names")
+
+
+def by_sample(
+    sheet: Sheet, cells: pd.DataFrame, table: FeatureTable, id_column: str | None, record: Record
+) -> Metadata:
+    """Drop directives and comments, and index by the column whose IDs are on an axis of `table`."""
+    rows, columns = table.data.obs_names, table.data.var_names
+    axes = [pd.Index([*rows, *table.skipped[0]]), pd.Index([*columns, *table.skipped[1]])]
+    if id_column is None:
+        position = find_id_column(cells, axes)
+    elif (found := find_column(id_column, sheet.header)) is not None:
+        position = sheet.header.index(found)
+    else:
+        raise ReadError(f"It has no column {id_column!r}. Columns: {listed(cells, 20)}.")
+    _check_header(sheet, position, set(cells.iloc[:, position]), axes)
+    name = sheet.header[position]
+    record.facts["id_column"] = name
+    types, schemes = (_directive(cells, directive) for directive in _DIRECTIVES)
+    is_sample = cells[name].isin(rows) | cells[name].isin(columns)
+    cells = cells[is_sample | ~cells.iloc[:, 0].str.startswith("#")]
+    blank = cells[name] == ""
+    record.leave_out("metadata_lines", map(str, cells.index[blank]), "metadata lines without a sample ID")
+    if blank.all():
+        raise ReadError("It has no row with a sample ID.")
+    cells = cells[~blank].set_index(name).drop(columns="", errors="ignore")
+    check_unique(cells.index, "sample IDs")
+    declared = {column: Declared(types[column], schemes[column]) for column in cells}
+    return Metadata(cells, sheet.page.separator, declared)
 
 
 def _directive(cells: pd.DataFrame, name: str) -> dict[str, str]:
@@ -62,22 +83,6 @@ def _directive(cells: pd.DataFrame, name: str) -> dict[str, str]:
     if unknown := sorted(set(said.values()) - {"", *_DIRECTIVES[name]}):
         raise ReadError(f"The {name} row has {listed(unknown)}. Write one of {listed(_DIRECTIVES[name])}.")
     return dict.fromkeys(cells, "") | said
-
-
-def _id_column(cells: pd.DataFrame, table: AnnData) -> str:
-    """Prefer the first column or one named for sample IDs; any other must list a whole axis of the table."""
-    axes = sorted([table.obs_names, table.var_names], key=len)
-    named = [name for name in cells if SAMPLE_HEADER.fullmatch(name)]
-    matches = {
-        name: max(len(partners(axis, cells[name])) for axis in axes) for name in [*named, cells.columns[0]]
-    }
-    best = max(matches, key=matches.__getitem__)
-    if matches[best] or named:
-        return best
-    listings = (
-        (name, axis) for name in cells if cells[name].is_unique for axis in axes if len(axis) <= len(cells)
-    )
-    return next((name for name, axis in listings if len(partners(axis, cells[name])) == len(axis)), best)
 
 
 def annotate(
@@ -103,7 +108,7 @@ def annotate(
         record.notes.append("Sample IDs were matched without their suffix: {!r} is {!r}.".format(*renamed[0]))
         table.data.obs_names = [min(name, pairs[name], key=len) for name in samples[matched]]
     text = metadata.cells.loc[rows].set_axis(table.data.obs_names)
-    obs = typed_columns(text, conventions, record, metadata.page, metadata.declared)
+    obs = storable(typed_columns(text, conventions, metadata.separator, metadata.declared), record)
     replaced = [name for name in table.data.obs if name in obs]
     record.leave_out("table_columns", replaced, "the table's own copies of metadata columns")
     table.data.obs = table.data.obs.drop(columns=replaced).join(obs).rename_axis(None)

@@ -18,12 +18,12 @@ TAXON_HEADER = re.compile(
 TAXONOMY_COLUMNS = {*LINEAGE_COLUMNS, *RANK_OF_COLUMN}
 ANNOTATIONS = TAXONOMY_COLUMNS | {
     *("ncbi_tax_id", "clade_taxid", "additional_species", "taxonomy_id", "taxid", "tax_id"),
-    *("confidence", "sequence"),
+    *("confidence", "sequence", "clade", "subspecies", "species group", "species subgroup"),
 }
 TAXON_ID = re.compile(r"(z?otu|asv)[ _.-]?\d.*|[ACGTN]{20,}|[0-9a-f]{32}", re.IGNORECASE)
 SAMPLE_FACT = re.compile(
     r"age|bmi|ph|sex|gender|group|case|batch|cage|dose|weight|height|date|time(.?point)?|visit"
-    r"|(day|week|month|year)s?|(subject|patient)(.?id)?|(read.?|seq(uencing)?.?)?depth|library.?size",
+    r"|subclass|(day|week|month|year)s?|(subject|patient)(.?id)?|(read.?|seq(uencing)?.?)?depth|library.?size",
     re.IGNORECASE,
 )
 _OTHER_TAXON = re.compile(
@@ -35,9 +35,13 @@ TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average)([ _]?(reads|counts?))?:
 
 def names_ids(cell: str) -> bool:
     """Whether a header cell is a usual name for a column of IDs."""
-    return cell.lower() in ("id", "#id") or bool(
+    return cell.lower() in ("id", "#id", "tax_id", "taxid") or bool(
         SAMPLE_HEADER.fullmatch(cell) or TAXON_HEADER.fullmatch(cell)
     )
+
+
+def is_mothur_header(cells: Sequence[str]) -> bool:
+    return bool(re.fullmatch(r"label,group,num\w+", ",".join(cells[:3]).lower()))
 
 
 def plain_name(name: str) -> str:

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy import sparse
 
+from skda._inputs.table.lineage import LINEAGE_COLUMNS
 from skda._messages import listed
 from skda._spelling import option
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._ids import partners
 from skda.io._layouts import Orientation
-from skda.io._names import SAMPLE_HEADER, TAXON_HEADER, TAXONOMY_COLUMNS, are_taxa
+from skda.io._names import SAMPLE_FACT, SAMPLE_HEADER, TAXON_HEADER, TAXONOMY_COLUMNS, are_taxa
 from skda.io._record import Record
 
 
@@ -29,13 +30,19 @@ def _find_orientation(table: FeatureTable, known_samples: list[str]) -> tuple[Or
         return table.orientation, "format"
     rows, columns = table.data.obs_names, table.data.var_names
     in_rows, in_columns = (axis.isin(partners(axis, known_samples).keys()) for axis in (rows, columns))
-    has_taxonomy = any(name.lower() in TAXONOMY_COLUMNS for name in table.data.obs)
+    names_samples = bool(SAMPLE_HEADER.fullmatch(table.corner))
+    # Beside a column of samples, "species" or "family" describes the host.
+    taxonomy = LINEAGE_COLUMNS if names_samples else TAXONOMY_COLUMNS
+    has_taxonomy = any(name.lower() in taxonomy for name in table.data.obs)
+    facts_in_columns = any(map(SAMPLE_FACT.fullmatch, table.data.obs))
+    facts_in_rows = any(SAMPLE_FACT.fullmatch(name) or name.lower() == "class" for name in table.data.var)
     # Each clue is (speaks for rows, speaks for columns); the first that takes one side decides.
     clues = {
         "sample IDs": (_matches_better(in_rows, in_columns), _matches_better(in_columns, in_rows)),
         "taxon names": (are_taxa(columns), are_taxa(rows) or has_taxonomy),
         "totals": (_sums_to_whole(table.data.X, axis=1), _sums_to_whole(table.data.X, axis=0)),
-        "header": (bool(SAMPLE_HEADER.fullmatch(table.corner)), bool(TAXON_HEADER.fullmatch(table.corner))),
+        "sample information": (facts_in_columns, facts_in_rows),
+        "header": (names_samples, bool(TAXON_HEADER.fullmatch(table.corner))),
     }
     for source, (for_rows, for_columns) in clues.items():
         if for_rows != for_columns:

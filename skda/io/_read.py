@@ -14,12 +14,9 @@ from skda._spelling import option
 from skda.io._cohorts import cohort_names, for_each_table, join, separate_namesakes
 from skda.io._columns import Conventions
 from skda.io._input import File, Input
-from skda.io._layouts import Layout, Orientation
-from skda.io._matrix import sheet_table
-from skda.io._metadata import annotate
-from skda.io._orientation import orient
+from skda.io._layouts import Orientation
 from skda.io._record import Record
-from skda.io._taxa import describe_axes, keep_taxa
+from skda.io._table import Settings, read_table
 from skda.io._taxonomy import add_taxonomy
 from skda.pp import aggregate
 
@@ -33,6 +30,8 @@ def read(
     taxonomy: File | Sequence[File] | None = None,
     cohort: str = "cohort",
     orientation: Orientation | None = None,
+    first_taxon: str | None = None,
+    last_taxon: str | None = None,
     rank: str | Sequence[str] | None = None,
     id_column: str | None = None,
     drop_unmatched: bool = False,
@@ -53,8 +52,9 @@ def read(
     Parameters
     ----------
     table : path or list of paths
-        CSV, TSV, xlsx, h5ad, BIOM, a QIIME 2 ``.qza``, or the output of MetaPhlAn, mothur, Bracken, DADA2
-        or HUMAnN. It may be gzipped. Several tables are joined as the cohorts of one study.
+        CSV, TSV, xlsx, h5ad, BIOM, a QIIME 2 ``.qza``, an R file with a phyloseq or SummarizedExperiment
+        object, LEfSe's input, or the output of MetaPhlAn, mothur, Bracken, DADA2, Emu, CoverM or HUMAnN.
+        It may be compressed. Several tables are joined as the cohorts of one study.
     metadata : path or list of paths, optional
         CSV, TSV, xlsx or a QIIME sheet, with a row per sample. One for all tables, or one for each.
     taxonomy : path or list of paths, optional
@@ -63,6 +63,8 @@ def read(
         With several tables, the column that names each sample's table, unless its metadata has that column.
     orientation : {"samples_as_rows", "samples_as_columns"}, optional
         Where the file has its samples. By default the format or the IDs decide.
+    first_taxon, last_taxon : str, optional
+        Where the taxa start and end, in a sheet that also holds sample information.
     rank : str or list of str, optional
         The rank to keep from a table that has rows for several, as MetaPhlAn's does (by default species).
         Any other table is summed to this rank with :func:`skda.pp.aggregate`. A list names the ranks that
@@ -72,8 +74,8 @@ def read(
     drop_unmatched : bool, default=False
         Leave out samples that have no metadata row, instead of refusing them.
     merge_labels : bool, default=True
-        Read labels that differ only by case, spaces or a final period as one group, with a warning.
-        Genotypes such as ``AA`` and ``Aa`` always stay apart.
+        Read labels that differ only by case, spaces or a final period as one group, with a warning
+        when they are used. Genotypes such as ``AA`` and ``Aa`` always stay apart.
     missing : str, number, list or dict, optional
         Your own codes for a missing value, in all metadata columns or as ``{column: codes}``.
     date_order : {"dmy", "mdy"}, optional
@@ -120,31 +122,18 @@ def read(
     if rank is not None:
         rank = check_rank(rank) if isinstance(rank, str) else list(map(check_rank, rank))
     conventions = Conventions(missing, merge_labels, decimal, date_order)
+    settings = Settings(conventions, orientation, (first_taxon, last_taxon), rank, id_column, drop_unmatched)
 
     def read_one(table: File, metadata: File | None, taxonomy: File | None, record: Record) -> AnnData:
         table_file = Input(table, "table", encoding, sheet, record)
         metadata_file = None
         if metadata is not None:
             metadata_file = Input(metadata, "metadata", metadata_encoding or encoding, metadata_sheet, record)
-        found = table_file.table(metadata_file)
-        rows = metadata_file.metadata(table_file, found) if metadata_file else None
-        named = rows.column_names() if rows else set()
-        with table_file.blamed():
-            features = sheet_table(found, named, decimal, record) if isinstance(found, Layout) else found
-        if metadata_file and rows:
-            with metadata_file.blamed():
-                rows = rows.by_sample(features.data, id_column, record)
-        with table_file.blamed():
-            orient(features, orientation, list(rows.cells.index) if rows else [], record)
-            keep_taxa(features, named, rank, record)
-            describe_axes(features, named, conventions, record)
+        data = read_table(table_file, metadata_file, settings, record)
         if taxonomy is not None:
             with (taxonomy_file := Input(taxonomy, "taxonomy", encoding, None, record)).blamed():
-                add_taxonomy(features.data, taxonomy_file.pages(), record)
-        if metadata_file and rows:
-            with metadata_file.blamed():
-                annotate(features, rows, conventions, drop_unmatched, record)
-        return features.data
+                add_taxonomy(data, taxonomy_file.pages(), record)
+        return data
 
     tables: list[Any] = list(table) if isinstance(table, list | tuple) else [table]
     if not tables:
@@ -159,7 +148,7 @@ def read(
     else:
         record = Record.joined(records)
         separate_namesakes(studies, bool(rank), record)
-        adata = join(studies, cohort, has_one_sheet=metadata is not None and len(set(sheets)) == 1)
+        adata = join(studies, cohort, metadata is not None and len(set(sheets)) == 1, merge_labels)
     for name in missing if isinstance(missing, Mapping) else ():
         require_column(name, adata.obs.columns, option("missing"))
     if isinstance(rank, str) and not is_at_rank:
@@ -168,6 +157,8 @@ def read(
         record.facts["rank"] = rank
         adata = summed
     adata.uns["skda_read"] = record.to_uns()
+    if text_columns := [name for name in adata.obs if adata.obs[name].dtype == object]:
+        adata.uns["skda_read"]["text_columns"] = text_columns
     for note in record.warnings:
         warnings.warn(note, stacklevel=2)
     return adata

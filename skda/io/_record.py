@@ -14,7 +14,6 @@ class Record:
     left_out: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    as_written: list[str] = field(default_factory=list)
 
     def leave_out(self, key: str, names: Iterable[str], why: str) -> None:
         """List ``names`` under ``key``, with a note that says what they are."""
@@ -34,7 +33,6 @@ class Record:
         for cohort, record in records.items():
             whole.notes += [f"{cohort}: {note}" for note in record.notes]
             whole.warnings += [f"{cohort}: {note}" for note in record.warnings]
-            whole.as_written += record.as_written
             for key, names in record.left_out.items():
                 whole.left_out.setdefault(key, []).extend(names)
             for fact in record.facts:
@@ -44,5 +42,4 @@ class Record:
 
     def to_uns(self) -> dict[str, object]:
         """Return the account in types that h5ad stores."""
-        marked = {"as_written": self.as_written} if self.as_written else {}
-        return {**self.facts, "left_out": self.left_out, "notes": self.notes, **marked}
+        return {**self.facts, "left_out": self.left_out, "notes": self.notes}

@@ -1,4 +1,8 @@
-"""Delimited text and workbooks become the same numbered rows, without quotes or separators of their own."""
+"""Delimited text and worksheets become the same numbered rows of text.
+
+The `csv` module splits the text. pandas cannot take rows of unequal length without being told the longest,
+and it works a column at a time, so that a table of 30,000 columns took three times as long.
+"""
 
 import csv
 import datetime
@@ -7,54 +11,40 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property, partial
-from itertools import chain, islice, tee
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
 
-from skda._inputs.sheet.numerals import CELL_BREAK, is_number
 from skda._spelling import option
 from skda.io import _files
 from skda.io._files import ZIP, ReadError, Source, check_size, parsing
 
 _INVISIBLE = re.compile("[\ufeff\u200b]")
 _HEAD_LINES = 60
-_NO_CONTENT = re.compile(r"[\s\0]*|sep=.")
 
 
-@dataclass
-class Row:
-    """A row that is not empty, and its line in the file. Its cells stay joined until they are asked for."""
+class Row(NamedTuple):
+    """A row that is not empty, and its line in the file."""
 
     line: int
-    text: str
-
-    @cached_property
-    def cells(self) -> list[str]:
-        return list(map(str.strip, self.text.split(CELL_BREAK)))
+    cells: list[str]
 
     @property
     def is_comment(self) -> bool:
-        return self.text.lstrip().startswith(("#", "```"))
+        return self.cells[0].lstrip().startswith(("#", "```", "sep="))
+
+    def stripped(self) -> "Row":
+        return Row(self.line, list(map(str.strip, self.cells)))
 
 
-@dataclass(frozen=True)
-class Page:
-    """A text file, which has a separator, or a worksheet, which has a name.
+class Page(NamedTuple):
+    """A text file, which has a separator, or a worksheet, which has a name."""
 
-    `typed_as_text` gathers a worksheet's numbers with a point or comma that its cells hold as text.
-    """
-
-    rows: Callable[[], Iterator[Row]] = lambda: iter(())
+    rows: Callable[[], Iterator[Row]]
     separator: str | None = None
     name: str = ""
     hidden: bool = False
-    typed_as_text: set[str] = field(default_factory=set)
-
-    def marks_like(self, numbers: Iterable[str]) -> str | None:
-        """The separator to judge decimal marks by. Text in a worksheet is as open as between semicolons."""
-        return self.separator or (None if self.typed_as_text.isdisjoint(numbers) else ";")
 
 
 def normalised(text: str) -> str:
@@ -69,20 +59,19 @@ def pages(source: Source, encoding: str) -> list[Page]:
 
         with parsing("xlsx"), warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(source.read()), read_only=True, data_only=True)
-        texts = set[str]()
         return [
-            Page(
-                partial(_worksheet_rows, page, texts), None, page.title, page.sheet_state != "visible", texts
-            )
+            Page(partial(_worksheet_rows, page), None, page.title, page.sheet_state != "visible")
             for page in book.worksheets
         ]
     head = list(islice(filter(str.strip, _lines(source, encoding)), _HEAD_LINES))
     separator = _separator(head)
     # A first count, without the head, refuses a large file before it is parsed.
-    cells, lines = -sum(line.count(separator) for line in head), -len(head)
+    cells = -sum(line.count(separator) for line in head)
+    lines = -len(head)
     with source.open() as stream:
         while block := stream.read(2**20):
-            cells, lines = cells + block.count(separator.encode()), lines + block.count(b"\n")
+            cells += block.count(separator.encode())
+            lines += block.count(b"\n")
     check_size(cells, _files.MAX_CELLS, "cells")
     check_size(lines, _files.MAX_IDS, "rows")
     return [Page(partial(_text_rows, source, encoding, separator), separator)]
@@ -103,7 +92,7 @@ def _lines(source: Source, encoding: str) -> Iterator[str]:
 
 
 def _separator(lines: list[str]) -> str:
-    """Commas and semicolons are common inside cells, so take the one that most lines have equally often."""
+    """The mark that most lines have equally often. `csv.Sniffer` takes the semicolons of lineages for it."""
     if sum("\t" in line for line in lines) > len(lines) / 2:
         return "\t"
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
@@ -114,63 +103,45 @@ def _separator(lines: list[str]) -> str:
 
 
 def _text_rows(source: Source, encoding: str, separator: str) -> Iterator[Row]:
-    lines, above = enumerate(_lines(source, encoding), start=1), ""
-    for number, line in lines:
-        texts = [line.rstrip("\r\n").replace(separator, CELL_BREAK)]
-        if '"' in line or separator == " ":
-            onward = chain([line], (later for _, later in lines))
-            texts = list(map(CELL_BREAK.join, _unquoted(onward, number, separator, above.count(CELL_BREAK))))
-        for k, text in enumerate(texts, number):
-            if not _NO_CONTENT.fullmatch(text):
-                yield Row(k, above := text)
-
-
-def _unquoted(lines: Iterator[str], number: int, separator: str, breaks: int) -> list[list[str]]:
-    """The cells of the next row, or of the rows that a stray quotation mark would join.
-
-    `breaks` counts the separators of the row above.
-    """
-    lines, again = tee(lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(_lines(source, encoding), delimiter=separator, skipinitialspace=True)
+    line = width = 1
     try:
-        rows = [next(reader)]
+        for cells in reader:
+            if reader.line_num > line and max(cell.count(separator) for cell in cells) >= width - 1 > 0:
+                raise csv.Error("a quoted cell holds a whole row")
+            if any(map(str.strip, cells)):
+                width = len(cells)
+                yield Row(line, cells)
+            line = reader.line_num + 1
     except csv.Error as error:
-        if separator != "\t" and reader.line_num > 1:
-            raise ReadError(
-                f"Line {number} cannot be split into cells ({error}). Look for an unclosed quotation mark."
-            ) from error
-        rows = []
-    taken = list(islice(again, reader.line_num))
-    if rows and (len(taken) == 1 or not all(line.count(separator) >= breaks > 0 for line in taken)):
-        return rows
-    # Some of the marks are text, as in `"big" meal` or a ditto mark.
-    cell = re.compile(rf' *"((?:[^"]|"")*)" *{separator}|([^{separator}]*){separator}')
-    found = (cell.findall(line.rstrip("\r\n") + separator) for line in taken)
-    return [[quoted.replace('""', '"') or bare for quoted, bare in cells] for cells in found]
+        raise ReadError(
+            f"Line {line} cannot be split into cells ({error}). Look for an unclosed quotation mark."
+        ) from error
 
 
-def _worksheet_rows(page: Any, typed_as_text: set[str]) -> Iterator[Row]:
+def _worksheet_rows(page: Any) -> Iterator[Row]:
     page.reset_dimensions()  # The declared size is often wrong.
-    rows, scanned = enumerate(page.iter_rows(), start=1), 0
+    rows = enumerate(page.iter_rows(), start=1)
+    scanned = 0
     while True:
         with parsing("xlsx"), warnings.catch_warnings(action="ignore"):
             line, cells = next(rows, (0, ()))
-            texts = ["" if cell.value is None else _cell_text(cell, typed_as_text) for cell in cells]
+            texts = ["" if cell.value is None else _cell_text(cell) for cell in cells]
         if not line:
             return
-        check_size(scanned := scanned + len(texts), _files.MAX_CELLS, "cells")
+        scanned += len(texts)
+        check_size(scanned, _files.MAX_CELLS, "cells")
         check_size(line - _HEAD_LINES, _files.MAX_IDS, "rows")
         if any(texts):
-            yield Row(line, CELL_BREAK.join(texts))
+            yield Row(line, texts)
 
 
-def _cell_text(cell: Any, typed_as_text: set[str]) -> str:
+def _cell_text(cell: Any) -> str:
     value = cell.value
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if type(value) is int and re.fullmatch("00+", cell.number_format):
         return str(value).zfill(len(cell.number_format))
-    text = normalised(str(value)).strip()
-    if isinstance(value, str) and is_number(text) and not text.isdigit():
-        typed_as_text.add(text)
-    return text
+    if isinstance(value, float) and re.search(r"\.\d{3}$", str(value)):
+        return f"{value}0"  # so that 1.234 cannot be read as 1234
+    return normalised(str(value)).strip()

@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, islice
+from operator import itemgetter
 from typing import Self
 
 import pandas as pd
 
-from skda._inputs.sheet.numerals import CELL_BREAK
-from skda._messages import check_unique
 from skda.io import _files
 from skda.io._files import ReadError, check_size
-from skda.io._names import names_ids
+from skda.io._names import is_mothur_header, names_ids
 from skda.io._rows import Page, Row
 
 ONE_COLUMN = "It has only one column. Separate the columns with tabs, commas or semicolons."
@@ -25,6 +24,7 @@ def _filled(row: Row) -> int:
 
 def first_rows(rows: Iterator[Row]) -> list[Row]:
     """Enough rows to recognise a layout by."""
+    rows = map(Row.stripped, rows)
     first = list(islice(rows, 12))
     widest = max((len(row.cells) for row in first), default=1)
     return [*first, *islice(rows, max(0, min(100, 50_000 // widest + 1) - 12))]
@@ -34,13 +34,13 @@ def first_rows(rows: Iterator[Row]) -> list[Row]:
 class Sheet:
     """A header over rows of the same length, which are read only when asked for.
 
-    Only the first column may lack a name. `titles` are the lines above the header.
+    Only the first column may lack a name. `above` are the rows above the header, comments aside.
     """
 
     header: list[str]
     rows: Callable[[], Iterator[Row]]
     page: Page
-    titles: list[str]
+    above: list[list[str]]
 
     @cached_property
     def head(self) -> list[Row]:
@@ -53,18 +53,19 @@ class Sheet:
         return replace(self, rows=lambda: filter(keep, self.rows()))
 
     def columns(self, chosen: Sequence[int], names: list[str] | None = None) -> Self:
-        def cut(row: Row) -> Row:
-            return Row(row.line, CELL_BREAK.join(map(row.text.split(CELL_BREAK).__getitem__, chosen)))
+        pick = itemgetter(*chosen, 0)  # which gives a tuple only for several
 
-        rows = self.rows if list(chosen) == list(range(len(self.header))) else lambda: map(cut, self.rows())
+        def rows() -> Iterator[Row]:
+            if list(chosen) == list(range(len(self.header))):
+                return self.rows()
+            return (Row(line, list(pick(cells))[:-1]) for line, cells in self.rows())
+
         return replace(self, header=names or [self.header[j] for j in chosen], rows=rows)
 
     def frame(self) -> pd.DataFrame:
         """All cells as text, indexed by line."""
-        check_unique(self.header, "column names")
-        rows = {
-            row.line: row.cells for row in islice(self.rows(), _files.MAX_TEXT_CELLS // len(self.header) + 1)
-        }
+        most = _files.MAX_TEXT_CELLS // len(self.header) + 1
+        rows = dict(map(Row.stripped, islice(self.rows(), most)))
         check_size(len(rows) * len(self.header), _files.MAX_TEXT_CELLS, "cells of metadata or taxonomy")
         return pd.DataFrame(list(rows.values()), list(rows), self.header, dtype=object)
 
@@ -82,8 +83,8 @@ def read_sheet(page: Page, header: list[str] | None = None) -> Sheet:
         header = ["", *header]
     first = min(next(j for j, cell in enumerate(cells) if cell) for cells in [header, *body])
     used = [j for j, name in enumerate(header) if name or j == first]
-    titles = [" ".join(filter(None, row.cells)) for row in head[: max(start, 0)] if not row.is_comment]
-    return Sheet([header[j] for j in used], lambda: _body(page, start + 1, used), page, titles)
+    above = [row.cells[first : used[-1] + 1] for row in head[: max(start, 0)] if not row.is_comment]
+    return Sheet([header[j] for j in used], lambda: _body(page, start + 1, used), page, above)
 
 
 def _body(page: Page, start: int, used: list[int]) -> Iterator[Row]:
@@ -91,21 +92,25 @@ def _body(page: Page, start: int, used: list[int]) -> Iterator[Row]:
     for count, row in enumerate(islice(page.rows(), start, None), start=1):
         check_size(count, _files.MAX_IDS, "rows")
         check_size(count * (len(used) - 1), _files.MAX_CELLS, "cells")
-        if row.is_comment or not row.text.count(CELL_BREAK) == used[-1] == len(used) - 1:
-            stray = [j for j in compress(range(len(row.cells)), row.cells) if j not in named]
-            if row.is_comment and (stray or _filled(row) == 1):
-                continue
-            if stray:
-                raise ReadError(
-                    f"Line {row.line} has {row.cells[stray[0]]!r} in column {stray[0] + 1}, which has no "
-                    "name. Name it in the header, or put quotes around cells that contain the separator."
-                )
-            row = Row(row.line, CELL_BREAK.join(map((row.cells + [""] * used[-1]).__getitem__, used)))
-        yield row
+        if not row.is_comment and len(row.cells) == len(used) == used[-1] + 1:
+            yield row
+            continue
+        filled = list(compress(range(len(row.cells)), map(str.strip, row.cells)))
+        stray = [j for j in filled if j not in named]
+        if row.is_comment and (stray or len(filled) == 1):
+            continue
+        if stray:
+            raise ReadError(
+                f"Line {row.line} has {row.cells[stray[0]]!r} in column {stray[0] + 1}, which has no "
+                "name. Name it in the header, or put quotes around cells that contain the separator."
+            )
+        yield Row(row.line, list(map((row.cells + [""] * used[-1]).__getitem__, used)))
 
 
 def _header_position(rows: list[Row]) -> int:
     """Return the position of the first row that names IDs, or is about as full as the data below it."""
+    if is_mothur_header(rows[0].cells):  # whose rows may start with "ASV"
+        return 0
     filled = list(map(_filled, rows))
     is_data = [names_ids(row.cells[0]) or not row.is_comment for row in rows]
     counts = Counter(compress(filled, is_data)) or Counter(filled)

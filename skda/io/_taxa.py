@@ -6,23 +6,26 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from skda._inputs.sheet.numerals import is_number
+from skda._inputs.sheet.numbers import is_number
+from skda._inputs.sheet.order import with_text_restored
 from skda._inputs.table.lineage import RANK_OF_COLUMN, RANKS, is_lineage, rank_table
-from skda._inputs.table.nesting import SAMPLES_COMPARED, _parents, _paths, one_rank
+from skda._inputs.table.nesting import SAMPLES_COMPARED, one_rank, parents_of
 from skda._inputs.table.values import check_abundances
 from skda._messages import listed
-from skda.io._columns import Conventions, storable, stored_columns, typed_columns
+from skda.io._columns import Conventions, storable, typed_columns
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
+from skda.io._matrix import how_to_split
 from skda.io._names import ANNOTATIONS, SAMPLE_FACT, are_taxa, plain_name
 from skda.io._record import Record
 
+_TYPED_FORMATS = ("h5ad", "phyloseq", "summarized_experiment")
 _STRATUM = re.compile(r"[^|]+\|([gs]__[^|]*|unclassified)")
 _FUNCTION = re.compile(r"(UniRef|UN(MAPPED|INTEGRATED|GROUPED)|K\d{5}|GO:|PF\d|EC:|[\d.-]{7}|[^|]*(PWY|RXN))")
 
 
 def keep_taxa(table: FeatureTable, named: set[str], rank: str | list[str] | None, record: Record) -> None:
-    """`named` are the metadata's columns, as plain names."""
+    """Also put a column per rank first in `var`. `named` are the metadata's columns, as plain names."""
 
     def leave_out(key: str, unwanted: np.ndarray, why: str) -> None:
         record.leave_out(key, table.data.var_names[unwanted], why)
@@ -34,6 +37,11 @@ def keep_taxa(table: FeatureTable, named: set[str], rank: str | list[str] | None
         check_abundances(table.data.X, table.data.obs_names, table.data.var_names)
     leave_out("stratified_rows", _strata(table), "rows that split a feature by taxon")
     _count_once(table, rank, record)
+    if table.format != "h5ad":
+        var = storable(table.data.var.astype("category"), record)
+        table.data.var = rank_table(var).join(
+            var[[name for name in var if name.lower() not in RANK_OF_COLUMN]]
+        )
 
 
 def _count_once(table: FeatureTable, rank: str | list[str] | None, record: Record) -> None:
@@ -41,7 +49,7 @@ def _count_once(table: FeatureTable, rank: str | list[str] | None, record: Recor
     data, wanted = table.data, rank
     parents = np.full(data.n_vars, -1)
     if isinstance(wanted, list):
-        parents = _parents(_paths(data.var))
+        parents = parents_of(data.var)
         # Where rows have no lineages, a rank cannot be summed from a lower one.
         wanted = max([*wanted, "species"] if parents.max() >= 0 else wanted, key=RANKS.index, default=None)
     chosen = one_rank(data.var, data.X[:SAMPLES_COMPARED], wanted, is_metaphlan=table.format == "metaphlan")
@@ -81,38 +89,37 @@ def _strata(table: FeatureTable) -> np.ndarray:
     wholes = {
         name.partition("|")[0] for name in names[split] if _STRATUM.fullmatch(name) or _FUNCTION.match(name)
     }
-    if table.format == "humann" and split.all():
-        raise ReadError("It has only rows stratified by taxon. Give HUMAnN's full or unstratified table.")
+    if split.all():  # HUMAnN's stratified table, which has no wholes
+        return ~split
     return split & (
         table.format == "humann" or any(name in names and not is_lineage(name) for name in wholes)
     )
 
 
-def describe_axes(table: FeatureTable, named: set[str], conventions: Conventions, record: Record) -> None:
-    """Type the text that came with the table, and put a column per known rank first in ``var``."""
+def describe_samples(table: FeatureTable, named: set[str], conventions: Conventions, record: Record) -> None:
+    """Type the sample information that came with the table."""
     data = table.data
-    if table.format == "h5ad":
-        marked = list(data.uns.get("skda_read", {}).get("as_written", ()))
-        data.obs = stored_columns(data.obs, marked, conventions, record)
-        return
-    if not sparse.issparse(data.X):  # a sheet, in which skda told text from abundances
-        _report_facts(table, [name for name in data.obs if plain_name(name) not in named], record)
-        others = [name for name in data.var if name.lower() not in ANNOTATIONS]
-        record.leave_out("text_columns", others, "of the abundances the columns that describe taxa")
-    data.obs = typed_columns(data.obs, conventions, record, table.page, {})
-    var = storable(data.var.astype("category"), record)
-    data.var = rank_table(var).join(var[[name for name in var if name.lower() not in RANK_OF_COLUMN]])
+    if table.format in _TYPED_FORMATS:
+        data.obs = with_text_restored(data.obs, data.uns).copy()
+        for name in data.obs:
+            data.obs[name] = conventions.without_codes(data.obs[name])
+    else:
+        if not sparse.issparse(data.X):  # a sheet, in which skda told text from abundances
+            _report_facts(table, [name for name in data.obs if plain_name(name) not in named], record)
+            others = [name for name in data.var if name.lower() not in ANNOTATIONS]
+            record.leave_out("text_columns", others, "of the abundances the columns that describe taxa")
+        data.obs = storable(typed_columns(data.obs, conventions, table.separator, {}), record)
 
 
 def _report_facts(table: FeatureTable, facts: list[str], record: Record) -> None:
-    has_text = not all(map(is_number, filter(None, table.data.obs[facts].to_numpy().ravel())))
-    if has_text and not are_taxa(table.data.var_names):
-        # Beside such text, a weight or a score would pass for a taxon.
+    guessed = [name for name in facts if name not in table.declared_facts]
+    text = [name for name in guessed if not all(map(is_number, filter(None, table.data.obs[name])))]
+    if text and not table.declared_facts and not are_taxa(table.data.var_names):
         raise ReadError(
-            f"It has sample information that is not abundances: {listed(facts)}. "
-            "Move all sample information to the metadata file."
+            f"It has sample information that is not abundances: {listed(text)}. A weight or a score beside "
+            f"it would pass for a taxon, so {how_to_split()}"
         )
     if facts:
-        is_expected = table.corner == "index" or all(map(SAMPLE_FACT.fullmatch, facts))
+        is_expected = table.corner == "index" or all(map(SAMPLE_FACT.fullmatch, guessed))
         say = record.notes.append if is_expected else record.warn
         say(f"Read as sample information, not as taxa: {listed(facts, 20)}.")

@@ -13,7 +13,11 @@ from skda.io import _matrix, read
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 SAMPLES = ["S1", "S2", "S3"]
-FACTS = {"site": ["gut", "skin", "gut"], "Weeks": [0, 4, 12], "seen": [20240105, 20240212, 20240301]}
+FACTS = {
+    "site": ["gut", "skin", "gut"],
+    "Weeks": [0, 4, 12],
+    "seen": ["2024-01-05", "2024-02-12", "2024-03-01"],
+}
 
 
 def frame(taxa, **facts):
@@ -29,7 +33,7 @@ def frame(taxa, **facts):
         ["Bacteria;Firmicutes", "Bacteria;Bacteroidota"],
     ],
 )
-@pytest.mark.parametrize("facts", [FACTS, {"antibacterial": [-1.5, None, 2], "seen": FACTS["seen"]}])
+@pytest.mark.parametrize("facts", [FACTS, {"antibacterial": [-1.5, None, 2], "plate": [1, 1, 2]}])
 def test_a_bar_plots_metadata_goes_to_obs(taxa, facts, write):
     adata = read(write("level-2.csv", frame(taxa, **facts).to_csv()))
     assert adata.to_df().equals(frame(taxa).astype(float))
@@ -79,11 +83,11 @@ def test_plain_names_beside_lineages_stay_taxa(taxa, write):
     "text",
     ["taxon,a,b,c\nx,1,,\ny,,2, \nz,,,\nw,3,4,5\n", "taxon\ta\tb\tc\nx\t1\ny\t\t2\nz\nw\t3\t4\t5\n"],
 )
-def test_blanks_are_zeros_where_there_are_no_others(text, write):
+def test_blanks_are_zeros_where_few_zeros_are_written(text, write):
     assert read(write("t.txt", text)).X.T.tolist() == [[1, 0, 0], [0, 2, 0], [0, 0, 0], [3, 4, 5]]
-    for refused in (text.replace("5", "0"), text.replace("5", "NA")):
-        with pytest.raises(ValueError, match="Every abundance must be a number"):
-            read(write("t.txt", refused))
+    assert read(write("t.txt", text.replace("5", "0"))).X.sum() == 10
+    with pytest.raises(ValueError, match="write 0 for absence"):
+        read(write("t.txt", text.replace("5", "NA")))
 
 
 def test_two_tables_in_one_file_are_refused(write):
@@ -146,7 +150,7 @@ def test_a_line_break_in_the_first_id_hides_no_header(write):
 
 @pytest.mark.parametrize("cell", ["nan", "inf", "1_000", "1 2", "1.2.3", "0x1f", "1e", "12.3456.789"])
 def test_an_odd_cell_in_a_later_chunk_is_named(cell, write, monkeypatch):
-    monkeypatch.setattr(_matrix, "_CHUNK_CELLS", 4)
+    monkeypatch.setattr(_matrix, "CHUNK_CELLS", 4)
     rows = "".join(f"OTU{i},1,{cell if i == 7 else 2},k__B\n" for i in range(9))
     with pytest.raises(ValueError, match=rf"Line 9 \('OTU7'\) has '{cell}', .* column 'b'"):
         read(write("t.csv", "taxon,a,b,taxonomy\n" + rows))
@@ -154,7 +158,7 @@ def test_an_odd_cell_in_a_later_chunk_is_named(cell, write, monkeypatch):
 
 @pytest.mark.parametrize("chunk", [1, 100])
 def test_chunks_share_one_convention(chunk, write, monkeypatch):
-    monkeypatch.setattr(_matrix, "_CHUNK_CELLS", chunk)
+    monkeypatch.setattr(_matrix, "CHUNK_CELLS", chunk)
     text = "taxon\ta\tb\nx\t1.200\t1.300\ny\t3\t4\n"
     with pytest.raises(ValueError, match=r"1\.200, which could be"):
         read(write("t.tsv", text))

@@ -2,7 +2,10 @@ import datetime
 
 import anndata
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from skda._inputs.sheet.columns import read_column
 from skda.io import read
@@ -85,8 +88,26 @@ def test_labels_that_are_not_missing_or_numbers(column):
     assert column("None", "low", "None").tolist() == ["None", "low", "None"]
     assert column("001", "1", "2").tolist() == ["001", "1", "2"]
     assert column("1.1", "1.10", "1.2", name="subject").tolist() == ["1.1", "1.10", "1.2"]
-    with pytest.warns(UserWarning, match="looks like numbers, but also holds '<5'"):
-        assert column("<5", "7", "9").dtype == "category"
+    assert column("WT", "Null", "Het").cat.categories.tolist() == ["Het", "Null", "WT"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (("<5", "7", "9"), "also holds '<5'"),
+        (("102L", "103L", "104L"), "labels or numbers"),
+        (("1NP", "2NP", "3NP"), "labels or numbers"),
+        (("01/02/2024", "03/04/2024", "03/04/2024"), "which is the day"),
+        (("22,5", "-999", "31"), "code for missing"),
+        (("case", "NULL", "case"), "a group or a missing value"),
+    ],
+)
+def test_a_doubt_is_raised_only_by_use_and_survives_h5ad(cells, message, column, table, tmp_path):
+    column(*cells)
+    read(table, tmp_path / "m.csv").write_h5ad(tmp_path / "out.h5ad")
+    for found in (column(*cells), read(tmp_path / "out.h5ad").obs["x"]):
+        with pytest.raises(ValueError, match=message):
+            read_column(found)
 
 
 def test_other_columns_settle_the_decimal_mark(table, write):
@@ -96,8 +117,8 @@ def test_other_columns_settle_the_decimal_mark(table, write):
 
 def test_label_spellings_are_one_group(column):
     assert column(" Genève ", "Gene\u0300ve", "Genève\u00a0").nunique() == 1
-    with pytest.warns(UserWarning, match="Read 'Case' as 'case'"):
-        assert column("case", "Case", "case").tolist() == ["case"] * 3
+    with pytest.warns(UserWarning, match="'Case', 'case'"):
+        assert read_column(column("case", "Case", "case")).tolist() == ["case"] * 3
     assert column("AA", "Aa", "aa").nunique() == 3
     assert len(read_column(column("Bt", "BT", "wild", merge_labels=False)).categories) == 3
 
@@ -113,10 +134,6 @@ def test_dates_get_one_spelling(column, table, workbook):
 
 def test_day_against_month_needs_evidence(column, table, write):
     cells = ("01/02/2024", "03/04/2024", "")
-    with pytest.warns(UserWarning, match="which is the day"):
-        unsettled = column(*cells)
-    with pytest.raises(ValueError, match="which is the day"):
-        read_column(unsettled)
     assert column(*cells, date_order="dmy").iloc[0] == "2024-02-01"
     assert column(*cells, date_order="mdy").iloc[0] == "2024-01-02"
     text = "id,seen,born\nS1,01/02/2024,12/25/1990\nS2,03/04/2024,01/01/1980\nS3,,\n"
@@ -126,9 +143,8 @@ def test_day_against_month_needs_evidence(column, table, write):
 def test_units_and_codes_are_read(column):
     assert column("45 y", "50 y", "61 y").tolist() == [45, 50, 61]
     assert column("11%", "2,5%", "0%").tolist() == [11, 2.5, 0]
-    np.testing.assert_array_equal(column("22,5", "-999", "31"), [22.5, np.nan, 31])
-    for code in ("-", "?", "-999"):
-        assert list(column("case", code, "control").cat.categories) == ["case", "control"]
+    for code in ("-", "?"):
+        assert list(read_column(column("case", code, "control")).categories) == ["case", "control"]
     assert column("+", "-", "-").tolist() == ["+", "-", "-"]
 
 
@@ -169,7 +185,7 @@ def test_a_sample_id_may_start_with_a_hash(write):
 
 
 @pytest.mark.parametrize("separator", ["\t", ","])
-@pytest.mark.parametrize("note", ['"big" meal', '5" tall', 'a "b" c'])
+@pytest.mark.parametrize("note", ['5" tall', 'a "b" c'])
 def test_quotation_marks_in_a_cell_are_text(separator, note, table, write):
     text = f'id|note|age\nS1|{note}|10\nS2|"a, b"|20\nS3|{note}|"30"\n'.replace("|", separator)
     obs = read(table, write("m.txt", text)).obs
@@ -179,13 +195,22 @@ def test_quotation_marks_in_a_cell_are_text(separator, note, table, write):
 @pytest.mark.parametrize("notes", [('"big', "b", "c"), ('"', '"', "c"), ('"big', "b", '5"')])
 def test_a_stray_quotation_mark_swallows_no_row(notes, table, write):
     rows = "".join(f"S{i}\t{note}\t{i}\n" for i, note in enumerate(notes, start=1))
-    obs = read(table, write("m.tsv", "id\tnote\tage\n" + rows)).obs
-    assert obs.to_dict("list") == {"note": list(notes), "age": [1, 2, 3]}
+    with pytest.raises(ValueError, match=r"Line 2 .* unclosed quotation mark"):
+        read(table, write("m.tsv", "id\tnote\tage\n" + rows), drop_unmatched=True)
 
 
 @pytest.mark.parametrize(
     "suffix",
-    ["_S25_L001", "_S7", "_S3_L001_R1_001.fastq.gz", "_L002", "_R1", "_F_filt.fastq.gz", "_S1_profile"],
+    [
+        "_S25_L001",
+        "_S7",
+        "_S3_L001_R1_001.fastq.gz",
+        "_L002",
+        "_R1",
+        "_F_filt.fastq.gz",
+        "_S1_profile",
+        ".sorted.bam x",
+    ],
 )
 def test_a_sequencers_suffix_is_dropped(suffix, write):
     sheets = [f",P1_S1{end},P1_S2{end},B{end}\nx,1,2,3\ny,4,5,6\n" for end in (suffix, "")]
@@ -200,15 +225,34 @@ def test_an_ambiguous_suffix_is_refused(write):
     lanes = write("t.csv", "taxon,A_S1_L001,A_S1_L002,B_S2_L001\nx,1,2,3\n")
     with pytest.raises(ValueError, match="'A_S1_L001', 'A_S1_L002' all match its ID 'A'"):
         read(lanes, samples, drop_unmatched=True)
-    with pytest.raises(ValueError, match=r"no row for 1 .* 'A_001'"):
-        read(write("t.csv", "taxon,A_001,B\nx,1,2\n"), samples)
+    with pytest.raises(ValueError, match=r"no row for 1 .* 'A1'"):
+        read(write("t.csv", "taxon,A1,B\nx,1,2\n"), samples)
+    with pytest.raises(ValueError, match=r"no row for 1 .* 'A_1_run'"):
+        read(write("t.csv", "taxon,A_1_run,B\nx,1,2\n"), write("m.csv", "id,age\nA,1\nA_1,2\nB,3\n"))
 
 
-def test_a_column_declared_numeric_that_is_not_stops_no_reading(table, write):
-    with pytest.warns(UserWarning, match="'g' .* holds 'low'"):
-        adata = read(table, write("m.tsv", "id\tg\n#q2:types\tnumeric\nS1\t1\nS2\tlow\nS3\t3\n"))
+@settings(derandomize=True, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck))
+@given(st.from_regex(r"[._-][a-zA-Z0-9._-]{1,12}", fullmatch=True), st.permutations(range(3)))
+def test_any_suffix_matches_wherever_the_ids_stand(write, suffix, order):
+    ids = ["M1", "M10", "M1_b", "M2"]
+    sheet = pd.DataFrame({"sample_id": [7, 7, 8, 8], "library": ids, "age": [1, 2, 3, 4]})
+    table = write("t.csv", f"taxon,{','.join(name + '.' + suffix for name in ids[::-1])}\nDorea,1,2,3,4\n")
+    obs = read(table, write("m.csv", sheet.iloc[:, list(order)].to_csv(index=False))).obs
+    assert obs["age"].to_dict() == {"M1": 1, "M10": 2, "M1_b": 3, "M2": 4}
+
+
+@pytest.mark.parametrize("text", ["S1,a\nS2,a\nS3,b\n", "a\ta\tS1\na\tb\tS2\nb\tb\tS3\n"])
+def test_a_sheet_without_a_header_loses_no_sample(text, table, write):
+    with pytest.raises(ValueError, match=r"no header.*'S1'"):
+        read(table, write("m.txt", text), drop_unmatched=True)
+
+
+def test_a_column_declared_numeric_is_never_groups(table, write):
+    text = "id\tg\n#q2:types\tnumeric\nS1\t1\nS2\tlow\nS3\t3\n"
     with pytest.raises(ValueError, match="'low'"):
-        read_column(adata.obs["g"])
+        read_column(read(table, write("m.tsv", text)).obs["g"])
+    with pytest.raises(ValueError, match="declared numeric"):
+        read(table, write("m.tsv", text.replace("\t3", "\thigh")))
 
 
 def test_result_survives_h5ad(table, write, tmp_path):

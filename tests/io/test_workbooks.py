@@ -46,5 +46,7 @@ def test_a_number_typed_as_text_may_have_thousands_marks(workbook, table):
         read(path)
     assert read(path, decimal=",").X[0].tolist() == [2018, 1513]
     path = workbook(a=[["id", "kg", "reads"], ["S1", 70.5, "18.548"], ["S2", 1.234, "900"], ["S3", 2, "1"]])
-    with pytest.warns(UserWarning, match="'reads' has 18.548, which could be"):
-        assert read(table, path).obs["kg"].tolist() == [70.5, 1.234, 2]
+    assert read(table, path).obs[["kg", "reads"]].iloc[:2].to_numpy().tolist() == [
+        [70.5, "18.548"],
+        [1.234, "900"],
+    ]

@@ -12,6 +12,7 @@ from skda._design.scale import OTHER, Scale, taxon_scale
 from skda._inputs.frames import as_pandas, is_foreign_frame
 from skda._inputs.ids import align
 from skda._inputs.model.terms import require_column
+from skda._inputs.sheet.order import with_text_restored
 from skda._inputs.table.common import common_taxa
 from skda._inputs.table.measures import fingerprints, scale_of
 from skda._inputs.table.values import Table, check_abundances, obs_of
@@ -41,7 +42,7 @@ def match_each_other(**arguments: Any) -> list[Any]:
 def as_frame(X: Any) -> pd.DataFrame:
     """The variable and covariates of one taxon's model. An array's columns are x0, x1, …"""
     if isinstance(X, AnnData):
-        return obs_of(X)
+        return with_text_restored(obs_of(X), X.uns)
     X = as_pandas(X) if is_foreign_frame(X) else X
     if isinstance(X, pd.DataFrame | pd.Series):
         return _text_columns(X if X.ndim == 2 else X.to_frame())
@@ -144,7 +145,7 @@ def table_metadata(table: Table, X: Any, metadata: Any, y: Any) -> tuple[pd.Data
     """The metadata in the table's order, and the name under which `y` has joined it."""
     ids = table.samples
     frame = (
-        obs_of(X)
+        with_text_restored(obs_of(X), X.uns)
         if isinstance(X, AnnData)
         else pd.DataFrame(index=pd.RangeIndex(table.n) if ids is None else ids)
     )

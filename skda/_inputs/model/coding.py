@@ -13,6 +13,7 @@ from skda._inputs.model.terms import Term
 from skda._inputs.sheet.columns import MOST_NUMBERED_LEVELS
 from skda._inputs.sheet.columns import read_column as read_column
 from skda._inputs.sheet.labels import label as label
+from skda._inputs.sheet.missing import MISSING, UNKNOWN
 from skda._messages import listed, warn
 
 MOST_LEVELS = 500
@@ -29,11 +30,18 @@ def _check_levels(name: str, levels: list[str], n: int, asked_for: bool) -> None
             f"too many for a factor (at most {MOST_LEVELS}, and fewer than the samples). "
             "If it is a number or a date, convert it; if it is an ID, leave it out."
         )
-    many = len(levels) > MOST_NUMBERED_LEVELS and not asked_for
-    if many and np.isfinite(pd.to_numeric(levels, errors="coerce")).mean() > 0.9:
+    if asked_for:
+        return
+    # Only a Categorical can have such levels, and anndata makes one of any text that it stores.
+    if len(levels) > MOST_NUMBERED_LEVELS and np.mean([level[0].isdigit() for level in levels]) > 0.9:
         warn(
-            f"Column {name!r} holds numbers as text or categories, and is read as a factor of "
-            f"{len(levels)} levels. Convert it to numbers, or use 'C({name})' if it is a factor."
+            f"Column {name!r} holds numbers or dates as categories, and is read as a factor of "
+            f"{len(levels)} levels. Convert it, or use 'C({name})' if it is a factor."
+        )
+    if gaps := [level for level in levels if MISSING.fullmatch(level) or UNKNOWN.fullmatch(level)]:
+        warn(
+            f"Column {name!r} is categorical, so {listed(gaps)} is read as a group. "
+            f"If it means missing, remove that category; if not, use 'C({name})'."
         )
 
 

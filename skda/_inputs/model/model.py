@@ -13,6 +13,7 @@ from skda._inputs.model.coding import label, present_levels, read_column
 from skda._inputs.model.contrasts import REFERENCE, Request
 from skda._inputs.model.survival import SurvivalTerm, parse_survival
 from skda._inputs.model.terms import Term, parse_covariates, parse_variable, require_column
+from skda._inputs.sheet.labels import text_factor
 from skda._messages import listed
 
 
@@ -29,7 +30,7 @@ def _asked_for_factors(terms: Sequence[Term], frame: pd.DataFrame) -> set[str]:
 
 
 def _levels_of(column: pd.Series) -> list[str]:
-    return present_levels(read_column(column, as_factor=True))  # type: ignore[arg-type]
+    return present_levels(text_factor(column))
 
 
 def find_holders(frame: pd.DataFrame, columns: Iterable[str], levels: Collection[str]) -> list[str]:
@@ -97,10 +98,13 @@ class Model:
         others: Sequence[Term] = (),
         factors: Collection[str] = (),
     ) -> None:
-        self.columns, self.tested, self.margins = frame.columns.tolist(), variable.term, variable.margins
+        self.columns = frame.columns.tolist()
+        self.tested = variable.term
+        self.margins = variable.margins
         self.text = variable.text
         self.requests = variable.requests
-        self.transformer, self.derived = None, list[str]()
+        self.transformer = None
+        self.derived: list[str] = []
         if hasattr(covariates, "fit_transform"):
             self.hidden = [*reserved, *(self.tested.columns if self.tested.parsed is None else [])]
             self.transformer = clone(covariates).fit(frame.drop(columns=self.hidden))
@@ -111,14 +115,18 @@ class Model:
         self.default = named + [term for term in adjustable if not self.tested.key <= term.key]
         if isinstance(self.tested, SurvivalTerm):
             self.tested.check_apart_from(self.default)
-        own = [term for part in parts for term in self.parse(part)]
+        of_parts = [term for part in parts for term in self.parse(part)]
         unique: dict[frozenset[str], Term] = {}
-        for term in [self.tested, *self.margins, *self.default, *own]:
+        for term in [self.tested, *self.margins, *self.default, *of_parts]:
             unique.setdefault(term.key, term)
         self.terms = list(unique.values())
         self._names = {key: term.name for key, term in unique.items()}
         self.references = dict(references)
-        self.factors = {*_asked_for_factors([self.tested, *named, *own], frame), *references, *factors}
+        #: The columns written in C(), whose labels are taken as they are.
+        self.declared = _asked_for_factors([self.tested, *named, *of_parts], frame).union(
+            *(term.factors for term in others)
+        )
+        self.factors = {*self.declared, *references, *factors}
 
     def parse(self, covariates: Any) -> list[Term]:
         return parse_covariates(covariates, self.columns, self.tested)
@@ -147,15 +155,19 @@ class Model:
         readings: dict[tuple[str, bool], Any] | None = None,
     ) -> dict[str, Any]:
         """The columns in use, as numbers or factors. `readings` keeps them for other models of `frame`."""
-        factors, readings = {*self.factors, *factors}, {} if readings is None else readings
+        factors = {*self.factors, *factors}
+        readings = {} if readings is None else readings
         derived = self._transform(frame) if self.derived else frame
-        used = {name: name in factors for term in self.terms for name in term.columns}
         outcome = self.tested.read(frame) if isinstance(self.tested, SurvivalTerm) else {}
-        used = {name: as_factor for name, as_factor in used.items() if name not in outcome}
+        used = dict.fromkeys(name for term in self.terms for name in term.columns if name not in outcome)
         if absent := [name for name in used if name not in frame and name not in self.derived]:
             raise ValueError(f"The columns {listed(absent)} were used at fit, but are missing now.")
-        for name, as_factor in used.items():
-            if (name, as_factor) not in readings:
-                source = derived if name in self.derived else frame
-                readings[name, as_factor] = read_column(source[name], as_factor)
-        return outcome | {name: readings[name, as_factor] for name, as_factor in used.items()}
+        columns = dict(outcome)
+        for name in used:
+            is_declared = name in self.declared
+            key = (f"C({name})" if is_declared else name, name in factors)
+            if key not in readings:
+                column = (derived if name in self.derived else frame)[name]
+                readings[key] = text_factor(column) if is_declared else read_column(column, name in factors)
+            columns[name] = readings[key]
+        return columns

@@ -12,6 +12,8 @@ from skda._messages import listed
 from skda._spelling import option
 
 _FORMULA_SYNTAX = re.compile(r"[+*:(~`]")
+# Quoted text is matched whole, so that the words in it are passed over.
+_BARE_NAME = re.compile(r"""'[^']*'|"[^"]*"|(?<![\w.])(?!np\.)[A-Za-z]\w*(?![\w(]|=[^=])""")
 _AS_FACTOR = re.compile(r"C\((\w+)\)")
 
 
@@ -45,9 +47,13 @@ def stored_name(header: str) -> str:
 
 
 def find_column(name: object, columns: Iterable[str]) -> str | None:
-    """The column that `name` means: itself, or the one read from a file with that header."""
+    """The column that `name` means: itself, the one read with that header, or the only one but for case."""
     known = set(columns)
-    return next((found for found in (str(name), stored_name(str(name))) if found in known), None)
+    stored = stored_name(str(name))
+    if str(name) in known or stored in known:
+        return str(name) if str(name) in known else stored
+    alike = [column for column in known if str(column).casefold() == stored.casefold()]
+    return alike[0] if len(alike) == 1 else None
 
 
 def require_column(name: object, columns: Iterable[str], role: str) -> str:
@@ -95,6 +101,9 @@ def parse(text: object, columns: Sequence[str], role: str) -> list[Term]:
     from formulaic.errors import FormulaicError
 
     safe = with_placeholders(text, columns, lambda name: require_column(name, columns, role))
+    safe = _BARE_NAME.sub(
+        lambda word: disguised(found) if (found := find_column(word[0], columns)) else word[0], safe
+    )
     try:
         terms = list(Formula(safe.strip().removeprefix("~")))
         return [_from_factors(term.factors, columns, role) for term in terms if term.degree > 0]

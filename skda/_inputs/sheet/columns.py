@@ -1,23 +1,26 @@
-"""What a metadata column means: numbers, dates or groups. Only columns in use come here."""
+"""A column gets its type here: numbers, dates or groups. Only text is interpreted."""
 
 import re
-from typing import TypeAlias
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from skda._inputs.sheet.dates import to_dates
 from skda._inputs.sheet.labels import (
-    check_spelling,
-    is_as_written,
+    FEW_LEVELS,
+    is_categorical,
     label,
     level_counts,
     other_spellings,
     relabelled,
     text_factor,
+    without,
 )
-from skda._inputs.sheet.missing import is_missing_number, missing_labels, missing_or_unknown, number_codes
-from skda._inputs.sheet.numerals import FEW_LEVELS, Doubt, quantities, to_floats
+from skda._inputs.sheet.missing import DOUBTFUL, is_missing_number, missing_labels, stray_codes
+from skda._inputs.sheet.numbers import Doubt, Marks, is_number, to_floats
 from skda._messages import listed, warn
 from skda._spelling import option
 
@@ -26,8 +29,16 @@ _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _STARTS_AS_NUMBER = re.compile(r"[~≈<>≤≥(]? ?\d")
 # 007 and 7 may be two subjects, and a float cannot tell 16-digit codes apart.
-CODE = re.compile(r"0\d+|\d{16,}")
-Measured: TypeAlias = np.ndarray | pd.Series  # numbers, or dates and durations
+_CODE = re.compile(r"0\d+|\d{16,}")
+_QUANTITY = re.compile(r"([$€£¥]?) ?([+−-]?[\d.,]*\d(?:\s\d{3})*)((?: ?[^\W\d]|\s*[%‰°$€£¥]).*)?")
+
+
+class Notation(NamedTuple):
+    """What is known of how a file writes numbers and dates."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
 
 
 def read_column(column: pd.Series, as_factor: bool = False) -> np.ndarray | pd.Categorical:
@@ -35,20 +46,37 @@ def read_column(column: pd.Series, as_factor: bool = False) -> np.ndarray | pd.C
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {column.name!r}.")
     if as_factor:
+        if column.dtype.kind in "iuf":
+            interpreted(column)  # which refuses a code for missing
         factor = text_factor(column)
-        return factor if is_as_written(column) else _groups(str(column.name), factor)
-    meant = _meaning(column)
-    if isinstance(meant, pd.Categorical):
-        return meant
-    values = in_days(meant) if isinstance(meant, pd.Series) else meant
+        return factor if is_categorical(column) else _groups(str(column.name), factor)
+    typed = interpreted(column)
+    if is_categorical(typed):
+        return typed.array
+    values = in_days(typed) if typed.dtype.kind in "mM" else typed.to_numpy()
     if np.isinf(values).any():
         raise ValueError(f"{column.name!r} is infinite in samples {listed(column.index[np.isinf(values)])}.")
     return values
 
 
 def interpreted(column: pd.Series) -> pd.Series:
-    """The column as floats, dates, durations or a categorical of text."""
-    return pd.Series(_meaning(column))
+    """The column as floats, dates, durations or a Categorical of text."""
+    held = pd.api.types.infer_dtype(column) if column.dtype == object else None
+    if column.dtype.kind in "mM":
+        return column
+    if is_categorical(column):
+        return pd.Series(text_factor(column), column.index, name=column.name)
+    if held in ("date", "datetime"):
+        return pd.to_datetime(column, utc=True)
+    if column.dtype.kind in "iuf" or held in _NUMERIC:
+        return _without_stray_codes(pd.Series(column.to_numpy(float, na_value=np.nan), name=column.name))
+    typed = from_text(column, Notation())
+    if typed.dtype.kind != "f":
+        return typed
+    if all(isinstance(cell, str) and _PLAIN_NUMBER.fullmatch(cell) for cell in column.dropna().unique()):
+        # Any program would have read these as numbers, so someone made them text.
+        return pd.Series(_numbered_groups(str(column.name), text_factor(column)), name=column.name)
+    return _without_stray_codes(typed)
 
 
 def in_days(times: pd.Series) -> np.ndarray:
@@ -58,85 +86,104 @@ def in_days(times: pd.Series) -> np.ndarray:
     return (times / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)
 
 
-def _meaning(column: pd.Series) -> Measured | pd.Categorical:
-    name, kind = str(column.name), column.dtype.kind
-    held = pd.api.types.infer_dtype(column) if column.dtype == object else None
-    if kind in "mM":
-        return column
-    if held in ("date", "datetime"):
-        return pd.to_datetime(column, utc=True)
-    if kind in "iuf" or held in _NUMERIC:
-        return _numbers(name, column.to_numpy(dtype=float, na_value=np.nan))
+def from_text(column: pd.Series, notation: Notation) -> pd.Series:
+    """Dates, floats or a Categorical. Text with two readings raises a Doubt."""
+    name = str(column.name)
     factor = text_factor(column)
-    if is_as_written(column):
-        return factor
-    is_numbered = (
-        isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories.dtype.kind in "iuf"
-    )
-    measured = None if is_numbered else _from_text(name, factor, held in ("mixed", "mixed-integer"))
-    if measured is not None:
-        return measured
-    groups = _groups(name, factor)
-    check_spelling(name, level_counts(groups))
-    return groups
+    text = pd.Series(factor, column.index, name=column.name).astype(object)
+    counts = {cell: count for cell, count in level_counts(factor).items() if not is_missing_number(cell)}
+    if (dates := to_dates(name, counts, notation.date_order)) is not None:
+        return dates.reindex(text).set_axis(column.index).rename(column.name)
+    numbers = _quantities(name, counts)
+    if numbers and not any(map(_CODE.fullmatch, counts)):
+        marks = Marks()
+        marks.find_numbers(numbers)
+        mark = marks.decimal_mark(f"Column {name!r}", notation.separator, notation.decimal)
+        return text.map(dict(zip(counts, to_floats(numbers, mark), strict=True))).astype(float)
+    are_numbered = sum(bool(_STARTS_AS_NUMBER.match(cell)) for cell in counts) > len(counts) / 2
+    read_groups = _numbered_groups if are_numbered else _groups
+    return pd.Series(read_groups(name, factor), column.index, name=column.name)
 
 
-def _numbers(name: str, values: np.ndarray) -> Measured:
-    codes = number_codes(values)
-    if codes.likely:
+def _without_stray_codes(numbers: pd.Series) -> pd.Series:
+    if codes := stray_codes(numbers.to_numpy()):
         raise Doubt(
-            f"Column {name!r} holds {listed(map(label, codes.likely))}, far from its other values, which "
+            f"Column {numbers.name!r} holds {listed(map(label, codes))}, far from its other values, which "
             f"looks like a code for missing. Empty those cells, or read the file with "
-            f"{option('missing', label(codes.likely[0]))}. If it is real, give the column in another unit."
+            f"{option('missing', label(codes[0]))}. If it is real, give the column in another unit."
         )
-    if codes.certain:
-        values = np.where(np.isin(values, codes.certain), np.nan, values)
-    present = values[~np.isnan(values)]
-    if len(present) and 19_000_101 <= present.min() <= present.max() <= 20_991_231:  # QIIME's YYYYMMDD
-        dates = pd.to_datetime(pd.Series(values).map(label), format="%Y%m%d", errors="coerce")
-        if dates.count() == len(present):
-            return dates
-    return values
+    return numbers
 
 
-def _from_text(name: str, factor: pd.Categorical, has_numbers: bool) -> Measured | None:
-    """Dates or numbers, or None if the text names groups. `has_numbers` if some cells were not text."""
-    everything = level_counts(factor)
-    counts = {text: count for text, count in everything.items() if not is_missing_number(text)}
-    if dates := to_dates(name, sorted(counts.keys() - missing_labels(counts))):
-        return pd.to_datetime(pd.Series(factor).astype(object).map(dates), utc=True)
-    if not (found := quantities(name, counts)):
-        if all(map(_STARTS_AS_NUMBER.match, counts)):
-            _check_numbered_groups(name, counts)
-        return None
-    values = to_floats(name, found, separator=";", decimal=None)
-    # Text that any program would have read as numbers was made text on purpose, or by mistake.
-    is_plain = len(counts) == len(everything) and all(map(_PLAIN_NUMBER.fullmatch, counts))
-    if (is_plain and not has_numbers) or any(map(CODE.fullmatch, counts)):
-        _check_numbered_groups(name, counts)
-        return None
-    return _numbers(name, pd.Series(factor).astype(object).map(values).to_numpy(dtype=float))
+def _number_and_unit(text: str) -> tuple[str, str] | None:
+    if is_number(text):
+        return text, ""
+    if (match := _QUANTITY.fullmatch(text)) and is_number(match[2]):
+        return match[2], re.sub(r"(?<=\w\w)s$", "", match[1] + (match[3] or ""))
+    return None
 
 
-def _check_numbered_groups(name: str, counts: dict[str, int]) -> None:
+def _quantities(name: str, counts: Mapping[str, int]) -> list[str]:
+    """Each label's number if all have the same unit or none, or nothing if the labels are names."""
+    found = {text: parts for text in counts if (parts := _number_and_unit(text))}
+    units = Counter(unit.strip().casefold() for _, unit in found.values())
+    if not units:
+        return []
+    unit = max(units, key=lambda unit: (units[unit], unit))
+    odd = [
+        text
+        for text in counts
+        if text != "0" and (text not in found or found[text][1].strip().casefold() != unit)
+    ]
+    if not odd and unit.isalpha() and any(written[:1].isalpha() for _, written in found.values()):
+        if len(counts) <= 2:  # such as 16S and 18S
+            return []
+        if any(written[:1].isupper() for _, written in found.values()) or len(unit) == 1:
+            raise Doubt(
+                f"Column {name!r} holds {listed(counts, 3)}, which may be labels or numbers with a unit. "
+                f"For groups, use 'C({name})'. For numbers, remove the unit or put a space before it."
+            )
+    if not odd:
+        return [number for number, _ in found.values()] if len(counts) > 1 or not unit else []
+    if len(counts) > FEW_LEVELS:
+        is_doubtful = len(found) > len(counts) / 2
+    else:  # a few labels of several samples each, such as 0, 1, 2 and 3+, are groups
+        in_odd = [counts[text] for text in odd]
+        is_doubtful = min(in_odd) < 3 and sum(in_odd) < sum(counts.values()) / 2
+    if is_doubtful:
+        kind = f"numbers in {unit!r}" if unit else "numbers"
+        raise Doubt(
+            f"Column {name!r} looks like {kind}, but also holds {listed(odd)}. Correct or empty those "
+            f"cells, or read the file with {option('missing', odd[0])}. For groups, use 'C({name})'."
+        )
+    return []
+
+
+def _numbered_groups(name: str, factor: pd.Categorical) -> pd.Categorical:
+    counts = level_counts(factor)
     is_measured = sum(counts.values()) < 3 * len(counts) or any("." in text for text in counts)
     if len(counts) > (FEW_LEVELS if is_measured else MOST_NUMBERED_LEVELS):
         raise Doubt(
             f"Column {name!r} holds numbers as text, with {len(counts)} different values. "
             f"Convert it to numbers or, for groups, use 'C({name})'."
         )
+    return _groups(name, factor)
 
 
 def _groups(name: str, factor: pd.Categorical) -> pd.Categorical:
-    """A factor without codes for missing, and with one spelling of each label."""
+    """A factor without words for missing, and with one spelling of each label."""
+    factor = without(factor, missing_labels(level_counts(factor)))
     counts = level_counts(factor)
-    missing = missing_or_unknown(counts)
-    merged = other_spellings({text: count for text, count in counts.items() if text not in missing})
-    if merged:
-        alike = listed(sorted({*merged, *merged.values()}))
-        warn(f"Joined labels of {name!r} that differ only by case or spaces: {alike}.")
-    if not (missing or merged):
-        return factor
-    return relabelled(
-        factor, [None if text in missing else merged.get(text, text) for text in factor.categories]
-    )
+    has_numbers = any(is_number(text) and not DOUBTFUL.fullmatch(text) for text in counts)
+    for text in filter(DOUBTFUL.fullmatch, counts):
+        if not (has_numbers and is_number(text)):
+            raise Doubt(
+                f"Column {name!r} holds {text!r}, which may be a group or a missing value. For a group, use "
+                f"'C({name})'. Otherwise empty those cells, or read the file with {option('missing', text)}."
+            )
+    if merged := other_spellings(counts):
+        warn(
+            f"Joined labels of {name!r} that differ only by case or spaces: "
+            f"{listed(sorted({*merged, *merged.values()}))}. If they are different groups, use 'C({name})'."
+        )
+    return relabelled(factor, [merged.get(text, text) for text in factor.categories])

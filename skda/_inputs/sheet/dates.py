@@ -1,88 +1,70 @@
-"""Dates written as text."""
+"""Dates written as text. pandas parses them, but would guess day against month in each cell anew."""
 
-import datetime
-import re
+import warnings
 from collections.abc import Collection
 
 import pandas as pd
 
-from skda._inputs.sheet.numerals import Doubt
+from skda._inputs.sheet.numbers import Doubt
 from skda._messages import listed
 from skda._spelling import option
 
 DATE_ORDERS = ("dmy", "mdy")
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?P<m>{'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
-_DAY, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<y>\d{4}|\d\d)"
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_TIME = r"(?:,?[ T](?P<time>\d\d?:\d\d.*))?"
-_CLEAR = [
-    re.compile(_WEEKDAY + pattern + _TIME, re.IGNORECASE)
-    for pattern in (
-        r"(?P<y>(?:19|20)\d\d)[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
-        r"(?P<y>(?:19|20)\d\d)-(?P<m>\d\d)",
-        rf"(?P<y>\d{{4}})[ /-]{_MONTH}[ /-]{_DAY}",
-        rf"{_DAY}[ ./-]*{_MONTH}[ ,/-]*{_YEAR}",
-        rf"{_MONTH}[ /-]{_DAY}[ ,/-]+{_YEAR}",
-        rf"{_MONTH}(?:-|[ /](?=\d{{4}})){_YEAR}",
-        r"(?P<m>\d\d?)/(?P<y>(?:19|20)\d\d)",
-        r"(?P<y>\d{4})年(?P<m>\d\d?)月(?P<d>\d\d?)日",
+_IN_FIGURES = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b(.*)"
+_YEAR_FIRST = r"(19|20)\d\d([-/.]\d\d?[-/.]\d\d?(\D.*)?|-(0\d|1[0-2])|[01]\d[0-3]\d)"
+_WITH_MONTH = (
+    r"(?i)(.*[\W\d])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\W(.*\d{4}.*|(\d+\W+)?\d\d)"
+    r"|\d\d?[a-z]{3}\d{4}|\d\d?/(19|20)\d\d"
+)
+
+
+def _parsed(text: pd.Series, order: str) -> pd.Series:
+    """Times in UTC, or NaT."""
+    parts = text.str.extract(_IN_FIGURES).set_axis([*order, "time"], axis=1).dropna()
+    in_full = parts["y"].where(parts["y"].str.len() == 4, "20" + parts["y"].str.zfill(2))
+    text = text.mask(
+        text.index.isin(parts.index), in_full + "-" + parts["m"] + "-" + parts["d"] + parts["time"]
     )
-]
-_OPEN = re.compile(rf"(?P<a>\d\d?)(?P<mark>[-/.]) ?(?P<b>\d\d?)(?P=mark) ?(?P<c>\d{{4}}|\d\d){_TIME}")
+    text = text.mask(
+        text.str.match(r"\d{4}[-/.](1[3-9]|[2-9]\d)")
+    )  # pandas would take this month for the day
+    text = text.str.replace(r"^(?=[A-Za-z]+\W\d\d$)", "1 ", regex=True)  # Excel's Feb-24
+    with warnings.catch_warnings(action="ignore"):
+        times = pd.to_datetime(text, format="mixed", utc=True, errors="coerce")
+    # A year of two digits is the latest that is not in the future.
+    is_early = ~text.index.str.contains(r"\d{4}") & (times.dt.year > pd.Timestamp.now().year + 1)
+    return times.mask(is_early, times - pd.DateOffset(years=100))
 
 
-def _match(label: str) -> re.Match[str] | None:
-    return next(filter(None, (pattern.fullmatch(label) for pattern in (*_CLEAR, _OPEN))), None)
-
-
-def _moment(match: re.Match[str], order: str) -> pd.Timestamp | None:
-    """The time in UTC, or None if there is no such day. `order` applies to dates such as 01/02/2024."""
-    parts = match.groupdict()
-    if match.re is _OPEN:
-        parts |= zip(order, match.group("a", "b", "c"), strict=True)
-    year, month = int(parts["y"]), parts["m"].lower()
-    if len(parts["y"]) <= 2:  # the latest such year that is not in the future
-        year += 2000 if 2000 + year <= datetime.date.today().year + 1 else 1900
-    try:
-        number = int(month) if month.isdigit() else MONTHS.index(month) + 1
-        day = datetime.date(year, number, int(parts.get("d", 1)))
-        moment = pd.Timestamp(f"{day} {parts['time'] or '00:00'}")
-    except ValueError:
-        return None
-    return moment.tz_convert("UTC") if moment.tz else moment.tz_localize("UTC")
-
-
-def readings(labels: Collection[str]) -> dict[str, dict[str, pd.Timestamp | None]]:
-    """For each order that fits best, each label's time or None. Empty unless most labels look like dates."""
-    matches = {label: match for label in labels if (match := _match(label))}
-    if len(matches) <= len(labels) / 2:
+def readings(labels: Collection[str]) -> dict[str, pd.Series]:
+    """Each label's time, in each order that fits best. Empty unless most labels look like dates."""
+    text = pd.Series(list(labels), pd.Index(list(labels), dtype=object), dtype=object)
+    in_figures = text.str.match(_IN_FIGURES)
+    is_date = in_figures | text.str.fullmatch(_YEAR_FIRST) | text.str.fullmatch(_WITH_MONTH)
+    if is_date.sum() <= len(text) / 2:
         return {}
-    short = any(m.re is _OPEN and m["mark"] == "-" and len(m["c"]) == 2 for m in matches.values())
-    orders = [*DATE_ORDERS, *["ymd"] * short]
-    found = {
-        order: {label: _moment(matches[label], order) if label in matches else None for label in labels}
-        for order in orders
-    }
-    failures = {order: sum(moment is None for moment in found[order].values()) for order in orders}
-    return {order: found[order] for order in orders if failures[order] == min(failures.values())}
+    may_start_with_year = text[in_figures].str.match(r"\d\d-\d\d-\d\d\b").any()
+    orders = (*DATE_ORDERS, "ymd") if may_start_with_year else DATE_ORDERS
+    found = {order: _parsed(text[is_date], order).reindex(text.index) for order in orders}
+    most = max(times.count() for times in found.values())
+    return {order: times for order, times in found.items() if times.count() == most > len(text) / 2}
 
 
-def to_dates(name: str, labels: Collection[str], order: str | None = None) -> dict[str, pd.Timestamp] | None:
+def to_dates(name: str, labels: Collection[str], order: str | None) -> pd.Series | None:
     """Each label's time in UTC, or None if the labels are not dates. `order` settles day against month."""
     if not (found := readings(labels)):
         return None
-    candidates = [found[order]] if order in found else list(found.values())
-    first = candidates[0]
-    if odd := [label for label in labels if first[label] is None]:
+    times, *others = [found[order]] if order in found else found.values()
+    if len(odd := times.index[times.isna()]):
         raise Doubt(
             f"Column {name!r} looks like dates, but also holds {listed(odd)}. Write them all as YYYY-MM-DD, "
             f"or read the file with {option('missing', odd[0])}. For groups, use 'C({name})'."
         )
-    if unsure := [label for label in labels if any(other[label] != first[label] for other in candidates)]:
-        raise Doubt(
-            f"Column {name!r} holds dates such as {unsure[0]!r}, and nothing shows which is the day and "
-            f"which the month. Write them as YYYY-MM-DD, or read the file with {option('date_order')} set "
-            f"to 'dmy' or 'mdy'. For groups, use 'C({name})'."
-        )
-    return first
+    for other in others:
+        if len(unsure := times.index[times != other]):
+            raise Doubt(
+                f"Column {name!r} holds dates such as {unsure[0]!r}, and nothing shows which is the day and "
+                f"which the month. Write them as YYYY-MM-DD, or read the file with {option('date_order')} "
+                f"set to 'dmy' or 'mdy'. For groups, use 'C({name})'."
+            )
+    return times

@@ -1,18 +1,17 @@
-"""Labels of groups and subjects: their spellings, and which of them name nothing."""
+"""Labels of groups and subjects."""
 
 import re
 import unicodedata
 from collections.abc import Mapping
-from difflib import SequenceMatcher
 
 import numpy as np
 import pandas as pd
 
-from skda._inputs.sheet.missing import missing_or_unknown, number_codes
-from skda._inputs.sheet.numerals import FEW_LEVELS, Doubt
-from skda._messages import listed
+from skda._inputs.sheet.missing import MISSING, is_missing_number, missing_labels, stray_codes
+from skda._inputs.sheet.numbers import Doubt
+from skda._spelling import option
 
-_AS_WRITTEN = "levels as written"
+FEW_LEVELS = 8
 _ALLELES = r"([^\W\d_])[/| ]?(\1)|(\w+)[/|](\3)"
 _GENOTYPE = re.compile(rf"(?:(?:{_ALLELES})[ ;,]*)+", re.IGNORECASE)
 _LOCUS = re.compile(_ALLELES, re.IGNORECASE)
@@ -22,21 +21,8 @@ def label(value: object) -> str:
     return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
 
 
-def tidied(text: str) -> str:
-    return " ".join(text.split())
-
-
-def as_written(column: pd.Series) -> pd.Series:
-    """Mark a categorical whose levels an analysis must not reinterpret, because its author declared them.
-
-    The mark is the name of its categories, which stays with a column that is sliced, copied or joined.
-    """
-    levels = column.cat.categories.rename(_AS_WRITTEN)
-    return pd.Series(pd.Categorical.from_codes(column.cat.codes, levels), column.index, name=column.name)
-
-
-def is_as_written(column: pd.Series) -> bool:
-    return isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories.name == _AS_WRITTEN
+def is_categorical(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)
 
 
 def relabelled(factor: pd.Categorical, names: list[str | None]) -> pd.Categorical:
@@ -49,10 +35,17 @@ def relabelled(factor: pd.Categorical, names: list[str | None]) -> pd.Categorica
     return pd.Categorical.from_codes(codes[factor.codes], levels)
 
 
+def without(factor: pd.Categorical, missing: set[str]) -> pd.Categorical:
+    return relabelled(factor, [None if text in missing else text for text in factor.categories])
+
+
 def text_factor(column: pd.Series) -> pd.Categorical:
-    """A factor whose levels are text, in a categorical's own order or else sorted. Blank text is missing."""
-    factor = column.array if isinstance(column.dtype, pd.CategoricalDtype) else pd.Categorical(column)
-    return relabelled(factor, [label(level).strip() for level in factor.categories])
+    """Labels, in a Categorical's order or else sorted. In text, `NA` and the like are missing."""
+    factor = column.array if is_categorical(column) else pd.Categorical(column)
+    factor = relabelled(factor, [label(level).strip() for level in factor.categories])
+    if is_categorical(column):
+        return factor
+    return without(factor, set(filter(MISSING.fullmatch, factor.categories)))
 
 
 def level_counts(factor: pd.Categorical) -> dict[str, int]:
@@ -83,35 +76,20 @@ def other_spellings(counts: Mapping[str, int]) -> dict[str, str]:
     return {text: texts[0] for texts in alike if not any(map(_is_heterozygote, texts)) for text in texts[1:]}
 
 
-def check_spelling(name: str, counts: Mapping[str, int]) -> None:
-    """Refuse a group of one or two samples whose name is a slip of the finger away from a large group's."""
-    if len(counts) > FEW_LEVELS:
-        return
-    words = [text for text in counts if text.isalpha() and text[1:].islower()]
-    for rare in (text for text in words if counts[text] <= 2):
-        for common in (text for text in words if counts[text] >= 5 * counts[rare] and len(text) > 3):
-            a, b = rare.lower(), common.lower()
-            shared = sum(block.size for block in SequenceMatcher(None, a, b).get_matching_blocks())
-            if shared >= max(len(a), len(b), 4) - 1:
-                raise Doubt(
-                    f"Column {name!r} has {listed([rare])} in {counts[rare]} sample(s), which looks like a "
-                    f"typo for {listed([common])}. Correct it or, if it is a group, use 'C({name})'."
-                )
-
-
 def read_subjects(column: pd.Series) -> pd.Categorical:
-    """IDs of subjects or other units as a factor, in which `unknown`, `-`, `?` and -999 are missing.
-
-    Taken as an ID, such a code would make one subject of all the samples whose subject is not known.
-    """
+    """IDs of subjects or other units. A code for missing would make one subject of unrelated samples."""
     factor = text_factor(column)
+    if not is_categorical(column):
+        factor = without(factor, missing_labels(level_counts(factor)))
     counts = level_counts(factor)
-    missing = missing_or_unknown(counts)
-    if len(counts) > FEW_LEVELS or any(map(str.isdigit, "".join(counts.keys() - missing))):
-        # Among IDs these name nobody, though a stratum may be called "none" or "-".
-        missing |= {text for text in counts if text.lower() == "none" or not text.strip("-–—")}
-    elif is_as_written(column):
-        return factor
-    codes = number_codes(pd.to_numeric(pd.Series(list(counts)), errors="coerce").to_numpy(dtype=float))
-    missing |= {label(code) for code in (*codes.certain, *codes.likely) if code != 9}
-    return relabelled(factor, [None if text in missing else text for text in factor.categories])
+    numbers = pd.to_numeric(pd.Series(list(counts), dtype=object), errors="coerce").to_numpy(dtype=float)
+    codes = [label(code) for code in stray_codes(numbers) if code != 9]
+    if len(counts) > FEW_LEVELS or re.search(r"\d", "".join(counts)):  # a stratum may be called "none"
+        codes += [text for text in counts if is_missing_number(text) or re.fullmatch("(?i)none|-9{2,}", text)]
+    if shared := [code for code in codes if counts.get(code, 0) > 1]:
+        raise Doubt(
+            f"Column {column.name!r} has {shared[0]!r} in {counts[shared[0]]} samples, which looks like a "
+            f"code for missing. Empty those cells, or read the file with {option('missing', shared[0])}. "
+            "If it is an ID, rename it."
+        )
+    return factor

@@ -1,0 +1,69 @@
+"""One table and its metadata become an AnnData."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+from anndata import AnnData
+
+from skda._spelling import option
+from skda.io._columns import Conventions
+from skda.io._features import FeatureTable
+from skda.io._files import ReadError
+from skda.io._input import Input
+from skda.io._layouts import Orientation, find_layout
+from skda.io._matrix import sheet_table
+from skda.io._metadata import annotate, by_sample, column_names
+from skda.io._orientation import orient
+from skda.io._record import Record
+from skda.io._sheet import Sheet
+from skda.io._taxa import describe_samples, keep_taxa
+
+
+class Settings(NamedTuple):
+    """Options of `read`. `ends` are the first and the last taxon."""
+
+    conventions: Conventions
+    orientation: Orientation | None
+    ends: tuple[str | None, str | None]
+    rank: str | list[str] | None
+    id_column: str | None
+    drop_unmatched: bool
+
+
+def read_table(file: Input, metadata_file: Input | None, settings: Settings, record: Record) -> AnnData:
+    found = file.table(metadata_file)
+    cells = pd.DataFrame()
+    if metadata_file:
+        with metadata_file.blamed():
+            sheet = metadata_file.sheet_about(_first_names(found), file)
+            cells = sheet.frame()
+    named = column_names(cells)
+    with file.blamed():
+        if isinstance(found, Sheet):
+            stem = Path(file.path.name.removesuffix(".gz")).stem
+            layout = find_layout(found, stem, cells.to_numpy().ravel(), record)
+            found = sheet_table(layout, named, settings.ends, settings.conventions.decimal, record)
+        elif any(settings.ends):
+            raise ReadError(
+                f"It holds only taxa, so it needs no {option('first_taxon')} or {option('last_taxon')}."
+            )
+    metadata = None
+    if metadata_file:
+        with metadata_file.blamed():
+            metadata = by_sample(sheet, cells, found, settings.id_column, record)
+    with file.blamed():
+        orient(found, settings.orientation, list(metadata.cells.index) if metadata else [], record)
+        describe_samples(found, named, settings.conventions, record)
+        keep_taxa(found, named, settings.rank, record)
+    if metadata_file and metadata:
+        with metadata_file.blamed():
+            annotate(found, metadata, settings.conventions, settings.drop_unmatched, record)
+    return found.data
+
+
+def _first_names(table: FeatureTable | Sheet) -> pd.Index:
+    """Names of its rows and columns, some of which are samples."""
+    if isinstance(table, Sheet):
+        return pd.Index([*table.top_of(0), *table.header[1:]])
+    return table.data.obs_names.append(table.data.var_names)

@@ -1,0 +1,73 @@
+"""Tables as other pipelines write them, and sheets that hold more than taxa."""
+
+import numpy as np
+import pytest
+
+from skda.io import read
+from skda.io._variables import read_variables
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+COUNTS = [[1, 4], [2, 0], [3, 6]]
+SHEET = "sample,group\na,x\nb,x\nc,y\n"
+COVERM = "".join(f"|{name}.fq.gz Relative Abundance (%)|{name}.fq.gz Read Count" for name in "abc")
+LAYOUTS = {
+    "emu": "tax_id|species|genus|a|b|c\n71|Dorea x|Dorea|1|2|3\n85|Blautia y|Blautia|4||6\n",
+    "emu, by rank": "genus|family|a|b|c\nDorea|Lachnospiraceae|1|2|3\n||4||6\n",
+    "coverm": f"Genome{COVERM}\nunmapped|50|NA|50|NA|50|NA\nbin.1|10|1|50|2|20|3\nbin.2|40|4|0|0|30|6\n",
+    "mothur": "label|Group|numASVs|ASV1|ASV2\nASV|a|2|1|4\nASV|b|2|2|0\nASV|c|2|3|6\n",
+    "humann, reactions": "# Reaction HUMAnN v4|a_CPM|b_CPM|c_CPM\nR|1|2|3\nR!g__D|1|1|1\nS|4|0|6\n",
+    "humann, strata": "# Gene Family|a-CPM|b-CPM|c-CPM\nK1!g__D.s__x|1|2|3\nK1!unclassified|4|0|6\n",
+    "tsv, IDs last": "a|b|c|taxon\n1|2|3|Dorea\n4|0|6|Blautia\n",
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_layouts(name, write):
+    adata = read(write("t.tsv", LAYOUTS[name].replace("|", "\t").replace("!", "|")), write("m.csv", SHEET))
+    assert adata.uns["skda_read"]["format"] == name.partition(",")[0]
+    assert list(adata.obs_names) == ["a", "b", "c"]
+    assert adata.X.tolist() == COUNTS
+
+
+@pytest.mark.parametrize("taxa", [("k__B|g__Dorea", "k__B|g__Blautia"), ("Dorea", "Blautia")])
+@pytest.mark.parametrize(
+    ("top", "first"),
+    [
+        ("class,x,x,y,y", "sample1"),
+        ("class,x,x,y,y\nsubclass,f,m,f,m\nsubject_id,1,2,3,4", "sample1"),
+        ("class,x,x,y,y\nsubject,a,b,c,d", "a"),
+        ("class,x,x,y,y\nsample_id,a,b,c,d", "a"),
+        ("sample_id,a,b,c,d\nclass,x,x,y,y", "a"),
+    ],
+)
+def test_lefse(top, first, taxa, write):
+    adata = read(write("t.csv", f"{top}\n{taxa[0]},1,2,3,4\n{taxa[1]},5,0,7,8\n"))
+    assert adata.X.T.tolist() == [[1, 2, 3, 4], [5, 0, 7, 8]]
+    assert (adata.obs["class"].tolist(), adata.obs_names[0]) == (list("xxyy"), first)
+
+
+def test_rows_of_one_lineage_are_summed(write):
+    adata = read(write("t.csv", "taxon,a,b\nk__B;g__D,1,2\nk__B;g__E,3,4\nk__B;g__D,5,6\n"))
+    assert adata.to_df().to_dict("list") == {"k__B;g__D": [6, 8], "k__B;g__E": [3, 4]}
+
+
+@pytest.mark.parametrize("bottles", ["2", "", "NA", "two"])
+def test_one_file_is_split_where_the_user_says(bottles, write):
+    text = (
+        f"id,bottles,site,lat,Dorea,Blautia,crp\na,1,x,-3.5,1,4,7\nb,{bottles},x,2.5,2,0,8\nc,3,y,1.5,3,6,9\n"
+    )
+    path = write("t.csv", text.replace("id,", "sample,"))
+    with pytest.raises(ValueError, match=r"'site'.*first_taxon") as refusal:
+        read(path)
+    assert "write 0" not in str(refusal.value)
+    adata = read(path, first_taxon="Dorea", last_taxon="Blautia")
+    assert (adata.X.tolist(), list(adata.obs)) == (COUNTS, ["bottles", "site", "lat", "crp"])
+
+
+@pytest.mark.parametrize(
+    "text", ["id,m1,sex,m2\nb,-1.5,f,NA\nz,0,1,2\na,,m,3\n", "id;b;z;a\nm1;-1,5;0;\nsex;f;1;m\nm2;NA;2;3\n"]
+)
+def test_variables_of_a_scan(text, write):
+    frame = read_variables(write("v.csv", text), ["a", "b", "c"])
+    assert frame["sex"].to_dict() == {"a": "m", "b": "f"}
+    np.testing.assert_array_equal(frame[["m1", "m2"]], [[np.nan, 3], [-1.5, np.nan]])
