@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from skda import DesignWarning, MultiTaxonTester
+from skda import MultiTaxonTester
 
 NUMBERS = ["pvalue", "effect", "ci_low", "ci_high"]
 
@@ -33,7 +33,7 @@ def test_a_chosen_pair_is_a_level_and_then_its_reference(contrasts, fit):
 
 
 def test_a_trend_equals_the_fit_of_its_scores(method, fit, people):
-    trend = fit(method(), variable="dose", contrasts="trend")
+    trend = fit(method(), variable="dose", contrasts=[("none", "low", "mid", "high")])
     assert trend.design_.comparisons == {"trend": "trend over none < low < mid < high"}
     scores = people.assign(dose=people["dose"].map({"none": 0.5, "low": 1.5, "mid": 2.5, "high": 3.5}))
     expected = fit(method(), variable="dose", metadata=scores).test()
@@ -45,9 +45,7 @@ def test_a_trend_equals_the_fit_of_its_scores(method, fit, people):
     ("levels", "declared"),
     [
         (["week 2", "week 4", "week 8", "week 12"], False),
-        (["placebo", "5 mg", "10 mg", "20 mg"], False),
-        (["baseline", "T1", "T2", "follow-up"], False),
-        (["control", "stage I", "stage II", "stage IV"], False),
+        (["0", "5 mg", "10 mg", "20 mg"], False),
         (["d", "b", "c", "a"], True),
     ],
 )
@@ -58,11 +56,11 @@ def test_a_trend_follows_the_order_that_the_levels_show(levels, declared, fit, p
     assert words == f"trend over {' < '.join(levels)}"
 
 
-def test_an_order_can_be_given_and_its_lack_is_pointed_out(fit):
+def test_an_order_can_be_given_and_its_lack_is_refused(fit):
     given = fit(variable="diagnosis", contrasts=[("healthy", "UC", "CD")])
     assert given.test().loc["t0", "effect"] > 0
-    with pytest.warns(DesignWarning, match="show no order"):
-        assert fit(variable="diagnosis", contrasts="trend").test().loc["t0", "effect"] < 0
+    with pytest.raises(ValueError, match="A trend needs an order"):
+        fit(variable="diagnosis", contrasts="trend")
 
 
 def test_contrasts_go_to_the_variables_that_they_fit(fit):
@@ -73,7 +71,7 @@ def test_contrasts_go_to_the_variables_that_they_fit(fit):
         ["low", "mid", "none"],
         ["age"],
     ]
-    own = fit(variable=names, contrasts={"dose": "trend"}).designs_
+    own = fit(variable=names, contrasts={"dose": [("none", "low", "mid", "high")]}).designs_
     assert [list(own[name].comparisons) for name in names] == [["UC", "healthy"], ["trend"], ["age"]]
 
 
