@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,8 +30,13 @@ class Comparison:
         self.plan = DepthPlan(design)
         if design.obstacle is None:
             if calibrated:
-                self.plan = plan_depth(with_curves(design).with_fitted_variable())
+                self.plan = self.calibrated_plan
             self.method = prepare(self.plan.design)
+
+    @cached_property
+    def calibrated_plan(self) -> DepthPlan:
+        """The community test has it whatever the method."""
+        return plan_depth(with_curves(self.design).with_fitted_variable())
 
     def _null_fit_key(self) -> Hashable:
         """Equal for comparisons whose fits without the variable are the same."""

@@ -22,6 +22,7 @@ from skda._methods.any_difference import by_contrast
 from skda._methods.comparison import Comparison
 from skda._methods.findings import ABSENT, OK, RARE, SPIKE_IN
 from skda._multi.chunks import run_comparisons
+from skda._multi.community import across_cohorts, community_tests
 from skda._multi.dataset import Dataset
 from skda._multi.meta import Cohort, meta_analyse
 from skda._multi.studies import make_studies
@@ -85,6 +86,7 @@ def _analyse_rank(
             skipped |= dict.fromkeys(comparisons[part], reasons)
     stored = np.max([count[None].n_present for count in counts.values()], axis=0).astype(int)
     found = run_comparisons(skipped, table, companions, samples, stored, settings)
+    communities = community_tests(comparisons, skipped, table, companions, samples)
 
     for study, run in studies.items():
         cohorts, analyses = [], []
@@ -92,13 +94,15 @@ def _analyse_rank(
             findings = by_contrast(comparisons[part], [found.pop(each) for each in comparisons[part]])
             n_tested = int((findings[None].status == OK).sum())
             summary = with_account(_with_units(part, settings.estimator), comparisons[part], n_tested)
-            analyses.append(tabulate(part, summary, findings, counts[part], rank, settings))
+            analysis = tabulate(part, summary, findings, counts[part], rank, settings)
+            analyses.append(replace(analysis, community=communities[part]))
             cohorts.append(
                 Cohort(part.cohort, comparisons[part], findings, counts[part][None].prevalence, summary)
             )
         if samples.cohorts:
             findings, agreement, summary = meta_analyse(cohorts, _with_units(study, settings.estimator))
-            yield tabulate(study, summary, findings, counts[study], rank, settings, agreement, run)
+            analysis = tabulate(study, summary, findings, counts[study], rank, settings, agreement, run)
+            yield replace(analysis, community=across_cohorts({part: communities[part] for part in run}))
         yield from analyses
 
 

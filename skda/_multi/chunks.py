@@ -55,8 +55,8 @@ def run_comparisons(
             *(_normalised(companion, columns, size) for companion in companions),
             strict=True,
         )
-        to_baselines = _to_baselines(samples)
-        tasks = (delayed(_work)(groups, wanted[:, taxa], to_baselines, *values) for taxa, *values in chunks)
+        baselines = to_baselines(samples)
+        tasks = (delayed(_work)(groups, wanted[:, taxa], baselines, *values) for taxa, *values in chunks)
         results = Parallel(settings.n_jobs, prefer="threads", return_as="generator")(tasks)
         delay = _PROGRESS_DELAY if settings.progress == "auto" else 0.0
         with tqdm(
@@ -84,13 +84,21 @@ def _groups(skipped: Mapping[Comparison, Mapping[str, Bools]]) -> tuple[list[lis
     return groups, np.array([wanted[group[0]] for group in groups])
 
 
-def _to_baselines(samples: Samples) -> sparse.csr_array | None:
+def to_baselines(samples: Samples) -> sparse.csr_array | None:
     """Samples × samples: it turns a taxon's values into each sample's normalised baseline."""
     if samples.baselines is None:
         return None
     with np.errstate(all="ignore"):  # such samples are no one's baseline
         normalise = sparse.diags_array(samples.scale.to_reads / samples.scale.divisor)
     return (samples.baselines @ normalise).T.tocsr()
+
+
+def measurements_of(
+    values: Floats, companions: Sequence[Floats], baselines: sparse.csr_array | None
+) -> Floats | None:
+    """All that adjusts each taxon alone, if anything does: taxa × kinds × samples."""
+    kinds = [*companions] if baselines is None else [*companions, values @ baselines]
+    return np.stack(kinds, axis=1) if kinds else None
 
 
 def _normalised(companion: Companion, columns: Ints, size: int) -> Iterator[Floats]:
@@ -101,13 +109,12 @@ def _normalised(companion: Companion, columns: Ints, size: int) -> Iterator[Floa
 def _work(
     groups: Sequence[Sequence[Comparison]],
     wanted: Bools,
-    to_baselines: sparse.csr_array | None,
+    baselines: sparse.csr_array | None,
     values: Floats,
     *companions: Floats,
 ) -> list[list[Findings]]:
     """Each group on the taxa of the chunk that it wants. A worker is sent the designs and its chunk only."""
-    kinds = [*companions] if to_baselines is None else [*companions, values @ to_baselines]
-    measurements = np.stack(kinds, axis=1) if kinds else None
+    measurements = measurements_of(values, companions, baselines)
     return [
         compare(group, values[taxa], None if measurements is None else measurements[taxa])
         if taxa.any()

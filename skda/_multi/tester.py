@@ -324,6 +324,29 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         return self.results_.associations()
 
+    def community_test(self) -> pd.DataFrame:
+        """Return the test of any difference in the table as a whole.
+
+        It asks what PERMANOVA is used for, under the null model of the taxa's own tests. So it allows for
+        covariates, depth, subjects, strata and time as they do.
+
+        Returns
+        -------
+        DataFrame
+            A row per variable and contrast, named as in :meth:`associations`. ``pvalue`` is not corrected
+            for the other rows. ``r2`` is the share of the variation in the taxa's ranks that the contrast
+            explains beyond the covariates. ``variable_pvalue`` and ``variable_r2`` are for all levels at once.
+
+        Examples
+        --------
+        >>> from skda import MultiTaxonTester, datasets
+        >>> tester = MultiTaxonTester(variable="group").fit(datasets.make_case_control_study())
+        >>> tester.community_test()["pvalue"].round(3).tolist()
+        [0.001]
+        """
+        check_is_fitted(self)
+        return self.results_.community_test()
+
     def taxonomy(self, rank: str | None = None) -> pd.DataFrame:
         """Return what is known of the tested taxa.
 

@@ -33,6 +33,8 @@ class Analysis:
         The number of samples in each contrast.
     qvalues_all : dict
         Each contrast's q-values when all tests of the run are corrected together. A cohort has none.
+    community : mapping
+        The p-value and R² of the community test, by the keys of `columns`.
     samples : DataFrame or None
         A row per analysed sample, with the variable's columns as they were read, the reference
         first, and those of subjects, time and cohort.
@@ -51,6 +53,7 @@ class Analysis:
     n_samples: Mapping[str, int]
     subset: str = ""
     qvalues_all: Mapping[str, np.ndarray] = field(default_factory=dict)
+    community: Mapping[str | None, tuple[float, float]] = field(default_factory=dict)
     samples: pd.DataFrame | None = None
     divisors: pd.Series | None = None
     reference_taxa: pd.Index = field(default_factory=lambda: pd.Index([]))

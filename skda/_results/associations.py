@@ -72,3 +72,26 @@ def tabulate_associations(analyses: Sequence[Analysis]) -> pd.DataFrame:
         f"taxon_{name}" if name in table or name == "taxon" else str(name) for name in annotations
     ]
     return pd.concat([taxon.rename("taxon"), table, annotations], axis=1)
+
+
+def tabulate_community(analyses: Sequence[Analysis]) -> pd.DataFrame:
+    if not any(analysis.community for analysis in analyses):
+        raise ValueError("These results hold no community test. Run the analysis again to get one.")
+    rows = []
+    for analysis in analyses:
+        for key, contrast in analysis.contrasts.items():
+            names = {
+                "rank": analysis.rank,
+                "variable": analysis.variable,
+                "level": contrast.level,
+                "reference": contrast.reference or "",
+                "cohort": analysis.cohort,
+                "subset": analysis.subset,
+                "comparison": contrast.words,
+            }
+            figures = (*analysis.community[key], *analysis.community[None])
+            rows.append(
+                names | dict(zip(("pvalue", "r2", "variable_pvalue", "variable_r2"), figures, strict=True))
+            )
+    table = pd.DataFrame(rows)
+    return table if table["subset"].any() else table.drop(columns="subset")

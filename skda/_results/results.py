@@ -13,7 +13,7 @@ from skda._inputs.table.sums import Rank
 from skda._inputs.table.values import Table
 from skda._messages import listed
 from skda._results.analysis import Analysis
-from skda._results.associations import tabulate_associations
+from skda._results.associations import tabulate_associations, tabulate_community
 from skda._results.summary import TableSummary, summarise
 
 
@@ -161,6 +161,16 @@ class Results:
             As from :meth:`MultiTaxonTester.associations`.
         """
         return tabulate_associations(self.analyses)
+
+    def community_test(self) -> pd.DataFrame:
+        """Return the test of any difference in the table as a whole.
+
+        Returns
+        -------
+        DataFrame
+            As from :meth:`MultiTaxonTester.community_test`.
+        """
+        return tabulate_community(self.analyses)
 
     def taxonomy(self, rank: str | None = None) -> pd.DataFrame:
         """Return what is known of the tested taxa.

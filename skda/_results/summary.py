@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from skda._inputs.model.contrasts import find_contrast
 from skda._inputs.model.description import DesignSummary, as_text
 from skda._methods.columns import level_column
 from skda._methods.findings import OK
@@ -56,6 +57,8 @@ class TableSummary:
         The taxa with the smallest p-values or, if the design cannot give a discovery, the largest effects.
     can_discover : bool
         False where the design is too small for any taxon to be significant.
+    community : tuple or None
+        The p-value and R² of the test of the table as a whole.
     names : dict
         For each of the top taxa's IDs, the name that is printed, as in the plots.
     """
@@ -70,11 +73,18 @@ class TableSummary:
     correction: str
     top: pd.DataFrame
     can_discover: bool = True
+    community: tuple[float, float] | None = None
     names: dict[object, str] = field(default_factory=dict)
 
     def facts(self) -> list[tuple[str, str]]:
         """Return all but the top hits, as pairs of a heading and a sentence."""
-        facts = [("Result", self.describe_result()), *self.design.facts()]
+        facts = [("Result", self.describe_result())]
+        if self.community is not None and not np.isnan(self.community[0]):
+            pvalue, r2 = self.community
+            facts.append(
+                ("Community", f"p = {pvalue:.3g} for any difference; it explains {r2:.1%} of the variation")
+            )
+        facts += self.design.facts()
         if not self.design.method:
             facts.append(("Test", self.method))
         return [*facts, ("Taxa", _describe_taxa(self.n_tested, self.n_taxa, self.untested))]
@@ -101,6 +111,7 @@ def summarise(
     analysis: Analysis, level: object, top: int, method: str, correction: str | None, alpha: float
 ) -> TableSummary:
     table = analysis.table(level)
+    contrast = find_contrast(level, analysis.contrasts)
     can_discover = bool(analysis.design.smallest_pvalue <= alpha or table["significant"].any())
     ranking = table["pvalue"] if can_discover or table["effect"].isna().all() else -table["effect"].abs()
     leading = table.loc[ranking.dropna().nsmallest(top).index]
@@ -115,5 +126,6 @@ def summarise(
         correction=describe_level(correction, alpha),
         top=leading,
         can_discover=can_discover,
+        community=analysis.community.get(None if contrast is None else contrast.key),
         names=dict(zip(leading.index, short_names(analysis.taxa.loc[leading.index]), strict=True)),
     )

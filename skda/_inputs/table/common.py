@@ -14,16 +14,18 @@ def common_taxa(table: Table, cohorts: Iterable[Ints], allowed: Bools | bool = T
     """Their values, taxa × samples, the commonest first. Each set of rows in `cohorts` has its own taxa."""
     common = np.zeros((min(MOST_COMMON_TAXA, len(table.taxa)), table.n))
     for rows in cohorts:
-        found = table.count_positive(rows) * allowed
-        fewest = max(np.sort(found)[-len(common)], 1)
-        candidates = np.flatnonzero(found >= fewest)
-        if not len(candidates):
-            continue
-        # Ties are broken by abundance, so that the order of the columns does not matter.
-        totals = [
-            chunk.sum(axis=1) for chunk in table.chunks(rows, candidates, len(common), found[candidates])
-        ]
-        order = np.lexsort((-np.concatenate(totals).astype(np.float32), -found[candidates]))[: len(common)]
-        columns, places = np.unique(candidates[order], return_inverse=True)
-        common[: len(columns), rows] = next(table.chunks(rows, columns, len(columns)))[places]
+        taxa = commonest(table, rows, allowed, len(common))
+        common[: len(taxa), rows] = table.take(rows, taxa)
     return common
+
+
+def commonest(table: Table, rows: Ints, allowed: Bools | bool, most: int) -> Ints:
+    """The positions of the `allowed` taxa that are found in most of `rows`, the commonest first."""
+    found = table.count_positive(rows) * allowed
+    candidates = np.flatnonzero(found >= max(np.sort(found)[-most:][0], 1))
+    if not len(candidates):
+        return candidates
+    # Ties are broken by abundance, so that the order of the columns does not matter.
+    chunks = table.chunks(rows, candidates, most, found[candidates])
+    totals = np.concatenate([chunk.sum(axis=1) for chunk in chunks]).astype(np.float32)
+    return candidates[np.lexsort((-totals, -found[candidates]))[:most]]

@@ -203,6 +203,13 @@ class Table:
         parts = [block[:, columns - columns[0]] for *_, block in self.blocks(columns[0], columns[-1] + 1)]
         return np.concatenate(parts) if self.format == "dense" else sparse.vstack(parts).tocsc()
 
+    def take(self, rows: Ints, columns: Ints) -> Floats:
+        """A dense array of taxa × samples, with the taxa in any order."""
+        rising, places = np.unique(columns, return_inverse=True)
+        if not len(rising):
+            return np.empty((0, len(rows)))
+        return next(self.chunks(rows, rising, len(rising)))[places]
+
     def chunks(self, rows: Ints, columns: Ints, size: int, stored: Ints | None = None) -> Iterator[Floats]:
         """Dense taxa × samples arrays of `size` taxa. `stored` estimates each one's non-zero cells."""
         cells = np.full(len(columns), self.n) if stored is None or self.format == "dense" else stored

@@ -1,0 +1,43 @@
+"""One p-value for a whole table, from its taxa's statistics under the same redrawings of the variable."""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from skda._arrays import Floats
+
+#: exp(_STEEPNESS z²) is the likelihood ratio of a taxon whose deviate has 5 times the null variance.
+_STEEPNESS = 0.4
+#: Added to the diagonal of the taxa's correlations, whose eigenvalues average 1.
+_RIDGE = 1.0
+_MOST_WHITENED = 300
+_TIED = 1e-9
+
+
+def community_pvalue(sums: Floats) -> float:
+    """`sums` has a column per taxon, the commonest first. Its first row was observed, and the others redrawn.
+
+    Every step treats the rows alike, so the p-value is exact wherever they are exchangeable.
+    """
+    spread = np.sqrt((sums**2).mean(axis=0))
+    z = sums[:, spread > 0] / spread[spread > 0]
+    if not z.size:
+        return np.nan
+    squares = z**2
+    many_taxa = squares.sum(axis=1)
+    few_taxa = np.exp(_STEEPNESS * squares - _STEEPNESS * squares.max()).sum(axis=1)
+    statistics = (many_taxa, few_taxa, _whitened(z[:, :_MOST_WHITENED]))
+    harmonic = sum(1 / _share_as_large(statistic) for statistic in statistics)
+    return float(_share_as_large(harmonic)[0])
+
+
+def _whitened(z: Floats) -> Floats:
+    """The sum of squares once taxa that move together count as fewer."""
+    correlation = z.T @ z / len(z)
+    factor = np.linalg.cholesky(correlation + _RIDGE * np.eye(len(correlation)))
+    return (solve_triangular(factor, z.T, lower=True, check_finite=False) ** 2).sum(axis=0)
+
+
+def _share_as_large(statistic: Floats) -> Floats:
+    """Each row's p-value among all. A labelling that is drawn twice ties with itself, but for rounding."""
+    smaller = np.searchsorted(np.sort(statistic), statistic * (1 - _TIED))
+    return 1 - smaller / len(statistic)

@@ -1,0 +1,95 @@
+"""Is there any difference in the table as a whole? See docs/methods/community.md."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skda._arrays import Floats
+from skda._design.basis import extend_basis
+from skda._design.taxa import Taxa, covariate_rows, no_rows, smallest_positive
+from skda._inference.choose import choose_null
+from skda._inference.combine import simes
+from skda._inference.community import community_pvalue
+from skda._kernels.ranks import rank_above_zeros, sorting_order
+from skda._kernels.residuals import residualise
+from skda._methods.comparison import Comparison
+from skda._scores.rank import rank_scores
+
+#: Redrawings of the variable. A large study has fewer, which keeps the test a small part of its run.
+_DRAWS = 999
+_DRAWS_IF_LARGE = 199
+_LARGE = 2500
+_CELLS_AT_ONCE = 2_000_000
+
+
+class CommunityTest:
+    """One comparison's. `values` and `measurements` are as for `compare`, with the commonest taxa first."""
+
+    def __init__(self, comparison: Comparison, values: Floats, measurements: Floats | None) -> None:
+        plan = comparison.calibrated_plan
+        self.design = design = plan.design
+        self.null = choose_null(design, design.basis())
+        reads = plan.apply(values.take(design.rows, axis=1) * comparison.design.scale.to_reads)
+        found = reads.any(axis=1)
+        self.measured = None if measurements is None else measurements[found].take(design.rows, axis=2)
+        rows = no_rows(reads[found]) if self.measured is None else covariate_rows(self.measured)
+        self.taxa = Taxa(reads[found], design.scale.divisor, rows)
+
+    def pvalue(self) -> float:
+        """Where taxa have baselines, both the adjusted test and that of the changes must find a difference."""
+        basis = self.null.basis
+        scores = [rank_scores(basis, self.taxa, rough=False).values[:, 0]]
+        if self.measured is not None:
+            changes = _logs(self.taxa.abundance) - _logs(self.measured).mean(axis=1)
+            scores.append(residualise(changes, np.ones((1, basis.shape[1])), basis, no_rows(changes)))
+        sums = self._sums(np.concatenate(scores))
+        return float(np.max([community_pvalue(part) for part in np.split(sums, len(scores), axis=1)]))
+
+    def _sums(self, scores: Floats) -> Floats:
+        """Each score against the variable, and then against each redrawing of it."""
+        n = scores.shape[1]
+        draws = _DRAWS if n <= _LARGE else _DRAWS_IF_LARGE
+        rng = np.random.default_rng(0)
+        step = max(_CELLS_AT_ONCE // n, 1)
+        counts = np.diff([*range(0, draws, step), draws])
+        sums = [self.null.redraws(rng, count) @ scores.T for count in counts]
+        return np.vstack([sums[0][:1], *(part[1:] for part in sums)])
+
+    def r2(self, variables: Sequence[Floats]) -> float:
+        """The share of the variance of the taxa's ranks that `variables` explain, beyond the covariates."""
+        ranks = rank_above_zeros(self.taxa.abundance, sorting_order(self.taxa.abundance))
+        basis = self.design.basis()
+        added = extend_basis(basis, variables)[len(basis) :]
+        left = residualise(ranks, np.ones((1, basis.shape[1])), basis, self.taxa.own)
+        explained = ((left @ added.T) ** 2).sum() / basis.shape[1] ** 2
+        return float(explained / ranks.var(axis=1).sum())
+
+
+def _logs(abundance: Floats) -> Floats:
+    """With zeros at half the smallest value, or at 0 if there is none."""
+    least = smallest_positive(abundance)
+    return np.log(np.maximum(abundance, np.where(np.isfinite(least), least / 2, 1.0)))
+
+
+def compare_communities(
+    comparisons: Sequence[Comparison], values: Floats, measurements: Floats | None
+) -> dict[str | None, tuple[float, float]]:
+    """The p-value and R² of each contrast and, under None, of the whole variable."""
+    found: dict[str | None, tuple[float, float]] = {}
+    directions, pvalues = [], []
+    for comparison in comparisons:
+        is_testable = comparison.design.obstacle is None and len(values) > 0
+        test = CommunityTest(comparison, values, measurements) if is_testable else None
+        if test is None or not len(test.taxa):
+            found[comparison.key] = (np.nan, np.nan)
+        elif comparison.key is None:
+            directions.append(test.design.x)
+            pvalues.append(test.pvalue())
+            last = test
+        else:
+            found[comparison.key] = (test.pvalue(), test.r2([test.design.x]))
+    if directions:
+        found[None] = (float(simes(np.array([pvalues]))[0]), last.r2(directions))
+    else:
+        found[None] = found[comparisons[0].key]
+    return found

@@ -1,0 +1,101 @@
+"""The community test of each study, which is worked out when it is first asked for."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc
+
+from skda._arrays import Bools, Floats
+from skda._inputs.model.samples import Samples
+from skda._inputs.model.study import Study
+from skda._inputs.table.common import commonest
+from skda._inputs.table.companions import Companion
+from skda._inputs.table.values import Table
+from skda._methods.community import compare_communities
+from skda._methods.comparison import Comparison
+from skda._multi.chunks import measurements_of, to_baselines
+
+#: The p-value and R² of each contrast and, under None, of the whole variable.
+Figures = Mapping[str | None, tuple[float, float]]
+# So many of the commonest taxa are kept for it: fewer in a very large study, to bound the memory held.
+_MOST_TAXA = 1000
+_FEWEST_TAXA = 30
+_MOST_CELLS = 5_000_000
+
+
+class _Deferred(Mapping[str | None, tuple[float, float]]):
+    """It lets go of the abundances once it has its figures, and is pickled as those alone."""
+
+    def __init__(self, work: Callable[[], Figures]) -> None:
+        self._work = work
+
+    @cached_property
+    def _figures(self) -> Figures:
+        with np.errstate(all="ignore"):
+            figures = self._work()
+        self._work = lambda: figures
+        return figures
+
+    def __getitem__(self, key: str | None) -> tuple[float, float]:
+        return self._figures[key]
+
+    def __iter__(self) -> Iterator[str | None]:
+        return iter(self._figures)
+
+    def __len__(self) -> int:
+        return len(self._figures)
+
+    def __reduce__(self) -> Any:
+        return dict, (self._figures,)
+
+
+def community_tests(
+    comparisons: Mapping[Study, Sequence[Comparison]],
+    skipped: Mapping[Comparison, Mapping[str, Bools]],
+    table: Table,
+    companions: Sequence[Companion],
+    samples: Samples,
+) -> dict[Study, Figures]:
+    """The studies of one cohort share a copy of its commonest tested taxa."""
+    tested = {study: ~np.any([*skipped[each[0]].values()], axis=0) for study, each in comparisons.items()}
+    everyone = np.arange(table.n)
+    most = int(np.clip(_MOST_CELLS // table.n // max(len(samples.cohorts), 1), _FEWEST_TAXA, _MOST_TAXA))
+    figures: dict[Study, Figures] = {}
+    for cohort in dict.fromkeys(study.cohort for study in comparisons):
+        studies = [study for study in comparisons if study.cohort == cohort]
+        rows = np.flatnonzero(samples.cohorts[cohort]) if cohort else everyone
+        taxa = commonest(table, rows, np.any([tested[study] for study in studies], axis=0), most)
+        values = table.take(everyone, taxa)
+        others = [other.table.take(everyone, taxa) / other.divisor for other in companions]
+        measurements = measurements_of(values, others, to_baselines(samples))
+        for study in studies:
+            figures[study] = _Deferred(
+                partial(_test, comparisons[study], values, measurements, tested[study][taxa])
+            )
+    return figures
+
+
+def _test(
+    comparisons: Sequence[Comparison], values: Floats, measurements: Floats | None, taxa: Bools
+) -> Figures:
+    return compare_communities(
+        comparisons, values[taxa], None if measurements is None else measurements[taxa]
+    )
+
+
+def across_cohorts(by_cohort: Mapping[Study, Figures]) -> Figures:
+    """Fisher's combination, which asks for a difference in any cohort, and the mean R² of their samples."""
+    cohorts = list(by_cohort.values())
+    sizes = np.array([len(study.rows) for study in by_cohort])
+
+    def combined(key: str | None) -> tuple[float, float]:
+        pvalues, r2 = np.array([cohort[key] for cohort in cohorts]).T
+        known = ~np.isnan(pvalues)
+        if not known.any():
+            return np.nan, np.nan
+        pvalue = chdtrc(2 * known.sum(), -2 * np.log(pvalues[known]).sum())
+        return float(pvalue), float(np.average(r2[known], weights=sizes[known]))
+
+    return _Deferred(lambda: {key: combined(key) for key in cohorts[0]})
