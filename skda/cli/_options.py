@@ -85,6 +85,12 @@ def analyse(
         list[Path] | None, _option("FILE...", "A taxonomy artifact or sheet, or one for each table.")
     ] = None,
     orientation: Annotated[str | None, _option("NAME", "samples_as_rows or samples_as_columns.")] = None,
+    first_taxon: Annotated[
+        str | None, _option("NAME", "The first taxon, in a table that starts with sample information.")
+    ] = None,
+    last_taxon: Annotated[
+        str | None, _option("NAME", "The last taxon, in a table that ends with sample information.")
+    ] = None,
     id_column: Annotated[str | None, _option("NAME", "The metadata column of sample IDs.")] = None,
     drop_unmatched: Annotated[
         bool, _flag("--drop-unmatched", "Leave out samples that have no metadata.")
