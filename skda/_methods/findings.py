@@ -41,8 +41,10 @@ class Findings:
     level_effects: Mapping[str, Floats] = field(default_factory=dict)
     #: The log ratio of plain means.
     mean_effect: Floats | None = None
-    #: With a taxon's baseline or other measurements, what `bracket.bracket_deviates` gives.
-    bracket: Floats | None = None
+    #: Tests that a hit may have to pass too, each as `second_test.second_test` gives it.
+    second_tests: Mapping[str, Floats] = field(default_factory=dict)
+    #: For an interaction, the findings with its main effects thinned away, until they are concluded.
+    thinned: "Findings | None" = None
     #: What decides which taxa learn from which.
     traits: Traits | None = None
     #: In a small study, how much each unit strays from the fit; see `spread.scatter_by_unit`.
