@@ -74,7 +74,7 @@ class _Covariate:
         return 1 + np.flatnonzero(np.minimum(below, len(self.values) - below) >= _FEWEST_BESIDE_A_STEP)
 
     def steps(self, cuts: np.ndarray) -> Floats:
-        return (self.codes >= cuts[:, None]) * 1.0
+        return (self.codes >= cuts[:, None]).astype(float)
 
     def levels(self) -> Floats:
         return (self.codes == np.arange(1, len(self.distinct))[:, None]) * 1.0

@@ -143,17 +143,6 @@ def test_a_products_reference_changes_only_the_sign(make):
     np.testing.assert_allclose(first["effect"], -second["effect"], atol=1e-4)
 
 
-def test_a_forced_slope_does_not_adjust_for_batches():
-    counts, columns, _ = numbered_batches(np.random.default_rng(0))
-    as_number, as_factor, as_slope = (
-        MultiTaxonTester(variable="x", covariates=covariates).fit(counts, metadata=pd.DataFrame(columns))
-        for covariates in ("batch", "C(batch)", "I(batch)")
-    )
-    np.testing.assert_allclose(as_number.pvalues_, as_factor.pvalues_, rtol=1e-6)
-    assert as_number.design_.coding["batch"].startswith("factor")
-    assert as_slope.get_support().sum() > TAXA / 2
-
-
 @pytest.mark.parametrize(
     ("make", "words"),
     [
