@@ -45,7 +45,7 @@ def test_a_trend_equals_the_fit_of_its_scores(method, fit, people):
     ("levels", "declared"),
     [
         (["week 2", "week 4", "week 8", "week 12"], False),
-        (["0", "5 mg", "10 mg", "20 mg"], False),
+        (["8-19", "20-29", "30-39", "100-120"], False),
         (["d", "b", "c", "a"], True),
     ],
 )
