@@ -2,18 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
-from skda._inputs.table.values import Table
-from skda._multi.tester import MultiTaxonTester, contrast_levels
+from skda._inputs.table.values import refuse_raw
+from skda._multi.tester import MultiTaxonTester
+from skda._results.stored import write
 
 __all__ = ["differential_abundance"]
-
-# Larger tables of abundances are stored in single precision.
-_MOST_DOUBLES = 20_000_000
 
 
 def differential_abundance(
@@ -27,6 +22,10 @@ def differential_abundance(
 ) -> AnnData | None:
     """Test every taxon, and store the results in the AnnData.
 
+    :meth:`skda.Results.from_anndata` opens them again. With ``key="skda"``, scanpy's
+    ``get.rank_genes_groups_df`` and ``pl.rank_genes_groups*`` show the first variable's. Their
+    ``logfoldchanges`` are the effects in base 2, and their ``scores`` the p-values' signed normal deviates.
+
     Parameters
     ----------
     adata : AnnData
@@ -39,9 +38,9 @@ def differential_abundance(
         The table of results goes to ``varm[key_added]``, and the parameters and summary to
         ``uns[key_added]``. With three or more levels, each level's contrast goes to the key of
         ``varm`` that ``uns[key_added]["contrast_keys"]`` gives. ``uns[key_added]["associations"]`` is
-        the long table of all variables, ranks and cohorts, and the layer ``key_added + "_abundance"``
-        has the abundances that were tested. Ranks' taxa are not those of ``var``, so with ``rank``
-        there is nothing in ``varm``, and their abundances are in ``obsm``.
+        the long table of all variables, ranks, cohorts and subsets, and the layer
+        ``key_added + "_abundance"`` has the abundances that were tested. Ranks' taxa are not those of
+        ``var``, so with ``rank`` there is nothing in ``varm``, and their abundances are in ``obsm``.
     copy : bool, default False
         Whether to write to a copy and return it.
     **options
@@ -60,6 +59,7 @@ def differential_abundance(
     >>> study.varm["skda"].columns[:3].tolist()
     ['pvalue', 'qvalue', 'significant']
     """
+    refuse_raw(adata, options.pop("use_raw", False))
     if not isinstance(adata, AnnData):
         raise TypeError(
             f"Expected an AnnData, not {type(adata).__name__}. For other tables, use MultiTaxonTester."
@@ -77,61 +77,4 @@ def differential_abundance(
 
 def store(adata: AnnData, tester: MultiTaxonTester, key: str = "skda") -> None:
     """Write a fitted tester's results to the AnnData that it was fitted on, replacing earlier ones."""
-    from skda import __version__
-
-    summary = tester.summary()
-    abundances = _abundances(adata, tester, key)
-    levels = [] if tester.ranks_ else contrast_levels(tester)
-    keys = [_key(f"{key}_{level}") for level in levels]
-    _remove(adata, key)
-    for name, level in zip([] if tester.ranks_ else [key, *keys], [None, *levels], strict=False):
-        adata.varm[name] = tester.test(level).rename(columns=_key)
-    (adata.obsm if tester.ranks_ else adata.layers).update(abundances)
-    adata.uns[key] = {
-        "version": __version__,
-        "params": dict(tester.results_.parameters)
-        | {"estimator": summary.method, "normalization": tester.design_.normalization},
-        "summary": str(summary),
-        "unit": summary.unit,
-        "abundance": tester.design_.abundance,
-        "n_tested": summary.n_tested,
-        "contrast_levels": levels,
-        "contrast_keys": keys,
-        "abundance_keys": list(abundances),
-        "variables": tester.variables_,
-        "units": [design.unit for design in tester.designs_.values()],
-        "associations": tester.associations().rename(columns=_key),
-    }
-
-
-def _key(name: str) -> str:
-    """h5ad would take a slash as a path."""
-    return str(name).replace("/", "∕")
-
-
-def _remove(adata: AnnData, key: str) -> None:
-    earlier = adata.uns.get(key, {})
-    for name in (key, *earlier.get("contrast_keys", ())):
-        adata.varm.pop(name, None)
-    for name in earlier.get("abundance_keys", ()):
-        (adata.obsm if name in adata.obsm else adata.layers).pop(name, None)
-
-
-def _abundances(adata: AnnData, tester: MultiTaxonTester, key: str) -> dict[str, Any]:
-    """A table for each rank, or else one like the input, unless that is not in memory."""
-    if tester.ranks_:
-        frames: dict[str, pd.DataFrame] = {
-            rank: tester.abundances(adata, rank=rank) for rank in tester.ranks_
-        }
-        return {f"{key}_{rank}_abundance": frame.rename(columns=_key) for rank, frame in frames.items()}
-    table = Table(adata, tester.results_.parameters.get("layer"))
-    divisors = tester.results_.divisors(table)
-    if adata.isbacked or not (isinstance(table.matrix, np.ndarray) or sparse.issparse(table.matrix)):
-        return {}
-    values = table.in_memory()
-    values = values.astype(np.float64 if values.size <= _MOST_DOUBLES else np.float32)
-    if sparse.issparse(values):
-        values.data /= divisors.repeat(np.diff(values.indptr))
-    else:
-        values /= divisors[:, None]
-    return {f"{key}_abundance": values}
+    write(adata, tester.results_, key)

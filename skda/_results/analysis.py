@@ -80,7 +80,7 @@ class Analysis:
 
 
 def labelled_columns(analysis: Analysis, contrast: Contrast | None) -> Columns:
-    """The columns of a contrast, or of the whole variable, with those that say what was compared."""
+    """The columns of a contrast, or of the whole variable, with those that say what the effect is."""
     if contrast is None:
         key, level, reference = None, ANY_LEVEL, analysis.design.reference
     else:
@@ -89,7 +89,12 @@ def labelled_columns(analysis: Analysis, contrast: Contrast | None) -> Columns:
     labels = {"level": np.full(size, level, object), "reference": np.full(size, reference or "", object)}
     items = list(analysis.columns[key].items())
     place = [name for name, _ in items].index("prevalence") + 1
-    return dict(items[:place]) | labels | dict(items[place:])
+    return (
+        dict(items[:place])
+        | labels
+        | dict(items[place:])
+        | {"unit": np.full(size, analysis.design.unit, object)}
+    )
 
 
 def as_frame(columns: Columns, index: pd.Index | None = None) -> pd.DataFrame:

@@ -32,13 +32,13 @@ def _rows(analysis: Analysis, contrast: Contrast) -> Columns:
     return columns | {
         **{name: np.full(size, text, object) for name, text in names.items()},
         "qvalue_all": analysis.qvalues_all.get(contrast.key, np.full(size, np.nan)),
-        "n_samples": np.full(size, analysis.n_samples[contrast.key]),
+        "n_samples": np.full(size, analysis.n_samples.get(contrast.key, 0)),
         "variable_pvalue": whole["pvalue"],
         "variable_qvalue": whole["qvalue"],
     }
 
 
-def _stacked(blocks: list[Columns]) -> Columns:
+def stacked(blocks: list[Columns]) -> Columns:
     """A column that a block lacks is NaN there."""
     names = dict.fromkeys(name for block in blocks for name in block)
     blanks = [np.full(len(block["pvalue"]), np.nan) for block in blocks]
@@ -65,7 +65,7 @@ def _taxa(analyses: Sequence[Analysis]) -> tuple[pd.Series, pd.DataFrame]:
 
 
 def tabulate_associations(analyses: Sequence[Analysis]) -> pd.DataFrame:
-    columns = _stacked([_rows(each, contrast) for each in analyses for contrast in each.contrasts.values()])
+    columns = stacked([_rows(each, contrast) for each in analyses for contrast in each.contrasts.values()])
     taxon, annotations = _taxa(analyses)
     table = as_frame({name: columns[name] for name in _FIRST if name in columns} | columns)
     annotations.columns = [

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
 from skda._inputs.model.variables import find_variable
 from skda._inputs.sheet.labels import label
@@ -15,6 +16,7 @@ from skda._messages import listed
 from skda._results.analysis import Analysis
 from skda._results.associations import tabulate_associations, tabulate_community
 from skda._results.summary import TableSummary, summarise
+from skda._results.tables import consistent_alpha, read_table, release_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +32,7 @@ class Results:
     alpha : float
         The level at which a q-value is significant.
     correction : str or None
-        How p-values became q-values.
+        How p-values became q-values. It is empty for a table that does not say.
     method : str
         The estimator and its settings.
     version : str
@@ -55,6 +57,59 @@ class Results:
     input_samples: pd.Index | None = None
     input_taxa: pd.Index | None = None
     sums: Mapping[str, Rank] = field(default_factory=dict)
+
+    @staticmethod
+    def from_anndata(adata: AnnData, key: str = "skda") -> "Results":
+        """Open the results that :func:`skda.tl.differential_abundance` or the command stored.
+
+        Those of earlier versions keep their units, but know less of their design. Samples and divisors
+        are not stored: the AnnData has the abundances that were tested.
+
+        Parameters
+        ----------
+        adata : AnnData
+            It may have lost taxa since.
+        key : str, default "skda"
+            The ``key_added``.
+
+        Returns
+        -------
+        Results
+            As they were stored.
+
+        Examples
+        --------
+        >>> import skda
+        >>> study = skda.datasets.make_case_control_study()
+        >>> skda.tl.differential_abundance(study, "group", alpha=0.1)
+        >>> skda.Results.from_anndata(study).alpha
+        0.1
+        """
+        from skda._results.stored import read
+
+        return read(adata, key)
+
+    @staticmethod
+    def from_table(table: pd.DataFrame, *, alpha: float | None = None) -> "Results":
+        """Open a table of results. It says nothing of the design, the method or the correction.
+
+        Parameters
+        ----------
+        table : DataFrame
+            From ``test()`` or ``associations()``, or one of the command's files as pandas reads it.
+        alpha : float, optional
+            The level, which a long table needs for the test of any difference. By default 0.05 or, if
+            the column ``significant`` rules that out, the nearest level that it allows.
+
+        Returns
+        -------
+        Results
+            With the table's verdicts.
+        """
+        if not {"pvalue", "significant"} <= set(table.columns) or table.empty:
+            raise ValueError("A table of results has rows, and the columns 'pvalue' and 'significant'.")
+        alpha = consistent_alpha(table) if alpha is None else alpha
+        return Results(read_table(table, alpha), alpha, "", "", release_of(table))
 
     @property
     def variables(self) -> list[str]:
@@ -187,12 +242,12 @@ class Results:
         """
         return self.analysis(rank=rank).taxa.copy()
 
-    def divisors(self, table: Table, rank: str | None = None) -> np.ndarray:
+    def divisors(self, X: Any, rank: str | None = None) -> np.ndarray:
         """Return what each sample of a table was divided by.
 
         Parameters
         ----------
-        table : Table
+        X : AnnData, DataFrame, array or sparse matrix
             The table that was fitted, or some of its samples.
         rank : str, optional
             One of several. By default, the first.
@@ -202,6 +257,9 @@ class Results:
         ndarray
             By the first variable that analysed the sample, or NaN if none did.
         """
+        return self._divisors(Table(X, self.parameters.get("layer")), rank)
+
+    def _divisors(self, table: Table, rank: str | None) -> np.ndarray:
         if self.input_taxa is None or self.input_samples is None:
             raise ValueError("These results were opened from a file, which does not hold their divisors.")
         if not (
@@ -234,7 +292,7 @@ class Results:
             Samples × taxa, NaN for samples that were not analysed.
         """
         table = Table(X, self.parameters.get("layer"))
-        divisors = self.divisors(table, rank)
+        divisors = self._divisors(table, rank)
         summed = self.sums[self.analysis(rank=rank).rank]
         names = summed.taxa if taxa is None else pd.Index([taxa] if isinstance(taxa, str) else list(taxa))
         places = summed.taxa.get_indexer(names)

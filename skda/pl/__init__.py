@@ -4,6 +4,7 @@ from skda.pl._fits import tobit_fit, variance_function
 from skda.pl._forest import cohort_forest, forest
 from skda.pl._heatmap import heatmap
 from skda.pl._pvalues import qq, volcano
+from skda.pl._survival import kaplan_meier
 from skda.pl._taxon import boxplot, quantile_curves
 from skda.pl._trajectories import trajectories
 
@@ -12,6 +13,7 @@ __all__ = [
     "cohort_forest",
     "forest",
     "heatmap",
+    "kaplan_meier",
     "qq",
     "quantile_curves",
     "tobit_fit",

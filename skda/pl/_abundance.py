@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
-from sklearn.utils.validation import check_is_fitted
 
 from skda._inputs.model.arguments import amounts, find_taxa, per_sample, table_metadata
 from skda._inputs.sheet.columns import interpreted, read_column
 from skda._inputs.sheet.times import read_times
 from skda._inputs.table.measures import scale_of
 from skda._inputs.table.ranks import annotations_of
-from skda._inputs.table.values import Table
-from skda._multi.tester import MultiTaxonTester
-from skda._results.names import short_names
+from skda._inputs.table.values import Table, obs_of
+from skda._results.names import short_names, shorten
+from skda._results.results import Results
+from skda.pl._source import as_results
 from skda.pl._style import set_labels
 
 _MOST_NUMERIC_GROUPS, _MOST_TICKS = 6, 7
@@ -63,6 +63,11 @@ class Abundance:
         style = {"M": "%Y-%m-%d", "m": ""}.get(meant.dtype.kind, "g")
         return pd.Categorical.from_codes(codes, [f"{v.min():{style}} to {v.max():{style}}" for v in thirds])
 
+    def marked(self, levels: pd.Index, by: str | None) -> list[str]:
+        """The groups' names, which say which was the test's reference."""
+        reference = self.references.get(by or "")
+        return [f"{shorten(level)} (reference)" if level == reference else shorten(level) for level in levels]
+
     def label_axes(self, ax: Axes, x: str) -> None:
         """Use a log scale that also has room for zeros."""
         lowest = int(np.floor(np.log10(self.smallest)))
@@ -78,10 +83,12 @@ class Abundance:
 
 
 def read_abundance(
-    data: Any, taxon: str, metadata: Any, depth: Any, layer: str | None, tester: Any
+    data: Any, taxon: str, metadata: Any, depth: Any, layer: str | None, tester: Any, subset: object
 ) -> Abundance:
     if tester is not None:
-        return _as_tested(data, taxon, metadata, tester)
+        return _as_tested(data, taxon, metadata, as_results(tester), subset)
+    if subset is not None:
+        raise ValueError("`subset` needs `tester`, fitted with `by`.")
     table = Table(data, layer)
     frame, _ = table_metadata(table, data, metadata, None)
     position = find_taxa(table, [taxon])
@@ -92,20 +99,22 @@ def read_abundance(
     return Abundance(short_names(annotations.iloc[position])[0], _UNITS["total"], shares, frame, {})
 
 
-def _as_tested(data: Any, taxon: str, metadata: Any, tester: MultiTaxonTester) -> Abundance:
-    """The taxon may be of any rank that the tester has."""
-    check_is_fitted(tester)
-    rank = next((rank for rank in tester.ranks_ if taxon in tester.taxonomy(rank).index), None)
-    values = tester.abundances(data, [taxon], rank=rank).to_numpy()[:, 0]
-    is_whole = isinstance(data, AnnData) and metadata is None
-    frame = data.obs if is_whole else table_metadata(Table(data, tester.layer), data, metadata, None)[0]
-    name = short_names(tester.taxonomy(rank).loc[[taxon]])[0]
+def _as_tested(data: Any, taxon: str, metadata: Any, results: Results, subset: object) -> Abundance:
+    """The taxon may be of any rank that was tested."""
+    rank = next((rank for rank in results.ranks if taxon in results.taxonomy(rank).index), None)
+    analysis = results.analysis(rank=rank, subset=subset)
+    tested = results.abundances(data, [taxon], rank=rank).iloc[:, 0]
+    name = short_names(analysis.taxa.loc[[taxon]])[0]
+    if subset is not None and analysis.samples is not None:
+        tested = tested.where(tested.index.isin(analysis.samples.index))
+        name += f", in {analysis.subset}"
+    if isinstance(data, AnnData) and metadata is None:
+        frame = obs_of(data)
+    else:
+        frame, _ = table_metadata(Table(data, results.parameters.get("layer")), data, metadata, None)
+    designs = [each.design for each in results.analyses]
     references = {
-        column: design.reference
-        for design in tester.designs_.values()
-        for column in design.columns
-        if design.reference
+        column: design.reference for design in designs for column in design.columns if design.reference
     }
-    return Abundance(
-        name, _UNITS.get(tester.design_.normalization, "Normalised abundance"), values, frame, references
-    )
+    unit = _UNITS.get(analysis.design.normalization, "Normalised abundance")
+    return Abundance(name, unit, tested.to_numpy(), frame, references)

@@ -9,15 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from skda._results.names import literal, shorten
-from skda.pl._families import Family, Results
-from skda.pl._results import read_results
+from skda.pl._source import Shown, as_results
 from skda.pl._style import (
     BLUE,
     GREY,
     VERMILION,
     add_legend,
     axes_or_new,
+    describe_effect,
     mark_bounds,
+    name_sides,
     series_style,
     set_labels,
 )
@@ -33,6 +34,7 @@ def forest(
     level: object = None,
     variable: str | None = None,
     rank: str | None = None,
+    subset: object = None,
     top: int = 15,
     key: str = "skda",
     taxonomy: pd.DataFrame | None = None,
@@ -45,13 +47,13 @@ def forest(
 
     Parameters
     ----------
-    results : MultiTaxonTester, DataFrame or AnnData
+    results : MultiTaxonTester, Results, DataFrame or AnnData
         As for :func:`volcano`.
     taxa : list of str, optional
         The taxa to show, from the top down. By default, those with the smallest p-values.
     level : str or pair of str, optional
         One contrast. By default, all are drawn.
-    variable, rank : str, optional
+    variable, rank, subset : str, optional
         Which of several. By default, the first.
     top : int, default 15
         The number of taxa to show if `taxa` names none.
@@ -75,52 +77,59 @@ def forest(
     >>> len(skda.pl.forest(results, top=5).get_yticklabels())
     5
     """
-    found = read_results(results, key, taxonomy).choose(level, variable, rank)
-    shown, main = found.top(taxa, top), found.main
-    series = _series(found, shown)
-    ax = axes_or_new(ax, (8.0, 1.6 + len(shown) * (0.12 + 0.1 * max(2, len(series)))))
-    rows, entries, bounds = np.arange(len(shown)), {}, dict[str, Any]()
+    found = as_results(results, key)
+    main = Shown.of(found.analysis(variable=variable, rank=rank, subset=subset), level)
+    chosen = main.top(taxa, top, found.alpha)
+    series = _series(main.contrasts, chosen)
+    ax = axes_or_new(ax, (8.0, 1.9 + len(chosen) * (0.12 + 0.1 * max(2, len(series)))))
+    rows = np.arange(len(chosen))
     reach = _reach([values for values, _ in series.values()])
+    entries = {}
+    bounds: dict[str, Any] = {}
     for k, (name, (values, style)) in enumerate(series.items()):
         y = rows + 0.8 * ((k + 0.5) / len(series) - 0.5)
         entries[name] = _draw_intervals(ax, values, y, reach, style)
         bounds |= mark_bounds(ax, values["effect"], y, values["status"])
-    significant = main.significant[shown].to_numpy()
-    _name_rows(ax, found.names(shown), significant, reach)
-    if len(found.contrasts) == 1:
-        for row, direction in zip(rows[significant], main.text("direction")[shown][significant], strict=True):
-            ax.text(
-                0.99,
-                row,
-                direction,
-                transform=ax.get_yaxis_transform(),
-                ha="right",
-                va="center",
-                size="small",
-            )
-    units = [f"Effect: {main.unit}", *[f"Presence: {main.presence_unit}"] * bool(main.presence_unit)]
-    set_labels(ax, ". ".join(units), "", main.words)
+    significant = main.significant[chosen].to_numpy()
+    _name_rows(ax, main.names(chosen, taxonomy), significant, reach)
+    if main.contrast is not None:
+        for row in rows[significant]:
+            _note_row(ax, row, main.text("direction")[chosen[row]])
+    design = main.analysis.design
+    label = describe_effect("Effect", design.unit)
+    if design.presence_unit:
+        label += f". Presence: {design.presence_unit}"
+    set_labels(ax, label, "", main.title)
+    name_sides(ax, *main.sides())
     add_legend(ax, entries | bounds)
     return ax
 
 
-def _series(found: Results, taxa: pd.Index) -> dict[str, tuple[pd.DataFrame, dict[str, Any]]]:
+def _note_row(ax: Axes, row: int, text: str) -> None:
+    ax.text(0.99, row, text, transform=ax.get_yaxis_transform(), ha="right", va="center", size="small")
+
+
+def _series(contrasts: list[Shown], taxa: pd.Index) -> dict[str, tuple[pd.DataFrame, dict[str, Any]]]:
     """By legend entry: the effects with their intervals, and how to draw them."""
-    series, several = {}, len(found.contrasts) > 1
-    one_reference = len({family.reference for family in found.contrasts}) == 1
-    for k, family in enumerate(found.contrasts):
-        name = family.level if one_reference and family.words.startswith(family.level) else family.words
+    series = {}
+    several = len(contrasts) > 1
+    one_reference = len({shown.contrast.reference for shown in contrasts if shown.contrast}) == 1
+    for k, shown in enumerate(contrasts):
+        level = shown.contrast.level if shown.contrast else ""
+        name = level if one_reference and shown.words.startswith(level) else shown.words
         for j, (part, prefix) in enumerate(_PREFIXES.items()):
-            values = _intervals(family, f"{part}_" if f"{part}_effect" in family.table else prefix).loc[taxa]
+            values = _intervals(shown, f"{part}_" if f"{part}_effect" in shown.table else prefix).loc[taxa]
             if values["effect"].notna().any():
-                style = series_style(k if several else j) | ({"markerfacecolor": "white"} if j else {})
+                style = series_style(k if several else j)
+                if part == "presence":
+                    style["markerfacecolor"] = "white"
                 series[f"{name}: {part}" if several else part] = values, style
     return series
 
 
-def _intervals(family: Family, prefix: str = "") -> pd.DataFrame:
-    columns = {name: family.numbers(prefix + name) for name in _INTERVAL}
-    return pd.DataFrame(columns | {"status": family.text(f"{prefix}effect_status")})
+def _intervals(shown: Shown, prefix: str = "") -> pd.DataFrame:
+    columns = {name: shown.numbers(prefix + name) for name in _INTERVAL}
+    return pd.DataFrame(columns | {"status": shown.text(f"{prefix}effect_status")})
 
 
 def _reach(intervals: Sequence[pd.DataFrame]) -> tuple[float, float]:
@@ -139,7 +148,7 @@ def _draw_intervals(
     return ax.plot(values["effect"].to_numpy(), y, linestyle="none", markersize=5, **style)[0]
 
 
-def _name_rows(ax: Axes, names: Sequence[str], bold: Sequence[bool], reach: tuple[float, float]) -> None:
+def _name_rows(ax: Axes, names: Sequence[str], bold: Any, reach: tuple[float, float]) -> None:
     rows = np.arange(len(names))
     stripes = [[(0, row - 0.5), (1, row - 0.5), (1, row + 0.5), (0, row + 0.5)] for row in rows[::2]]
     ax.axvline(0, color="black", linewidth=0.6, zorder=1)
@@ -160,6 +169,7 @@ def cohort_forest(
     level: object = None,
     variable: str | None = None,
     rank: str | None = None,
+    subset: object = None,
     key: str = "skda",
     taxonomy: pd.DataFrame | None = None,
     ax: Axes | None = None,
@@ -168,13 +178,13 @@ def cohort_forest(
 
     Parameters
     ----------
-    results : MultiTaxonTester, DataFrame or AnnData
+    results : MultiTaxonTester, Results, DataFrame or AnnData
         As for :func:`volcano`, from a run with `cohort`. A DataFrame is that of ``associations()``.
     taxon : str
         The taxon's ID.
     level : str or pair of str, optional
         One contrast. By default, the first.
-    variable, rank : str, optional
+    variable, rank, subset : str, optional
         Which of several. By default, the first.
     key : str, default "skda"
         Where an AnnData holds the results.
@@ -198,26 +208,37 @@ def cohort_forest(
     >>> [text.get_text() for text in ax.get_yticklabels()]
     ['north', 'south', 'Pooled']
     """
-    found = read_results(results, key, taxonomy).choose(level, variable, rank)
-    family, shown = found.contrasts[0], found.top(taxon, 1)
-    if not family.cohorts:
+    found = as_results(results, key)
+    whole = found.analysis(variable=variable, rank=rank, subset=subset)
+    main = Shown.of(whole, level).contrasts[0]
+    chosen = main.top(taxon, 1, found.alpha)
+    place = (whole.variable, whole.rank, whole.subset)
+    parts = [
+        Shown(analysis, main.contrast)
+        for analysis in found.analyses
+        if analysis.cohort and (analysis.variable, analysis.rank, analysis.subset) == place
+    ]
+    if not parts or whole.cohort:
         raise ValueError(
             "These results have no cohorts. Fit with `cohort`, and pass the tester or `associations()`."
         )
-    own = Family(pd.concat([table.reindex(shown) for table in family.cohorts.values()], ignore_index=True))
-    cohorts, pooled, last = _intervals(own), _intervals(family).loc[shown], len(family.cohorts)
-    ax, reach = axes_or_new(ax), _reach([cohorts, pooled])
+    cohorts = pd.concat([_intervals(part).reindex(chosen) for part in parts], ignore_index=True)
+    pooled = _intervals(main).loc[chosen]
+    last = len(parts)
+    reach = _reach([cohorts, pooled])
+    ax = axes_or_new(ax)
     _draw_intervals(ax, cohorts, np.arange(last), reach, {"color": BLUE, "marker": "s"})
     _draw_intervals(ax, pooled, [last], reach, {"color": VERMILION, "marker": "D"}).set_markersize(8)
     both = pd.concat([cohorts, pooled])
     if bounds := mark_bounds(ax, both["effect"], np.arange(last + 1), both["status"]):
         add_legend(ax, bounds)
-    for row, why in own.text("effect_status")[cohorts["effect"].isna()].items():
-        ax.text(0.99, row, why, transform=ax.get_yaxis_transform(), ha="right", va="center", size="small")
-    _name_rows(ax, [*map(shorten, family.cohorts), "Pooled"], [False] * last + [True], reach)
-    i2, pvalue = (family.numbers(name)[taxon] for name in ("i2", "heterogeneity_pvalue"))
-    title = found.names(shown)[0] + (
-        "" if np.isnan(i2) else f"\nI² = {i2:.0%}, heterogeneity p = {pvalue:.2g}"
-    )
-    set_labels(ax, f"{family.words}: {family.unit}", "", title)
+    for row, why in cohorts["status"][cohorts["effect"].isna()].items():
+        _note_row(ax, row, why)
+    names = [shorten(part.analysis.cohort) for part in parts]
+    _name_rows(ax, [*names, "Pooled"], np.arange(last + 1) == last, reach)
+    title = f"{main.names(chosen, taxonomy)[0]}\n{main.title}"
+    if not np.isnan(i2 := main.numbers("i2")[taxon]):
+        title += f"\nI² = {i2:.0%}, heterogeneity p = {main.numbers('heterogeneity_pvalue')[taxon]:.2g}"
+    set_labels(ax, describe_effect("Effect", whole.design.unit), "", title)
+    name_sides(ax, *main.sides())
     return ax

@@ -11,8 +11,7 @@ from matplotlib.transforms import Affine2D
 from scipy.special import betaincinv
 
 from skda._messages import check_choice
-from skda.pl._families import Results
-from skda.pl._results import read_results
+from skda.pl._source import Shown, as_results
 from skda.pl._style import (
     BLUE,
     DIRECTIONS,
@@ -20,8 +19,10 @@ from skda.pl._style import (
     MOST_VECTOR_POINTS,
     add_legend,
     axes_or_new,
+    describe_effect,
     evidence,
     mark_bounds,
+    name_sides,
     set_labels,
 )
 
@@ -32,6 +33,7 @@ def volcano(
     level: object = None,
     variable: str | None = None,
     rank: str | None = None,
+    subset: object = None,
     effect: str = "abundance",
     top: int = 6,
     key: str = "skda",
@@ -45,13 +47,13 @@ def volcano(
 
     Parameters
     ----------
-    results : MultiTaxonTester, DataFrame or AnnData
-        A fitted tester, the table from its ``test()`` or ``associations()``, or an AnnData after
-        :func:`skda.tl.differential_abundance`.
+    results : MultiTaxonTester, Results, DataFrame or AnnData
+        A fitted tester, its ``results_``, the table from its ``test()`` or ``associations()``, or an
+        AnnData after :func:`skda.tl.differential_abundance`.
     level : str or pair of str, optional
         One level against the reference, or a pair. By default, three or more levels show the
         any-difference p-value against the largest of the levels' effects.
-    variable, rank : str, optional
+    variable, rank, subset : str, optional
         Which of several. By default, the first.
     effect : {"abundance", "presence"}, default "abundance"
         Whether the horizontal axis is the column ``effect`` or ``presence_effect``.
@@ -78,49 +80,58 @@ def volcano(
     'treated against control'
     """
     check_choice("effect", effect, ("abundance", "presence"))
-    found = read_results(results, key, taxonomy).choose(level, variable, rank)
-    points, ax = _points(found, "presence_" if effect == "presence" else ""), axes_or_new(ax)
-    entries = _draw_points(ax, points)
-    x, y, main = points["x"].fillna(0), points["y"], found.main
-    entries |= mark_bounds(ax, x, y, points["status"])
+    main = Shown.of(as_results(results, key).analysis(variable=variable, rank=rank, subset=subset), level)
+    points = _points(main, "presence_effect" if effect == "presence" else "effect")
+    x = points["x"].fillna(0)
+    y = points["y"]
+    ax = axes_or_new(ax)
+    entries = _draw_points(ax, points) | mark_bounds(ax, x, y, points["status"])
     reach = 1.1 * x.abs().max() if x.any() else 1.0
     ax.axvline(0, color=GREY, linewidth=0.6, zorder=0)
     ax.set(xlim=(-reach, reach), ylim=(0, 1.12 * max([1.0, *y])))
     named = y[points["significant"]].nlargest(top).index
-    entries |= _number_points(ax, x[named], y[named], found.names(named))
-    unit = main.presence_unit if effect == "presence" else main.unit
-    set_labels(ax, f"{'Largest effect' if main.overall else 'Effect'}: {unit}", "−log₁₀ p", main.words)
+    entries |= _number_points(ax, x[named], y[named], main.names(named, taxonomy))
+    what = "Largest effect" if main.contrast is None else "Effect"
+    design = main.analysis.design
+    if effect == "presence":
+        label = describe_effect(f"{what} on presence", design.presence_unit)
+    else:
+        label = describe_effect(what, design.unit)
+    set_labels(ax, label, "−log₁₀ p", main.title)
+    name_sides(ax, *main.sides())
     add_legend(ax, entries)
     return ax
 
 
-def _points(found: Results, prefix: str) -> pd.DataFrame:
+def _points(main: Shown, column: str) -> pd.DataFrame:
     """Each tested taxon's p-value in the main test, with its largest contrast's effect and direction."""
-    main, column = found.main, f"{prefix}effect"
-    contrasts = found.contrasts if main.overall else [main]
-    if not any(column in family.table for family in contrasts):
+    contrasts = main.contrasts
+    if not any(column in shown.table for shown in contrasts):
         raise ValueError(f"These results have no column {column!r}.")
-    effects = np.array([family.numbers(column) for family in contrasts])
+    effects = np.array([shown.numbers(column) for shown in contrasts])
     largest = np.nan_to_num(np.abs(effects), nan=-1).argmax(axis=0), np.arange(effects.shape[1])
     points = {
         "x": effects[largest],
         "y": evidence(main.numbers("pvalue")),
         "significant": main.significant,
-        "direction": np.array([family.text("direction") for family in contrasts])[largest],
-        "status": np.array([family.text(f"{column}_status") for family in contrasts])[largest],
+        "direction": np.array([shown.text("direction") for shown in contrasts])[largest],
+        "status": np.array([shown.text(f"{column}_status") for shown in contrasts])[largest],
     }
     return pd.DataFrame(points, main.table.index).dropna(subset="y")
 
 
 def _draw_points(ax: Axes, points: pd.DataFrame) -> dict[str, Any]:
-    hit, known = points["significant"], points["x"].notna()
+    hit = points["significant"]
+    known = points["x"].notna()
     kinds = {"not significant": (~hit & known, GREY, "o")}
     for direction, style in DIRECTIONS.items():
         name = f"significant, {direction}" if direction else "significant"
         kinds[name] = (hit & known & (points["direction"] == direction), *style)
     kinds["not significant, no estimate"] = (~hit & ~known, GREY, "x")
     kinds["significant, no estimate"] = (hit & ~known, "black", "X")
-    x, y, many = points["x"].fillna(0), points["y"], len(points) > MOST_VECTOR_POINTS
+    x = points["x"].fillna(0)
+    y = points["y"]
+    many = len(points) > MOST_VECTOR_POINTS
     return {
         name: ax.scatter(x[rows], y[rows], s=22, color=colour, marker=marker, alpha=0.8, rasterized=many)
         for name, (rows, colour, marker) in kinds.items()
@@ -145,6 +156,7 @@ def qq(
     level: object = None,
     variable: str | None = None,
     rank: str | None = None,
+    subset: object = None,
     key: str = "skda",
     ax: Axes | None = None,
 ) -> Axes:
@@ -155,11 +167,11 @@ def qq(
 
     Parameters
     ----------
-    results : MultiTaxonTester, DataFrame or AnnData
+    results : MultiTaxonTester, Results, DataFrame or AnnData
         As for :func:`volcano`.
     level : str or pair of str, optional
         One contrast. By default, the overall test.
-    variable, rank : str, optional
+    variable, rank, subset : str, optional
         Which of several. By default, the first.
     key : str, default "skda"
         Where an AnnData holds the results.
@@ -179,10 +191,12 @@ def qq(
     >>> skda.pl.qq(study).get_xlabel()
     'Expected −log₁₀ p'
     """
-    main = read_results(results, key).choose(level, variable, rank).main
+    main = Shown.of(as_results(results, key).analysis(variable=variable, rank=rank, subset=subset), level)
     pvalues = np.sort(main.numbers("pvalue").dropna())
-    n, ax = len(pvalues), axes_or_new(ax)
-    order, many = np.arange(1, n + 1), n > MOST_VECTOR_POINTS
+    ax = axes_or_new(ax)
+    n = len(pvalues)
+    order = np.arange(1, n + 1)
+    many = n > MOST_VECTOR_POINTS
     expected = evidence(order / (n + 1))
     low, high = (evidence(betaincinv(order, n + 1 - order, tail)) for tail in (0.975, 0.025))
     entries = {
@@ -192,6 +206,6 @@ def qq(
             expected, low, high, color=GREY, alpha=0.3, linewidth=0, rasterized=many
         ),
     }
-    set_labels(ax, "Expected −log₁₀ p", "Observed −log₁₀ p", main.words)
+    set_labels(ax, "Expected −log₁₀ p", "Observed −log₁₀ p", main.title)
     add_legend(ax, entries)
     return ax

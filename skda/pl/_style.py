@@ -1,10 +1,11 @@
 """Colours, axes and legends that all plots share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.path import Path
 
 from skda._methods.findings import LOWER_BOUND, UPPER_BOUND
@@ -13,6 +14,7 @@ from skda._results.names import literal, wrap
 # Okabe and Ito's palette, whose colours stay distinct under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
 GREY = "#999999"
+DIVERGING = LinearSegmentedColormap.from_list("direction", [BLUE, "white", VERMILION])
 SIZE = (6.4, 4.4)
 _COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, "#000000")
 _MARKERS = "os^DvP"
@@ -54,6 +56,29 @@ def set_labels(ax: Axes, x: str, y: str, title: str = "") -> None:
     ax.set_xlabel(literal(wrap(x, 64)))
     ax.set_ylabel(literal(wrap(y, 48)))
     ax.set_title(literal("\n".join(wrap(line, 56) for line in title.splitlines())), fontsize="medium", y=1)
+
+
+def name_sides(ax: Axes, negative: str, positive: str) -> None:
+    """Say under each end of the horizontal axis what an effect on that side means."""
+    for x, side, text in ((0, "left", f"← {wrap(negative, 24)}"), (1, "right", f"{wrap(positive, 24)} →")):
+        place: dict[str, Any] = {"xycoords": ("axes fraction", ax.xaxis.label), "textcoords": "offset points"}
+        ax.annotate(literal(text), (x, 0), (0, -3), ha=side, va="top", size="small", style="italic", **place)
+
+
+def name_cells(ax: Axes, columns: Sequence[str], rows: Sequence[str]) -> None:
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(
+        np.arange(len(columns)) + 0.5, [literal(wrap(name, 64)) for name in columns], size="small", **slant
+    )
+    ax.set_yticks(np.arange(len(rows)) + 0.5, [literal(name) for name in rows], size="small")
+    ax.set_ylim(max(len(rows), 1), 0)
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+
+
+def describe_effect(what: str, unit: str) -> str:
+    """A bare table may not state its unit."""
+    return f"{what}: {unit}" if unit else what
 
 
 def add_legend(ax: Axes, entries: Mapping[str, Any], title: str = "") -> None:

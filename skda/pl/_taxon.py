@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from skda._multi.tester import MultiTaxonTester
-from skda._results.names import literal, shorten, words, wrap
+from skda._results.names import literal, words, wrap
 from skda.pl._abundance import read_abundance
 from skda.pl._style import MOST_VECTOR_POINTS, add_legend, axes_or_new, series_style
 
@@ -26,7 +25,8 @@ def boxplot(
     metadata: pd.DataFrame | None = None,
     depth: str | None = None,
     layer: str | None = None,
-    tester: MultiTaxonTester | None = None,
+    tester: Any = None,
+    subset: object = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot a taxon's abundance in each group as a box and points, under the group's prevalence.
@@ -49,8 +49,10 @@ def boxplot(
         The column of total reads. By default, the row sums.
     layer : str, optional
         The layer of an AnnData to read in place of its ``X``.
-    tester : MultiTaxonTester, optional
+    tester : MultiTaxonTester or Results, optional
         A tester fitted to `data`, whose samples, layer, ranks and normalization are then used.
+    subset : str, optional
+        One of the subsets of a tester that was fitted with ``by``. By default, all samples.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
 
@@ -70,21 +72,29 @@ def boxplot(
     names = [by] if isinstance(by, str) else list(by)
     if len(names) not in (1, 2):
         raise ValueError(f"`by` must name one or two columns, not {len(names)}.")
-    found = read_abundance(data, taxon, metadata, depth, layer, tester)
-    along, colours = found.groups(names[0]), found.groups(names[-1])
+    found = read_abundance(data, taxon, metadata, depth, layer, tester, subset)
+    along = found.groups(names[0])
+    colours = found.groups(names[-1])
     samples = pd.DataFrame({"x": along.codes, "k": colours.codes, "y": found.values})
     samples = samples[(samples["x"] >= 0) & (samples["k"] >= 0)].dropna()
     side_by_side = len(colours.categories) if len(names) == 2 else 1
-    ax, width, entries = axes_or_new(ax), 0.8 / side_by_side, {}
+    width = 0.8 / side_by_side
+    ax = axes_or_new(ax)
+    entries = {}
     for (x, k), values in samples.groupby(["x", "k"])["y"]:
         centre = x + width * (k % side_by_side - (side_by_side - 1) / 2)
         entries[k] = _draw_group(ax, values.to_numpy(), centre, 0.8 * width, series_style(k), len(samples))
-    _name_groups(ax, along.categories, np.bincount(samples["x"], minlength=len(along.categories)))
+    _name_groups(
+        ax,
+        found.marked(along.categories, names[0]),
+        np.bincount(samples["x"], minlength=len(along.categories)),
+    )
     found.label_axes(ax, names[0])
     ax.set_title(ax.get_title(), fontsize="medium", y=1, pad=20)
     ax.text(0, 1.01, "Prevalence", transform=ax.transAxes, ha="right", va="bottom", size="small")
     if len(names) == 2:
-        add_legend(ax, {shorten(colours.categories[k]): entries[k] for k in sorted(entries)}, names[1])
+        levels = found.marked(colours.categories, names[1])
+        add_legend(ax, {levels[k]: entries[k] for k in sorted(entries)}, names[1])
     return ax
 
 
@@ -93,11 +103,13 @@ def _draw_group(
 ) -> Any:
     """Points are spread by the golden ratio, which is even and needs no random numbers."""
     spread = x + 0.9 * width * ((0.5 + np.arange(len(values)) * _GOLDEN_RATIO) % 1 - 0.5)
-    size, alpha = np.interp(total, [30, 600], [22, 7]), np.interp(total, [30, 600], [0.8, 0.4])
+    size = np.interp(total, [30, 600], [22, 7])
+    alpha = np.interp(total, [30, 600], [0.8, 0.4])
     many = total > MOST_VECTOR_POINTS
     points = ax.scatter(spread, values, s=size, alpha=alpha, linewidths=0, rasterized=many, **style)
     low, lower, median, upper, high = np.percentile(values, [5, 25, 50, 75, 95])
-    left, right, gap = x - width / 2, x + width / 2, np.nan
+    left, right = x - width / 2, x + width / 2
+    gap = np.nan
     ax.plot(
         [left, right, right, left, left, gap, x, x, gap, x, x],
         [lower, lower, upper, upper, lower, gap, low, lower, gap, upper, high],
@@ -111,17 +123,17 @@ def _draw_group(
     return points
 
 
-def _name_groups(ax: Axes, levels: pd.Index, sizes: np.ndarray) -> None:
+def _name_groups(ax: Axes, names: list[str], sizes: np.ndarray) -> None:
     """Names are wrapped between words, and slanted if a word is too long for that."""
-    room, names = max(1, _AXIS_CHARACTERS // max(1, len(levels))), [shorten(level) for level in levels]
+    room = max(1, _AXIS_CHARACTERS // max(1, len(names)))
     if all(len(word) <= room for name in names for word in (*words(name), "n = 100")):
         labels = [f"{wrap(name, room)}\nn = {n}" for name, n in zip(names, sizes, strict=True)]
         slant: dict[str, Any] = {}
     else:
         labels = [f"{name} (n = {n})" for name, n in zip(names, sizes, strict=True)]
         slant = {"rotation": 25, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(range(len(levels)), [literal(label) for label in labels], size="small", **slant)
-    ax.set_xlim(-0.6, len(levels) - 0.4)
+    ax.set_xticks(range(len(names)), [literal(label) for label in labels], size="small", **slant)
+    ax.set_xlim(-0.6, len(names) - 0.4)
 
 
 def quantile_curves(
@@ -132,7 +144,8 @@ def quantile_curves(
     metadata: pd.DataFrame | None = None,
     depth: str | None = None,
     layer: str | None = None,
-    tester: MultiTaxonTester | None = None,
+    tester: Any = None,
+    subset: object = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot a taxon's empirical quantiles in each group.
@@ -154,8 +167,10 @@ def quantile_curves(
         The column of total reads. By default, the row sums.
     layer : str, optional
         The layer of an AnnData to read in place of its ``X``.
-    tester : MultiTaxonTester, optional
+    tester : MultiTaxonTester or Results, optional
         A tester fitted to `data`, whose samples, layer, ranks and normalization are then used.
+    subset : str, optional
+        One of the subsets of a tester that was fitted with ``by``. By default, all samples.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
 
@@ -172,11 +187,14 @@ def quantile_curves(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['control (n = 75)', 'treated (n = 75)']
     """
-    found = read_abundance(data, taxon, metadata, depth, layer, tester)
-    groups, ax, entries = found.groups(by), axes_or_new(ax), {}
+    found = read_abundance(data, taxon, metadata, depth, layer, tester, subset)
+    groups = found.groups(by)
+    ax = axes_or_new(ax)
+    entries = {}
+    names = found.marked(groups.categories, by)
     for k, level in enumerate(groups.categories):
         values = np.sort(found.values[groups == level])
-        entries[f"{shorten(level)} (n = {len(values)})"] = ax.plot(
+        entries[f"{names[k]} (n = {len(values)})"] = ax.plot(
             np.linspace(0, 1, len(values) + 1),
             np.append(values[0], values),
             drawstyle="steps-pre",

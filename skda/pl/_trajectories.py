@@ -11,7 +11,6 @@ from scipy.special import stdtrit
 
 from skda._inputs.sheet.labels import read_subjects
 from skda._inputs.sheet.times import read_times
-from skda._multi.tester import MultiTaxonTester
 from skda._results.names import literal, shorten
 from skda.pl._abundance import read_abundance
 from skda.pl._style import GREY, MOST_VECTOR_POINTS, add_legend, axes_or_new, series_style
@@ -30,7 +29,8 @@ def trajectories(
     metadata: pd.DataFrame | None = None,
     depth: str | None = None,
     layer: str | None = None,
-    tester: MultiTaxonTester | None = None,
+    tester: Any = None,
+    subset: object = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot a taxon's abundance over time: each group's average, over a faint line per subject.
@@ -56,8 +56,10 @@ def trajectories(
         The column of total reads. By default, the row sums.
     layer : str, optional
         The layer of an AnnData to read in place of its ``X``.
-    tester : MultiTaxonTester, optional
+    tester : MultiTaxonTester or Results, optional
         A tester fitted to `data`, whose samples, layer, ranks and normalization are then used.
+    subset : str, optional
+        One of the subsets of a tester that was fitted with ``by``. By default, all samples.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
 
@@ -73,8 +75,10 @@ def trajectories(
     >>> skda.pl.trajectories(study, study.var_names[0], "day", "subject", by="group").get_xlabel()
     'day'
     """
-    found = read_abundance(data, taxon, metadata, depth, layer, tester)
-    groups, times = found.groups(by), found.column(time, "time")
+    found = read_abundance(data, taxon, metadata, depth, layer, tester, subset)
+    groups = found.groups(by)
+    names = dict(zip(groups.categories, found.marked(groups.categories, by), strict=True))
+    times = found.column(time, "time")
     subjects = read_subjects(found.column(subject, "subject"))
     ax = axes_or_new(ax)
     samples = pd.DataFrame({"x": _place(ax, times), "y": found.values, "group": groups, "who": subjects})
@@ -84,7 +88,7 @@ def trajectories(
     entries = {}
     for level, rows in _averages(samples, found.smallest).groupby("group", observed=True):
         ax.fill_between(rows["x"], rows["low"], rows["high"], color=styles[level]["color"], alpha=0.2, lw=0)
-        entries[shorten(level)] = ax.plot(rows["x"], rows["y"], linewidth=2.2, zorder=3, **styles[level])[0]
+        entries[names[level]] = ax.plot(rows["x"], rows["y"], linewidth=2.2, zorder=3, **styles[level])[0]
     found.label_axes(ax, time)
     if by is not None:
         add_legend(ax, entries, by)
@@ -93,7 +97,8 @@ def trajectories(
 
 def _draw_subjects(ax: Axes, samples: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> None:
     """The more there are, the fainter. A subject with one sample has no line, and so gets a point."""
-    points, groups = samples[["x", "y"]].to_numpy(), samples["group"].to_numpy()
+    points = samples[["x", "y"]].to_numpy()
+    groups = samples["group"].to_numpy()
     visits = list(samples.groupby("who", observed=True).indices.values())
     colours = [styles[groups[v[0]]]["color"] if len(set(groups[v])) == 1 else GREY for v in visits]
     faint = {

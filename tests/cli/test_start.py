@@ -35,7 +35,7 @@ def test_demo_reports_its_hits_without_the_slow_imports():
     tester = skda.MultiTaxonTester(variable="group", covariates=["age", "day"], subject="subject").fit(study)
     hits = tester.get_support()
     assert f"Of the {hits.sum()} significant taxa, {study.var['altered'][hits].sum()} are truly" in printed
-    assert not {"matplotlib", "formulaic", "skda.report"} & modules
+    assert not {"matplotlib", "formulaic", "plotly"} & modules
 
 
 def test_type_checkers_see_the_names_that_load_on_first_use():

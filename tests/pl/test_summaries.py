@@ -91,7 +91,7 @@ def test_the_volcano_marks_directions_and_bounds(ax):
 def test_the_forest_runs_an_open_interval_to_the_edge(ax):
     pl.forest(RESULTS, ax=ax)
     assert_allclose(ax.collections[0].get_segments()[1][:, 0], [1, ax.get_xlim()[1]])
-    assert texts(ax.texts) == ["up", "up", "mixed"]
+    assert texts(ax.texts) == ["up", "up", "mixed", "← lower", "higher →"]
 
 
 def test_the_heatmap_takes_its_sign_from_the_direction(ax):

@@ -86,3 +86,38 @@ def test_a_taxon_of_any_rank_has_its_box_plot(study, ax):
     pl.boxplot(study, phylum, "group", tester=tester, ax=ax)
     shares = study.to_df().loc[:, study.var["phylum"] == phylum].sum(axis=1) / study.to_df().sum(axis=1)
     assert_allclose(ax.collections[0].get_offsets()[:, 1], shares[study.obs["group"] == "control"])
+
+
+@pytest.mark.parametrize(
+    ("options", "negative", "positive"),
+    [
+        ({"variable": "group", "reference": "treated"}, "higher in treated", "higher in control"),
+        ({"variable": "dose"}, "lower than in 0", "higher than in 0"),
+        (
+            {"variable": "dose", "contrasts": "rest"},
+            "lower than in all the others",
+            "higher than in all the others",
+        ),
+        ({"variable": "age"}, "falls with age", "rises with age"),
+    ],
+)
+def test_each_side_is_named_from_any_source(study, options, negative, positive):
+    tester = skda.MultiTaxonTester(**options).fit(study)
+    for source in (tester.results_, tester.associations(), tester.test()):
+        sides = pl.volcano(source, top=0, ax=Figure().subplots()).texts
+        assert [" ".join(text.get_text().split()) for text in sides] == [f"← {negative}", f"{positive} →"]
+
+
+def test_a_subset_is_drawn_as_its_own_fit_would_be(study):
+    tester = skda.MultiTaxonTester(variable="group", by="site").fit(study)
+    south = study[study.obs["site"] == "south"]
+    alone = skda.MultiTaxonTester(variable="group").fit(south)
+    found = pl.forest(tester, subset="south", ax=Figure().subplots())
+    assert found.get_title() == "treated against control, in south"
+    assert_allclose(found.lines[0].get_xdata(), pl.forest(alone, ax=Figure().subplots()).lines[0].get_xdata())
+    assert len(pl.heatmap(tester, ax=Figure().subplots()).get_xticklabels()) == 2
+    box = pl.boxplot(
+        study, study.var_names[0], "group", tester=tester, subset="south", ax=Figure().subplots()
+    )
+    controls = (south.obs["group"] == "control").sum()
+    assert box.get_xticklabels()[0].get_text() == f"control (reference)\nn = {controls}"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
+from anndata import AnnData, Raw
 from scipy import sparse
 from sklearn import get_config
 from sklearn.utils import check_array
@@ -18,6 +18,8 @@ from skda._messages import check_unique, listed
 from skda._spelling import option
 
 _BLOCK_CELLS = 4_000_000
+#: The log of half a billion reads.
+_LARGEST_LOG = 20
 
 
 def matrix_of(adata: AnnData, layer: str | None) -> Any:
@@ -29,6 +31,11 @@ def matrix_of(adata: AnnData, layer: str | None) -> Any:
     if matrix is None:
         raise ValueError(f"The AnnData has no X. Name the layer of abundances with {option('layer')}.")
     return matrix
+
+
+def refuse_raw(data: Any, use_raw: bool = False) -> None:
+    if use_raw or isinstance(data, Raw):
+        raise ValueError("`raw` has other taxa than its AnnData, and no `obs`. Pass `adata.raw.to_adata()`.")
 
 
 def obs_of(adata: AnnData) -> pd.DataFrame:
@@ -67,10 +74,8 @@ def check_abundances(values: Any, rows: Any, columns: Any) -> None:
         return
     cells = sparse.coo_array(values)
     k = np.flatnonzero(~((cells.data >= 0) & np.isfinite(cells.data)))[0]
-    value, place = (
-        cells.data[k],
-        f"taxon {str(columns[cells.col[k]])!r} in sample {str(rows[cells.row[k]])!r}",
-    )
+    value = cells.data[k]
+    place = f"taxon {str(columns[cells.col[k]])!r} in sample {str(rows[cells.row[k]])!r}"
     if np.isnan(value):
         raise ValueError(f"The abundance of {place} is NaN. If a missing value means not found, make it 0.")
     if np.isinf(value):
@@ -81,12 +86,17 @@ def check_abundances(values: Any, rows: Any, columns: Any) -> None:
     )
 
 
+def _are_alike(totals: Floats) -> bool:
+    return bool(np.allclose(totals[totals > 0], totals.max(), rtol=1e-4))
+
+
 def _is_lazy(matrix: Any) -> bool:
     return hasattr(matrix, "dask")
 
 
 def _unwrapped(X: Any, layer: str | None) -> tuple[Any, pd.Index | None, pd.Index | None]:
     """The values, and the sample and taxon IDs that X has."""
+    refuse_raw(X)
     if isinstance(X, AnnData):
         return matrix_of(X, layer), X.obs_names, X.var_names
     if layer is not None:
@@ -131,24 +141,36 @@ class Table:
         check_unique(self.taxa, "taxon names")
         if self.samples is not None:
             check_unique(self.samples, "sample IDs in the table")
-        self.totals, self.integer = np.zeros(self.n), True
+        self.totals = np.zeros(self.n)
+        self.integer = True
         names = pd.RangeIndex(self.n) if self.samples is None else self.samples
         for rows, columns, block in self.blocks():
             check_abundances(block, names[rows], self.taxa[columns])
             data = block.data if sparse.issparse(block) else block
             self.integer = self.integer and (data.dtype.kind != "f" or bool((data == np.rint(data)).all()))
             self.totals[rows] += np.asarray(block.astype(float, copy=False).sum(axis=1)).ravel()
-        if isinstance(X, AnnData) and layer is None and "log1p" in X.uns:
-            self._refuse_logs()
-
-    def _refuse_logs(self) -> None:
-        """scanpy's mark stays when X is restored, but logs are not whole numbers and have no fixed sum."""
-        totals = self.totals[self.totals > 0]
-        if not (self.integer or np.allclose(totals, totals.max(), rtol=1e-4)):
+        if isinstance(X, AnnData) and "log1p" in X.uns and self._is_logged(X.uns["log1p"].get("base")):
+            place = "X" if layer is None else f"The layer {layer!r}"
+            raw = "" if X.raw is None else " If `raw` has them, pass `adata.raw.to_adata()`."
             raise ValueError(
-                "X holds logged values (uns['log1p'] is set). "
-                f"Name the layer of counts with {option('layer')}, or put them back in X."
+                f"{place} holds logged values (uns['log1p'] is set). "
+                f"Name the layer of counts with {option('layer')}, or put them back in X.{raw}"
             )
+
+    def _is_logged(self, base: float | None) -> bool:
+        """scanpy's mark does not say which layer it logged, and stays when X is restored."""
+        if self.integer or _are_alike(self.totals):
+            return False
+        first = self.in_memory(slice(SAMPLES_COMPARED))
+        logs = sparse.csr_array(first, dtype=float) * np.log(base or np.e)
+        if logs.max() > _LARGEST_LOG:
+            return False
+        undone = logs.expm1()
+        if _are_alike(undone.sum(axis=1)) or np.allclose(undone.data, np.rint(undone.data), 1e-5, 0):
+            return True
+        # Taxa were dropped since, or values rounded. Of shares, the largest total is still near the whole.
+        highest = self.totals.max()
+        return not (highest < 1.01 or 90 < highest < 101)
 
     def check_counted_once(self) -> None:
         """Refuse lineages of several ranks whose abundances include each other."""
@@ -168,7 +190,7 @@ class Table:
         return np.asarray(block) if self.format == "dense" else block
 
     def in_memory(self, rows: slice = slice(None)) -> Any:
-        """The values, dense or CSR. They may be the caller's own."""
+        """The values, dense or CSR. They may be no copy."""
         values = self._block(rows, slice(None))
         return values if self.format == "dense" else values.tocsr()
 
@@ -188,7 +210,8 @@ class Table:
 
     def count_positive(self, rows: Ints) -> Ints:
         """In how many of `rows` each taxon is found."""
-        used, counts = np.zeros(self.n, dtype=bool), np.zeros(len(self.taxa), dtype=np.int64)
+        counts = np.zeros(len(self.taxa), dtype=np.int64)
+        used = np.zeros(self.n, dtype=bool)
         used[rows] = True
         for part, columns, block in self.blocks():
             counts[columns] += np.asarray((block > 0)[used[part]].sum(axis=0)).ravel()

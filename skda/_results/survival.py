@@ -1,0 +1,46 @@
+"""Kaplan–Meier curves of samples that are grouped by one taxon's abundance."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from skda._arrays import Bools, Floats
+
+
+def abundance_groups(values: Floats) -> pd.Categorical:
+    """Absent, or low or high among the carriers. Carriers that the median does not split are "present"."""
+    carriers = values[values > 0]
+    median = np.median(carriers) if len(carriers) else 0.0
+    names = ["absent", "low", "high"] if (carriers > median).any() else ["absent", "present"]
+    codes = (values > 0).astype(int) + (values > median)
+    return pd.Categorical.from_codes(codes, names).remove_unused_categories()
+
+
+def survival_curves(times: Floats, events: Bools, groups: pd.Categorical) -> dict[str, pd.DataFrame]:
+    """For each group, a row for the start and for each time of an event or a censoring."""
+    return {name: _curve(times[groups == name], events[groups == name]) for name in groups.categories}
+
+
+def _curve(times: Floats, events: Bools) -> pd.DataFrame:
+    """The interval is Greenwood's, on the scale of log(−log survival), which keeps it between 0 and 1."""
+    from statsmodels.duration.survfunc import SurvfuncRight
+
+    steps = pd.DataFrame({"events": events, "censored": ~events}).groupby(times).sum()
+    steps["at_risk"] = steps.sum(axis=1)[::-1].cumsum()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        fit = SurvfuncRight(times, events.astype(int))
+        passed = np.searchsorted(fit.surv_times, steps.index, side="right")
+        survival = np.append(1.0, fit.surv_prob)[passed]
+        error = np.append(0.0, fit.surv_prob_se)[passed]
+        power = np.exp(ndtri(0.975) * np.nan_to_num(error / (survival * -np.log(survival))))
+    steps = steps.assign(survival=survival, low=survival**power, high=survival ** (1 / power))
+    start = {
+        "time": 0.0,
+        "events": 0,
+        "censored": 0,
+        "at_risk": len(times),
+        "survival": 1.0,
+        "low": 1.0,
+        "high": 1.0,
+    }
+    return pd.concat([pd.DataFrame([start]), steps.reset_index(names="time")], ignore_index=True)
