@@ -15,8 +15,12 @@ sc.pp.pca(adata, n_comps=10)
 skda.tl.differential_abundance(adata, "group", covariates=["age"], layer="counts")
 print(adata.uns["skda"]["summary"])
 
-top = adata.varm["skda"].query("significant").nsmallest(8, "pvalue").index
-sc.pl.pca(adata, color=["group", top[0]], show=False)
-sc.pl.dotplot(adata, list(top), groupby="group", show=False)
-skda.pl.forest(adata, top)
+# scanpy's accessors read the results. Their fold changes are in base 2, and skda's effects in base e.
+hits = sc.get.rank_genes_groups_df(adata, "treated", key="skda", pval_cutoff=0.05)
+print(hits)
+
+sc.pl.pca(adata, color=["group", hits["names"].iloc[0]], show=False)
+sc.pl.rank_genes_groups(adata, key="skda", n_genes=10, show=False)
+sc.pl.rank_genes_groups_dotplot(adata, key="skda", n_genes=5, show=False)
+skda.pl.forest(adata, hits["names"])
 plt.show()

@@ -41,6 +41,7 @@ def differential_abundance(
         the long table of all variables, ranks, cohorts and subsets, and the layer
         ``key_added + "_abundance"`` has the abundances that were tested. Ranks' taxa are not those of
         ``var``, so with ``rank`` there is nothing in ``varm``, and their abundances are in ``obsm``.
+        ``uns[key_added]["community"]`` is the table of the community test.
     copy : bool, default False
         Whether to write to a copy and return it.
     **options

@@ -58,6 +58,8 @@ def write(adata: AnnData, results: Results, key: str = "skda") -> None:
         "associations": results.associations().rename(columns=_key),
         "record": json.dumps(_record(results), default=lambda value: np.asarray(value).tolist()),
     }
+    if any(analysis.community for analysis in results.analyses):
+        stored["community"] = results.community_test()
     if several := [analysis.columns[None] for analysis in results.analyses if len(analysis.contrasts) > 1]:
         stored["any_difference"] = as_frame(stacked(several)).rename(columns=_key)
     _remove(adata, key)
@@ -122,6 +124,7 @@ def _record(results: Results) -> dict[str, Any]:
             "contrasts": [asdict(contrast) for contrast in analysis.contrasts.values()],
             "columns": [_types(analysis.columns[key]) for key in (*analysis.contrasts, None)],
             "n_samples": analysis.n_samples,
+            "community": list(analysis.community.items()),
             "reference_taxa": analysis.reference_taxa,
         }
         for analysis in results.analyses
@@ -214,6 +217,7 @@ def _from_record(stored: Mapping[str, Any]) -> Results:
             columns=columns,
             n_samples=about["n_samples"],
             qvalues_all=qvalues_all,
+            community={key: (pvalue, r2) for key, (pvalue, r2) in about["community"]},
             reference_taxa=pd.Index(about["reference_taxa"]),
         )
         analyses.append(analysis)

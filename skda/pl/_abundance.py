@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from skda._inputs.model.arguments import amounts, find_taxa, per_sample, table_metadata
 from skda._inputs.sheet.columns import interpreted, read_column
-from skda._inputs.sheet.times import read_times
+from skda._inputs.sheet.order import rising_order, with_text_restored
 from skda._inputs.table.measures import scale_of
 from skda._inputs.table.ranks import annotations_of
 from skda._inputs.table.values import Table, obs_of
@@ -51,8 +51,7 @@ class Abundance:
         values = read_column(column, as_factor=column.nunique() <= _MOST_NUMERIC_GROUPS)
         if isinstance(values, pd.Categorical):
             values = values.remove_unused_categories()
-            in_time = read_times(column).ticks.values() if column.dtype.kind == "O" else ()
-            order = list(in_time) if set(in_time) == set(values.categories) else list(values.categories)
+            order = rising_order(column, list(values.categories)) or list(values.categories)
             return values.reorder_categories(
                 sorted(order, key=lambda level: level != self.references.get(by))
             )
@@ -109,7 +108,7 @@ def _as_tested(data: Any, taxon: str, metadata: Any, results: Results, subset: o
         tested = tested.where(tested.index.isin(analysis.samples.index))
         name += f", in {analysis.subset}"
     if isinstance(data, AnnData) and metadata is None:
-        frame = obs_of(data)
+        frame = with_text_restored(obs_of(data), data.uns)
     else:
         frame, _ = table_metadata(Table(data, results.parameters.get("layer")), data, metadata, None)
     designs = [each.design for each in results.analyses]

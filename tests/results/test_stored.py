@@ -59,6 +59,7 @@ def test_results_survive_h5ad_and_a_table(study, options, tmp_path):
     for name in ("alpha", "correction", "method", "version", "parameters", "untestable"):
         assert getattr(found, name) == getattr(expected, name)
     assert_same(found.associations(), expected.associations())
+    assert_same(found.community_test(), expected.community_test())
     assert str(found.summary()) == str(expected.summary())
     from_table = Results.from_table(expected.associations(), alpha=expected.alpha)
     for before, after, bare in zip(expected.analyses, found.analyses, from_table.analyses, strict=True):
