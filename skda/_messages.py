@@ -103,10 +103,16 @@ def joined(names: Iterable[object], limit: int | None = None) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def unit_nouns(column: str) -> tuple[str, str]:
+    """What one and several of a column's units are called: cages for ``cage_id``, or else subjects."""
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", column)]
+    noun = next((word for word in reversed(words) if word in _UNITS), "subject")
+    return noun, _UNITS[noun]
+
+
 def counted_units(number: int, column: str, *, name_column: bool = False) -> str:
-    """Subjects in their column's own word, as in "6 cages" for ``cage_id``, or else as "6 subjects"."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", column)
-    noun = next((word.lower() for word in reversed(words) if word.lower() in _UNITS), None)
-    text = counted(number, noun or "subject", _UNITS.get(noun or ""))
-    is_named = noun is not None and (noun == column.lower() or not name_column)
+    """As in "6 cages". The column follows if asked for, or if the noun is not its own."""
+    one, many = unit_nouns(column)
+    text = counted(number, one, many)
+    is_named = one == column.lower() if name_column else one in column.lower()
     return text if is_named or not column else f"{text} ({column})"

@@ -6,6 +6,7 @@ STATUSES = {
     "absent": "absent from these samples",
     "constant": "the same in every sample",
     "spike-in": "used as a spike-in",
+    "excluded": "taken out before the analysis",
     "no taxon covariate": "missing from the table that it is adjusted for",
     "too few positive samples": "found in too few samples for any part of the test",
     "too few subjects": "a group has too few subjects",

@@ -37,7 +37,7 @@ def demo(finish_compiling: Callable[[], None]) -> None:
         f"A simulated study in which a treatment alters {altered.sum()} of {study.n_vars} taxa.",
         headline(results, [family]),
         as_text(describe_study(results)),
-        "\n  ".join([f"Top hits. Higher or lower {context(family)}:", *in_columns(rows)]),
+        "\n  ".join([f"Top hits, higher or lower {context(family)}:", *in_columns(rows)]),
         f"Of the {hits.sum()} significant taxa, {(hits & altered).sum()} are truly altered and "
         f"{(hits & ~altered).sum()} not. Altered taxa missed: {(altered & ~hits).sum()}.\n"
         "For your own data, see: skda test --help",

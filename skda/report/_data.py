@@ -91,13 +91,14 @@ def _test(family: Family, design: int) -> dict[str, Any]:
         "comparison": family.comparison,
         "overall": family.overall,
         "design": design,
-        "is_ratio": _effects.is_ratio(family),
-        "is_survival": _effects.is_survival(family),
+        "is_ratio": family.is_ratio,
+        "is_survival": family.is_survival,
+        "step": family.step,
         "prefix": _effects.prefix(family),
         "context": _effects.context(family),
         "axis": _effects.axis_title(family),
         "presence_unit": analysis.design.presence_unit,
-        "cautions": analysis.design.cautions,
+        "cautions": list(map(analysis.design.with_unit_names, analysis.design.cautions)),
     }
 
 

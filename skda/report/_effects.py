@@ -1,28 +1,17 @@
 """An effect in words: "5.5 times lower in CD than in nonIBD". `page/words.js` writes the numbers alike."""
 
 import math
-import re
 
 import numpy as np
 
 from skda._methods.findings import LOWER_BOUND, UPPER_BOUND
 from skda.report._families import Family
 
-_RATIO = re.compile(r"log (fold change|ratio|hazard ratio)")
 _BOUNDS = {LOWER_BOUND: ("at least ", "at most "), UPPER_BOUND: ("at most ", "at least ")}
 
 
-def is_ratio(family: Family) -> bool:
-    """Whether the effect is the natural log of a ratio."""
-    return bool(_RATIO.match(family.analysis.design.unit))
-
-
-def is_survival(family: Family) -> bool:
-    return family.analysis.design.kind == "survival"
-
-
 def prefix(family: Family) -> str:
-    return "hazard " if is_survival(family) else ""
+    return "hazard " if family.is_survival else ""
 
 
 def context(family: Family) -> str:
@@ -30,12 +19,14 @@ def context(family: Family) -> str:
     design, comparison = family.analysis.design, family.comparison
     if family.key is None:
         return ""
-    if not is_ratio(family):
-        return f"({design.unit}; {comparison})"
-    if is_survival(family):
+    if family.is_per_unit:
+        comparison = f"{family.per_step} of {design.variable}"
+    if not family.is_ratio:
+        return f"({design.unit}; {family.comparison})"
+    if family.is_survival:
         return "per standard deviation of log abundance"
     if design.kind == "interaction":
-        return f"in this ratio of fold changes: {comparison}"
+        return f"for the {comparison}"
     if comparison.startswith("trend over"):
         return f"per step of the {comparison}"
     if comparison == "1 against 0":
@@ -47,9 +38,9 @@ def context(family: Family) -> str:
 
 
 def axis_title(family: Family) -> str:
-    if not is_ratio(family):
+    if not family.is_ratio:
         return f"Effect {context(family)}"
-    return f"{'Hazard' if is_survival(family) else 'Abundance'} {context(family)}"
+    return f"{'Hazard' if family.is_survival else 'Abundance'} {context(family)}"
 
 
 def rounded(value: float, digits: int = 2) -> str:
@@ -59,21 +50,21 @@ def rounded(value: float, digits: int = 2) -> str:
 
 
 def _ratio_words(log_ratio: float) -> str:
-    """A ratio near 1 has two digits of its distance from 1."""
+    """A ratio near 1 has as many digits as tell it from 1."""
     with np.errstate(over="ignore"):
         ratio = float(np.exp(abs(log_ratio)))
     if ratio == 1:
         return "no change"
-    digits = 2 if ratio >= 1.2 else min(12, 2 - math.floor(math.log10(ratio - 1)))
+    digits = 2 if ratio >= 2 else min(12, max(3, 1 - math.floor(math.log10(ratio - 1))))
     return f"{rounded(ratio, digits)} times {'lower' if log_ratio < 0 else 'higher'}"
 
 
 def effect_words(family: Family, taxon: int) -> str:
     """An effect that is no log ratio stays a number. It is empty where there is none."""
-    effect = family.numbers("effect")[taxon]
+    effect = family.numbers("effect")[taxon] * family.step
     if not np.isfinite(effect):
         return ""
     if_positive, if_negative = _BOUNDS.get(family.text("effect_status")[taxon], ("", ""))
-    if not is_ratio(family):
+    if not family.is_ratio:
         return if_positive + rounded(effect, 3)
     return prefix(family) + (if_negative if effect < 0 else if_positive) + _ratio_words(effect)

@@ -1,5 +1,7 @@
 """A run's results as families: each is one test of every taxon, corrected on its own."""
 
+import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +14,7 @@ from skda._results.names import short_names
 from skda._results.results import Results
 
 ANY_DIFFERENCE = "any difference between groups"
+_RATIO = re.compile(r"log (fold change|ratio|hazard ratio)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +40,43 @@ class Family:
         return ANY_DIFFERENCE if self.key is None else self.analysis.contrasts[self.key].words
 
     @property
+    def is_ratio(self) -> bool:
+        """Whether the effect is the natural log of a ratio."""
+        return bool(_RATIO.match(self.analysis.design.unit))
+
+    @property
+    def is_survival(self) -> bool:
+        return self.analysis.design.kind == "survival"
+
+    @property
+    def is_per_unit(self) -> bool:
+        return self.comparison == f"per unit of {self.analysis.variable}"
+
+    @cached_property
+    def step(self) -> float:
+        """Effects are worded per so many units: a power of ten where one unit is far from a usual change."""
+        samples = self.analysis.samples
+        if (
+            samples is None
+            or not (self.is_per_unit and self.is_ratio)
+            or self.analysis.variable not in samples
+        ):
+            return 1.0
+        spread = float(samples[self.analysis.variable].std())
+        return 1.0 if not spread > 0 or 0.1 <= spread < 100 else 10.0 ** math.floor(math.log10(spread))
+
+    @property
+    def per_step(self) -> str:
+        return "per unit" if self.step == 1 else f"per {self.step:,.15g} units"
+
+    @property
     def title(self) -> str:
         """Names the variable, what is compared with what, and where."""
-        variable, comparison = self.analysis.variable, self.comparison
-        title = f"{variable}: {comparison}"
-        if comparison == f"per unit of {variable}":
-            title = f"{variable}, per unit"
+        title = variable_words(self.analysis)
+        if self.is_per_unit:
+            title += f", {self.per_step}"
+        elif not self.is_survival:
+            title += f": {self.comparison}"
         return f"{title} ({self.place})" if self.place else title
 
     def numbers(self, column: str) -> np.ndarray:
@@ -84,6 +118,11 @@ class Family:
 def main_analyses(results: Results) -> list[Analysis]:
     """All but those of single cohorts."""
     return [analysis for analysis in results.analyses if not analysis.cohort]
+
+
+def variable_words(analysis: Analysis) -> str:
+    design = analysis.design
+    return f"time to event ({', '.join(design.columns)})" if design.kind == "survival" else design.variable
 
 
 def subset_words(results: Results, subset: str) -> str:

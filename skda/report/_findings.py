@@ -9,9 +9,10 @@ import numpy as np
 from skda._messages import counted, joined
 from skda._results.results import Results
 from skda._results.words import describe_level, describe_status
-from skda.report._effects import context, effect_words, is_ratio, is_survival, rounded
-from skda.report._families import Family
+from skda.report._effects import context, effect_words, rounded
+from skda.report._families import Family, variable_words
 
+_SIDES = ("up", "down")
 _DIRECTIONS = {"up": "higher", "down": "lower", "mixed": "mixed"}
 _HAZARDS = {"up": "with a higher hazard", "down": "with a lower hazard", "mixed": "mixed"}
 
@@ -31,7 +32,7 @@ def count_directions(family: Family) -> str:
     if family.overall:
         return ""
     counts = Counter(family.text("direction")[family.significant])
-    names = _HAZARDS if is_survival(family) else _DIRECTIONS
+    names = _HAZARDS if family.is_survival else _DIRECTIONS
     return joined([f"{counts[key]:,} {words}" for key, words in names.items() if counts[key]])
 
 
@@ -54,7 +55,7 @@ def leading_hits(results: Results, family: Family, most: int) -> list[Hit]:
     for taxon in family.ranked[:count]:
         effect = effect_words(family, taxon)
         if effect and family.significant[taxon] and directions[taxon] == "mixed":
-            effect = f"mixed; {effect}"
+            effect = f"{effect} (mixed)"
         hits.append(Hit(int(taxon), family.names[taxon], effect, f"{letter} = {rounded(evidence[taxon])}"))
     return hits
 
@@ -88,26 +89,30 @@ def headline(results: Results, families: Sequence[Family]) -> str:
     if len(families) == 1:
         return _one_family(families[0], level)
     n_hits = _count_taxa(families, [family.significant for family in families])
-    sentence = f"{_taxa_are(n_hits)} significant in any of {len(families):,} comparisons, each {level}."
+    comparisons = f"{'at least one' if n_hits else 'any'} of {len(families):,} comparisons"
+    sentence = f"{_taxa_are(n_hits)} significant in {comparisons}, each {level}."
     if results.correction is None or not n_hits:
         return sentence
     contrasts = [family for family in families if family.key is not None]
     together = [family.analysis.qvalues_all[str(family.key)] <= results.alpha for family in contrasts]
     count = _count_taxa(contrasts, together)
-    return f"{sentence} With all comparisons corrected together, {counted(count, 'is', 'are')}."
+    return f"{sentence} With all comparisons corrected together, {counted(count, 'is', 'are') if count else 'none is'}."
 
 
 def _one_family(family: Family, level: str) -> str:
     rank = f" by {family.analysis.rank}" if family.analysis.rank else ""
     sentence = (
-        f"{_taxa_are(family.n_significant)} significantly associated with {family.analysis.variable}, "
+        f"{_taxa_are(family.n_significant)} significantly associated with {variable_words(family.analysis)}, "
         f"of {family.n_tested:,} tested{rank}, {level}."
     )
     counts = Counter(family.text("direction")[family.significant])
-    sides = [
-        f"{counted(counts[key], 'is', 'are')} {_DIRECTIONS[key]}" for key in ("up", "down") if counts[key]
-    ]
-    if not sides or not is_ratio(family) or is_survival(family):
+    if not family.is_ratio or not counts["up"] + counts["down"]:
         return sentence
+    if family.is_survival:
+        sides = [f"{counted(counts[key], 'goes', 'go')} {_HAZARDS[key]}" for key in _SIDES if counts[key]]
+        found = joined(sides)
+    else:
+        sides = [f"{counted(counts[key], 'is', 'are')} {_DIRECTIONS[key]}" for key in _SIDES if counts[key]]
+        found = f"{joined(sides)} {context(family)}"
     mixed = f"; {counted(counts['mixed'], 'is', 'are')} mixed" if counts["mixed"] else ""
-    return f"{sentence} Of these, {joined(sides)} {context(family)}{mixed}."
+    return f"{sentence} Of these, {found}{mixed}."

@@ -7,7 +7,7 @@ from skda._messages import counted, joined
 from skda._results.analysis import Analysis
 from skda._results.results import Results
 from skda._results.words import describe_procedure
-from skda.report._families import Family, main_analyses
+from skda.report._families import Family, main_analyses, variable_words
 from skda.report._ranges import merge_alike
 from skda.report._scopes import by_scope
 from skda.report._study import adjustments, describe_samples
@@ -61,7 +61,11 @@ def _sentences(*texts: str) -> list[str]:
 def _inference(analysis: Analysis) -> list[str]:
     design = analysis.design
     notes = [note for note in design.notes if note not in design.depth]
-    return _sentences(design.inference, *notes, _ANY_DIFFERENCE if len(analysis.contrasts) > 1 else "")
+    return _sentences(
+        design.with_unit_names(design.inference),
+        *notes,
+        _ANY_DIFFERENCE if len(analysis.contrasts) > 1 else "",
+    )
 
 
 def _said_once(results: Results, say: Callable[[Analysis], Iterable[str]]) -> list[str]:
@@ -85,31 +89,45 @@ def _scoped(scopes: dict[str, list[str]]) -> list[str]:
     return sentences
 
 
-def _compared(analysis: Analysis) -> str:
-    comparisons = [contrast.words for contrast in analysis.contrasts.values()]
-    if comparisons == [f"per unit of {analysis.variable}"]:
-        return analysis.variable
+def _compared(analyses: Sequence[Analysis]) -> str:
+    """One variable, with its contrasts in all subsets."""
+    analysis = analyses[0]
+    comparisons = list(
+        dict.fromkeys(contrast.words for one in analyses for contrast in one.contrasts.values())
+    )
+    if comparisons == [f"per unit of {analysis.variable}"] or analysis.design.kind == "survival":
+        return variable_words(analysis)
     return f"{analysis.variable} ({joined(comparisons, _MOST_NAMED)})"
 
 
 def _questions(results: Results) -> list[str]:
     """Variables that share their samples and covariates share a sentence."""
-    shared: dict[str, dict[str, Analysis]] = {}
+    by_variable: dict[str, dict[str, Analysis]] = {}
     for analysis in main_analyses(results):
-        covariates = joined(adjustments(results, analysis))
-        setting = describe_samples(results, analysis)
-        if analysis.subset:
-            setting += f" with {results.parameters['by']} {analysis.subset}"
-        setting += f", adjusting for {covariates}" if covariates else ", without covariates"
-        shared.setdefault(setting, {})[analysis.variable] = analysis
+        by_variable.setdefault(analysis.variable, {}).setdefault(analysis.subset, analysis)
+    shared: dict[str, list[str]] = {}
+    for subsets in by_variable.values():
+        analyses = list(subsets.values())
+        shared.setdefault(_setting(results, analyses), []).append(_compared(analyses))
     sentences = []
-    for setting, analyses in list(shared.items())[:_MOST_SCOPES]:
-        variables = joined(map(_compared, analyses.values()), _MOST_NAMED)
-        each = "each of " if len(analyses) > 1 else ""
-        sentences.append(f"Association with {each}{variables} was tested in {setting}.")
+    for setting, variables in list(shared.items())[:_MOST_SCOPES]:
+        each = "each of " if len(variables) > 1 else ""
+        sentences.append(f"Association with {each}{joined(variables, _MOST_NAMED)} was tested {setting}.")
     if len(shared) > _MOST_SCOPES:
-        sentences.append("The report's section on the design gives the samples of the other analyses.")
+        sentences.append("The report's section on the design gives the samples of the other variables.")
     return sentences
+
+
+def _setting(results: Results, analyses: Sequence[Analysis]) -> str:
+    """The samples and covariates of one variable, which has an analysis in each subset."""
+    setting = f"in {describe_samples(results, analyses[0])}"
+    if analyses[0].subset:
+        sizes = [f"{analysis.subset} ({describe_samples(results, analysis)})" for analysis in analyses]
+        setting = f"separately in each {results.parameters['by']}, namely {joined(sizes, _MOST_NAMED)}"
+    covariates = dict.fromkeys(name for analysis in analyses for name in adjustments(results, analysis))
+    return (
+        f"{setting}, adjusting for {joined(covariates)}" if covariates else f"{setting}, without covariates"
+    )
 
 
 def _filter(results: Results, analysis: Analysis) -> str:

@@ -15,10 +15,10 @@ from skda._multi.tester import MultiTaxonTester
 from skda._results.results import Results
 from skda.report import _findings
 from skda.report._data import first_taxa, page_data
-from skda.report._families import main_analyses, read_families
+from skda.report._families import main_analyses, read_families, variable_words
 from skda.report._methods import describe_methods
 from skda.report._paths import command_without_folders, paths_in, without_folders
-from skda.report._study import cautions, describe_designs, describe_study, named_columns
+from skda.report._study import cautions, describe_designs, describe_study, describe_thinning, named_columns
 from skda.report._table import check_same_taxa
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "numba", "anndata", "plotly")
@@ -27,7 +27,7 @@ _SCRIPTS = (
     "data", "words", "elements", "state", "filter", "table", "save", "figure", "overview", "samples", "time",
     "taxon", "main",
 )  # fmt: skip
-_MOST_NAMED, _MOST_FINDINGS, _MOST_DESIGNS = 5, 30, 50
+_MOST_NAMED, _MOST_FINDINGS, _MOST_DESIGNS = 5, 20, 50
 
 
 def to_html(
@@ -83,13 +83,13 @@ def to_html(
     shared_facts, designs = describe_designs(results)
     page = files("skda.report") / "page"
     return _template().render(
-        title=joined(results.variables, _MOST_NAMED),
+        title=joined(dict.fromkeys(map(variable_words, results.analyses)), _MOST_NAMED),
         results=results,
         families=families,
         findings=_findings,
         shown=set(_findings.strongest(families, _MOST_FINDINGS)),
         first_taxa=first_taxa(families),
-        study=describe_study(results),
+        study=[*describe_study(results), *(("Depth", text) for text in describe_thinning(results))],
         warnings=list(dict.fromkeys([*cautions(results), *(without_folders(w, paths) for w in warnings)])),
         methods=methods,
         references=references,

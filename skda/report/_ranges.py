@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from skda._results.analysis import Analysis
 
 _NUMBER = re.compile(r"(?<![\w.-])(\d+(?:,\d{3})*(?:\.\d+)?(?:e-?\d+)?)(?![\w-]|\.\d)")
-#: So many versions of a sentence are each kept, with what they hold for.
+#: So many versions of a sentence with numbers are each kept, with what they hold for.
 _MOST_VERSIONS = 2
 
 
@@ -23,7 +23,7 @@ def merge_alike(said: Mapping[Analysis, Sequence[str]]) -> dict[Analysis, list[s
     merged = {
         words: _with_ranges(words, list(numbers.values()))
         for words, numbers in versions.items()
-        if len(numbers) > _MOST_VERSIONS
+        if len(numbers) > (_MOST_VERSIONS if len(words) > 1 else 1)
     }
     return {
         analysis: [merged.get(wording[analysis, sentence], sentence) for sentence in sentences]

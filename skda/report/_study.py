@@ -4,7 +4,9 @@ from skda._messages import counted, counted_units, joined
 from skda._results.analysis import Analysis
 from skda._results.results import Results
 from skda._results.summary import describe_taxa
-from skda.report._families import main_analyses, subset_words
+from skda.report._effects import rounded
+from skda.report._families import main_analyses, subset_words, variable_words
+from skda.report._ranges import merge_alike
 from skda.report._scopes import by_scope
 
 Facts = list[tuple[str, str]]
@@ -41,17 +43,30 @@ def adjustments(results: Results, analysis: Analysis) -> list[str]:
     covariates = [name for name in others if name not in variables]
     tested = [name for name in others if name in variables]
     if tested and len(tested) == len(variables) - 1:
-        return [
-            *covariates,
-            "the other tested variable" if len(tested) == 1 else "the other tested variables",
-        ]
+        others = [*covariates, f"the other tested {'variable' if len(tested) == 1 else 'variables'}"]
+    if "baseline" in results.parameters:
+        others.append("the taxon at baseline")
+    if "taxon_covariates" in results.parameters:
+        others.append("the taxon in another table")
     return others
 
 
 def _groups(analysis: Analysis) -> str:
-    design = analysis.design
+    """Or, for a number, its range."""
+    design, samples = analysis.design, analysis.samples
     groups = [f"{level} ({design.describe_size(*size)})" for level, size in design.per_level.items()]
+    if not groups and samples is not None and design.kind == "number" and design.variable in samples:
+        low, high = (rounded(end, 3) for end in samples[design.variable].agg(["min", "max"]))
+        return f"a number, from {low} to {high}"
     return joined(groups, _MOST_GROUPS) or design.coding[design.variable]
+
+
+def _dropped(analysis: Analysis) -> list[str]:
+    """The reasons name samples in the plural."""
+    return [
+        f"{len(ids):,} {why.replace('samples', 'sample', 1) if len(ids) == 1 else why}"
+        for why, ids in analysis.design.dropped.items()
+    ]
 
 
 def _scoped(scopes: dict[str, list[str]]) -> str:
@@ -73,6 +88,8 @@ def describe_study(results: Results) -> Facts:
     facts.append(("Adjusted for", _scoped(adjusted)))
     if strata := _scoped(by_scope(results, lambda one: filter(None, [one.design.strata]))):
         facts.append(("Compared within", strata))
+    if dropped := _scoped(by_scope(results, _dropped)):
+        facts.append(("Left out", dropped))
     return facts
 
 
@@ -82,20 +99,33 @@ def _variables(results: Results) -> list[str]:
     if len(analyses) > _MOST_VARIABLES:
         return [joined(results.variables, _MOST_VARIABLES)]
     return [
-        f"{analysis.variable}{f' in {analysis.subset}' if analysis.subset else ''}: {_groups(analysis)}"
+        f"{variable_words(analysis)}{f' in {analysis.subset}' if analysis.subset else ''}: {_groups(analysis)}"
         for analysis in analyses
     ]
 
 
+def _with_scopes(scopes: dict[str, list[str]]) -> list[str]:
+    return [
+        f"{scope[0].upper()}{scope[1:]}: {text}" if scope else text
+        for scope, texts in scopes.items()
+        for text in texts
+    ]
+
+
+def describe_thinning(results: Results) -> list[str]:
+    """What was changed in the table to make taxa equally easy to detect, if anything was."""
+    changes = {
+        analysis: [note for note in analysis.design.notes if note in analysis.design.depth]
+        for analysis in main_analyses(results)
+    }
+    return _with_scopes(by_scope(results, merge_alike(changes).__getitem__))[:_MOST_SCOPES]
+
+
 def cautions(results: Results) -> list[str]:
     """Where the design is too small to bear much weight, and what could not be tested."""
-    scopes = by_scope(results, lambda analysis: analysis.design.cautions)
-    lines = [
-        f"{scope[:1].upper()}{scope[1:]}: {text}" if scope else text
-        for scope in scopes
-        for text in scopes[scope]
-    ]
-    return [*lines, *(f"{name} was not tested. {why}" for name, why in results.untestable.items())]
+    scopes = by_scope(results, lambda one: map(one.design.with_unit_names, one.design.cautions))
+    untested = [f"{name} was not tested. {why}" for name, why in results.untestable.items()]
+    return [*_with_scopes(scopes), *untested]
 
 
 def describe_designs(results: Results) -> tuple[Facts, list[tuple[str, Facts]]]:

@@ -46,10 +46,15 @@ def test_what_holds_for_one_variable_names_it_and_no_sentence_comes_twice():
     tester = skda.MultiTaxonTester(variable=["donor", "genotype"], subject=["cage_id", "mouse_id"])
     text, _ = methods_of(study, tester)
     assert "96 samples from 24 mice (mouse_id) in 12 cages (cage_id)" in text
+    assert "whole cages" in text
     sentences = re.split(r"(?<=\.) (?=[A-Z])", text)
     assert len(sentences) == len(set(sentences))
     said = {
-        name: set(re.split(r"(?<=\.) (?=[A-Z])", " ".join([design.inference, *design.notes])))
+        name: set(
+            re.split(
+                r"(?<=\.) (?=[A-Z])", " ".join([design.with_unit_names(design.inference), *design.notes])
+            )
+        )
         for name, design in tester.designs_.items()
     }
     assert said["donor"] != said["genotype"]

@@ -74,7 +74,7 @@ def test_the_top_tells_the_study_and_counts_the_hits(page, awkward_tester):
     assert "dysbiosis_UC (30 samples from 15 mice)" in top
     assert "<dt>Adjusted for</dt><dd>age</dd>" in top
     assert f"{hits['significant'].sum()} of {hits['pvalue'].count()} taxa significant" in top
-    assert f"{np.exp(hits.loc['=SUM(A1:A2)', 'effect']):.2g} times higher" in top
+    assert f"{np.exp(hits['effect'][hits['pvalue'].idxmin()]):.2g} times higher" in top
 
 
 def test_the_page_speaks_no_code(page):

@@ -1,12 +1,15 @@
 """A record of what was fitted and what was left out."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from skda._design.scale import NORMALIZATIONS
-from skda._messages import counted, counted_units, listed
+from skda._messages import counted, counted_units, listed, unit_nouns
+
+_SUBJECTS = re.compile(r"(?<= )subjects?\b")
 
 
 @dataclass
@@ -105,12 +108,17 @@ class DesignSummary:
             return samples
         return f"{samples} from {counted_units(n_subjects, self.subject)}"
 
+    def with_unit_names(self, text: str) -> str:
+        """Call subjects what their column calls them, such as cages."""
+        one, many = unit_nouns(self.subject)
+        return _SUBJECTS.sub(lambda found: many if found[0].endswith("s") else one, text)
+
     def facts(self) -> list[tuple[str, str]]:
         """Return everything as pairs of a heading and a sentence."""
         facts: list[tuple[str, Any]] = [
             ("Variable", f"{self.variable} ({self.coding[self.variable]})"),
             *(("Covariate", f"{name} ({how})") for name, how in self.coding.items() if name != self.variable),
-            ("Design", self.design),
+            ("Design", self.with_unit_names(self.design)),
             ("Samples", self.describe_size(self.n_samples, self.n_subjects)),
             *(("Group", f"{name}: {self.describe_size(*size)}") for name, size in self.per_level.items()),
             ("Values", self.abundance),
@@ -120,9 +128,9 @@ class DesignSummary:
             ("Redundant", self.aliased and f"{listed(self.aliased)}, which other columns determine"),
             ("Depth", self.depth),
             ("Test", self.method),
-            ("Inference", self.inference),
+            ("Inference", self.with_unit_names(self.inference)),
             *(("Note", note) for note in self.notes if note not in self.depth),
-            *(("Caution", caution) for caution in self.cautions),
+            *(("Caution", self.with_unit_names(caution)) for caution in self.cautions),
             ("Effect", self.unit),
         ]
         return [(heading, text) for heading, text in facts if text]

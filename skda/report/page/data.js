@@ -4,6 +4,8 @@ const ARRAY_TYPES = { uint8: Uint8Array, int32: Int32Array, float64: Float64Arra
 const ABSENT = 0;
 const NOT_ANALYSED = 255;
 const STEPS = 253;
+/** The page shows these per `step` units of a numeric variable, and saves them per unit. */
+const PER_STEP = ["effect", "ci_low", "ci_high", "mean_effect", "presence_effect", "presence_ci_low", "presence_ci_high"];
 
 async function inflate({ dtype, deflated }) {
   const text = atob(deflated);
@@ -37,6 +39,10 @@ function recordsOf(columns) {
   });
 }
 
+function takeStep(row, { step }) {
+  if (step !== 1) PER_STEP.forEach((name) => (row[name] *= step));
+}
+
 /** Each row is one test of one taxon. The rows of single cohorts hang from their pooled row. */
 function linkRows(study) {
   study.taxa = recordsOf(study.taxa).map((taxon, index) => ({ ...taxon, index, rows: [] }));
@@ -48,10 +54,12 @@ function linkRows(study) {
     row.significant = row.significant === 1;
     row.tested = Number.isFinite(row.pvalue);
     row.cohorts = [];
+    takeStep(row, row.test);
     row.taxon.rows.push(row);
     row.test.rows.push(row);
   }
   for (const row of study.cohort_rows.flatMap(recordsOf)) {
+    takeStep(row, study.tests[row.test]);
     rowOf(study.taxa[row.taxon], study.tests[row.test])?.cohorts.push(row);
   }
 }

@@ -91,8 +91,9 @@ function axis(title, width, settings = {}) {
 function ratioTicks(reach, count) {
   const steps = Array.from({ length: count + 1 }, (_, k) => k + 1);
   const least = reach / (count + 0.5);
-  if (least > Math.log(4)) return steps.map((k) => k * Math.ceil(least / Math.LN10) * Math.LN10);
-  if (reach > Math.LN2) return steps.map((k) => k * Math.log([2, 3, 4].find((r) => Math.log(r) >= least)));
+  if (least > Math.log(3.5)) return steps.map((k) => k * Math.ceil(least / Math.LN10) * Math.LN10);
+  if (least > Math.LN2 || reach > Math.log(20)) return steps.map((k) => Math.log(3 ** (k % 2) * 10 ** (k >> 1)));
+  if (reach > Math.LN2) return steps.map((k) => k * Math.LN2);
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= least);
   return steps.map((k) => Math.log1p(k * step));

@@ -113,16 +113,18 @@ function heatmap(study, test, rows, width) {
     return scatter(points, { name: DIRECTION_WORDS[direction] ?? "not significant", marker });
   });
   const names = taxa.map((taxon) => literal(shortened(taxon.name, Math.floor((0.47 * width) / LABEL_WIDTH))));
-  const titles = tests.map((other) => wrapped(shortened(other.title, 70), 36));
+  const room = (0.6 * width) / tests.length / LABEL_WIDTH;
+  const isUpright = room < 16;
+  const titles = tests.map((other) => wrapped(shortened(other.title, 70), isUpright ? 36 : room));
   const longest = Math.min(36, Math.max(...tests.map((other) => other.title.length)));
   return {
     title: "The leading taxa in each comparison",
-    subtitle: "Higher or lower than in the group named last",
+    subtitle: "Higher or lower than in the group named last, or as a number rises",
     caption: "The table's first significant taxa. A larger mark is stronger evidence. Choose one to see it.",
-    height: 70 + 5.5 * longest + 20 * taxa.length,
+    height: (isUpright ? 70 + 5.5 * longest : 120) + 20 * taxa.length,
     traces,
     layout: {
-      xaxis: labelledAxis(titles, { tickangle: -90, tickfont: { size: 10 }, range: [-0.6, tests.length - 0.4] }),
+      xaxis: labelledAxis(titles, { tickangle: isUpright ? -90 : 0, tickfont: { size: 10 }, range: [-0.6, tests.length - 0.4] }),
       yaxis: labelledAxis(names, { range: [taxa.length - 0.4, -0.6], showgrid: true }),
     },
   };

@@ -18,13 +18,14 @@ function csvCell(value) {
 function savedRecord(study, row) {
   const { subset, rank, variable, level, reference, comparison } = row.test;
   const isEffect = row.tested && isKnown(row.effect);
+  const perUnit = (name) => (PER_STEP.includes(name) ? row[name] / row.test.step : row[name]);
   return {
     taxon: row.taxon.id,
     name: row.taxon.name,
     ...{ subset, rank, variable, level, reference, comparison },
     in_words: isEffect ? `${effectWords(row)} ${row.test.context}` : outcomeWords(study, row),
     significant: row.significant ? "True" : "False",
-    ...Object.fromEntries(study.saved_columns.map((name) => [name, row[name]])),
+    ...Object.fromEntries(study.saved_columns.map((name) => [name, perUnit(name)])),
   };
 }
 

@@ -10,9 +10,9 @@ function verdictMark(row) {
 }
 
 function effectCell(study, row) {
-  const mixed = row.significant && row.direction === "mixed" ? "mixed; " : "";
+  const mixed = row.significant && row.direction === "mixed" ? " (mixed)" : "";
   const interval = intervalWords(row.ci_low, row.ci_high, row.test.is_ratio);
-  return [verdictMark(row), mixed + outcomeWords(study, row), small(interval)];
+  return [verdictMark(row), outcomeWords(study, row) + mixed, small(interval)];
 }
 
 function evidenceCell(study, row) {

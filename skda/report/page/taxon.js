@@ -90,7 +90,7 @@ function fillTaxon(study, box, row, isPrint) {
   const others = element("div", {});
   const parts = [
     element("h3", {}, breakable(taxon.name)),
-    small([taxon.lineage, taxon.id !== taxon.name && `ID: ${taxon.id}`].filter(Boolean).join(". ")),
+    small([taxon.lineage !== taxon.name && taxon.lineage, taxon.id !== taxon.name && `ID: ${taxon.id}`].filter(Boolean).join(". ")),
     element("p", { className: "comparison" }, breakable(test.title)),
     element("p", { id: "verdict" }, verdictSentences(study, row).filter(Boolean).flatMap((part) => [part, " "])),
     !samples && element("p", {}, "The table is too large for this page to hold this taxon's value in each sample."),

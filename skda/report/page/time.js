@@ -1,44 +1,64 @@
 // One taxon over time, and the time to an event.
 
 const FEWEST_IN_CURVE = 10;
+/** Where subjects change group, fewer than this give no means, which would jump between them. */
+const FEWEST_FOR_MEANS = 10;
 
-/** A line for each subject, with gaps between them. */
-function courses(samples, subjects, pointOf) {
-  const lines = groupedBy(samples, ({ k }) => subjects[k]);
-  return lines.flatMap((visits) => [...visits.map(pointOf).sort((a, b) => a.x - b.x), { x: null, y: null }]);
+/** Each subject's samples. Without subjects, samples at distinct times are one series. */
+function coursesOf(samples, subjects, xOf) {
+  if (subjects) return groupedBy(samples, ({ k }) => subjects[k]);
+  return new Set(samples.map(xOf)).size === samples.length ? [samples] : [];
+}
+
+function courseLines(courses, pointOf, color, opacity) {
+  const gap = { x: null, y: null };
+  const points = courses.flatMap((course) => [...course.map(pointOf).sort((a, b) => a.x - b.x), gap]);
+  return scatter(points, { mode: "lines", opacity, line: { color, width: 0.8 } });
 }
 
 function trajectories(study, row, allSamples, width) {
   const { time } = study.samples;
+  if (!time || row.test.is_survival) return null;
   const { subjects, columns } = study.samples.designs[row.test.design];
-  if (!time) return null;
   const samples = allSamples.filter(({ k }) => isKnown(time.numbers[k]));
   const by = columns.find((column) => column.name !== time.name);
-  const groups = by ? groupsBy(by, samples) : [{ label: "mean", samples }];
+  const groups = by ? groupsBy(by, samples) : [{ label: "all samples", samples }];
   const along = numberScale(time, width);
   const scale = abundanceScale(study, samples);
   const xOf = ({ k }) => along.place(time.numbers[k]);
   const pointOf = (sample) => ({ x: xOf(sample), y: scale.place(sample.value) });
-  const opacity = Math.max(0.12, Math.min(0.5, 8 / samples.length ** 0.6));
-  const lines = groups.map((group, k) => {
-    const style = { opacity, marker: { color: colourOf(k), size: 4 }, line: { color: colourOf(k), width: 0.8 } };
-    const mode = samples.length > MOST_POINTS / 5 && subjects ? "lines" : "lines+markers";
-    if (subjects) return scatter(courses(group.samples, subjects, pointOf), { ...style, mode });
-    return scatter(thinned(group.samples.map(pointOf)), { ...style, opacity: 0.6 });
-  });
-  const means = groups.map((group, k) =>
+
+  const groupOf = new Map(groups.flatMap((group) => group.samples.map((sample) => [sample, group])));
+  const courses = coursesOf(samples, subjects, xOf);
+  const staysIn = (course, group) => course.every((sample) => groupOf.get(sample) === group);
+  const changing = courses.filter((course) => !staysIn(course, groupOf.get(course[0])));
+  const hasMeans = !changing.length || courses.length >= FEWEST_FOR_MEANS;
+  const opacity = Math.max(0.12, Math.min(0.6, 2.5 / (courses.length + 1) ** 0.7));
+  const thin = groups.flatMap((group, k) => [
+    courseLines(courses.filter((course) => staysIn(course, group)), pointOf, colourOf(k), opacity),
+    scatter(thinned(group.samples.map(pointOf)), {
+      marker: { color: colourOf(k), size: hasMeans ? 3 : 5, opacity: hasMeans ? 0.35 : 0.9 },
+      ...(hasMeans ? {} : { name: literal(shortened(group.label, 40)) }),
+    }),
+  ]);
+  const means = (hasMeans ? groups : []).map((group, k) =>
     scatter(meansAlong(study, scale, xOf, group.samples), {
       name: literal(shortened(group.label, 40)),
       mode: "lines+markers",
       line: { color: colourOf(k), width: 2.5 },
     }),
   );
+  const captions = [
+    "A point is a sample.",
+    subjects && "A thin line joins those of one subject.",
+    hasMeans && "Thick lines are means.",
+  ];
   return {
     title: `${row.taxon.name} over time`,
     subtitle: row.test.title,
-    caption: `Thick lines are means. ${subjects ? "A thin line joins one subject's samples." : "A point is a sample."}`,
+    caption: captions.filter(Boolean).join(" "),
     height: 350,
-    traces: [...lines, ...means],
+    traces: [courseLines(changing, pointOf, GREY, opacity), ...thin, ...means],
     layout: { xaxis: along.axis, yaxis: scale.axis },
   };
 }

@@ -23,10 +23,10 @@ function percent(share) {
   return share > 0 && share < 0.1 ? `${rounded(100 * share)}%` : `${Math.round(100 * share)}%`;
 }
 
-/** How many times larger one side is. Near 1, it has two digits of its distance from 1. */
+/** How many times larger one side is. Near 1, it has as many digits as tell it from 1. */
 function times(logRatio) {
   const ratio = Math.exp(Math.abs(logRatio));
-  return rounded(ratio, ratio >= 1.2 ? 2 : Math.min(12, 2 - Math.floor(Math.log10(ratio - 1))));
+  return rounded(ratio, ratio >= 2 ? 2 : Math.min(12, Math.max(3, 1 - Math.floor(Math.log10(ratio - 1)))));
 }
 
 function sideOf(effect) {
