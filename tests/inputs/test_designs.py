@@ -34,7 +34,7 @@ def test_a_factor_has_an_any_difference_test_and_contrasts(run, counts, meta):
 @pytest.mark.parametrize(
     ("design", "message"),
     [
-        ({"variable": "Group"}, "Unknown variable column 'Group'.*'group', 'arm'"),
+        ({"variable": "grup"}, "Unknown variable column 'grup'.*'group', 'arm'"),
         ({"variable": "group:time"}, "Unknown variable column 'time'.*'day'"),
         ({"variable": "group + age"}, "one term.*`covariates`"),
         ({"covariates": ["bmi"]}, "Unknown covariate column 'bmi'.*'age'"),
