@@ -12,7 +12,7 @@ from skda._methods.columns import level_column
 from skda._methods.findings import OK
 from skda._results.analysis import Analysis
 from skda._results.names import short_names
-from skda._results.words import UNCORRECTED, describe_level, describe_status
+from skda._results.words import UNCORRECTED, describe_community, describe_level, describe_status
 
 
 def count_statuses(status: np.ndarray | pd.Series) -> str:
@@ -80,10 +80,7 @@ class TableSummary:
         """Return all but the top hits, as pairs of a heading and a sentence."""
         facts = [("Result", self.describe_result())]
         if self.community is not None and not np.isnan(self.community[0]):
-            pvalue, r2 = self.community
-            facts.append(
-                ("Community", f"p = {pvalue:.3g} for any difference; it explains {r2:.1%} of the variation")
-            )
+            facts.append(("Community", f"as a whole, {describe_community(*self.community)}"))
         facts += self.design.facts()
         if not self.design.method:
             facts.append(("Test", self.method))

@@ -47,6 +47,8 @@ def describe_level(correction: str | None, alpha: float) -> str:
     """As in "at a false discovery rate of 5%"."""
     if correction is None:
         return f"at p ≤ {alpha:g}, {UNCORRECTED}"
+    if not correction:
+        return f"at q ≤ {alpha:g}"
     rate = "false discovery rate" if correction.startswith("fdr") else "family-wise error rate"
     return f"at a {rate} of {100 * alpha:g}%"
 
@@ -58,3 +60,7 @@ def describe_procedure(correction: str) -> str:
 
     method = multitest_alias[correction]
     return _PROCEDURES.get(method) or f"the {multitest_methods_names[method]} procedure"
+
+
+def describe_community(pvalue: float, r2: float) -> str:
+    return f"p = {pvalue:.2g}, with {r2:.1%} of its variation explained"

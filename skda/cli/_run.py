@@ -8,9 +8,10 @@ import typer
 from anndata import AnnData
 from threadpoolctl import threadpool_limits
 
-from skda import report, tl
+from skda import report
 from skda._inputs.model.description import as_text
 from skda._multi.tester import MultiTaxonTester
+from skda._results import stored
 from skda.cli._compiling import compile_notice
 from skda.cli._h5ad import write_h5ad
 from skda.cli._messages import plain_messages
@@ -50,5 +51,8 @@ def _write_results(adata: AnnData, tester: MultiTaxonTester, options: Options, f
         report.to_associations_tsv(adata, tester, rank=rank), encoding="utf-8", newline=""
     )
     if options["h5ad"]:
-        tl.store(adata, tester)
+        if len(tester.results_.ranks) == 1:
+            adata = stored.summed_study(adata, tester.results_)
+        else:
+            stored.write(adata, tester.results_)
         write_h5ad(adata, folder / H5AD)

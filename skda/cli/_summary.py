@@ -1,5 +1,6 @@
 """What ``skda test`` prints: the answer, the study in a few lines, and the leading taxa."""
 
+import math
 from collections.abc import Sequence
 
 from skda._inputs.model.description import as_text
@@ -7,7 +8,7 @@ from skda._results.names import shorten
 from skda._results.results import Results
 from skda.report._effects import context
 from skda.report._families import Family, read_families, variable_words
-from skda.report._findings import count_directions, count_hits, headline, leading_hits, strongest
+from skda.report._findings import community, count_directions, count_hits, headline, leading_hits, strongest
 from skda.report._study import cautions, describe_study
 
 _MOST_COUNTS, _MOST_LISTS, _MOST_CAUTIONS = 20, 6, 6
@@ -19,8 +20,12 @@ def describe_run(results: Results) -> str:
     families = read_families(results)
     facts = [*describe_study(results), *(("Caution", text) for text in cautions(results)[:_MOST_CAUTIONS])]
     paragraphs = [headline(results, families), as_text(facts)]
-    if len(families) > 1:
-        counts = in_columns([(family.title, _count(family)) for family in strongest(families, _MOST_COUNTS)])
+    if len(families) == 1:
+        verdict, numbers = community(families[0])
+        if verdict:
+            paragraphs[0] += f"\nThe community as a whole {verdict}: {numbers}."
+    else:
+        counts = in_columns([_count(family) for family in strongest(families, _MOST_COUNTS)])
         if len(families) > _MOST_COUNTS:
             counts.append(f"The report has all {len(families):,} comparisons.")
         paragraphs.append("\n".join(counts))
@@ -31,8 +36,10 @@ def describe_run(results: Results) -> str:
     return "\n\n".join(paragraphs) + "\n"
 
 
-def _count(family: Family) -> str:
-    return ": ".join(filter(None, [count_hits(family), count_directions(family)]))
+def _count(family: Family) -> tuple[str, str, str]:
+    pvalue, r2 = family.community
+    whole = "" if math.isnan(pvalue) else f"community p = {pvalue:.2g}, R² = {r2:.1%}"
+    return family.title, ": ".join(filter(None, [count_hits(family), count_directions(family)])), whole
 
 
 def _leading(results: Results, family: Family, n_taxa: int) -> str:

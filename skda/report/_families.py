@@ -102,6 +102,11 @@ class Family:
         return int(self.significant.sum())
 
     @property
+    def community(self) -> tuple[float, float]:
+        """The p-value and R² of the table as a whole, which are worked out when first asked for."""
+        return self.analysis.community.get(self.key, (np.nan, np.nan))
+
+    @property
     def can_discover(self) -> bool:
         return self.analysis.design.smallest_pvalue <= self.alpha or self.n_significant > 0
 

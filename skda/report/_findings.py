@@ -8,7 +8,7 @@ import numpy as np
 
 from skda._messages import counted, joined
 from skda._results.results import Results
-from skda._results.words import describe_level, describe_status
+from skda._results.words import describe_community, describe_level, describe_status
 from skda.report._effects import context, effect_words, rounded
 from skda.report._families import Family, variable_words
 
@@ -44,6 +44,14 @@ def count_hits(family: Family) -> str:
     if not family.can_discover:
         return "so small a design cannot give a discovery"
     return f"{family.n_significant:,} of {counted(family.n_tested, 'taxon', 'taxa')} significant"
+
+
+def community(family: Family) -> tuple[str, str]:
+    """The verdict on the community as a whole, and its numbers. Both are empty if it was not tested."""
+    pvalue, r2 = family.community
+    if np.isnan(pvalue):
+        return "", ""
+    return "differs" if pvalue <= family.alpha else "shows no clear difference", describe_community(pvalue, r2)
 
 
 def leading_hits(results: Results, family: Family, most: int) -> list[Hit]:
@@ -96,7 +104,8 @@ def headline(results: Results, families: Sequence[Family]) -> str:
     contrasts = [family for family in families if family.key is not None]
     together = [family.analysis.qvalues_all[str(family.key)] <= results.alpha for family in contrasts]
     count = _count_taxa(contrasts, together)
-    return f"{sentence} With all comparisons corrected together, {counted(count, 'is', 'are') if count else 'none is'}."
+    left = counted(count, "is", "are") if count else "none is"
+    return f"{sentence} With all comparisons corrected together, {left}."
 
 
 def _one_family(family: Family, level: str) -> str:

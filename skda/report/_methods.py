@@ -1,5 +1,6 @@
 """A methods paragraph for the analysis that was run, and its references."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 
@@ -8,6 +9,7 @@ from skda._results.analysis import Analysis
 from skda._results.results import Results
 from skda._results.words import describe_procedure
 from skda.report._families import Family, main_analyses, variable_words
+from skda.report._findings import strongest
 from skda.report._ranges import merge_alike
 from skda.report._scopes import by_scope
 from skda.report._study import adjustments, describe_samples
@@ -30,7 +32,12 @@ _REFERENCES = {
 }
 _BETWEEN_SENTENCES = re.compile(r"(?<=\.)(?<!\bal\.)(?<!\bvs\.)(?<!\b[A-Za-z]\.) +(?=[A-Z])")
 _ANY_DIFFERENCE = (
-    "The p-value for any difference is Simes' combination of the tests of each group against the rest."
+    "The p-value for any difference was Simes' combination of the tests of each group against the rest."
+)
+_COMMUNITY = (
+    "The community as a whole was tested by joining all taxa's rank scores and referring them to random "
+    "redrawings of the variable under the same design, without correction across comparisons; its R² is the "
+    "share of the variance in the taxa's ranks that the variable explained beyond the covariates."
 )
 _MOST_SCOPES, _MOST_NAMED = 8, 8
 
@@ -43,12 +50,14 @@ def describe_methods(results: Results, families: Sequence[Family]) -> tuple[str,
         lambda analysis: _sentences(analysis.design.method or f"Each was analysed with {results.method}."),
         _inference,
     ]
+    has_community = any(math.isfinite(family.community[0]) for family in strongest(families, _MOST_NAMED))
     sentences = [
         f"Differential abundance was tested with skda {results.version}.",
         *_questions(results),
         *([f"Taxa were summed by {joined(results.ranks)}."] if results.ranks else []),
         *(sentence for stage in stages for sentence in _said_once(results, stage)),
         _correction(results, len(families)),
+        *([_COMMUNITY] if has_community else []),
     ]
     text = " ".join(dict.fromkeys(sentences))
     return text, [reference for cited, reference in _REFERENCES.items() if cited in text]

@@ -129,4 +129,7 @@ def _left_out(record: Mapping[str, Any], results: Results) -> dict[str, list[str
     for analysis in main_analyses(results):
         for why, ids in analysis.design.dropped.items():
             lists.setdefault(f"Not analysed: {why}", []).extend(ids)
+    summed = results.sums[results.analyses[0].rank]
+    if summed.groups is not None and (summed.groups < 0).any() and results.input_taxa is not None:
+        lists["Taxa taken out before the others were summed"] = list(results.input_taxa[summed.groups < 0])
     return {why: list(dict.fromkeys(ids)) for why, ids in lists.items()}

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from skda._inputs.sheet.order import with_text_restored
 from skda._inputs.sheet.times import read_times
 from skda._results.analysis import Analysis
 from skda._results.results import Results
@@ -40,7 +41,7 @@ def pack_samples(
         {"place": range(len(held)), "log_lowest": lowest, "log_highest": highest}, held.index
     )
     normalization = analyses[0].design.normalization
-    times = None if time is None else _times(adata.obs[time].iloc[order])
+    times = None if time is None else _times(with_text_restored(adata.obs, adata.uns)[time].iloc[order])
     samples = {
         "count": adata.n_obs,
         "abundances": packed(codes[:, order], "uint8"),

@@ -98,10 +98,11 @@ def _variables(results: Results) -> list[str]:
     analyses = [analysis for analysis in main_analyses(results) if analysis.rank == first_rank]
     if len(analyses) > _MOST_VARIABLES:
         return [joined(results.variables, _MOST_VARIABLES)]
-    return [
-        f"{variable_words(analysis)}{f' in {analysis.subset}' if analysis.subset else ''}: {_groups(analysis)}"
-        for analysis in analyses
-    ]
+    lines = []
+    for analysis in analyses:
+        subset = f" in {analysis.subset}" if analysis.subset else ""
+        lines.append(f"{variable_words(analysis)}{subset}: {_groups(analysis)}")
+    return lines
 
 
 def _with_scopes(scopes: dict[str, list[str]]) -> list[str]:

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from pypdf import PdfReader
 from selenium.webdriver import ActionChains
 from selenium.webdriver.support.ui import Select, WebDriverWait
+from statsmodels.duration.survfunc import SurvfuncRight
 
 import skda
 from skda.report import to_associations_tsv, to_html
@@ -237,15 +238,40 @@ def test_a_name_and_its_effect_are_seen_together_without_scrolling_sideways(read
     assert 0 <= top < size[1]
 
 
+def test_survival_curves_are_kaplan_and_meiers(browser, tmp_path):
+    study = skda.datasets.make_case_control_study(n_samples=120, n_taxa=15)
+    random = np.random.default_rng(0)
+    study.obs["months"] = random.integers(1, 30, 120).astype(float)
+    study.obs["died"] = random.integers(0, 2, 120)
+    tester = skda.MultiTaxonTester(variable="Surv(months, died)").fit(study)
+    taxon = (study.to_df().eq(0).mean() - 0.4).abs().idxmin()
+    reader = Reader(browser, tmp_path, study, tester).start()
+    reader.search(taxon)
+    reader.wait(lambda: reader.all("#taxon h3") == reader.all("#rows td.taxon")[:1])
+    without = study.obs[study.to_df()[taxon] == 0]
+    expected = SurvfuncRight(without["months"], without["died"])
+    curve = reader.traces("abundance")[0]
+    assert curve["name"] == f"not found: {without['died'].sum()} events in {len(without)}"
+    assert_allclose(pd.Series(curve["y"], curve["x"])[expected.surv_times], expected.surv_prob)
+    hazard_ratio = np.exp(tester.test().loc[taxon, "effect"])
+    assert ratio_in(reader.all("#verdict")[0]) == pytest.approx(hazard_ratio, rel=0.01)
+
+
 def test_a_meta_analysis_shows_the_chosen_taxon_in_each_cohort(browser, tmp_path):
     study = skda.datasets.make_case_control_study(n_samples=120, n_taxa=15)
     study.obs["site"] = np.resize(["north", "north", "south", "south", "west", "west"], 120)
+    study.obs["age"] *= 100  # so that effects are worded per 1,000 units
     tester = skda.MultiTaxonTester(variable="age", cohort="site", correction=None).fit(study)
     reader = Reader(browser, tmp_path, study, tester).start()
     reader.find("#rows tbody tr").click()
     rows = reader.associations[reader.associations["taxon"] == reader.all("#taxon h3")[0]]
     effects = rows.fillna({"cohort": "all"}).set_index("cohort")["effect"]
-    assert_allclose(reader.traces("cohorts")[1]["x"], effects[["north", "south", "west", "all"]], rtol=1e-6)
+    drawn = reader.traces("cohorts")[1]["x"]
+    assert_allclose(drawn, 1000 * effects[["north", "south", "west", "all"]], rtol=1e-6)
+    assert "per 1,000 units of age" in reader.all("#verdict")[0]
+    saved = pd.read_csv(reader.download("#save", tmp_path), encoding="utf-8-sig")
+    assert saved["effect"][0] == pytest.approx(effects["all"], rel=1e-5)
+    assert "qvalue" not in saved
     assert len(reader.traces("abundance")[0]["x"]) == 120
     text = reader.find("body").text
     assert "Meta-analysis" in text

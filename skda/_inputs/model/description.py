@@ -115,14 +115,15 @@ class DesignSummary:
 
     def facts(self) -> list[tuple[str, str]]:
         """Return everything as pairs of a heading and a sentence."""
+        coding = self.coding.get(self.variable)  # results that were opened from a table know little
         facts: list[tuple[str, Any]] = [
-            ("Variable", f"{self.variable} ({self.coding[self.variable]})"),
+            ("Variable", f"{self.variable} ({coding})" if coding else self.variable),
             *(("Covariate", f"{name} ({how})") for name, how in self.coding.items() if name != self.variable),
             ("Design", self.with_unit_names(self.design)),
-            ("Samples", self.describe_size(self.n_samples, self.n_subjects)),
+            ("Samples", self.n_samples and self.describe_size(self.n_samples, self.n_subjects)),
             *(("Group", f"{name}: {self.describe_size(*size)}") for name, size in self.per_level.items()),
             ("Values", self.abundance),
-            ("Tested", NORMALIZATIONS[self.normalization]),
+            ("Tested", NORMALIZATIONS.get(self.normalization)),
             *(("Dropped", f"{why} ({len(ids):,}): {listed(ids)}") for why, ids in self.dropped.items()),
             ("Missing", self.describe_missing()),
             ("Redundant", self.aliased and f"{listed(self.aliased)}, which other columns determine"),
