@@ -51,7 +51,9 @@ def community(family: Family) -> tuple[str, str]:
     pvalue, r2 = family.community
     if np.isnan(pvalue):
         return "", ""
-    return "differs" if pvalue <= family.alpha else "shows no clear difference", describe_community(pvalue, r2)
+    return "differs" if pvalue <= family.alpha else "shows no clear difference", describe_community(
+        pvalue, r2
+    )
 
 
 def leading_hits(results: Results, family: Family, most: int) -> list[Hit]:
