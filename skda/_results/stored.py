@@ -12,6 +12,7 @@ from scipy import sparse
 
 from skda._inputs.model.contrasts import Contrast
 from skda._inputs.model.description import DesignSummary
+from skda._inputs.sheet.labels import label
 from skda._inputs.table.sums import Rank
 from skda._inputs.table.values import Table, obs_of, var_of
 from skda._results import tables
@@ -60,12 +61,18 @@ def write(adata: AnnData, results: Results, key: str = "skda") -> None:
     }
     if any(analysis.community for analysis in results.analyses):
         stored["community"] = results.community_test()
-    if several := [analysis.columns[None] for analysis in results.analyses if len(analysis.contrasts) > 1]:
-        stored["any_difference"] = as_frame(stacked(several)).rename(columns=_key)
+    if several := [analysis for analysis in results.analyses if len(analysis.contrasts) > 1]:
+        stored["any_difference"] = as_frame(stacked(list(map(_any_difference, several)))).rename(columns=_key)
     _remove(adata, key)
     adata.varm.update({place: frame.rename(columns=_key) for place, frame in frames.items()})
     (adata.layers if of_var else adata.obsm).update(abundances)
     adata.uns[key] = stored
+
+
+def _any_difference(analysis: Analysis) -> Columns:
+    taxa = np.array(list(map(str, analysis.taxa.index)), dtype=object)
+    place = {name: np.full(len(taxa), getattr(analysis, name), object) for name in tables.PLACE}
+    return {"taxon": taxa} | place | analysis.columns[None]
 
 
 def summed_study(adata: AnnData, results: Results) -> AnnData:
@@ -112,7 +119,7 @@ def _layer(adata: AnnData, results: Results, key: str) -> dict[str, Any]:
 
 
 def _record(results: Results) -> dict[str, Any]:
-    """All that the tables do not hold. Their rows are in the order of these analyses and their contrasts."""
+    """All that the tables do not hold."""
     analyses = [
         {
             "design": asdict(analysis.design),
@@ -185,49 +192,51 @@ def _typed(rows: pd.DataFrame, types: Mapping[str, str]) -> Columns:
     return {name: rows[_key(name)].to_numpy(dtype=kind) for name, kind in types.items()}
 
 
+def _blocks(table: pd.DataFrame, by: list[str]) -> dict[Any, pd.DataFrame]:
+    return dict(list(tables.by_taxon(table).groupby(by, sort=False)))
+
+
 def _from_record(stored: Mapping[str, Any]) -> Results:
     record = json.loads(stored["record"])
     long = stored["associations"]
     if len(long) != sum(about["n_taxa"] * len(about["contrasts"]) for about in record["analyses"]):
         raise ValueError("Rows of the stored associations are missing. Open them with `Results.from_table`.")
-    long = long.set_axis(long.index.astype(int)).sort_index()
-    analyses = []
-    start = start_of_whole = 0
-    for about in record["analyses"]:
-        size = about["n_taxa"]
-        contrasts = {each["key"]: _restored(Contrast, each) for each in about["contrasts"]}
-        columns: dict[str | None, Columns] = {}
-        qvalues_all = {}
-        for key, types in zip(contrasts, about["columns"], strict=False):
-            rows = long.iloc[start : start + size]
-            columns[key] = columns[None] = _typed(rows, types)
-            qvalues_all[key] = rows["qvalue_all"].to_numpy()
-            start += size
-        if len(contrasts) > 1:
-            whole = stored["any_difference"].iloc[start_of_whole : start_of_whole + size]
-            columns[None] = _typed(whole, about["columns"][-1])
-            start_of_whole += size
-        analysis = Analysis(
-            _restored(DesignSummary, about["design"]),
-            rank=about["rank"],
-            cohort=about["cohort"],
-            subset=about["subset"],
-            taxa=_annotations(rows, about["annotations"]),
-            contrasts=contrasts,
-            columns=columns,
-            n_samples=about["n_samples"],
-            qvalues_all=qvalues_all,
-            community={key: (pvalue, r2) for key, (pvalue, r2) in about["community"]},
-            reference_taxa=pd.Index(about["reference_taxa"]),
-        )
-        analyses.append(analysis)
+    blocks = _blocks(long, [*tables.PLACE, "comparison"])
+    if "any_difference" in stored:
+        blocks |= _blocks(stored["any_difference"], tables.PLACE)
+    analyses = [_restored_analysis(about, blocks) for about in record["analyses"]]
     return Results(analyses, **{name: record[name] for name in _ABOUT_RUN})
+
+
+def _restored_analysis(about: Mapping[str, Any], blocks: Mapping[Any, pd.DataFrame]) -> Analysis:
+    design = _restored(DesignSummary, about["design"])
+    contrasts = {each["key"]: _restored(Contrast, each) for each in about["contrasts"]}
+    place = tuple(map(label, (about["subset"], about["rank"], design.variable, about["cohort"])))
+    frames = {key: blocks[*place, label(contrast.words)] for key, contrast in contrasts.items()}
+    first = next(iter(frames.values()))
+    frames[None] = blocks.get(place, first)
+    frames = {key: rows.loc[first.index] for key, rows in frames.items()}
+    return Analysis(
+        design,
+        rank=about["rank"],
+        cohort=about["cohort"],
+        subset=about["subset"],
+        taxa=_annotations(first, about["annotations"]),
+        contrasts=contrasts,
+        columns={
+            key: _typed(frames[key], types) for key, types in zip(frames, about["columns"], strict=True)
+        },
+        n_samples=about["n_samples"],
+        qvalues_all={key: frames[key]["qvalue_all"].to_numpy() for key in contrasts},
+        community={key: (pvalue, r2) for key, (pvalue, r2) in about["community"]},
+        reference_taxa=pd.Index(about["reference_taxa"]),
+    )
 
 
 def _annotations(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """One that is named as a column of results has "taxon_" before its name."""
     stored = [_key(f"taxon_{name}" if f"taxon_{name}" in rows else name) for name in names]
-    return rows[stored].set_axis(names, axis=1).set_axis(pd.Index(rows["taxon"].tolist()))
+    return rows[stored].set_axis(names, axis=1)
 
 
 def _from_varm(adata: AnnData, key: str, stored: Mapping[str, Any]) -> Analysis:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +26,7 @@ _USUAL_ALPHA = 0.05
 
 
 def is_long(table: pd.DataFrame) -> bool:
-    return {"taxon", "variable", *_CONTRAST} <= set(table.columns)
+    return {"variable", *_CONTRAST} <= set(table.columns)
 
 
 def by_taxon(table: pd.DataFrame) -> pd.DataFrame:
@@ -36,7 +38,7 @@ def by_taxon(table: pd.DataFrame) -> pd.DataFrame:
             labels[name] = np.array([*map(label, values), ""], dtype=object)[codes]
         else:
             labels[name] = np.full(len(table), "", dtype=object)
-    taxa = pd.Index(table["taxon"].astype(object) if "taxon" in table else table.index).rename(None)
+    taxa = pd.Index(table["taxon"].tolist()) if "taxon" in table else table.index.rename(None)
     return table.drop(columns="taxon", errors="ignore").assign(**labels).set_axis(taxa)
 
 
@@ -50,8 +52,12 @@ def consistent_alpha(table: pd.DataFrame) -> float:
 
 
 def read_table(table: pd.DataFrame, alpha: float) -> list[Analysis]:
-    read = _from_long if is_long(table) else _from_wide
-    return [read(rows, alpha) for _, rows in by_taxon(table).groupby(PLACE, sort=False)]
+    read: Any = partial(_from_long, alpha=alpha) if is_long(table) else _from_wide
+    analyses: list[Analysis] = []
+    for _, run in by_taxon(table).groupby(["subset", "rank", "variable"], sort=False):
+        found = [read(rows) for _, rows in run.groupby("cohort", sort=False)]
+        analyses += sorted(found, key=lambda analysis: analysis.cohort != "")  # the pool before its cohorts
+    return analyses
 
 
 def release_of(table: pd.DataFrame) -> str:
@@ -176,7 +182,7 @@ def _wide_contrast(key: str, reference: str) -> Contrast:
     )
 
 
-def _from_wide(rows: pd.DataFrame, alpha: float) -> Analysis:
+def _from_wide(rows: pd.DataFrame) -> Analysis:
     """A variable with several contrasts has columns such as ``effect[LEVEL]`` for each."""
     parts = {}
     for key in levels_in("effect", rows):

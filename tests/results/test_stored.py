@@ -117,3 +117,13 @@ def test_lazily_read_results_open_and_are_replaced(study, tmp_path):
     assert set(lazy.varm) == {"skda"}
     assert "skda_abundance" not in lazy.layers
     assert_same(Results.from_anndata(lazy).test(), study.varm["skda"])
+
+
+def test_the_order_of_stored_rows_changes_nothing(study):
+    tester = MultiTaxonTester(variable="arm", cohort="site").fit(study)
+    skda.tl.store(study, tester)
+    shuffled = tester.associations().sort_values(["cohort", "pvalue"], ascending=False, ignore_index=True)
+    assert Results.from_table(shuffled).analysis().cohort == ""
+    study.uns["skda"]["associations"] = shuffled.rename(columns=lambda name: name.replace("/", "∕"))
+    assert_same(Results.from_anndata(study).test(), tester.test())
+    assert_same(Results.from_anndata(study).test("d", cohort="south"), tester.test("d", cohort="south"))
