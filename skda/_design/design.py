@@ -57,7 +57,6 @@ class Design:
     strata: Ints | None = None
     #: The numeric terms that have more than a slope; see `shapes`.
     shapes: Mapping[str, Shape] = field(default_factory=dict)
-    depth_rows: Floats | None = None
 
     @property
     def name(self) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from skda._arrays import Floats
-from skda._design.curves import with_curves
 from skda._design.design import Design
+from skda._design.shapes import with_shapes
 from skda._design.taxa import Taxa, no_rows
 from skda._estimators.base import TaxonEstimator
 from skda._estimators.parameters import check_number, documented, is_published
@@ -135,7 +135,7 @@ class JointMixtureTobit(TaxonEstimator):
         per_sample = np.full((4, len(study.samples.frame)), np.nan)
         self.loglik_, self.sigma_, self.n_iter_ = np.nan, np.nan, 0
         if values.any():
-            design = with_curves(design) if self._is_calibrated() else design
+            design = with_shapes(design) if self._is_calibrated() else design
             fit = self._prepare(study.model)(design).details(
                 Taxa(values, design.scale.divisor, no_rows(values))
             )

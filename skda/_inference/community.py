@@ -26,7 +26,7 @@ def community_pvalue(sums: Floats) -> float:
     many_taxa = squares.sum(axis=1)
     few_taxa = np.exp(_STEEPNESS * squares - _STEEPNESS * squares.max()).sum(axis=1)
     statistics = (many_taxa, few_taxa, _whitened(z[:, :_MOST_WHITENED]))
-    harmonic = sum(1 / _share_as_large(statistic) for statistic in statistics)
+    harmonic = np.sum([1 / _share_as_large(statistic) for statistic in statistics], axis=0)
     return float(_share_as_large(harmonic)[0])
 
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from skda._arrays import Floats
-from skda._design.basis import extend_basis, span_of, spans
+from skda._design.basis import span_of, spans
 from skda._design.design import Design
 from skda._design.taxa import no_rows
 from skda._design.variable import Variable
@@ -35,8 +35,7 @@ def factorise(product: Floats, bases: list[Floats]) -> list[Floats]:
 
 def _basis_without(design: Design, left_out: Collection[str]) -> Floats:
     names = [name for name in design.adjusted_for() if name not in left_out]
-    basis = span_of((row for name in names for row in design.terms[name]), len(design.x))
-    return basis if design.depth_rows is None else extend_basis(basis, design.depth_rows)
+    return span_of((row for name in names for row in design.rows_of(name)), len(design.x))
 
 
 class Product(NullModel):

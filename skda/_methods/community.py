@@ -36,7 +36,7 @@ class CommunityTest:
         self.taxa = Taxa(reads[found], design.scale.divisor, rows)
 
     def pvalue(self) -> float:
-        """Where taxa have baselines, both the adjusted test and that of the changes must find a difference."""
+        """With baselines, both the adjusted test and that of the changes must find a difference."""
         basis = self.null.basis
         scores = [rank_scores(basis, self.taxa, rough=False).values[:, 0]]
         if self.measured is not None:

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from skda._arrays import Floats
-from skda._design.curves import with_curves
+from skda._arrays import Bools, Floats
 from skda._design.depth import DepthPlan, plan_depth
 from skda._design.design import Design
+from skda._design.shapes import with_shapes
 from skda._design.taxa import Taxa, covariate_rows, no_rows
 from skda._methods.findings import ABSENT, CONSTANT, FAILED, OK, TOO_FEW, Findings, gather, untested
 from skda._methods.method import Method
@@ -25,7 +25,10 @@ class Comparison:
     def __init__(
         self, design: Design, key: str | None, prepare: Callable[[Design], Method], calibrated: bool
     ) -> None:
+        if calibrated and design.obstacle is None:
+            design = with_shapes(design)
         self.design = design
+        self.calibrated = calibrated
         self.key = key
         self.plan = DepthPlan(design)
         if design.obstacle is None:
@@ -36,7 +39,8 @@ class Comparison:
     @cached_property
     def calibrated_plan(self) -> DepthPlan:
         """The community test has it whatever the method."""
-        return plan_depth(with_curves(self.design).with_fitted_variable())
+        design = self.design if self.calibrated else with_shapes(self.design)
+        return plan_depth(design.with_fitted_variable())
 
     def _null_fit_key(self) -> Hashable:
         """Equal for comparisons whose fits without the variable are the same."""
@@ -86,19 +90,23 @@ def compare(
     if design.obstacle is not None:
         return [untested(design.obstacle, size)] * len(comparisons)
     reads = values.take(design.rows, axis=1) * design.scale.to_reads
-    shares = reads / design.scale.divisor
-    top = shares.max(axis=1)
-    constant = (shares.min(axis=1) > top * (1 - 1e-9)) | (reads.min(axis=1) == reads.max(axis=1))
+    constant = is_constant(reads, design.scale.divisor)
     own = no_rows(reads) if measurements is None else covariate_rows(measurements.take(design.rows, axis=2))
     taxa = Taxa(plan.apply(reads), plan.design.scale.divisor, own)
     testable = taxa.reads.any(axis=1) & ~constant
     if testable.all():
         return _test(comparisons, taxa)
-    reasons = ((TOO_FEW, ~testable), (CONSTANT, constant), (ABSENT, top == 0))
+    reasons = ((TOO_FEW, ~testable), (CONSTANT, constant), (ABSENT, reads.max(axis=1) == 0))
     rest = [(where, untested(status, 1)) for status, where in reasons]
     if not testable.any():
         return [gather(rest, size)] * len(comparisons)
     return [gather([(testable, found), *rest], size) for found in _test(comparisons, taxa.select(testable))]
+
+
+def is_constant(reads: Floats, divisor: Floats) -> Bools:
+    """Whether each taxon has the same reads, or the same share, in every sample."""
+    shares = reads / divisor
+    return (shares.min(axis=1) > shares.max(axis=1) * (1 - 1e-9)) | (reads.min(axis=1) == reads.max(axis=1))
 
 
 def _test(comparisons: Sequence[Comparison], taxa: Taxa) -> list[Findings]:
@@ -108,7 +116,7 @@ def _test(comparisons: Sequence[Comparison], taxa: Taxa) -> list[Findings]:
             null_fit = comparisons[0].method.fit_null(taxa)
             return [each.method.test(taxa, null_fit, each.key is not None) for each in comparisons]
     except Exception as error:
-        _reraise_if_fatal(error)
+        reraise_if_fatal(error)
         if len(taxa) == 1:
             message = np.array([f"{type(error).__name__}: {error}"], object)
             return [replace(untested(FAILED, 1), error=message)] * len(comparisons)
@@ -117,7 +125,7 @@ def _test(comparisons: Sequence[Comparison], taxa: Taxa) -> list[Findings]:
     return [gather(zip(places, found, strict=True), len(taxa)) for found in zip(*singles, strict=True)]
 
 
-def _reraise_if_fatal(error: BaseException | None) -> None:
+def reraise_if_fatal(error: BaseException | None) -> None:
     """Lack of memory is no taxon's fault. Ctrl-C in a compiled kernel arrives as a SystemError's cause."""
     while error is not None:
         if isinstance(error, KeyboardInterrupt | MemoryError):

@@ -74,7 +74,7 @@ def _analyse_rank(
         study: np.max([counts[part][None].prevalence for part in run], axis=0)
         for study, run in studies.items()
     }
-    _check_prevalence(np.max(list(highest.values()), axis=0), set_aside, settings.min_prevalence)
+    check_prevalence(np.max(list(highest.values()), axis=0), set_aside, settings.min_prevalence)
     lacking = np.any([np.zeros(len(rank.taxa), bool), *(~other.has_taxon for other in companions)], axis=0)
     skipped: dict[Comparison, dict[str, Bools]] = {}
     for study, run in studies.items():
@@ -118,7 +118,7 @@ def _count(
     }
 
 
-def _check_prevalence(prevalence: Floats, set_aside: Mapping[str, Bools], min_prevalence: float) -> None:
+def check_prevalence(prevalence: Floats, set_aside: Mapping[str, Bools], min_prevalence: float) -> None:
     highest = prevalence[~np.any([np.zeros(len(prevalence), bool), *set_aside.values()], axis=0)].max(
         initial=0
     )

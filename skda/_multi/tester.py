@@ -335,7 +335,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         DataFrame
             A row per variable and contrast, named as in :meth:`associations`. ``pvalue`` is not corrected
             for the other rows. ``r2`` is the share of the variation in the taxa's ranks that the contrast
-            explains beyond the covariates. ``variable_pvalue`` and ``variable_r2`` are for all levels at once.
+            explains beyond the covariates. ``variable_pvalue`` and ``variable_r2`` are for all levels.
 
         Examples
         --------
@@ -429,8 +429,3 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         tags.input_tags.positive_only = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def contrast_levels(tester: MultiTaxonTester) -> list[str]:
-    """The levels whose results are not those of the overall test."""
-    return tester.levels_ if len(tester.levels_) > 1 else []

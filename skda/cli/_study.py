@@ -43,7 +43,7 @@ def read_study(options: Options) -> AnnData:
     settings["missing"] = _missing_codes(options["missing"] or ())
     settings["rank"] = ranks_of(options) or None
     adata = read(**settings)
-    if adata.obs.columns.empty:
+    if adata.obs.columns.empty and options["variable"]:
         raise ValueError("There is no information on the samples. Give a sheet of it with --metadata.")
     if len(options["table"]) > 1:
         find = partial(find_column, columns=adata.obs.columns)

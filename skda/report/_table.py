@@ -71,7 +71,7 @@ def to_tsv(adata: AnnData, tester: MultiTaxonTester) -> str:
         lineages = rank_table(analysis.taxa if analysis.rank else adata.var.loc[analysis.taxa.index])
         columns = [pd.DataFrame(names, lineages.index), *_by_level(analysis), lineages]
         tables.append(pd.concat(columns, axis=1).rename_axis("taxon").reset_index())
-    return _as_tsv(pd.concat(tables) if len(tables) > 1 else tables[0])
+    return as_tsv(pd.concat(tables) if len(tables) > 1 else tables[0])
 
 
 def to_associations_tsv(adata: AnnData, tester: MultiTaxonTester, *, rank: str | None = None) -> str:
@@ -107,7 +107,7 @@ def to_associations_tsv(adata: AnnData, tester: MultiTaxonTester, *, rank: str |
         lineages = rank_table(adata.var)
         lacking = lineages.drop(columns=table.columns, errors="ignore")
         table = table.assign(rank=rank or "").join(lacking, on="taxon")
-    return _as_tsv(table)
+    return as_tsv(table)
 
 
 def _by_level(analysis: Analysis) -> list[pd.DataFrame]:
@@ -132,7 +132,7 @@ def _cells(column: pd.Series) -> np.ndarray:
     return np.array([*map(_defuse, distinct), None], dtype=object)[codes]
 
 
-def _as_tsv(table: pd.DataFrame) -> str:
+def as_tsv(table: pd.DataFrame) -> str:
     """Most cells of a large table are empty, which the csv module passes faster than pandas does."""
     lines: list[str] = []
     step = 1 + _BLOCK_CELLS // table.shape[1]

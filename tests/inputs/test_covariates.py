@@ -128,7 +128,7 @@ def test_array_columns_are_chosen_by_number(method, counts, meta):
 
 
 def test_depth_that_follows_the_variable_exactly_warns(method, counts, meta):
-    with pytest.warns(DesignWarning, match="Depth follows group too closely"):
+    with pytest.warns(DesignWarning, match="Depth differs over twofold with group"):
         method().fit(meta["group"], counts["t0"], depth=np.where(meta["group"] == "treated", 9000, 3000))
 
 

@@ -27,7 +27,7 @@ def with_account(summary: DesignSummary, comparisons: Sequence[Comparison], n_ta
         warn(far_apart(summary.variable))
     inference = [
         of_whole_variable[0].method.describe_inference(n_taxa),
-        *_shape_sentences([plan.design for plan in plans]),
+        *shape_sentences([plan.design for plan in plans]),
     ]
     nulls = [comparison.method.null for comparison in of_whole_variable]
     log_labellings = max(null.log_labellings if null else math.inf for null in nulls)
@@ -41,7 +41,7 @@ def with_account(summary: DesignSummary, comparisons: Sequence[Comparison], n_ta
     )
 
 
-def _shape_sentences(designs: Sequence[Design]) -> list[str]:
+def shape_sentences(designs: Sequence[Design]) -> list[str]:
     """The comparisons of a variable's levels may differ in a covariate's shape."""
     shapes: dict[str, dict[str, None]] = {}
     for design in designs:

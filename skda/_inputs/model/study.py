@@ -27,7 +27,6 @@ from skda._inputs.model.description import DesignSummary
 from skda._inputs.model.grouping import varies_in
 from skda._inputs.model.model import Model
 from skda._inputs.model.nesting import dependent_level
-from skda._inputs.model.numbered import numbered_factor
 from skda._inputs.model.samples import Samples, arrange_samples, choose_samples
 from skda._inputs.model.survival import CENSORED, SurvivalTerm
 from skda._inputs.sheet.order import trend_orders
@@ -107,14 +106,6 @@ class Study:
         subjects = self.units.subjects
         assert subjects is not None
         plain = [term.name for term in model.terms[1:] if term.parsed is None]
-        numeric = []
-        for column in (column for column in plain if column not in coding.levels):
-            free = column not in margins and column not in model.derived
-            if free and (factor := numbered_factor(column, terms[column][0], subjects)):
-                terms[column], labels[column] = factor
-                self.summary.coding[column] = f"factor of whole numbers; I({column}) would fit a slope"
-            else:
-                numeric.append(column)
         return Design(
             variable=self._variable(),
             terms=terms,
@@ -127,7 +118,7 @@ class Study:
             rows=self.rows,
             common_in_input=samples.common,
             time=None if samples.time is None else samples.time.to_numpy()[self.rows],
-            numeric_terms=tuple(numeric),
+            numeric_terms=tuple(column for column in plain if column not in coding.levels),
         )
 
     def _variable(self) -> Variable:

@@ -10,6 +10,7 @@ import numpy as np
 from skda._arrays import Floats, Ints
 from skda._design.basis import cells_of, indicators
 from skda._design.design import Design
+from skda._design.shapes import with_shapes
 from skda._inference.dependence import (
     TOLERATED_INFLATION,
     AcrossUnits,
@@ -246,7 +247,10 @@ def refuse_structure(
     samples: Samples, design: Design, terms: Mapping[str, Floats], structures: Sequence[Structure]
 ) -> None:
     """`terms` has the rows of each tested term, by name, over the samples of `design`."""
-    if finding := find_structure(design, list(terms.values()), structures):
+    finding = find_structure(design, list(terms.values()), structures)
+    if finding and (shaped := with_shapes(design)).shapes:  # numbered batches may be adjusted for after all
+        finding = None if shaped.obstacle else find_structure(shaped, list(terms.values()), structures)
+    if finding:
         variable = list(terms)[finding.view.tests.term_of[finding.test]]
         raise ValueError(_message(finding, variable, list(samples.grouping.subjects)))
 
