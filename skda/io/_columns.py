@@ -25,6 +25,7 @@ from skda.io._record import Record
 
 _NAMES_SUBJECTS = re.compile(r"((.*[\W_])?id|(subject|patient|participant)(id)?)", re.IGNORECASE)
 _SCHEMES = {"": MISSING, "insdc:missing": INSDC}
+_BLANK = re.compile("")
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,10 @@ def typed_columns(
 
 
 def _without_missing(column: pd.Series, declared: Declared) -> pd.Series:
-    column = column.map(lambda cell: " ".join(cell.split()), na_action="ignore").astype(object)
-    pattern = _SCHEMES.get(declared.missing)
-    return column.mask(
-        column.isin({"", *filter(pattern.fullmatch, set(column.dropna()))} if pattern else {""})
-    )
+    pattern = _SCHEMES.get(declared.missing, _BLANK)
+    tidied = {cell: " ".join(cell.split()) for cell in column.dropna().unique()}
+    kept = {cell: text for cell, text in tidied.items() if text and not pattern.fullmatch(text)}
+    return pd.Series([kept.get(cell, np.nan) for cell in column], column.index, object, column.name)
 
 
 def _notation(columns: Mapping[str, pd.Series], conventions: Conventions, separator: str | None) -> Notation:
@@ -134,7 +134,8 @@ def _has_decimal_ids(text: pd.Series) -> bool:
 
 
 def _narrowed(numbers: pd.Series) -> pd.Series:
-    is_whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
+    values = numbers.to_numpy(dtype=float)
+    is_whole = ((values == values.round()) & (abs(values) < 2**53)).all()
     return numbers.astype(np.int64 if is_whole else float)
 
 

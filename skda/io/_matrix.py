@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from skda._arrays import Bools, Floats
+from skda._arrays import Floats
 from skda._inputs.sheet.labels import label
 from skda._inputs.sheet.missing import is_missing_number
 from skda._inputs.sheet.numbers import Marks, is_number, to_floats
@@ -29,15 +30,20 @@ _MOST_CELLS_WIDENED = 20_000_000
 _NO_NUMBERS = "It has no {} of numbers. Check that this is the feature table, not the metadata."
 
 
-def to_numbers(cells: np.ndarray, marks: Marks, mark: str) -> tuple[Floats, Bools]:
-    """The values, and which of the NaNs among them are not blank. `mark` holds until the cells prove one."""
-    codes, distinct = pd.factorize(cells.ravel())
-    distinct = np.array(list(map(str.strip, distinct)), dtype=object)
-    are_numbers = marks.find_numbers(distinct)
-    values = np.full(len(distinct), np.nan)
-    values[are_numbers] = to_floats(distinct[are_numbers], marks.decimal_mark("The table", None, mark))
-    codes = codes.reshape(cells.shape)
-    return values[codes], (~are_numbers & (distinct != ""))[codes]
+def to_numbers(rows: list[list[str]], marks: Marks, mark: str) -> tuple[np.ndarray, set[str]]:
+    """The values, and the cells among their NaNs that are not blank. `mark` holds until one is proved."""
+    joined = "\0".join(map("\0".join, rows))
+    if joined and not joined.encode().translate(None, b"0123456789\0"):  # Counts have no notation to check.
+        with suppress(ValueError):
+            counts = np.loadtxt([joined], np.int64, delimiter="\0")
+            marks.has_unmarked = True
+            return counts.reshape(len(rows), -1), set()
+    codes, distinct = pd.factorize(np.array(rows, dtype=object).ravel())
+    cells = np.array(list(map(str.strip, distinct)), dtype=object)
+    are_numbers = marks.find_numbers(cells)
+    values = np.full(len(cells), np.nan)
+    values[are_numbers] = to_floats(cells[are_numbers], marks.decimal_mark("The table", None, mark))
+    return values[codes].reshape(len(rows), -1), set(cells[~are_numbers]) - {""}
 
 
 @dataclass
@@ -83,9 +89,9 @@ class _Scan:
         columns = self.sheet.header[len(self.text_columns) + 1 :]
         values: array = array("i")  # Counts take four bytes each, until a value needs eight.
         while chunk := list(islice(rows, CHUNK_CELLS // len(columns) + 1)):
-            numbers, is_word = to_numbers(np.array(chunk, dtype=object), marks, mark)
-            if is_word.any():
-                i, j = np.argwhere(is_word)[0]
+            numbers, words = to_numbers(chunk, marks, mark)
+            if words:
+                i, j = next((i, j) for i, j in np.argwhere(np.isnan(numbers)) if chunk[i][j].strip())
                 raise self.refusal(len(self.ids) - len(chunk) + i, columns[j], chunk[i][j].strip())
             if values.typecode == "i" and not ((abs(numbers) < 2**31) & (numbers == numbers.round())).all():
                 values = array("d", values)
@@ -132,7 +138,8 @@ def sheet_table(
     """
 
     def is_skipped(name: str) -> bool:
-        return bool(TOTAL.fullmatch(name)) or (plain_name(name) in named and name.lower() not in ANNOTATIONS)
+        is_copy = named and plain_name(name) in named and name.lower() not in ANNOTATIONS
+        return bool(is_copy or TOTAL.fullmatch(name))
 
     sheet = layout.sheet.where(lambda row: not _is_remark(row))
     facts, orientation = _outside(sheet, *ends) if any(ends) else (set(), layout.orientation)
@@ -194,7 +201,9 @@ def _text_first(sheet: Sheet, skipped: list[str], facts: set[str]) -> tuple[Shee
     names = sheet.header[1:]
     check_unique(names, "IDs in the header")
     kept = ~pd.Index(names).isin(skipped)
-    words = [is_text(row.cells[j] for row in sheet.head) for j in range(1, len(sheet.header))]
+    words = list(map(is_text, zip(*(row.cells[1:] for row in sheet.head), strict=True))) or [False] * len(
+        names
+    )
     known = np.array([name in facts or name.lower() in ANNOTATIONS for name in names])
     if not facts:
         known |= sample_facts(names, any(words))

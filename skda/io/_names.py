@@ -50,7 +50,7 @@ def plain_name(name: str) -> str:
 
 
 def are_taxa(ids: pd.Index) -> bool:
-    ids = ids.drop("Unassigned", errors="ignore")
+    ids = ids[:: len(ids) // 1000 + 1].drop("Unassigned", errors="ignore")
     return sum(is_lineage(name) or bool(TAXON_ID.fullmatch(name)) for name in ids) > len(ids) / 2
 
 

@@ -31,7 +31,7 @@ def keep_taxa(table: FeatureTable, named: set[str], rank: str | list[str] | None
         record.leave_out(key, table.data.var_names[unwanted], why)
         table.keep(taxa=~unwanted)
 
-    is_named = np.array([plain_name(name) in named for name in table.data.var_names])
+    is_named = np.array([bool(named) and plain_name(name) in named for name in table.data.var_names])
     leave_out("table_columns", is_named, "the table's own copies of metadata columns")
     if table.format != "h5ad":  # whose counts may be in a layer
         check_abundances(table.data.X, table.data.obs_names, table.data.var_names)

@@ -59,10 +59,11 @@ def _read_cells(sheet: Sheet, marks: Marks, mark: str) -> tuple[list[str], np.nd
     blocks = [np.empty((0, len(sheet.header) - 1))]
     words = {}
     while chunk := list(islice(rows, CHUNK_CELLS // len(sheet.header) + 1)):
-        numbers, is_word = to_numbers(np.array(chunk, dtype=object)[:, 1:], marks, mark)
-        for i, j in np.argwhere(is_word).tolist():
-            if not is_missing_number(cell := chunk[i][j + 1].strip()):
-                words[chunk[i][0].strip(), sheet.header[j + 1]] = cell
+        numbers, found = to_numbers([cells[1:] for cells in chunk], marks, mark)
+        if labels := {word for word in found if not is_missing_number(word)}:
+            for i, j in np.argwhere(np.isnan(numbers)).tolist():
+                if (cell := chunk[i][j + 1].strip()) in labels:
+                    words[chunk[i][0].strip(), sheet.header[j + 1]] = cell
         ids += (cells[0].strip() for cells in chunk)
         blocks.append(numbers)
     return ids, np.concatenate(blocks), words

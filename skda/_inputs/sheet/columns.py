@@ -89,9 +89,10 @@ def in_days(times: pd.Series) -> np.ndarray:
 def from_text(column: pd.Series, notation: Notation) -> pd.Series:
     """Dates, floats or a Categorical. Text with two readings raises a Doubt."""
     name = str(column.name)
-    factor = text_factor(column)
-    text = pd.Series(factor, column.index, name=column.name).astype(object)
-    counts = {cell: count for cell, count in level_counts(factor).items() if not is_missing_number(cell)}
+    text = [
+        label(cell).strip() if is_given else "" for cell, is_given in zip(column, column.notna(), strict=True)
+    ]
+    counts = {cell: count for cell, count in Counter(text).items() if not is_missing_number(cell)}
     if (dates := to_dates(name, counts, notation.date_order)) is not None:
         return dates.reindex(text).set_axis(column.index).rename(column.name)
     numbers = _quantities(name, counts)
@@ -99,10 +100,11 @@ def from_text(column: pd.Series, notation: Notation) -> pd.Series:
         marks = Marks()
         marks.find_numbers(numbers)
         mark = marks.decimal_mark(f"Column {name!r}", notation.separator, notation.decimal)
-        return text.map(dict(zip(counts, to_floats(numbers, mark), strict=True))).astype(float)
+        value_of = dict(zip(counts, to_floats(numbers, mark), strict=True))
+        return pd.Series([value_of.get(cell, np.nan) for cell in text], column.index, name=column.name)
     are_numbered = sum(bool(_STARTS_AS_NUMBER.match(cell)) for cell in counts) > len(counts) / 2
     read_groups = _numbered_groups if are_numbered else _groups
-    return pd.Series(read_groups(name, factor), column.index, name=column.name)
+    return pd.Series(read_groups(name, text_factor(column)), column.index, name=column.name)
 
 
 def _without_stray_codes(numbers: pd.Series) -> pd.Series:

@@ -1,5 +1,6 @@
 """Dates written as text. pandas parses them, but would guess day against month in each cell anew."""
 
+import re
 import warnings
 from collections.abc import Collection
 
@@ -12,10 +13,9 @@ from skda._spelling import option
 DATE_ORDERS = ("dmy", "mdy")
 _IN_FIGURES = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b(.*)"
 _YEAR_FIRST = r"(19|20)\d\d([-/.]\d\d?[-/.]\d\d?(\D.*)?|-(0\d|1[0-2])|[01]\d[0-3]\d)"
-_WITH_MONTH = (
-    r"(?i)(.*[\W\d])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\W(.*\d{4}.*|(\d+\W+)?\d\d)"
-    r"|\d\d?[a-z]{3}\d{4}|\d\d?/(19|20)\d\d"
-)
+_MONTH_AND_YEAR = r"\d\d?/(19|20)\d\d"
+_MONTH_BY_NAME = r"(?=.*[a-z])(.*[\W\d])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}(.*\d{4}.*|\W+(\w+\W+)?\d\d)"
+_DATE = re.compile("|".join([_IN_FIGURES, _YEAR_FIRST, _MONTH_AND_YEAR, _MONTH_BY_NAME]), re.IGNORECASE)
 
 
 def _parsed(text: pd.Series, order: str) -> pd.Series:
@@ -38,16 +38,14 @@ def _parsed(text: pd.Series, order: str) -> pd.Series:
 
 def readings(labels: Collection[str]) -> dict[str, pd.Series]:
     """Each label's time, in each order that fits best. Empty unless most labels look like dates."""
-    text = pd.Series(list(labels), pd.Index(list(labels), dtype=object), dtype=object)
-    in_figures = text.str.match(_IN_FIGURES)
-    is_date = in_figures | text.str.fullmatch(_YEAR_FIRST) | text.str.fullmatch(_WITH_MONTH)
-    if is_date.sum() <= len(text) / 2:
+    dates = list(filter(_DATE.fullmatch, labels))
+    if len(dates) <= len(labels) / 2:
         return {}
-    may_start_with_year = text[in_figures].str.match(r"\d\d-\d\d-\d\d\b").any()
-    orders = (*DATE_ORDERS, "ymd") if may_start_with_year else DATE_ORDERS
-    found = {order: _parsed(text[is_date], order).reindex(text.index) for order in orders}
+    text = pd.Series(dates, pd.Index(dates, dtype=object), dtype=object)
+    orders = (*DATE_ORDERS, "ymd") if text.str.match(r"\d\d-\d\d-\d\d\b").any() else DATE_ORDERS
+    found = {order: _parsed(text, order).reindex(list(labels)) for order in orders}
     most = max(times.count() for times in found.values())
-    return {order: times for order, times in found.items() if times.count() == most > len(text) / 2}
+    return {order: times for order, times in found.items() if times.count() == most > len(labels) / 2}
 
 
 def to_dates(name: str, labels: Collection[str], order: str | None) -> pd.Series | None:

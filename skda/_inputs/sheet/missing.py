@@ -20,6 +20,7 @@ UNKNOWN = re.compile(
 DASH = re.compile(r"[-–—−]+")
 #: Among labels, these may be a group or a missing value.
 DOUBTFUL = re.compile(r"null|NULL|(-[19]|-?(9{2,}|99+[78]|8{3,}|7{3,}))(\.0)?")
+_NO_NUMBER = re.compile("|".join([MISSING.pattern, UNKNOWN.pattern, DASH.pattern, "(?i:nd|null)"]))
 _CODES = np.array([99.9, 99.99, 777, 888, 997, 998, 999.9, 999.99, 7777, 8888, 9998, 9999.9])
 _CODES = np.concatenate([_CODES, [10**digits - 1 for digits in range(1, 11)]])
 _CODES = np.concatenate([_CODES, -_CODES, [-1]])
@@ -27,7 +28,7 @@ _CODES = np.concatenate([_CODES, -_CODES, [-1]])
 
 def is_missing_number(text: str) -> bool:
     """Whether text means "missing" among numbers or dates."""
-    return any(code.fullmatch(text) for code in (MISSING, UNKNOWN, DASH)) or text.lower() in ("nd", "null")
+    return bool(_NO_NUMBER.fullmatch(text))
 
 
 def missing_labels(counts: Mapping[str, int]) -> set[str]:

@@ -31,7 +31,7 @@ class Doubt(ValueError):
 
 def is_number(text: str) -> bool:
     """Whether `text` is a number with either decimal mark."""
-    return bool(_PATTERNS["."].fullmatch(text) or _PATTERNS[","].fullmatch(text))
+    return text.isdecimal() or bool(_PATTERNS["."].fullmatch(text) or _PATTERNS[","].fullmatch(text))
 
 
 def to_floats(numbers: Collection[str], mark: str) -> Floats:
