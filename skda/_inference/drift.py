@@ -14,8 +14,8 @@ from skda._arrays import Floats, Ints
 from skda._inference.likeness import orthonormal, squares
 
 #: The correlations between successive values of a score's drifting part, and its shares of the variance.
-_PERSISTENCES = (0.5, 0.8, 0.95, 0.995)
-_SHARES = (0.1, 0.25, 0.5, 0.75, 0.95)
+_PERSISTENCES = (0.5, 0.8, 0.9, 0.97, 0.997)
+_SHARES = (0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
 #: A cycle's variance over that of the rest of the score.
 _CYCLE_RATIOS = (0.0, 0.15, 1.0)
 _FEWEST_CYCLES, _MOST_CYCLES, _CYCLE_STEP = 1.5, 100, 0.25

@@ -1,6 +1,6 @@
 """Seeing how p-values behave on one's own data when there is nothing to find."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from skda._arrays import Ints
 from skda._estimators.parameters import check_number
 from skda._inputs.model.arguments import per_sample
-from skda._inputs.model.grouping import joint_codes, varies_in
 from skda._inputs.model.study import Study
 from skda._inputs.model.unnamed import trusting_the_sheet
 from skda._inputs.sheet.times import read_times
 from skda._messages import held_warnings
 from skda._multi.correction import correct
-from skda._multi.dataset import counted_once, read_dataset
+from skda._multi.dataset import Dataset, counted_once, read_dataset, subsets_of
+from skda._multi.reshuffler import Reshuffler
 from skda._multi.run import settled
 from skda._multi.studies import make_studies
 from skda._multi.tester import MultiTaxonTester
@@ -73,43 +74,16 @@ class CalibrationReport:
         )
 
 
-class _Reshuffler:
-    """Gives each unit another's values, stretched over its own visits and reversed half the time.
-
-    Units swap only within their stratum and cohort.
-    """
-
-    def __init__(self, study: Study, time: Any) -> None:
-        frame, design, grouping = study.samples.frame, study.design, study.samples.grouping
-        order = np.argsort(study.rows)
-        if (times := per_sample(time, frame, "time")) is not None:
-            order = order[np.argsort(read_times(times).positions[study.rows[order]], kind="stable")]
-        rows, units = study.rows[order], design.subjects[order]
-        changes = {name: varies_in(values[order], units).sum() for name, values in _tested(study).items()}
-        self.name = min(changes, key=lambda column: (changes[column], frame[column].nunique()))
-        self.values, self.changes = frame[self.name].array, changes[self.name] > 0
-        places = list(pd.Series(units).groupby(pd.factorize(units)[0]).indices.values())
-        self.visits = [rows[own] for own in places]
-        blocks = [np.zeros(len(rows)), *(factor.codes[study.rows] for factor in grouping.cohort.values())]
-        blocks += [] if design.strata is None else [design.strata]
-        self.blocks = joint_codes(blocks)[order[[own[0] for own in places]]]
-        within = [*grouping.cohort, *([] if design.strata is None else [study.summary.strata])]
-        unit = "subjects' courses" if self.changes else "subjects"
-        self.scheme = f"{self.name} among {'samples' if len(self.visits) == len(rows) else unit}"
-        self.scheme += f" within {' and '.join(within)}" * bool(within)
-
-    def draw(self, rng: np.random.Generator) -> Any:
-        source, shuffled = np.arange(len(self.values)), rng.permutation(len(self.visits))
-        donors = shuffled[np.argsort(self.blocks[shuffled], kind="stable")]
-        for taker, k in zip(np.argsort(self.blocks, kind="stable"), donors, strict=True):
-            own, donor = self.visits[taker], self.visits[k]
-            course = donor[((np.arange(len(own)) + 0.5) * len(donor) / len(own)).astype(int)]
-            source[own] = course[::-1] if self.changes and rng.random() < 0.5 else course
-        return self.values[source]
-
-
-def _tested(study: Study) -> dict[str, Any]:
-    return {name: study.data[name] for name in study.model.tested.columns}
+def _reshufflers(settings: Any, whole: Dataset, time: Any) -> Iterator[tuple[Study, Ints, Reshuffler]]:
+    """One for each variable in each subset, with the positions of that subset's samples."""
+    for dataset in subsets_of(whole, settings.by) if settings.by else [whole]:
+        try:
+            studies, _ = make_studies(settings, next(counted_once(dataset)))
+        except ValueError:  # the fit left this subset out
+            continue
+        rows = whole.frame.index.get_indexer(dataset.frame.index)
+        for study in studies:
+            yield study, rows, Reshuffler(study, None if time is None else time[rows])
 
 
 def _pvalues(tester: MultiTaxonTester) -> tuple[pd.Series, int]:
@@ -147,9 +121,11 @@ def check_calibration(
     """Rerun an analysis with its variable reshuffled, so that every discovery is false.
 
     Independent samples swap values. Subjects swap whole courses of values, so that a variable
-    keeps its pattern over visits; a course that changes is also reversed half the time. For an
-    interaction, the column that changes within the fewest subjects is reshuffled. Swaps stay within
-    strata and cohorts, and are of the unit of inference. Several variables are each reshuffled.
+    keeps its pattern over visits; a course that changes is also reversed half the time. A time
+    series is shifted in a circle, so that the variable keeps its drift. For an interaction, the
+    column that changes within the fewest subjects is reshuffled, and a time to event moves with its
+    event. Swaps stay within strata, cohorts and subsets, and are of the unit of inference. Several
+    variables are each reshuffled.
 
     Parameters
     ----------
@@ -162,7 +138,8 @@ def check_calibration(
     metadata : DataFrame, optional
         A row per sample.
     time : str, optional
-        The column that orders each subject's visits. By default, the order of the rows.
+        The column that orders each subject's visits or, without subjects, all samples as one series.
+        By default the tester's; without that, visits are in the order of the rows.
     n_permutations : int, default 50
         The number of reruns.
     random_state : int or Generator, default 0
@@ -190,16 +167,28 @@ def check_calibration(
     trial = clone(tester).set_params(progress=False).fit(X, y, metadata=metadata)
     # The fit above has given the warnings once, and has looked for unnamed structure.
     with held_warnings(), trusting_the_sheet():
-        settings, rng = settled(trial), np.random.default_rng(random_state)
+        settings = settled(trial)
         dataset = read_dataset(settings, X, y, metadata)
-        studies, _ = make_studies(settings, next(counted_once(dataset)))
-        trial.set_params(variable=[study.model.text for study in studies])
-        reshufflers = {(r := _Reshuffler(study, time)).name: r for study in studies}
+        times = per_sample(tester.time if time is None else time, dataset.frame, "time")
+        found = list(_reshufflers(settings, dataset, None if times is None else read_times(times).positions))
+        trial.set_params(variable=list(dict.fromkeys(study.model.text for study, _, _ in found)))
+        rng = np.random.default_rng(random_state)
 
         def draw() -> pd.DataFrame:
-            return dataset.frame.assign(**{name: r.draw(rng) for name, r in reshufflers.items()})
+            sources: dict[str, Ints] = {}
+            for _, rows, reshuffler in found:
+                source = rows[reshuffler.draw(rng)]
+                for name in reshuffler.columns:
+                    sources.setdefault(name, np.arange(len(dataset.frame)))[rows] = source
+            return dataset.frame.assign(
+                **{name: dataset.frame[name].array[sources[name]] for name in sources}
+            )
 
         pvalues, discoveries = zip(*(_refit(trial, X, draw) for _ in range(n_permutations)), strict=True)
-    schemes = [reshuffler.scheme for reshuffler in reshufflers.values()]
-    scheme = ", ".join(schemes[:5]) + f" and {len(schemes) - 5} more variables" * (len(schemes) > 5)
+    schemes = list(dict.fromkeys(reshuffler.scheme for _, _, reshuffler in found))
+    scheme = ", ".join(schemes[:5])
+    if len(schemes) > 5:
+        scheme += f" and {len(schemes) - 5} more variables"
+    if tester.by:
+        scheme += f", in each {tester.by}"
     return CalibrationReport(pd.DataFrame(pvalues), pd.Series(discoveries), scheme)
