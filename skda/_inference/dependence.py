@@ -7,7 +7,7 @@ for, where i and j are the pairs in a group. The table's commonest taxa show r.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from skda._kernels.ranks import rank_above_zeros, sorting_order
 #: An inflation beyond this matters.
 TOLERATED_INFLATION = 1.1
 _LEAST_PREVALENCE, _FEWEST_POSITIVE = 0.1, 3
+_KEPT = 8
 
 
 def common_ranks(design: Design) -> Floats:
@@ -58,15 +59,15 @@ class Tests:
     def _ranks(self) -> Floats:
         return common_ranks(self.design)
 
-    def rows_of(self, test: int) -> Floats:
+    def rows_of(self, test: int | None) -> Floats:
         """The rows of a test's whole term, less their fit on the covariates."""
-        return self.h[self.term_of == self.term_of[test]]
+        return self.h[:0] if test is None else self.h[self.term_of == self.term_of[test]]
 
-    def taxa(self, test: int) -> Floats:
-        """The common taxa, free of the covariates and the term, each with a variance of 1."""
+    def taxa(self, test: int | None) -> Floats:
+        """The common taxa, free of the covariates and of any test's term, each with a variance of 1."""
         taxa = _less(self._ranks, np.vstack([self.basis, self.rows_of(test)]))
         taxa = taxa[squares(taxa) > 1e-9]
-        return taxa / taxa.std(axis=1, keepdims=True)
+        return taxa / np.sqrt(squares(taxa) / taxa.shape[1])[:, None]
 
 
 class View(ABC):
@@ -83,16 +84,15 @@ class View(ABC):
 
     def __init__(self, tests: Tests) -> None:
         self.tests = tests
-        self._observations: dict[int, Observations] = {}
+        #: The common taxa in these observations, given a test's term or, for None, the covariates alone.
+        self.observations = lru_cache(_KEPT)(self._observe)
 
     @abstractmethod
-    def _observe(self, test: int) -> Observations:
-        """The common taxa in these observations."""
+    def _observe(self, test: int | None) -> Observations: ...
 
-    def observations(self, test: int) -> Observations:
-        if test not in self._observations:
-            self._observations = {test: self._observe(test)}
-        return self._observations[test]
+    def at_a_glance(self, test: int) -> Observations:
+        """Observations that all tests share where they can, and whose likeness is no less than a test's."""
+        return self.observations(test if len(self.tests.terms) == 1 else None)
 
     @cached_property
     def _scales(self) -> Floats:
@@ -111,7 +111,7 @@ class OfSamples(View):
         self.samples = np.arange(len(tests.design.x))
         self.multipliers = tests.h
 
-    def _observe(self, test: int) -> Observations:
+    def _observe(self, test: int | None) -> Observations:
         return Observations(self.tests.taxa(test), np.vstack([self.tests.basis, self.tests.rows_of(test)]))
 
 
@@ -135,7 +135,7 @@ class OfMeans(View):
         self.multipliers = _less(units.means(tests.h), self._basis)
         self.shares = _share_between(tests, np.repeat(np.arange(units.count), units.visits))
 
-    def _observe(self, test: int) -> Observations:
+    def _observe(self, test: int | None) -> Observations:
         means = self.tests.design.units.means
         fitted = np.vstack([self._basis, means(self.tests.rows_of(test))])
         return Observations(means(self.tests.taxa(test)), fitted)
@@ -154,8 +154,13 @@ class OfChanges(View):
         self.multipliers = sizes[:, self._changing]
         self.shares = 1 - _share_between(tests, np.repeat(np.arange(units.count), units.visits))
 
-    def _observe(self, test: int) -> Observations:
-        tests, sizes = self.tests, self.multipliers[test]
+    def at_a_glance(self, test: int) -> Observations:
+        return self.observations(test)
+
+    def _observe(self, test: int | None) -> Observations:
+        assert test is not None
+        tests = self.tests
+        sizes = self.multipliers[test]
 
         def changes(rows: Floats) -> Floats:
             return tests.design.units.totals(rows * self._changes[test])[:, self._changing] / (sizes + 1e-9)
@@ -178,6 +183,6 @@ class AcrossUnits(View):
     def _centred(self, rows: Floats) -> Floats:
         return rows - (totals(rows, self._codes) / np.bincount(self._codes))[:, self._codes]
 
-    def _observe(self, test: int) -> Observations:
+    def _observe(self, test: int | None) -> Observations:
         fitted = np.vstack([self.tests.basis[0], self._basis, self._centred(self.tests.rows_of(test))])
         return Observations(self._centred(self.tests.taxa(test)), fitted)

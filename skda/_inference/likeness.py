@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 from scipy.special import chdtrc
 
 from skda._arrays import Floats, Ints
@@ -11,10 +12,11 @@ from skda._arrays import Floats, Ints
 
 def totals(values: Floats, codes: Ints) -> Floats:
     """Each row's sum in each group."""
+    if len(values) == 1:
+        return np.asarray(np.bincount(codes, values[0]), float)[None]
     count = codes.max() + 1
-    places = codes + count * np.arange(len(values))[:, None]
-    sums = np.bincount(places.ravel(), values.ravel(), count * len(values))
-    return np.asarray(sums, float).reshape(-1, count)
+    members = sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (count, len(codes)))
+    return (members @ values.T).T
 
 
 def orthonormal(rows: Floats) -> Floats:
@@ -80,11 +82,12 @@ class Observations:
     def __init__(self, taxa: Floats, fitted: Floats) -> None:
         self.fitted = orthonormal(fitted)
         self.free = taxa.shape[1] - len(self.fitted)
-        self.taxa = taxa - taxa @ self.fitted.T @ self.fitted
-        self.taxa = self.taxa[squares(self.taxa) > 1e-9]
+        taxa = taxa - taxa @ self.fitted.T @ self.fitted
+        # With an observation's taxa side by side in memory, groups are summed several times as fast.
+        self.taxa = np.asfortranarray(taxa[squares(taxa) > 1e-9])
 
     def given(self, rows: Floats) -> "Observations":
-        return Observations(self.taxa, np.vstack([self.fitted, rows]))
+        return Observations(self.taxa, np.vstack([self.fitted, rows])) if len(rows) else self
 
     @cached_property
     def _noise(self) -> tuple[float, float]:
@@ -122,7 +125,8 @@ class Observations:
         median = np.median(1 + products / sizes) / (1 - 2 / (9 * df)) ** 3 - 1
 
         noise, taxa = self._noise
-        in_cells = max(squares(pairs.in_cells(self.taxa)).sum() / total, 1.0)
+        # Observations of one unit may be alike, which makes the products of its totals vary more.
+        in_cells = 1.0 if pairs.cells is None else max(squares(pairs.in_cells(self.taxa)).sum() / total, 1.0)
         z = (mean - by_chance) * self.free / (np.sqrt(2 * information * noise) * in_cells)
         return Likeness(
             correlation=correlation(mean),

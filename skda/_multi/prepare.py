@@ -43,7 +43,9 @@ def read_models(settings: Any, dataset: Dataset, grouping: Grouping) -> list[Mod
         covariates = settings.covariates
         if len(terms) > 1 and isinstance(covariates, list | tuple | str):
             items = [covariates] if isinstance(covariates, str) else covariates
-            covariates = [item for item in items if not find_column(item, [variable.term.name])]
+            covariates = [
+                item for item in items if (find_column(item, frame.columns) or item) != variable.term.name
+            ]
         variable = replace(variable, requests=requests[variable.term.name])
         models.append(Model(frame, variable, covariates, references, parts, reserved, others, factors))
     return models
@@ -57,6 +59,7 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
     shallow = _find_shallow(scale, [*cohort_scales.values()] or [scale], settings.min_depth)
     usable = ~scale.empty & (scale.divisor > 0) & ~shallow
     rows_of_cohorts = [np.flatnonzero(members & usable) for members in [*cohorts.values()] or [usable]]
+    time, doubt_of_time = _read_time(settings.time, frame)
     samples = Samples(
         frame,
         grouping,
@@ -64,7 +67,8 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
         contents=fingerprints(table),
         common=common_taxa(table, rows_of_cohorts, ~dataset.excluded) * scale.to_reads,
         eligible=np.arange(table.n),
-        time=_read_time(settings.time, frame),
+        time=time,
+        doubt_of_time=doubt_of_time,
         lacking={companion.name: np.isnan(companion.divisor) for companion in dataset.companions},
         shallow={f"samples with under {settings.min_depth:,.0f} reads": shallow} if shallow.any() else {},
         cohorts=cohorts,
@@ -85,9 +89,17 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
     )
 
 
-def _read_time(time: Any, frame: pd.DataFrame) -> pd.Series | None:
+def _read_time(time: Any, frame: pd.DataFrame) -> tuple[pd.Series | None, str]:
+    """Each sample's position and, if the order is only a guess, a message that says so."""
     column = per_sample(time, frame, "time")
-    return None if column is None else pd.Series(read_times(column).positions, frame.index, name=column.name)
+    if column is None:
+        return None, ""
+    positions = pd.Series(read_times(column).positions, frame.index, name=column.name)
+    try:
+        read_times(column, strict=True)
+    except ValueError as error:
+        return positions, str(error)
+    return positions, ""
 
 
 def _find_shallow(scale: Scale, of_cohorts: list[Scale], min_depth: float) -> Bools:

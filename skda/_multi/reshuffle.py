@@ -170,7 +170,8 @@ def check_calibration(
         settings = settled(trial)
         dataset = read_dataset(settings, X, y, metadata)
         times = per_sample(tester.time if time is None else time, dataset.frame, "time")
-        found = list(_reshufflers(settings, dataset, None if times is None else read_times(times).positions))
+        positions = None if times is None else read_times(times, strict=time is not None).positions
+        found = list(_reshufflers(settings, dataset, positions))
         trial.set_params(variable=list(dict.fromkeys(study.model.text for study, _, _ in found)))
         rng = np.random.default_rng(random_state)
 

@@ -35,6 +35,8 @@ class Samples:
     eligible: Ints
     #: Each sample's position in time, under the name of its column.
     time: pd.Series | None = None
+    #: Why the order of the times is not known, if it is not. A plot can do without it, and a series cannot.
+    doubt_of_time: str = ""
     #: For anything else that a sample needs, such as its baseline, where it is missing.
     lacking: Mapping[str, Bools] = field(default_factory=dict)
     #: The samples that are too shallow, under the words that say so.

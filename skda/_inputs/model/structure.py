@@ -1,18 +1,23 @@
-"""The groupings and orders that a sheet's columns hold."""
+"""The groupings and orders that a sheet's columns hold. Nothing is said of a column that cannot be read."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from skda._arrays import Floats, Ints
+from skda._arrays import Bools, Floats, Ints
 from skda._inputs.sheet.columns import in_days, interpreted
-from skda._inputs.sheet.labels import read_subjects
+from skda._inputs.sheet.dates import readings
+from skda._inputs.sheet.missing import is_missing_number
 from skda._messages import held_warnings
 
 _SHORTEST_RUN, _FEWEST_RUNS = 3, 8
-_GLANCE = 20
+# Reading text is slow, so it is tried only if one of the first labels starts as a number or a date does.
+_GLANCE = 5
+_MAY_BE_MEASURED = re.compile(r"(?i)\W{0,2}\d|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d")
 
 
 @dataclass(frozen=True)
@@ -29,68 +34,124 @@ class Structure:
         return not self.dates and bool((self.values % 1 > 0).any())
 
     def at(self, rows: Ints) -> "Structure":
-        return Structure(self.name, self.values[rows], self.ordered, self.dates)
+        return replace(self, values=self.values[rows])
 
-    def places(self) -> tuple[Ints, Floats]:
-        """A code for each value, where a missing one is alone, and the share of the values that lie below."""
-        known = ~np.isnan(self.values)
-        _, codes, sizes = np.unique(self.values[known], return_inverse=True, return_counts=True)
-        groups = len(sizes) + np.cumsum(~known) - 1
-        groups[known] = codes
-        places = np.full(len(known), np.nan)
-        places[known] = (np.cumsum(sizes) - sizes / 2)[codes] / known.sum()
-        return groups, places
+    @cached_property
+    def _known(self) -> Bools:
+        return ~np.isnan(self.values)
+
+    @cached_property
+    def _ranks(self) -> Ints:
+        """Of the known values, among the distinct ones."""
+        return np.unique(self.values[self._known], return_inverse=True)[1]
+
+    @cached_property
+    def n_values(self) -> int:
+        return int(self._ranks.max(initial=-1)) + 1
+
+    @property
+    def n_groups(self) -> int:
+        return self.n_values + len(self.values) - len(self._ranks)
+
+    def _with_the_missing_alone(self, codes: Ints, count: int) -> Ints:
+        if len(codes) == len(self.values):
+            return codes
+        groups = count + np.cumsum(~self._known) - 1
+        groups[self._known] = codes
+        return groups
+
+    def groups(self) -> Ints:
+        """A code for each value."""
+        return self._with_the_missing_alone(self._ranks, self.n_values)
+
+    @cached_property
+    def _places(self) -> Floats:
+        """For each known value, the share of them that lie below it."""
+        sizes = np.bincount(self._ranks)
+        return ((np.cumsum(sizes) - sizes / 2) / len(self._ranks))[self._ranks]
+
+    def runs(self, count: int) -> Ints:
+        """A code for each of `count` runs of about equal length. Equal values are in the same one."""
+        return self._with_the_missing_alone((self._places * count).astype(np.int64), count)
 
     def groupings(self) -> Iterator[tuple[Ints, bool]]:
         """Its equal values and, if it is ordered, ever longer runs of them; and whether they are runs."""
-        groups, places = self.places()
-        if groups.max() + 1 < len(groups):
-            yield groups, False
-        if not self.ordered:
-            return
-        known = ~np.isnan(places)
-        alone = np.cumsum(~known) - 1
-        count = min(known.sum() // _SHORTEST_RUN, (groups[known].max(initial=0) + 1) // 2)
+        if 1 < self.n_groups < len(self.values):
+            yield self.groups(), False
+        count = min(len(self._ranks) // _SHORTEST_RUN, self.n_values // 2) if self.ordered else 0
         while count >= _FEWEST_RUNS:
-            yield np.where(known, places * count, count + alone).astype(np.int64), True
+            yield self.runs(count), True
             count //= 2
 
     def trend(self) -> Floats:
         """Rows for a smooth trend along it, with at most a third of the contrasts of its values."""
-        groups, places = self.places()
-        known = ~np.isnan(places)
-        degree = min((groups[known].max(initial=0) - 1) // 3, 3) if self.ordered else 0
+        degree = min((self.n_values - 2) // 3, 3) if self.ordered else 0
         if degree < 1:
-            return np.empty((0, len(groups)))
-        return np.where(known, (places - 0.5) ** np.arange(degree + 1)[:, None], 0.0)
+            return np.empty((0, len(self.values)))
+        rows = np.zeros((degree + 1, len(self.values)))
+        rows[:, self._known] = np.vander(self._places - 0.5, degree + 1).T
+        return rows
 
 
-def _measured(column: pd.Series) -> pd.Series | None:
-    """The column as numbers, dates or durations, if it reads as such."""
+def _measured(labels: pd.Series) -> pd.Series | None:
+    """Text as numbers or dates, if most of it reads as such. The quickest readings come first."""
+    for read in (_as_numbers, _as_iso_dates, _as_dates, _as_interpreted):
+        typed = read(labels)
+        if typed is not None and typed.dtype.kind in "iufM" and typed.count() > len(labels) / 2:
+            return typed
+    return None
+
+
+def _as_numbers(labels: pd.Series) -> pd.Series:
+    return pd.to_numeric(labels, errors="coerce")
+
+
+def _as_iso_dates(labels: pd.Series) -> pd.Series:
+    return pd.to_datetime(labels, format="ISO8601", errors="coerce", utc=True)
+
+
+def _as_dates(labels: pd.Series) -> pd.Series | None:
+    """Where day and month could be swapped, the reading that spans less time is the likelier."""
+    found = readings(labels.unique()).values()
+    return min(found, key=lambda times: times.max() - times.min()).reindex(labels) if found else None
+
+
+def _as_interpreted(labels: pd.Series) -> pd.Series | None:
     try:
-        meant = interpreted(column)
-    except ValueError:  # in doubt, as numbers that are stored as text are
-        meant = pd.to_numeric(column.astype(object), errors="coerce")
-        return meant if 2 * meant.count() > column.count() else None
-    return None if isinstance(meant.dtype, pd.CategoricalDtype) else meant
+        with held_warnings():
+            return interpreted(labels)
+    except ValueError:
+        return None
+
+
+def _ordered(name: str, typed: pd.Series) -> Structure:
+    is_time = typed.dtype.kind in "mM"
+    values = in_days(typed) if is_time else typed.to_numpy(dtype=float, na_value=np.nan)
+    return Structure(name, np.where(np.isfinite(values), values, np.nan), ordered=True, dates=is_time)
 
 
 def read_structure(column: pd.Series) -> Structure | None:
-    """None if it can group nothing, or cannot be read. Nothing is said of a column that is not in use."""
+    """None if the column can neither group nor order the samples."""
     name = str(column.name)
-    if column.dtype.kind in "biuf":
-        return Structure(name, column.to_numpy(dtype=float, na_value=np.nan), ordered=True)
+    if column.dtype.kind in "biufmM":
+        return _ordered(name, column)
     try:
-        with held_warnings():
-            distinct = column.dropna().drop_duplicates()
-            may_be_measured = len(distinct) > _FEWEST_RUNS and _measured(distinct[:_GLANCE]) is not None
-            if may_be_measured and (meant := _measured(column)) is not None:
-                if meant.dtype.kind in "mM":
-                    return Structure(name, in_days(meant), ordered=True, dates=True)
-                return Structure(name, meant.to_numpy(dtype=float, na_value=np.nan), ordered=True)
-            if not 1 < len(distinct) < column.count():
-                return None
-            codes = read_subjects(column).codes
-    except (TypeError, ValueError):  # lists or the like
+        codes, levels = pd.factorize(column)
+    except TypeError:  # lists or the like
         return None
-    return Structure(name, np.where(codes < 0, np.nan, codes))
+
+    if len(levels) > _FEWEST_RUNS and any(_MAY_BE_MEASURED.match(str(level)) for level in levels[:_GLANCE]):
+        typed = _measured(pd.Series([str(level).strip() for level in levels], dtype=object))
+        if typed is not None:
+            of_levels = _ordered(name, typed)
+            return replace(of_levels, values=np.append(of_levels.values, np.nan)[codes])
+
+    recurring = np.flatnonzero(np.bincount(codes + 1)[1:] > 1)
+    if not len(recurring):
+        return None
+    missing = [
+        code
+        for code, level in zip(recurring, levels[recurring], strict=True)
+        if is_missing_number(str(level))
+    ]
+    return Structure(name, np.where(np.isin(codes, np.array([-1, *missing])), np.nan, codes))

@@ -19,7 +19,7 @@ from skda._design.comparisons import (
 from skda._design.design import Design
 from skda._design.scale import Scale
 from skda._design.variable import Variable
-from skda._inference.series import is_series
+from skda._inference.series import is_series, series_weight
 from skda._inputs.model import checks
 from skda._inputs.model.coding import Coding, label
 from skda._inputs.model.contrasts import REFERENCE, TREND, Contrast, Contrasts, Request
@@ -206,6 +206,8 @@ class Study:
 
     def _check(self) -> None:
         design, summary = self.design, self.summary
+        if self.samples.doubt_of_time and series_weight(design):
+            raise ValueError(self.samples.doubt_of_time)
         checks.check_subjects(design, self._compared_levels())
         checks.check_strata(self.tested, self.units, design.name)
         summary.aliased = checks.find_aliases(design, self.tested, len(self.tested) if self._is_factor else 1)

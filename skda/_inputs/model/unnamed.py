@@ -1,11 +1,14 @@
 """Refusing a study whose sheet shows a dependence between samples that the analysis would ignore."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from skda._arrays import Floats, Ints
 from skda._design.basis import cells_of, indicators
@@ -30,10 +33,10 @@ from skda._inputs.model.study import Study
 from skda._messages import counted
 from skda._spelling import option
 
-#: A variable follows a grouping if its exposure is this many SDs over that of a shuffled one.
-_FOLLOWS = 2.0
-#: The chance that unrelated samples look as alike.
-_EVIDENT = 1e-5
+#: The chance that any shuffled variable is taken to follow a grouping.
+_FOLLOWS = 0.04
+#: The chance that unrelated samples look as alike: for a refusal, and for the steps around it.
+_EVIDENT, _LIKELY = 1e-5, 1e-2
 #: Over the number of contrasts between groups, the correlation that is put down to their being subtypes.
 _OF_SUBTYPES = 0.25
 #: Up to this many contrasts, subtypes may change a minority of the taxa by any amount.
@@ -48,6 +51,7 @@ _trusted = ContextVar("trusted", default=False)
 
 @dataclass(frozen=True)
 class Finding:
+    #: As the view sees it.
     structure: Structure
     view: View
     test: int
@@ -71,16 +75,26 @@ class Finding:
         forgiven += of_few_taxa * min(_SUBTYPES / likeness.contrasts, 1) ** 2
         return self.inflation - self.exposure * forgiven
 
-    @property
-    def matters(self) -> bool:
-        return self.beyond_subtypes > TOLERATED_INFLATION and self.likeness.pvalue < _EVIDENT
+    def matters(self, level: float) -> bool:
+        return self.beyond_subtypes > TOLERATED_INFLATION and self.likeness.pvalue < level
 
 
 def _stretches(design: Design) -> Ints:
     """Parts of each series, long enough to hold most of the drift that its test allows for."""
     assert design.time is not None
-    _, places = Structure("", design.time).places()
-    return cells_of([series_codes(design), (places * _STRETCHES).astype(int)])
+    return cells_of([series_codes(design), Structure("", design.time).runs(_STRETCHES)])
+
+
+def _seen(structure: Structure, view: View) -> Structure:
+    """Its values in the view's observations."""
+    return structure if len(view.samples) == len(structure.values) else structure.at(view.samples)
+
+
+class _Followed(NamedTuple):
+    pairs: Pairs
+    in_runs: bool
+    #: Of the tests that follow it most, by their positions.
+    exposures: dict[int, float]
 
 
 class _Search:
@@ -108,38 +122,58 @@ class _Search:
     def findings(self, structure: Structure) -> Iterator[Finding]:
         """One for each of its groupings that a tested variable follows."""
         for view in self._views(structure):
-            found = list(_measure(view, structure))
-            yield from found
-            if isinstance(view, OfSamples) and any(finding.in_runs for finding in found):
-                for series in self._series_along(structure):
-                    yield from _measure(view, structure, series)
+            seen = _seen(structure, view)
+            groupings = list(_followed(view, seen))
+            yield from _measure(view, seen, groupings)
+            if isinstance(view, OfSamples) and any(each.in_runs for each in groupings):
+                for series in self._series_along(seen):
+                    yield from _measure(view, seen, _followed(view, seen, series.groups()), series)
 
     def _series_along(self, order: Structure) -> Iterator[Structure]:
         """Groupings with one sample at each place in an order that has ties, as subjects have visits."""
-        places, _ = order.places()
-        if _LONG_SERIES <= places.max() + 1 <= _NEARLY_ALL * len(places):
-            for other in self.structures:
-                groups, _ = other.places()
-                is_few = groups.max() + 1 <= len(groups) / _LONG_SERIES
-                if is_few and cells_of([groups, places]).max() + 1 > _NEARLY_ALL * len(places):
+        n = len(order.values)
+        if not _LONG_SERIES <= order.n_groups <= 2 / 3 * n:
+            return
+        for other in self.structures:
+            # Among many more cells than samples, most samples would be alone by chance.
+            cells = other.n_groups * order.n_groups
+            if other.n_groups * _LONG_SERIES <= n and _NEARLY_ALL * n < cells <= 2 * n:
+                filled = np.count_nonzero(np.bincount(other.groups() * order.n_groups + order.groups()))
+                if filled > _NEARLY_ALL * n:
                     yield other
 
 
-def _measure(view: View, structure: Structure, within: Structure | None = None) -> Iterator[Finding]:
-    seen = structure.at(view.samples)
-    series = None if within is None else within.places()[0]
-    observations: dict[int, Observations] = {}
-    for groups, in_runs in seen.groupings():
+def _followed(view: View, structure: Structure, series: Ints | None = None) -> Iterator[_Followed]:
+    """Those of its groupings, within each of the `series`, that some tested variable follows."""
+    for groups, in_runs in structure.groupings():
         pairs = Pairs(groups if series is None else cells_of([series, groups]), view.units)
         exposure = view.exposure(pairs)
-        by_chance = np.sqrt(2 * pairs.count) / len(groups)
-        followed = np.flatnonzero(exposure > max(_FOLLOWS * by_chance, TOLERATED_INFLATION - 1))
-        for test in followed[np.argsort(-exposure[followed])[:_MOST_TESTS_PER_GROUPING]]:
-            if test not in observations:
-                rows = seen.trend() if series is None else np.vstack([seen.trend(), indicators([series])])
-                observations[test] = view.observations(test).given(rows)
-            likeness = observations[test].likeness(pairs)
-            yield Finding(structure, view, test, pairs, in_runs, exposure[test], likeness, within)
+        # A shuffled variable's exposure, plus 1, is about a χ² over its degrees of freedom.
+        df = len(groups) ** 2 / max(pairs.count, 1)
+        by_chance = chdtri(df, _FOLLOWS / len(view.tests.terms)) / df
+        tests = np.flatnonzero(1 + exposure > max(by_chance, TOLERATED_INFLATION))
+        if len(tests):
+            tests = tests[np.argsort(-exposure[tests])[:_MOST_TESTS_PER_GROUPING]]
+            yield _Followed(pairs, in_runs, dict(zip(tests.tolist(), exposure[tests], strict=True)))
+
+
+def _measure(
+    view: View, structure: Structure, groupings: Iterable[_Followed], within: Structure | None = None
+) -> Iterator[Finding]:
+    """The taxa's likeness in each. It is first sought with less taken out, which is quicker."""
+
+    @cache
+    def adjusted(observations: Observations) -> Observations:
+        series = [] if within is None else [indicators([within.groups()])]
+        return observations.given(np.vstack([structure.trend(), *series]))
+
+    for pairs, in_runs, exposures in groupings:
+        glance = view.at_a_glance(next(iter(exposures)))
+        if glance.likeness(pairs).pvalue > _LIKELY or adjusted(glance).likeness(pairs).pvalue > _LIKELY:
+            continue
+        for test, exposure in exposures.items():
+            likeness = adjusted(view.observations(test)).likeness(pairs)
+            yield Finding(structure, view, test, pairs, in_runs, exposure, likeness, within)
 
 
 def _given_balanced(finding: Finding, structures: Sequence[Structure]) -> Finding:
@@ -148,13 +182,13 @@ def _given_balanced(finding: Finding, structures: Sequence[Structure]) -> Findin
     The samples of one treatment on one date are alike for their date, which cancels in the test.
     """
     view = finding.view
-    seen = finding.structure.at(view.samples)
-    groups, _ = seen.places()
-    if finding.within or groups.max() >= _NEARLY_ALL * len(groups):
+    seen = finding.structure
+    groups = seen.groups()
+    if finding.within or seen.n_groups > _NEARLY_ALL * len(groups):
         return finding
     least = finding.likeness
     for other in structures:
-        wider, _ = other.at(view.samples).places()
+        wider = _seen(other, view).groups()
         if not 0 < wider.max() < min(groups.max(), MOST_LEVELS) or varies_in(wider, groups).any():
             continue
         if view.exposure(Pairs(wider, view.units))[finding.test] < _BALANCED:
@@ -227,8 +261,8 @@ def find_structure(
     structures = [structure.at(design.rows) for structure in structures]
     search = _Search(design, terms, structures)
     found = (finding for structure in structures for finding in search.findings(structure))
-    adjusted = (_given_balanced(finding, structures) for finding in found if finding.matters)
-    findings = [finding for finding in adjusted if finding.matters]
+    adjusted = (_given_balanced(finding, structures) for finding in found if finding.matters(_EVIDENT))
+    findings = [finding for finding in adjusted if finding.matters(_LIKELY)]
     return _foremost(findings) if findings else None
 
 
