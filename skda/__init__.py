@@ -18,6 +18,8 @@ _HOMES = {
     "MultiTaxonTester": "_multi.tester",
     "OmnibusTester": "_estimators.omnibus",
     "Results": "_results.results",
+    "ScanSummary": "_scan.summary",
+    "ScanTester": "_scan.tester",
     "ScoreTester": "_estimators.custom",
     "TableSummary": "_results.summary",
     "TaxonBatch": "_methods.custom",
@@ -48,6 +50,8 @@ if TYPE_CHECKING:
     from skda._results.analysis import Analysis as Analysis
     from skda._results.results import Results as Results
     from skda._results.summary import TableSummary as TableSummary
+    from skda._scan.summary import ScanSummary as ScanSummary
+    from skda._scan.tester import ScanTester as ScanTester
     from skda.io import read as read
 else:
     __all__ = [*_HOMES, "datasets", "pp", "tl"]

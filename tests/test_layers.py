@@ -21,6 +21,7 @@ LAYERS = [
     ["_inputs"],
     ["_estimators", "_results"],
     ["_multi"],
+    ["_scan"],
     ["datasets", "pp"],
     ["io", "tl"],
     ["pl"],

@@ -8,7 +8,7 @@ import pandas as pd
 from skda._messages import check_unique, listed, warn
 
 
-def _explain_mismatch(samples: pd.Index, labels: pd.Index, taxa: pd.Index | None, what: str) -> str:
+def explain_mismatch(samples: pd.Index, labels: pd.Index, taxa: pd.Index | None, what: str) -> str:
     missing = samples[~samples.isin(labels)]
     if taxa is not None and taxa.isin(labels).mean() > max(0.5, samples.isin(labels).mean()):
         return (
@@ -42,7 +42,7 @@ def align(
                 return data
             positions = data.index.get_indexer(samples)
             if (positions < 0).any():
-                raise ValueError(_explain_mismatch(samples, data.index, taxa, what))
+                raise ValueError(explain_mismatch(samples, data.index, taxa, what))
             if len(data) > n and not quiet:
                 spare = data.index[~data.index.isin(samples)]
                 warn(f"{len(spare)} IDs of {what} match no sample and are ignored: {listed(spare)}.")

@@ -19,7 +19,7 @@ from skda._methods.findings import Findings, gather, untested
 # A chunk's scores should stay in the processor's cache, and Ctrl-C is heard only between chunks.
 _CHUNK_CELLS = 80_000
 _MOST_TAXA = 512
-_PROGRESS_DELAY = 3.0
+PROGRESS_DELAY = 3.0
 
 
 def default_chunk_size(samples: int, taxa: int) -> int:
@@ -58,7 +58,7 @@ def run_comparisons(
         baselines = to_baselines(samples)
         tasks = (delayed(_work)(groups, wanted[:, taxa], baselines, *values) for taxa, *values in chunks)
         results = Parallel(settings.n_jobs, prefer="threads", return_as="generator")(tasks)
-        delay = _PROGRESS_DELAY if settings.progress == "auto" else 0.0
+        delay = PROGRESS_DELAY if settings.progress == "auto" else 0.0
         with tqdm(
             total=len(columns), unit=" taxa", delay=delay, disable=not settings.progress, leave=False
         ) as bar:

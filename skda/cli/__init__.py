@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from skda import __version__
-from skda.cli._options import analyse
+from skda.cli._options import analyse, scan
 from skda.cli._process import forgive_encoding, granted_cores, quick_imports
 from skda.cli._words import ListCommand
 
@@ -19,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 app.command("test", cls=ListCommand, no_args_is_help=True)(analyse)
+app.command("scan", cls=ListCommand, no_args_is_help=True)(scan)
 
 
 @app.command("demo")

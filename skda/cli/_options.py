@@ -1,5 +1,7 @@
-"""The options of ``skda test``."""
+"""The options of ``skda test`` and ``skda scan``."""
 
+from collections.abc import Callable
+from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -116,3 +118,46 @@ def analyse(
         with quick_imports():
             from skda.cli._run import run
         run(ctx.params, ctx.meta["typed"], finish_compiling)
+
+
+#: The options of ``skda test`` that a scan has no use for.
+_ONLY_OF_TEST = {
+    *("variable", "cohort", "by", "one_at_a_time", "contrasts", "baseline", "period"),
+    *("method", "inference", "hypothesis", "seed", "h5ad"),
+}
+
+
+def _with_options_of_test(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads a command's options from its signature."""
+    *given, _ = signature(command).parameters.values()
+    left_out = _ONLY_OF_TEST | {parameter.name for parameter in given}
+    shared = [each for name, each in signature(analyse).parameters.items() if name not in left_out]
+    command.__signature__ = Signature([*given, *shared])  # type: ignore[attr-defined]
+    return command
+
+
+@_with_options_of_test
+def scan(
+    ctx: typer.Context,
+    table: Annotated[list[Path], Argument(metavar="TABLE", help="The table of taxa, as for skda test.")],
+    variables: Annotated[
+        Path, _option("FILE", "A table of metabolites, genotypes or the like: CSV, TSV, xlsx or h5ad.")
+    ],
+    output: Annotated[Path, _option("DIR", "The folder for the hits and the heatmap.")],
+    max_pvalue: Annotated[
+        float | None, _option("P", "Keep only the pairs up to this p-value, and write them to pairs.tsv.")
+    ] = None,
+    normalization: Annotated[str, _option("NAME", "total or none.")] = "total",
+    rank: Annotated[Names, _option("NAME", "Sum taxa to this rank, such as genus.")] = None,
+    time: Annotated[str | None, _option("NAME", "The column of times, for a series.")] = None,
+    **shared: Any,
+) -> None:
+    """Test every taxon against every variable of a second table, and write the hits and a heatmap."""
+    of_test = signature(analyse).parameters
+    defaults = {name: of_test[name].default for name in _ONLY_OF_TEST} | {"variable": None}
+    with quick_imports():
+        from skda._kernels.ahead import compiling_ahead
+    with compiling_ahead(granted_cores(shared["jobs"])) as finish_compiling:
+        with quick_imports():
+            from skda.cli._scan import run
+        run(defaults | ctx.params, finish_compiling)

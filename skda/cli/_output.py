@@ -13,12 +13,14 @@ from skda.cli._signals import exit_on_interrupt, uninterrupted
 
 TABLE, ASSOCIATIONS, REPORT, H5AD = "results.tsv", "associations.tsv", "report.html", "results.h5ad"
 FILES = (TABLE, ASSOCIATIONS, REPORT, H5AD)
+HITS, PAIRS, HEATMAP = "hits.tsv", "pairs.tsv", "heatmap.png"
+SCAN_FILES = (HITS, PAIRS, HEATMAP)
 _PREFIX, _LOCK = ".skda-", "lock"
 
 
-def check_output(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:
+def check_output(folder: Path, inputs: Sequence[Path], overwrite: bool, files: Sequence[str] = FILES) -> None:
     """Refuse before any work what would be refused after it, and clear what killed runs left."""
-    _check_earlier(folder, inputs, overwrite)
+    _check_earlier(folder, inputs, overwrite, files)
     nearest = _nearest_folder(folder)
     for scratch in (*nearest.glob(f"{_PREFIX}????????"), *nearest.parent.glob(f"{_PREFIX}????????")):
         _clear_if_abandoned(scratch)
@@ -27,22 +29,24 @@ def check_output(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:
 
 
 @contextmanager
-def staged_output(folder: Path, inputs: Sequence[Path], overwrite: bool) -> Iterator[Path]:
+def staged_output(
+    folder: Path, inputs: Sequence[Path], overwrite: bool, files: Sequence[str] = FILES
+) -> Iterator[Path]:
     """Yield a scratch folder, whose files take the place of earlier results if the block succeeds."""
     with _scratch_near(folder) as stage:
         yield stage
-        _check_earlier(folder, inputs, overwrite)  # another run may have finished meanwhile
+        _check_earlier(folder, inputs, overwrite, files)  # another run may have finished meanwhile
         with uninterrupted():
             folder.mkdir(parents=True, exist_ok=True)
-            for file in FILES:
+            for file in files:
                 if (stage / file).exists():
                     (stage / file).replace(folder / file)
                 else:
                     (folder / file).unlink(missing_ok=True)
 
 
-def _check_earlier(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:
-    earlier = [folder / name for name in FILES if (folder / name).exists()]
+def _check_earlier(folder: Path, inputs: Sequence[Path], overwrite: bool, files: Sequence[str]) -> None:
+    earlier = [folder / name for name in files if (folder / name).exists()]
     for path in earlier:
         if any(source.exists() and path.samefile(source) for source in inputs):
             raise ValueError(f"{path} is an input, and results would replace it. Choose another --output.")
@@ -95,7 +99,7 @@ def _hold(lock: IO[str]) -> None:
 
 def _clear_if_abandoned(scratch: Path) -> None:
     with suppress(OSError):
-        if scratch.is_symlink() or not set(os.listdir(scratch)) <= {*FILES, _LOCK}:
+        if scratch.is_symlink() or not set(os.listdir(scratch)) <= {*FILES, *SCAN_FILES, _LOCK}:
             return
         with suppress(FileNotFoundError), (scratch / _LOCK).open("r+") as lock:
             _hold(lock)
@@ -105,6 +109,6 @@ def _clear_if_abandoned(scratch: Path) -> None:
 def _remove(scratch: Path) -> None:
     """By name, since listing a folder takes memory that may have run out."""
     with suppress(OSError):
-        for name in (*FILES, _LOCK):
+        for name in (*FILES, *SCAN_FILES, _LOCK):
             (scratch / name).unlink(missing_ok=True)
         scratch.rmdir()

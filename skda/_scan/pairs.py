@@ -1,0 +1,121 @@
+"""The p-values of a scan as they come in, and their correction over all pairs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skda._arrays import Floats, Ints
+from skda._multi.correction import PLAIN, correct
+
+#: The corrections that can be made without keeping every p-value.
+WITHOUT_ALL = (PLAIN, "bonferroni", None)
+#: P-values that are not kept are counted in bins whose edges differ by one part in 2 ** 14.
+_IGNORED_BITS = 52 - 14
+_STEP = 2**20
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The pairs that were kept. A pair's place is its position in the flattened variables × taxa."""
+
+    #: Rising, or None if all pairs were kept. Those that were not tested then hold NaN.
+    places: Ints | None
+    zscores: Floats
+    pvalues: Floats
+    qvalues: Floats
+    n_tested: int
+    #: Whether any pair that was not kept is significant.
+    lost_hits: bool = False
+
+    def places_of(self, positions: Ints) -> Ints:
+        return positions if self.places is None else self.places[positions]
+
+    def positions_of(self, places: Ints) -> Ints:
+        """-1 for a pair that was not kept."""
+        if self.places is None:
+            return places
+        positions = np.searchsorted(self.places, places)
+        return np.where(np.append(self.places, -1)[positions] == places, positions, -1)
+
+
+def benjamini_hochberg(pvalues: Floats, n_tested: int, most: float = 1.0) -> Floats:
+    """The q-values of the smallest of `n_tested` p-values, where the others' smallest q-value is `most`.
+
+    It takes little memory, since q is a step function of p with few steps. NaN stays NaN.
+    """
+    rising = np.sort(pvalues)[: np.count_nonzero(~np.isnan(pvalues))]
+    edges, levels = [np.array([np.inf, np.nan])], [np.array([most, np.nan])]
+    for start in reversed(range(0, len(rising), _STEP)):
+        part = rising[start : start + _STEP]
+        ratios = np.append(part * n_tested / np.arange(start + 1, start + len(part) + 1), most)
+        least = np.minimum.accumulate(ratios[::-1])[::-1]
+        steps = np.flatnonzero(least[:-1] < least[1:])
+        edges.append(part[steps])
+        levels.append(least[steps])
+        most = least[0]
+    del rising
+    all_edges, all_levels = np.concatenate(edges[::-1]), np.concatenate(levels[::-1])
+    qvalues = np.empty(len(pvalues))
+    for start in range(0, len(pvalues), _STEP):
+        qvalues[start : start + _STEP] = all_levels[all_edges.searchsorted(pvalues[start : start + _STEP])]
+    return qvalues
+
+
+class AllPairs:
+    def __init__(self, n_variables: int, n_taxa: int) -> None:
+        self.pvalues = np.full((n_variables, n_taxa), np.nan)
+        self.zscores = np.full((n_variables, n_taxa), np.nan)
+
+    def add(self, variables: Ints, taxa: Ints, pvalues: Floats, zscores: Floats) -> None:
+        self.pvalues[np.ix_(variables, taxa)] = pvalues
+        self.zscores[np.ix_(variables, taxa)] = zscores
+
+    def corrected(self, correction: str | None, alpha: float, prevalence: Floats) -> Pairs:
+        pvalues = self.pvalues.ravel()
+        n_tested = int(np.count_nonzero(~np.isnan(pvalues)))
+        if correction == PLAIN:
+            qvalues = benjamini_hochberg(pvalues, n_tested)
+        else:
+            qvalues, _ = correct(pvalues, correction, alpha, np.tile(prevalence, len(self.pvalues)))
+        return Pairs(None, self.zscores.ravel(), pvalues, qvalues, n_tested)
+
+
+class SmallPairs:
+    """Keeps the pairs with a p-value of at most `limit`, and of the others a fine histogram."""
+
+    def __init__(self, n_taxa: int, limit: float) -> None:
+        self.n_taxa = n_taxa
+        self.limit = limit
+        self.kept = [(np.empty(0, np.int64), np.empty(0), np.empty(0))]
+        self.first_bin, last_bin = _bins(np.array([max(limit, 1e-20), 1.0]))
+        self.counts = np.zeros(last_bin - self.first_bin + 1, np.int64)
+        self.tops = np.zeros(len(self.counts))
+
+    def add(self, variables: Ints, taxa: Ints, pvalues: Floats, zscores: Floats) -> None:
+        rows, columns = np.nonzero(pvalues <= self.limit)
+        places = variables[rows] * self.n_taxa + taxa[columns]
+        self.kept.append((places, zscores[rows, columns], pvalues[rows, columns]))
+        others = pvalues[pvalues > self.limit]
+        bins = np.maximum(_bins(others) - self.first_bin, 0)
+        np.add.at(self.counts, bins, 1)
+        np.maximum.at(self.tops, bins, others)
+
+    def corrected(self, correction: str | None, alpha: float, prevalence: Floats) -> Pairs:
+        places, zscores, pvalues = map(np.concatenate, zip(*self.kept, strict=True))
+        order = np.argsort(places)
+        pvalues = pvalues[order]
+        n_tested = len(pvalues) + int(self.counts.sum())
+        tops = self.tops[self.counts > 0]
+        if correction == PLAIN:
+            ranks = len(pvalues) + np.cumsum(self.counts[self.counts > 0])
+            of_others = float((tops * n_tested / ranks).min(initial=1.0))
+            qvalues = benjamini_hochberg(pvalues, n_tested, of_others)
+        else:
+            factor = 1 if correction is None else n_tested
+            of_others = float(tops.min(initial=1.0) * factor)
+            qvalues = np.minimum(pvalues * factor, 1.0)
+        return Pairs(places[order], zscores[order], pvalues, qvalues, n_tested, of_others <= alpha)
+
+
+def _bins(pvalues: Floats) -> Ints:
+    return pvalues.view(np.int64) >> _IGNORED_BITS

@@ -1,0 +1,117 @@
+"""What a scan did and found, in words."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from skda._design.depth import DepthPlan
+from skda._inference.pooled import MANY_UNITS
+from skda._inputs.model.account import shape_sentences
+from skda._inputs.model.description import DesignSummary, as_text
+from skda._messages import counted, joined
+from skda._methods.findings import OK
+from skda._scan.run import Outcome
+from skda._scan.study import Scan
+from skda._scan.survey import Kind
+
+_REDRAWN = {
+    Kind.NUMBER: "redrawings of its residuals, for {}",
+    Kind.LABEL: "relabellings given the covariates, for {} of two levels",
+    Kind.WITHIN: "sign flips of each subject's contribution, for {} changing within subjects",
+    Kind.SERIES: "series that drift as it does, for {}",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class ScanSummary:
+    """What a :class:`ScanTester` fitted, dropped and found. It prints as text.
+
+    Attributes
+    ----------
+    design : DesignSummary
+        The covariates, the dropped samples, and what was done.
+    variables, taxa : str
+        How many were tested, and why the others were not.
+    n_tested, n_significant : int
+        The pairs with a p-value, which are the corrected family, and the discoveries.
+    correction : str
+        The correction and its level, in words.
+    top : DataFrame
+        The pairs with the smallest p-values.
+    """
+
+    design: DesignSummary
+    variables: str
+    taxa: str
+    n_tested: int
+    n_significant: int
+    correction: str
+    top: pd.DataFrame
+
+    def facts(self) -> list[tuple[str, str]]:
+        """Return all but the top pairs, as pairs of a heading and a sentence."""
+        result = f"{self.n_significant:,} significant of {counted(self.n_tested, 'pair')}, {self.correction}"
+        of_design = [fact for fact in self.design.facts() if fact[0] != "Variable"]
+        return [("Result", result), ("Variables", self.variables), ("Taxa", self.taxa), *of_design]
+
+    def __repr__(self) -> str:
+        if self.top.empty:
+            return as_text(self.facts())
+        top = self.top[["variable", "name", "pvalue", "qvalue", "effect", "ci_low", "ci_high", "direction"]]
+        table = top.rename(columns={"name": "taxon"}).to_string(float_format="{:.3g}".format, index=False)
+        return f"{as_text(self.facts())}\n\n{table}"
+
+
+def describe_tested(status: pd.Series) -> str:
+    tested = f"{(status == OK).sum():,} of {len(status):,} tested"
+    reasons = [f"{name} ({count:,})" for name, count in Counter(status[status != OK]).most_common()]
+    return f"{tested}. Not tested: {'; '.join(reasons)}" if reasons else tested
+
+
+def with_account(scan: Scan, outcome: Outcome, learnt: bool) -> DesignSummary:
+    tested = outcome.survey.status == OK
+    kinds = Counter(outcome.survey.kind[tested].tolist())
+    redrawn = joined(_REDRAWN[kind].format(counted(kinds[kind], "variable")) for kind in Kind if kinds[kind])
+    weights = "weights that each variable learnt from the other taxa" if learnt else "fixed weights"
+    ceilings = Counter(outcome.ceilings[tested].tolist())
+    thinned = [
+        _describe_ceiling(outcome.plans[ceiling], ceiling, ceilings[ceiling])
+        for ceiling in sorted(ceilings, reverse=True)
+        if ceiling < 1
+    ]
+    notes = list(scan.summary.notes)
+    if gaps := int(np.sum(outcome.survey.n_samples[tested] < len(scan.design.rows))):
+        notes.append(f"For {counted(gaps, 'variable')} with gaps, the samples that had a value were used.")
+    cautions = list(scan.summary.cautions)
+    if learnt and scan.design.units.count < MANY_UNITS:
+        cautions.append(
+            "In so small a study, a test of one chosen variable has further components and finds more."
+        )
+    return replace(
+        scan.summary,
+        design="repeated measures" if scan.design.units.repeated else scan.summary.design,
+        method=(
+            "Each pair of a variable and a taxon had an omnibus test of ranks, presence, location and "
+            f"spread, whose components were joined by a truncated Cauchy combination with {weights}. "
+            "Numbers were tested by their order."
+        ),
+        inference=" ".join(
+            [
+                f"Scores from the fit without the variable were held fixed and referred to {redrawn}.",
+                *shape_sentences([scan.shaped]),
+            ]
+        ),
+        depth=" ".join([scan.design.scale.source.value, *(thinned or ["No reads were dropped."])]),
+        notes=notes,
+        cautions=cautions,
+    )
+
+
+def _describe_ceiling(plan: DepthPlan, ceiling: float, count: int) -> str:
+    level = f"the {ceiling:.0%} quantile of the samples" if ceiling else "the least sensitive sample"
+    cost = f", which cost {plan.share_lost:.0%} of all reads" if plan.share_lost else ""
+    return (
+        f"For {counted(count, 'variable')} that followed depth, detection was brought down to {level}{cost}."
+    )

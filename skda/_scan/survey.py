@@ -1,0 +1,123 @@
+"""A first pass over the variables: which can be tested, by which null model, and at what depth."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from scipy.stats import false_discovery_control
+
+from skda._arrays import Bools, Floats, Ints
+from skda._design.comparisons import CONFOUNDED, THIN
+from skda._design.depth import imbalance
+from skda._design.design import Design
+from skda._design.imbalance import WITHIN_CHANCE
+from skda._inference.combine import two_sided
+from skda._inference.null_model import free_of
+from skda._inference.series import series_weight
+from skda._methods.findings import CONSTANT, OK
+from skda._variables.normal_scores import normal_scores
+
+NO_VALUES, INFINITE = "no values", "infinite values"
+#: The quantiles of depth to which samples may be thinned. A variable takes the first that is enough for it.
+CEILINGS = (0.5, 0.25, 0.1, 0.03, 0.0)
+#: The false discovery rate at which variables are taken to follow depth.
+_FOLLOWS = 0.2
+#: The mean square of `imbalance` by chance is a little under this.
+_CHANCE_SQUARE = 1.25
+
+
+class Kind(IntEnum):
+    """Which null model a variable has."""
+
+    NUMBER = 0
+    LABEL = 1
+    WITHIN = 2
+    SERIES = 3
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Each array has a value per variable."""
+
+    status: np.ndarray
+    kind: Ints
+    follows_visits: Bools
+    #: By how many standard errors depth follows it.
+    imbalance: Floats
+    n_samples: Ints
+    #: It shows whether values that are read again are still the same.
+    checksum: Floats
+
+
+def checksums(values: Floats, design: Design) -> Floats:
+    return np.einsum("vi,i->v", np.where(np.isfinite(values), values, 0.5), design.noise)
+
+
+def survey(design: Design, values: Floats) -> Survey:
+    """`values` are variables × samples, with NaN for gaps."""
+    units, basis = design.units, design.basis()
+    known = ~np.isnan(values)
+    count = known.sum(axis=1)
+    lowest = np.fmin.reduce(values, axis=1, keepdims=True)
+    highest = np.fmax.reduce(values, axis=1, keepdims=True)
+    is_lowest, is_highest = values == lowest, values == highest
+    binary = (is_lowest | is_highest).sum(axis=1) == count
+    fewest = np.minimum(units.largest(is_lowest).sum(axis=1), units.largest(is_highest).sum(axis=1))
+    thin = (count <= len(basis) + 1) | (units.largest(known).sum(axis=1) < 2) | (binary & (fewest < 2))
+
+    x = normal_scores(values)
+    free = free_of(basis, x, known)
+    as_given = free_of(basis, (values - lowest) / (highest - lowest), known)
+    confounded = _is_nothing(free) | _is_nothing(as_given)
+    within = follows_visits = np.zeros(len(values), bool)
+    if units.repeated:
+        # A subject with a gap in only some visits has no one value either.
+        first = units.first(x).repeat(units.visits, axis=1)
+        within = ((x != first) & (known | ~np.isnan(first))).any(axis=1)
+        of_units = free_of(units.basis(basis), units.first(x), units.first(known))
+        confounded |= ~within & _is_nothing(of_units)
+        follows_visits = ~within & units.visits_follow(of_units)
+    in_series = (within | (not units.repeated)) & (series_weight(design) > 0)
+    status = np.select(
+        [
+            count == 0,
+            (np.isinf(lowest) | np.isinf(highest))[:, 0],
+            (lowest == highest)[:, 0],
+            thin,
+            confounded,
+        ],
+        [NO_VALUES, INFINITE, CONSTANT, THIN, CONFOUNDED],
+        OK,
+    )
+    kind = np.select([in_series, within, binary], [Kind.SERIES, Kind.WITHIN, Kind.LABEL], Kind.NUMBER)
+    in_blocks = (status == OK) & ~in_series  # a series has a depth plan of its own
+    deviates = np.where(in_blocks, imbalance(design, free), np.nan)
+    return Survey(status.astype(object), kind, follows_visits, deviates, count, checksums(values, design))
+
+
+def _is_nothing(residuals: Floats) -> Bools:
+    return np.einsum("vi,vi->v", residuals, residuals) < 1e-14
+
+
+def following_depth(deviates: Floats) -> Bools:
+    """The variables whose imbalance in depth is more than chance gives among so many. NaN is left out.
+
+    Chance imbalance is part of a test's null distribution. So those variables go that stand out,
+    and then as many more as leave the rest with the mean square of chance.
+    """
+    follows = np.zeros(len(deviates), bool)
+    order = np.argsort(deviates)[: np.count_nonzero(~np.isnan(deviates))]
+    if len(order):
+        rising = deviates[order]
+        mean_squares = np.cumsum(rising**2) / np.arange(1, len(order) + 1)
+        too_many = mean_squares > _CHANCE_SQUARE + 2 * np.sqrt(2 / len(order))
+        stands_out = false_discovery_control(two_sided(rising)) <= _FOLLOWS
+        follows[order] = (too_many | stands_out) & (rising > WITHIN_CHANCE)
+    return follows
+
+
+def ceilings_for(design: Design, values: Floats) -> Floats:
+    """For variables that follow depth, the highest of `CEILINGS` under which they no longer do."""
+    free = free_of(design.basis(), normal_scores(values), ~np.isnan(values))
+    enough = [imbalance(design, free, quantile) <= WITHIN_CHANCE for quantile in CEILINGS[:-1]]
+    return np.select(enough, CEILINGS[:-1], CEILINGS[-1])
