@@ -13,6 +13,8 @@ from skda._kernels.saddlepoint import EXACT, NORMAL, normal_deviate
 _TRUSTED = 3.0
 #: A more exact deviate takes over between a threshold and this multiple of it.
 BLEND = 1.15
+# Where single units hold all of the variance, what is left for the others is a rounding error.
+_LARGEST_FACTOR = 10.0
 
 
 @inline
@@ -91,8 +93,9 @@ def condensed_deviates(
             left -= weight[g] ** 2 * of_unit
         for g in range(n_singles, size):
             in_bins += counts[s, g] * atoms[s, g] ** 2 * variance
+        factor = min(max(left, 0.0) / in_bins, _LARGEST_FACTOR)
         for g in range(n_singles, size):
-            weight[g], count[g] = atoms[s, g], counts[s, g] * max(left, 0.0) / in_bins
+            weight[g], count[g] = atoms[s, g], counts[s, g] * factor
         z = normal_deviate(
             totals[j], math.sqrt(variances[j]), weight, supports[v, :points], chance, work, count
         )
