@@ -40,4 +40,4 @@ def _whitened(z: Floats) -> Floats:
 def _share_as_large(statistic: Floats) -> Floats:
     """Each row's p-value among all. A labelling that is drawn twice ties with itself, but for rounding."""
     smaller = np.searchsorted(np.sort(statistic), statistic * (1 - _TIED))
-    return 1 - smaller / len(statistic)
+    return (len(statistic) - smaller) / len(statistic)
