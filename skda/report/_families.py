@@ -13,7 +13,6 @@ from skda._results.analysis import Analysis
 from skda._results.names import short_names
 from skda._results.results import Results
 
-ANY_DIFFERENCE = "any difference between groups"
 _RATIO = re.compile(r"log (fold change|ratio|hazard ratio)")
 
 
@@ -37,7 +36,9 @@ class Family:
 
     @property
     def comparison(self) -> str:
-        return ANY_DIFFERENCE if self.key is None else self.analysis.contrasts[self.key].words
+        if self.key is not None:
+            return self.analysis.contrasts[self.key].words
+        return "any difference between groups" if self.analysis.design.per_level else "any association"
 
     @property
     def is_ratio(self) -> bool:

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-#: Of a float's 52 bits of fraction. They keep seven digits, and the zeros in place of the rest compress.
-_KEPT_BITS = 28
+#: Of a float's 53 bits. They keep six digits, and the zeros in place of the rest compress.
+_KEPT_BITS = 21
 
 
 def packed(values: np.ndarray, dtype: str) -> dict[str, str]:
-    content = np.ascontiguousarray(values, dtype=np.dtype(dtype).newbyteorder("<"))
-    return {"dtype": dtype, "deflated": b64encode(zlib.compress(content.tobytes(), 1)).decode()}
+    """The first bytes of all values, then the second, and so on, since like bytes compress best together."""
+    content = np.ascontiguousarray(values, dtype=np.dtype(dtype).newbyteorder("<")).reshape(-1, 1)
+    planes = content.view(np.uint8).T.tobytes()
+    return {"dtype": dtype, "deflated": b64encode(zlib.compress(planes, 1)).decode()}
 
 
 def packed_column(values: Any) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Puts the page together from its template, its scripts and its data."""
 
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
@@ -17,8 +17,8 @@ from skda.report import _findings
 from skda.report._data import first_taxa, page_data
 from skda.report._families import main_analyses, read_families, variable_words
 from skda.report._methods import describe_methods
-from skda.report._paths import command_without_folders, paths_in, without_folders
-from skda.report._study import cautions, describe_designs, describe_study, describe_thinning, named_columns
+from skda.report._privacy import command_without_folders, paths_in, private_ids, without_folders, without_ids
+from skda.report._study import cautions, describe_designs, describe_study, describe_thinning
 from skda.report._table import check_same_taxa
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "numba", "anndata", "plotly")
@@ -74,15 +74,18 @@ def to_html(
     check_same_taxa(adata, tester)
     results = tester.results_
     families = read_families(results)
-    time = next(iter(named_columns(results, "time")), None) if time is None else time
     if time is not None:
         time = require_column(time, adata.obs.columns, "time")
+    elif results.parameters.get("time") in adata.obs:
+        time = results.parameters["time"]
     record = adata.uns.get("skda_read", {})
+    left_out = _left_out(record, results)
     paths = paths_in(command or "")
+    ids = private_ids(adata.obs, results, (name for names in left_out.values() for name in names))
     methods, references = describe_methods(results, families)
     shared_facts, designs = describe_designs(results)
     page = files("skda.report") / "page"
-    return _template().render(
+    return _template(lambda text: without_ids(without_folders(text, paths), ids)).render(
         title=joined(dict.fromkeys(map(variable_words, results.analyses)), _MOST_NAMED),
         results=results,
         families=families,
@@ -90,15 +93,14 @@ def to_html(
         shown=set(_findings.strongest(families, _MOST_FINDINGS)),
         first_taxa=first_taxa(families),
         study=[*describe_study(results), *(("Depth", text) for text in describe_thinning(results))],
-        warnings=list(dict.fromkeys([*cautions(results), *(without_folders(w, paths) for w in warnings)])),
+        warnings=list(dict.fromkeys([*cautions(results), *warnings])),
         methods=methods,
         references=references,
         shared_facts=shared_facts,
         designs=designs,
         most_designs=_MOST_DESIGNS,
         record=record,
-        notes=[without_folders(note, paths) for note in record.get("notes", ())],
-        left_out=_left_out(record, results),
+        left_out=left_out,
         command=command_without_folders(command or ""),
         seed=getattr(tester.estimator, "random_state", None) if seed is None else seed,
         versions={"skda": results.version, "Python": platform.python_version()}
@@ -110,13 +112,15 @@ def to_html(
     )
 
 
-def _template() -> Template:
+def _template(discreet: Callable[[str], str]) -> Template:
+    """`discreet` takes out of a message what others should not see."""
     environment = Environment(
         loader=PackageLoader("skda.report", "page"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
     )
+    environment.filters["discreet"] = discreet
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("report.html")
 

@@ -28,7 +28,6 @@ def pack_samples(
     """Also returns where each of `taxa` stands among the abundances, and the range of its logs."""
     # A fixed shuffle, so that a sample's place does not tell its row in the sheet.
     order = np.random.default_rng(0).permutation(adata.n_obs)
-    ids = adata.obs_names[order]
     held = taxa.sort_values("pvalue", kind="stable").head(MOST_VALUES // adata.n_obs).sort_index()
     step = max(1, _BLOCK_VALUES // adata.n_obs)
     blocks = [
@@ -41,14 +40,14 @@ def pack_samples(
         {"place": range(len(held)), "log_lowest": lowest, "log_highest": highest}, held.index
     )
     normalization = analyses[0].design.normalization
-    times = None if time is None else _times(with_text_restored(adata.obs, adata.uns)[time].iloc[order])
+    obs = with_text_restored(adata.obs, adata.uns).iloc[order]
     samples = {
         "count": adata.n_obs,
         "abundances": packed(codes[:, order], "uint8"),
         "unit": _UNITS.get(normalization, "Normalised abundance"),
         "are_shares": normalization == "total",
-        "time": times,
-        "designs": [_design(results, analysis, ids) for analysis in analyses],
+        "time": None if time is None else _times(obs[time]),
+        "designs": [_design(results, analysis, obs) for analysis in analyses],
     }
     return samples, ranges.reindex(taxa.index).fillna({"place": -1})
 
@@ -69,18 +68,27 @@ def _times(column: pd.Series) -> dict[str, Any]:
     return axis | packed_column(np.asarray(times.positions, dtype=float))
 
 
-def _design(results: Results, analysis: Analysis, ids: pd.Index) -> dict[str, Any]:
+def _column(values: pd.Series, obs: pd.DataFrame) -> dict[str, Any]:
+    """The run holds dates as numbers of days."""
+    name = values.name
+    was_converted = values.dtype.kind == "f" and name in obs and obs[name].dtype.kind in "MO"
+    return {"name": name, "dates": bool(was_converted and read_times(obs[name]).dates)} | packed_column(
+        values
+    )
+
+
+def _design(results: Results, analysis: Analysis, obs: pd.DataFrame) -> dict[str, Any]:
     """Which samples were analysed, with their groups or numbers. Subjects are only numbered."""
     assert analysis.samples is not None
-    samples = analysis.samples.reindex(ids)
+    samples = analysis.samples.reindex(obs.index)
     subjects = [name for name in named_columns(results, "subject") if name in samples]
     # Of an interaction's columns, the one with fewest values gives the colour.
     names = list(analysis.design.columns)
     if analysis.design.kind == "interaction":
         names.sort(key=lambda name: samples[name].nunique())
     design = {
-        "analysed": packed(ids.isin(analysis.samples.index), "uint8"),
-        "columns": [{"name": name} | packed_column(samples[name]) for name in names],
+        "analysed": packed(obs.index.isin(analysis.samples.index), "uint8"),
+        "columns": [_column(samples[name], obs) for name in names],
     }
     if subjects:
         numbers = samples.groupby(subjects, observed=True, sort=False, dropna=False).ngroup()

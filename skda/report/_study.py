@@ -4,7 +4,6 @@ from skda._messages import counted, counted_units, joined
 from skda._results.analysis import Analysis
 from skda._results.results import Results
 from skda._results.summary import describe_taxa
-from skda.report._effects import rounded
 from skda.report._families import main_analyses, subset_words, variable_words
 from skda.report._ranges import merge_alike
 from skda.report._scopes import by_scope
@@ -52,13 +51,9 @@ def adjustments(results: Results, analysis: Analysis) -> list[str]:
 
 
 def _groups(analysis: Analysis) -> str:
-    """Or, for a number, its range."""
-    design, samples = analysis.design, analysis.samples
+    design = analysis.design
     groups = [f"{level} ({design.describe_size(*size)})" for level, size in design.per_level.items()]
-    if not groups and samples is not None and design.kind == "number" and design.variable in samples:
-        low, high = (rounded(end, 3) for end in samples[design.variable].agg(["min", "max"]))
-        return f"a number, from {low} to {high}"
-    return joined(groups, _MOST_GROUPS) or design.coding[design.variable]
+    return joined(groups, _MOST_GROUPS) or ("an interaction" if design.kind == "interaction" else "a number")
 
 
 def _dropped(analysis: Analysis) -> list[str]:

@@ -11,7 +11,7 @@ import pytest
 
 import skda
 from skda.report import to_html
-from skda.report._paths import command_without_folders
+from skda.report._privacy import command_without_folders
 
 
 def prose(page):
@@ -23,12 +23,17 @@ def data_of(page):
 
 
 def unpacked(array):
-    return np.frombuffer(zlib.decompress(b64decode(array["deflated"])), array["dtype"])
+    planes = np.frombuffer(zlib.decompress(b64decode(array["deflated"])), np.uint8)
+    return np.frombuffer(planes.reshape(np.dtype(array["dtype"]).itemsize, -1).T.tobytes(), array["dtype"])
 
 
 @pytest.fixture(scope="module")
 def page(awkward, awkward_tester):
-    warnings = ["Check <this>.", "Skipped a line of /home/ada/private/table.tsv."]
+    warnings = [
+        "Check <this>.",
+        "Skipped a line of /home/ada/private/table.tsv.",
+        "Matched 'secret-sample-8_L001' of 'secret-mouse-8' in 'dysbiosis_UC'.",
+    ]
     command = "skda test /home/ada/private/table.tsv --variable arm --output=private/out"
     return to_html(awkward, awkward_tester, warnings=warnings, command=command, seed=7)
 
@@ -47,6 +52,7 @@ def test_the_page_may_fetch_nothing(page):
 def test_the_page_has_no_ids_but_those_of_dropped_samples_and_no_folders(page, awkward):
     assert set(re.findall(r"secret-\w+-\d+", page)) == {awkward.obs_names[3]}
     assert not re.search("ada|private", prose(page).replace("anndata", "").replace("metadata", ""))
+    assert "Matched … of … in 'dysbiosis_UC'." in unescape(prose(page))
     assert "skda test table.tsv --variable arm --output=out" in page
     assert "holds each taxon's value in each sample" in page
 

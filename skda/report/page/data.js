@@ -7,12 +7,24 @@ const STEPS = 253;
 /** The page shows these per `step` units of a numeric variable, and saves them per unit. */
 const PER_STEP = ["effect", "ci_low", "ci_high", "mean_effect", "presence_effect", "presence_ci_low", "presence_ci_high"];
 
+/** `planes` holds the first byte of every value, then the second, and so on. */
+function interleaved(planes, ArrayType) {
+  const size = ArrayType.BYTES_PER_ELEMENT;
+  const count = planes.length / size;
+  const bytes = new Uint8Array(planes.length);
+  for (let byte = 0; byte < size; byte++) {
+    for (let k = 0; k < count; k++) bytes[k * size + byte] = planes[byte * count + k];
+  }
+  return new ArrayType(bytes.buffer);
+}
+
 async function inflate({ dtype, deflated }) {
   const text = atob(deflated);
   const bytes = new Uint8Array(text.length);
   for (let k = 0; k < text.length; k++) bytes[k] = text.charCodeAt(k);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new ARRAY_TYPES[dtype](await new Response(stream).arrayBuffer());
+  const planes = new Uint8Array(await new Response(stream).arrayBuffer());
+  return interleaved(planes, ARRAY_TYPES[dtype]);
 }
 
 /** Replaces each packed array within `part` by its numbers. */

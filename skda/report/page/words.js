@@ -60,7 +60,7 @@ function statusWords(study, status) {
 /** What stands in the column of effects, which is never empty. */
 function outcomeWords(study, row) {
   if (!row.tested) return `not tested: ${statusWords(study, row.status)}`;
-  if (row.test.overall) return row.significant ? "the groups differ" : "no clear difference";
+  if (row.test.overall) return row.significant ? "differs" : "no clear difference";
   return effectWords(row) || "the data do not give its size";
 }
 

@@ -1,15 +1,24 @@
-"""A report is sent to others, so it names files and never their folders."""
+"""A report is sent to others, so it names no folders, and no samples or subjects that were analysed."""
 
 import re
 import shlex
 from collections.abc import Iterable
 from os.path import exists, expanduser
 
+import pandas as pd
+
+from skda._inputs.sheet.labels import label
+from skda._results.results import Results
+from skda.report._study import named_columns
+
 _SEPARATOR = re.compile(r"[/\\]")
 _ROOTED = re.compile(r"[/\\]|~\w*/|\.\.?[/\\]|[A-Za-z]:[/\\]")
 _OUTPUT = ("--output", "-o")
 #: In a message, an absolute path of two parts or more, up to its last separator.
 _FOLDER_IN_TEXT = re.compile(r"""(?<![^\s'"(=])(?:~|[A-Za-z]:)?[/\\](?:[^\s/\\'"]+[/\\])+""")
+_QUOTED = re.compile(r"(?<!\w)'([^']+)'(?!\w)")
+_BOUNDARY = re.compile(r"[\W_]|$")
+_MOST_LEVELS = 50
 
 
 def _is_path(value: str, option: str) -> bool:
@@ -56,3 +65,25 @@ def command_without_folders(command: str) -> str:
     if not paths:
         return without_folders(command, paths)
     return shlex.join(without_folders(word, paths) for word in _words(command))
+
+
+def private_ids(obs: pd.DataFrame, results: Results, left_out: Iterable[str]) -> set[str]:
+    """Those of samples and subjects, but for the left-out ones and any that are also a name in the model."""
+    subjects = [name for name in named_columns(results, "subject") if name in obs]
+    ids = {*obs.index, *(label(value) for name in subjects for value in obs[name].dropna().unique())}
+    terms = {name for one in results.analyses for name in (*one.design.columns, *one.design.coding)}
+    for name in terms.intersection(obs.columns).difference(subjects):
+        if obs[name].nunique() <= min(_MOST_LEVELS, len(obs) / 2):
+            ids -= set(map(label, obs[name].dropna().unique()))
+    return ids.difference(left_out, obs.columns)
+
+
+def without_ids(text: str, ids: set[str]) -> str:
+    """Messages quote IDs, sometimes with what a pipeline appended to them."""
+
+    def hidden(quoted: re.Match[str]) -> str:
+        name = quoted[1]
+        is_id = any(name[: end.start()] in ids for end in _BOUNDARY.finditer(name))
+        return "…" if is_id else quoted[0]
+
+    return _QUOTED.sub(hidden, text)
