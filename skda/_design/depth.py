@@ -112,8 +112,13 @@ def imbalance(design: Design, variables: Floats, quantile: float = 1.0) -> Float
     scale = in_reads(design).scale
     by_limit = scale.source is DepthSource.UNKNOWN and _has_a_limit(scale)
     logs = _sensitivity(scale, None) if by_limit else _log_depth(scale)
-    logs = np.minimum(logs, np.quantile(logs, quantile))
-    return _deviates(*_level_and_spread(design, variables, slope_weights(design, variables), logs))
+    weights = slope_weights(design, variables)
+    level, spread = _level_and_spread(design, variables, weights, logs)
+    if quantile == 1:
+        return _deviates(level, spread)
+    # A test is moved by the slope that is left, however little the capped depths still vary.
+    left = _level_and_spread(design, variables, weights, np.minimum(logs, np.quantile(logs, quantile)))
+    return _deviates(replace(left[0], error=level.error), replace(left[1], error=spread.error))
 
 
 def _plan(design: Design, rate: Floats, floor: float, far: bool = False) -> DepthPlan:
