@@ -47,13 +47,14 @@ class DepthPlan:
         return float(1 - scale.total.sum() / (scale.total / self.rate).sum())
 
     def apply(self, values: Floats) -> Floats:
+        """Taxa × samples, from the table's reads to those that are tested."""
         scale = self.design.scale
         values = values * scale.inferred_reads
         if self.rate is not None and scale.counted:
             values = thin(values, scale.total / self.rate, self.rate)
             if (fewest := _fewest_reads(scale)) > 1:
                 values[values < fewest - 0.5] = 0
-        elif self.rate is not None:
+        elif self.rate is not None:  # abundances stay, and zeros are placed alike
             values = values * self.rate
         if self.floor:
             values[values < self.floor * scale.divisor] = 0
@@ -87,8 +88,8 @@ def plan_depth(design: Design) -> DepthPlan:
     if (share or scale.source is DepthSource.UNKNOWN) and _has_a_limit(scale):
         floor = _common_floor(design, weights, rate, level)
     ratio = np.exp(abs(level.slope[0]) * min(np.ptp(x), 4 * x.std()))
-    far = scale.normalization == "total" and ratio > _FAR_RATIO and abs(level.deviate[0]) > _FAR_DEVIATE
-    return _plan(design, rate, floor, bool(far))
+    far = bool(ratio > _FAR_RATIO and abs(level.deviate[0]) > _FAR_DEVIATE)
+    return _plan(design, rate, floor, far and scale.counted and scale.normalization == "total")
 
 
 def plan_common_depth(design: Design, quantile: float) -> DepthPlan:
@@ -98,10 +99,10 @@ def plan_common_depth(design: Design, quantile: float) -> DepthPlan:
         return DepthPlan(design)
     scale, depth = design.scale, _log_depth(design.scale)
     rate = np.exp(np.minimum(np.quantile(depth, quantile) - depth, 0))
-    floor = (
-        np.exp(-np.quantile(_sensitivity(scale, None), quantile)) / _ROUNDING if _has_a_limit(scale) else 0
-    )
-    return _plan(design, rate, float(floor))
+    floor = 0.0
+    if _has_a_limit(scale):
+        floor = float(np.exp(-np.quantile(_sensitivity(scale, None), quantile))) / _ROUNDING
+    return _plan(design, rate, floor)
 
 
 def imbalance(design: Design, variables: Floats, quantile: float = 1.0) -> Floats:
@@ -122,11 +123,12 @@ def imbalance(design: Design, variables: Floats, quantile: float = 1.0) -> Float
 
 
 def _plan(design: Design, rate: Floats, floor: float, far: bool = False) -> DepthPlan:
+    """With `rate` in whole reads, of which each sample keeps at least one."""
     scale = design.scale
     if scale.counted:
         most = np.maximum(np.rint(scale.total) - 1, 0)
         rate = 1 - np.minimum(np.rint((1 - rate) * scale.total), most) / scale.total
-    if rate.min() == 1:
+    if rate.min() == 1 or scale.normalization == "none":
         return DepthPlan(design, None, floor)
     thinned = replace(scale, divisor=scale.divisor * rate, total=scale.total * rate, depth=scale.depth * rate)
     return DepthPlan(replace(design, scale=thinned), rate, floor, far)
@@ -159,10 +161,8 @@ def _matching_rate(x: Floats, weights: Floats, depth: Imbalance, share: float) -
     for side in (upper, ~upper):
         there = _matching_quantiles(residuals, side)
         slope[side] += (residuals[side] - there) / (x[side].mean() - x[~side].mean())
-    surplus = np.where(
-        slope > 0, slope * _above_pivot(x, weights, share), -slope * _above_pivot(-x, -weights, share)
-    )
-    return np.exp(-surplus)
+    distance = np.where(slope > 0, _above_pivot(x, weights, share), _above_pivot(-x, -weights, share))
+    return np.exp(-np.abs(slope) * distance)
 
 
 def _matching_quantiles(values: Floats, side: Bools) -> Floats:

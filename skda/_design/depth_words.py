@@ -9,13 +9,16 @@ from skda._design.scale import NORMALIZATIONS, DepthSource
 
 
 def describe_plans(plans: Sequence[DepthPlan]) -> list[str]:
-    design = plans[0].design
-    scale = design.scale
-    sentences = [f"The quantity tested was {NORMALIZATIONS[scale.normalization]}.", scale.source.value]
+    """`plans` may be those of several cohorts."""
+    scale = plans[0].design.scale
+    sources = list(dict.fromkeys(plan.design.scale.source for plan in plans))
+    sentences = [f"The quantity tested was {NORMALIZATIONS[scale.normalization]}."]
+    for source in sources:
+        sentences.append(source.value if len(sources) == 1 else f"In some cohorts, {source.value.lower()}")
     if changes := describe_changes(plans):
         sentences += changes
-    elif scale.source is not DepthSource.UNKNOWN:
-        sentences.append("No reads were dropped.")
+    elif sources != [DepthSource.UNKNOWN]:
+        sentences.append("No samples were thinned.")
     if scale.divisor_error:
         sentences.append("The error of the estimated reference was added to each taxon's own.")
     return sentences
@@ -29,7 +32,8 @@ def describe_changes(plans: Sequence[DepthPlan]) -> list[str]:
     if lost := max(plan.share_lost for plan in plans):
         cost = f"{_percent(lost)} of all reads"
         if several:
-            cost = f"up to {_percent(lost)} of the reads in a comparison"
+            thinned = sum(plan.share_lost > 0 for plan in plans)
+            cost = f"up to {_percent(lost)} of the reads, in {thinned} of {len(plans)} comparisons"
         sentences.append(
             f"To make taxa equally easy to detect at every value of {design.name}, "
             f"the better covered samples were thinned, which cost {cost}."

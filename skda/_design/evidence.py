@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import log_ndtr, ndtri_exp
 
-from skda._arrays import Floats
+from skda._arrays import Bools, Floats
 
 _NOTHING = 1e-9
 
@@ -21,7 +21,7 @@ class Support:
     #: The square of the most that leaving the candidate out could move a common taxon's deviate.
     harm: Floats
     #: Whether it would leave nothing of the variable.
-    determines: np.ndarray
+    determines: Bools
 
 
 def orthonormal(rows: Floats) -> Floats:
@@ -96,10 +96,10 @@ class Evidence:
     def for_all(self, rows: Floats) -> Support:
         """For the rows together, as one candidate."""
         axes = orthonormal(_less(self.view(rows), self.known))
-        of_variable = np.sum((self.x @ axes.T) ** 2, axis=1)
-        along = self.taxa @ orthonormal(_less(axes * np.sqrt(axes.shape[1]), self.x)).T
         if not 0 < len(axes) < self.df - 1:
             return Support(np.zeros(1), np.zeros(1), np.zeros(1), np.zeros(1, bool))
+        of_variable = np.sum((self.x @ axes.T) ** 2, axis=1)
+        along = self.taxa @ orthonormal(_less(axes * np.sqrt(axes.shape[1]), self.x)).T
         return self._support(along[:, None, :], of_variable, len(axes))
 
     def _support(self, along: Floats, of_variable: Floats, columns: int) -> Support:

@@ -14,7 +14,7 @@ _ROUNDING = 1.02  # tables printed to a few decimals sum to a little more or les
 COUNTS, OTHER = "counts", "other abundances"
 NORMALIZATIONS = {
     "total": "relative abundance (share of the sample's total)",
-    "reference": "absolute abundance, against reference taxa that hold still",
+    "reference": "abundance relative to the typical taxon, which is not absolute abundance",
     "spike_in": "absolute abundance, against spike-in taxa",
     "load": "absolute abundance (share of the total times the measured load)",
     "none": "abundance as given, taken as already normalised",
@@ -52,7 +52,7 @@ class Scale:
     #: Once the depth plan has turned shares into reads by an inferred depth, what it multiplied them by.
     inferred_reads: Floats | float = 1.0
 
-    def absolute(self, divisor: Floats, normalization: str, error: float = 0.0) -> "Scale":
+    def divided_by(self, divisor: Floats, normalization: str, error: float = 0.0) -> "Scale":
         empty = self.empty | (divisor == 0)
         return replace(self, normalization=normalization, divisor=divisor, empty=empty, divisor_error=error)
 
@@ -105,6 +105,16 @@ def _as_given(kind: str, depth: Floats | None, smallest: Floats) -> Scale:
     return Scale(kind, "none", source, ones, ones, ones, depth, depth == 0, smallest, False)
 
 
+def _depth_shown(table: TableFacts, depth: Floats, whole: float) -> Floats:
+    """Shares that were rarefied or rounded tell fewer reads apart than were sequenced."""
+    if table.integer:
+        return np.minimum(depth, whole)
+    read = table.find_read()
+    if read is None or np.mean(whole / read < 0.9 * depth) < 0.25:
+        return depth
+    return np.minimum(depth, np.rint(whole / read))
+
+
 def table_scale(table: TableFacts, depth: Floats | None, normalise: bool = True) -> Scale:
     totals, whole = table.totals, _whole(table, depth)
     kind = COUNTS if table.integer else OTHER
@@ -115,9 +125,9 @@ def table_scale(table: TableFacts, depth: Floats | None, normalise: bool = True)
     if depth is not None:
         # In a table of a few chosen taxa, a row of zeros is an observation and not a failed sample.
         complete = table.n_taxa > 1 and np.mean(totals >= 0.5 * (whole or depth)) > 0.5
-        if whole is not None and table.integer:  # rarefied or rounded: no more reads can be told apart
-            depth = np.minimum(depth, whole)
-            kind = COUNTS if np.nanmin(depth) == whole else kind
+        if whole is not None:
+            depth = _depth_shown(table, depth, whole)
+            kind = COUNTS if table.integer and np.nanmin(depth) == whole else kind
         return _with_depth(kind, depth, whole, (totals == 0) & complete, table.smallest)
     scale = replace(_with_depth(kind, totals, None, totals == 0, table.smallest), source=DepthSource.TOTALS)
     if kind == COUNTS:

@@ -8,27 +8,32 @@ matter. docs/methods/covariates.md has the reasons.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import compress
 
 import numpy as np
 from scipy.special import ndtri
 
-from skda._arrays import Floats
+from skda._arrays import Floats, Ints
 from skda._design.basis import is_binary, spans
-from skda._design.comparisons import CONFOUNDED
+from skda._design.comparisons import CONFOUNDED, independent_rows
 from skda._design.design import Design, Shape
 from skda._design.evidence import Evidence, Support, orthonormal
 from skda._design.units import Units
 from skda._kernels.ranks import rank_above_zeros, sorting_order
 
-#: The squared deviates of the taxa and of the variable must add up to this, and the first must pass that.
-_ENOUGH, _LEAST_OF_TAXA = 14.0, 1.65
-#: A factor is one try, where curves and steps are about ten. This is 2 log 10.
-_ONE_TRY = 4.6
+#: The squared deviates of the taxa and of the variable must add up to this.
+_ENOUGH = 14.0
+#: The taxa's deviate must also reach this, or less where the variable's is between these two, or beyond.
+_LEAST_OF_TAXA = 2.3
+_VARIABLE_SUFFICES = (3.0, 5.0)
+#: A departure is left out if it could move no common taxon's deviate by the root of this.
 _LEAST_HARM = 0.05
-#: Without a table, the taxa are taken to follow every shape by this deviate. It fades as they get more.
-_PRESUMED, _FEW_TAXA, _MANY_TAXA = 2.3, 5, 20
+#: The deviate that the taxa are credited with: where they are too few to ask, where the departure is then
+#: a factor, and where they have already left the covariate's straight line.
+_WITHOUT_TAXA, _FACTOR_WITHOUT_TAXA, _ONCE_SHOWN = 2.3, 3.15, 2.8
+_FEW_TAXA, _MANY_TAXA = 5, 20
 _WAVES, _CUTS, _FEWEST_BESIDE_A_STEP = 6, 24, 4
-_MOST_ROWS, _MOST_LEVELS, _FEWEST_DF = 8, 256, 6
+_MOST_DEPARTURES, _MOST_LEVELS, _FEWEST_DF = 8, 256, 6
 _LINE = "a straight line"
 
 
@@ -69,11 +74,11 @@ class _Covariate:
         standardised = (self.distinct - self.values.mean()) / self.values.std()
         return np.vstack([scores, standardised**2, scores**2, waves])[:, self.codes]
 
-    def cuts(self) -> np.ndarray:
+    def cuts(self) -> Ints:
         below = np.cumsum(self.counts)
         return 1 + np.flatnonzero(np.minimum(below, len(self.values) - below) >= _FEWEST_BESIDE_A_STEP)
 
-    def steps(self, cuts: np.ndarray) -> Floats:
+    def steps(self, cuts: Ints) -> Floats:
         return (self.codes >= cuts[:, None]).astype(float)
 
     def levels(self) -> Floats:
@@ -98,16 +103,21 @@ class _Covariate:
         return Shape(np.vstack([departure.rows for departure in self.chosen]), words)
 
 
-def _strength(support: Support, n_taxa: int, factor: bool = False) -> Floats:
-    presumed = np.interp(n_taxa, [_FEW_TAXA, _MANY_TAXA], [_PRESUMED, 0])
-    of_taxa = np.maximum(support.of_taxa, presumed)
-    cautious = presumed > _LEAST_OF_TAXA
-    matters = cautious | ((of_taxa > _LEAST_OF_TAXA) & (support.harm > _LEAST_HARM))
-    # A departure that determines the variable ends the test. Only a factor may, and on the taxa's word.
-    matters &= factor | ~support.determines
-    of_variable = np.where(support.determines & (not cautious), 0.0, support.of_variable)
-    needed = _ENOUGH - _ONE_TRY if factor else _ENOUGH
-    return np.where(matters, of_taxa**2 + of_variable**2 - needed, -np.inf)
+def _strength(support: Support, kind: _Kind, covariate: _Covariate, n_taxa: int) -> Floats:
+    """How far each candidate's support is beyond what it needs."""
+    most = _FACTOR_WITHOUT_TAXA if kind is _Kind.FACTOR else _WITHOUT_TAXA
+    credit = float(np.interp(n_taxa, [_FEW_TAXA, _MANY_TAXA], [most, 0]))
+    if covariate.chosen and kind is not _Kind.FACTOR:
+        credit = _ONCE_SHOWN
+    of_taxa = np.maximum(support.of_taxa, credit)
+    of_variable = support.of_variable
+    if n_taxa > _FEW_TAXA:
+        # A departure that determines the variable ends the test, so the taxa alone must call for it.
+        of_variable = np.where(support.determines, 0.0, of_variable)
+    eligible = of_taxa >= np.interp(of_variable, _VARIABLE_SUFFICES, [_LEAST_OF_TAXA, 0])
+    eligible &= (support.harm > _LEAST_HARM) | (n_taxa <= _FEW_TAXA)
+    eligible &= ~support.determines | (kind is _Kind.FACTOR)
+    return np.where(eligible, of_taxa**2 + of_variable**2 - _ENOUGH, -np.inf)
 
 
 def _best_step(covariate: _Covariate, evidence: Evidence) -> Iterator[_Departure]:
@@ -117,7 +127,7 @@ def _best_step(covariate: _Covariate, evidence: Evidence) -> Iterator[_Departure
         stride = -(-len(cuts) // _CUTS)
         tried = np.arange(stride // 2, len(cuts), stride)
         rows = covariate.steps(cuts[tried])
-        strength = _strength(evidence.for_each(rows), len(evidence.taxa))
+        strength = _strength(evidence.for_each(rows), _Kind.STEP, covariate, len(evidence.taxa))
         best = strength.argmax()
         if stride == 1 or strength[best] <= 0:
             yield _Departure(covariate, _Kind.STEP, rows[best, None], strength[best], cuts[tried[best]])
@@ -129,11 +139,11 @@ def _departures(covariate: _Covariate, evidence: Evidence) -> Iterator[_Departur
     """The best supported of each kind."""
     if covariate.could_be_factor:
         rows = covariate.levels()
-        strength = _strength(evidence.for_all(rows), len(evidence.taxa), factor=True)
+        strength = _strength(evidence.for_all(rows), _Kind.FACTOR, covariate, len(evidence.taxa))
         yield _Departure(covariate, _Kind.FACTOR, rows, strength[0])
-    if len(covariate.chosen) < _MOST_ROWS:
+    if len(covariate.chosen) < _MOST_DEPARTURES:
         rows = covariate.curves()
-        strength = _strength(evidence.for_each(rows), len(evidence.taxa))
+        strength = _strength(evidence.for_each(rows), _Kind.CURVE, covariate, len(evidence.taxa))
         yield _Departure(covariate, _Kind.CURVE, rows[strength.argmax(), None], strength.max())
         yield from _best_step(covariate, evidence)
 
@@ -147,14 +157,21 @@ def _evidence(design: Design, x: Floats | None, ranks: Floats, within: bool) -> 
     return Evidence(view, known, df, x, ranks) if df >= _FEWEST_DF else None
 
 
+def _numbers(design: Design) -> list[str]:
+    """The numeric covariates of over two values, but for those that repeat another in other units."""
+    names = [name for name in design.numeric_terms if not is_binary(design.terms[name][0])]
+    if len(names) < 2:
+        return names
+    rows = np.vstack([design.terms[name] for name in names])
+    return list(compress(names, independent_rows(np.ones((1, rows.shape[1])), rows)[0]))
+
+
 def with_shapes(design: Design, use_variable: bool = True) -> Design:
     """Give each numeric covariate the shape that the evidence calls for.
 
     Without `use_variable` the taxa alone decide, and the shapes serve for any variable.
     """
-    names = sorted(design.numeric_terms)
-    covariates = [_Covariate(name, design.terms[name][0], design.units) for name in names]
-    covariates = [covariate for covariate in covariates if len(covariate.distinct) > 2]
+    covariates = [_Covariate(name, design.terms[name][0], design.units) for name in _numbers(design)]
     if not covariates:
         return design
     abundance = design.common / design.scale.divisor
@@ -175,11 +192,11 @@ def with_shapes(design: Design, use_variable: bool = True) -> Design:
             return design
         best.covariate.chosen.append(best)
         design = replace(design, shapes={**design.shapes, best.covariate.name: best.covariate.shape()})
-        if use_variable and spans(design.basis(), design.variable.values):
+        basis = design.basis()
+        if use_variable and (spans(basis, design.x) or spans(basis, design.variable.values)):
             return replace(design, obstacle=CONFOUNDED)
 
 
 def describe_shapes(design: Design) -> dict[str, str]:
     """In words, for each numeric covariate that could have had more than a slope."""
-    names = (name for name in design.numeric_terms if not is_binary(design.terms[name][0]))
-    return {name: design.shapes[name].words if name in design.shapes else _LINE for name in names}
+    return {name: design.shapes[name].words if name in design.shapes else _LINE for name in _numbers(design)}

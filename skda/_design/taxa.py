@@ -39,12 +39,20 @@ class Taxa:
     divisor: Floats
     #: Covariates of each taxon alone: taxa × rows × samples.
     own: Floats
+    #: Abundance before the depth plan, if that changed it.
+    unthinned: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.reads)
 
     def select(self, taxa: np.ndarray | slice) -> "Taxa":
-        return Taxa(self.reads[taxa], self.divisor, self.own[taxa])
+        unthinned = None if self.unthinned is None else self.unthinned[taxa]
+        return Taxa(self.reads[taxa], self.divisor, self.own[taxa], unthinned)
+
+    @property
+    def measured(self) -> Floats:
+        """Abundance as the table has it."""
+        return self.abundance if self.unthinned is None else self.unthinned
 
     @cached_property
     def seen(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Finding taxa that hold still, against which change can be read in absolute terms."""
+"""Finding the taxa that change as the typical one does, against which the others are read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,14 +30,11 @@ def _log_ratio(design: Design, reads: Floats, divisor: Floats) -> tuple[Floats, 
     plan = plan_depth(replace(design, scale=replace(design.scale, divisor=divisor)))
     regressor = Regressor(plan.design, plan.design.basis())
     data = LogAbundance(Taxa(plan.apply(reads), plan.design.scale.divisor, no_rows(reads)))
-    score, instrument = (
-        location_score(regressor.basis, data, design.any_fit_will_do),
-        regressor.instrument(None, data.own),
-    )
+    score = location_score(regressor.basis, data, design.any_fit_will_do)
+    instrument = regressor.instrument(None, data.own)
     unit = data.scale / score.var(axis=1) / instrument.information * np.sqrt(len(divisor))
-    return np.einsum("ti,ti->t", score, instrument.values) * unit, regressor.score_sd(
-        instrument, score
-    ) * unit
+    effect = np.einsum("ti,ti->t", score, instrument.values)
+    return effect * unit, regressor.score_sd(instrument, score) * unit
 
 
 def _mode(effects: Floats, errors: Floats) -> tuple[Floats, Floats]:

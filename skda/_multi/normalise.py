@@ -8,6 +8,7 @@ import numpy as np
 
 from skda._arrays import Bools, Floats
 from skda._design.scale import NORMALIZATIONS, DepthSource, Scale
+from skda._design.shapes import with_shapes
 from skda._inputs.ids import id_strings
 from skda._inputs.model.arguments import amounts
 from skda._inputs.model.study import Study
@@ -44,9 +45,9 @@ def choose_scale(
     if normalization == "spike_in":
         if dataset.spiked is None:
             raise ValueError("`spike_in` names no taxa.")
-        scale = scale.absolute(dataset.spiked * scale.to_reads, normalization)
+        scale = scale.divided_by(dataset.spiked * scale.to_reads, normalization)
     elif (loads := amounts(load, frame, "load")) is not None:
-        scale = scale.absolute(scale.divisor / np.where(loads == 0, np.inf, loads), normalization)
+        scale = scale.divided_by(scale.divisor / np.where(loads == 0, np.inf, loads), normalization)
     return scale, {
         name: replace(scale, kind=o.kind, source=o.source, counted=o.counted) for name, o in own.items()
     }
@@ -76,7 +77,7 @@ def _joined(scales: Mapping[str, Scale], cohorts: Mapping[str, Bools], n: int) -
 
 
 def use_reference_taxa(dataset: Dataset, study: Study) -> None:
-    """Rescale `study` by the taxa that hold still, sought among the most prevalent."""
+    """Rescale `study` by the taxa that change as the typical one does, sought among the most prevalent."""
     table = dataset.table
     positives = table.count_positive(study.rows) * ~dataset.excluded
     order = np.lexsort((id_strings(table.taxa), -positives))
@@ -89,11 +90,16 @@ def use_reference_taxa(dataset: Dataset, study: Study) -> None:
     columns = np.sort(candidates)
     values = next(table.chunks(study.rows, columns, len(columns)))[np.searchsorted(columns, candidates)]
     designs = [design for design in study.directions() if design.obstacle is None] or [study.design]
+    designs = [design if (shaped := with_shapes(design)).obstacle else shaped for design in designs]
     scale = study.design.scale
     reference = find_reference(designs, values * scale.to_reads)
     chosen = reference.chosen
     study.rescale(
-        scale.absolute(reference.divisor, "reference", reference.error),
+        scale.divided_by(reference.divisor, "reference", reference.error),
         table.taxa[np.sort(candidates[chosen])],
     )
-    study.note(f"The reference is {chosen.sum()} of the {len(chosen)} most prevalent taxa.")
+    study.note(
+        f"Changes are relative to the typical taxon, for which {chosen.sum()} of the {len(chosen)} most "
+        "prevalent taxa stood. They may all have risen or fallen together: only a measured load or a "
+        "spike-in shows absolute change."
+    )

@@ -46,7 +46,9 @@ def test_in_absolute_terms_only_the_bloom_changes(bloom, options):
     assert found["effect"][~STILL].mean() == pytest.approx(np.log(5), abs=0.2)
     assert (found["pvalue"][STILL] < 0.05).mean() < 0.1
     assert (found["presence_pvalue"][STILL] < 0.05).mean() < 0.1
-    assert "absolute abundance" in str(tester.summary())
+    is_absolute = options.get("normalization") != "reference"
+    words = "tested was absolute abundance" if is_absolute else "relative to the typical taxon"
+    assert words in str(tester.summary())
 
 
 def test_the_reference_leaves_out_the_bloom(bloom):
