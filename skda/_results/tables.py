@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skda._inputs.model.contrasts import REST, Contrast
+from skda._inputs.model.contrasts import REST, TREND, Contrast
 from skda._inputs.model.description import DesignSummary
 from skda._inputs.sheet.labels import label
 from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN
@@ -175,8 +175,8 @@ def _from_long(rows: pd.DataFrame, alpha: float) -> Analysis:
 def _wide_contrast(key: str, reference: str) -> Contrast:
     level, _, other = key.partition(" vs ")
     reference = other or reference
-    if not reference:
-        return Contrast(key, level, None, level)
+    if not reference or "[T." in level or level == TREND:
+        return Contrast(key, level, None, key)
     return Contrast(
         key, level, reference, f"{level} against {'all the others' if other == REST else reference}"
     )

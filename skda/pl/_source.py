@@ -12,7 +12,7 @@ from anndata import AnnData
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from skda._inputs.model.contrasts import Contrast, find_contrast
+from skda._inputs.model.contrasts import REST, TREND, Contrast, find_contrast
 from skda._messages import listed
 from skda._results.analysis import Analysis
 from skda._results.names import short_names
@@ -84,7 +84,7 @@ class Shown:
         if self.contrast is not None:
             return self.contrast.words
         references = {contrast.reference for contrast in self.analysis.contrasts.values()}
-        if len(references) > 1 or None in references or "rest" in references:
+        if len(references) > 1 or None in references or REST in references:
             return "any difference"
         return f"any difference from {references.pop()}"
 
@@ -118,23 +118,26 @@ class Shown:
 
     def sides(self) -> tuple[str, str]:
         """What a negative and a positive effect mean, in a few words."""
-        design = self.analysis.design
-        contrasts = [shown.contrast for shown in self.contrasts if shown.contrast]
-        first = contrasts[0]
-        if "hazard" in design.unit or first.level.startswith("Surv("):
+        if "hazard" in self.analysis.design.unit:
             return "lower risk with more of the taxon", "higher risk with more of the taxon"
-        if all(contrast.words.startswith(f"{contrast.level} against ") for contrast in contrasts):
-            references = {contrast.words.removeprefix(f"{contrast.level} against ") for contrast in contrasts}
-            if len(contrasts) == 1 and references == {first.reference}:
-                return f"higher in {first.reference}", f"higher in {first.level}"
-            reference = references.pop() if len(references) == 1 else "the second group named"
-            return f"lower than in {reference}", f"higher than in {reference}"
-        if len(contrasts) > 1:
-            return "lower than in the reference", "higher than in the reference"
-        if first.words == f"per unit of {first.level}" or (first.level and first.words == first.level):
-            return f"falls with {first.level}", f"rises with {first.level}"
-        if first.words.startswith("trend over"):
-            return "falls along the trend", "rises along the trend"
-        if first.words.startswith("change"):
-            return "falls more, or rises less", "rises more, or falls less"
-        return "lower", "higher"
+        contrasts = [shown.contrast for shown in self.contrasts if shown.contrast]
+        meanings = {_sides(contrast, alone=len(contrasts) == 1) for contrast in contrasts}
+        return (
+            meanings.pop()
+            if len(meanings) == 1
+            else ("lower than the reference", "higher than the reference")
+        )
+
+
+def _sides(contrast: Contrast, alone: bool) -> tuple[str, str]:
+    if "[T." in contrast.level or contrast.words.startswith("change per unit"):
+        return "falls more, or rises less", "rises more, or falls less"
+    if contrast.level == TREND and contrast.reference is None:
+        return "falls along the trend", "rises along the trend"
+    level, against, reference = contrast.words.partition(" against ")
+    if against and alone and contrast.reference != REST:
+        return f"higher in {reference}", f"higher in {level}"
+    if against:
+        return f"lower than in {reference}", f"higher than in {reference}"
+    number = contrast.level if alone else "that column of the term"
+    return (f"falls with {number}", f"rises with {number}") if number else ("lower", "higher")

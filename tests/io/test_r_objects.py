@@ -20,9 +20,8 @@ COUNTS = np.array([*range(11), 40]).reshape(4, 3)
 )
 def test_a_study_has_its_counts_sample_data_and_taxonomy(name, tmp_path):
     adata = read(FOLDER / name)
-    assert adata.to_df().equals(
-        pd.DataFrame(COUNTS, ["S1", "S2", "S3", "S4"], ["t1", "t2", "t3"], dtype=float)
-    )
+    assert (list(adata.obs_names), list(adata.var_names)) == (["S1", "S2", "S3", "S4"], ["t1", "t2", "t3"])
+    np.testing.assert_array_equal(adata.to_df(), COUNTS)
     obs = adata.obs
     assert obs["soil"].cat.categories.tolist() == ["wet", "dry"]
     assert obs["soil"].cat.codes.tolist() == [0, 1, 0, -1]

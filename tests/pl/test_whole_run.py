@@ -99,6 +99,7 @@ def test_a_taxon_of_any_rank_has_its_box_plot(study, ax):
             "higher than in all the others",
         ),
         ({"variable": "age"}, "falls with age", "rises with age"),
+        ({"variable": "dose", "contrasts": "trend"}, "falls along the trend", "rises along the trend"),
     ],
 )
 def test_each_side_is_named_from_any_source(study, options, negative, positive):
@@ -121,3 +122,9 @@ def test_a_subset_is_drawn_as_its_own_fit_would_be(study):
     )
     controls = (south.obs["group"] == "control").sum()
     assert box.get_xticklabels()[0].get_text() == f"control (reference)\nn = {controls}"
+
+
+def test_an_interaction_is_not_said_as_a_difference_between_groups(study):
+    tester = skda.MultiTaxonTester(variable="group:age").fit(study)
+    for source in (tester, tester.test()):
+        assert pl.volcano(source, top=0, ax=Figure().subplots()).texts[1].get_text().startswith("rises more")

@@ -53,6 +53,15 @@ def test_scanpy_draws_the_top_taxon(study, variable, plot):
     assert study.uns["skda"]["names"][0][-1] in texts
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_scanpy_colours_by_fold_change_when_every_group_has_one(study):
+    skda.tl.differential_abundance(study, "group", contrasts="rest")
+    options = {"key": "skda", "n_genes": 1, "values_to_plot": "logfoldchanges", "return_fig": True}
+    colours = sc.pl.rank_genes_groups_dotplot(study, **options).dot_color_df
+    assert (np.diag(colours) > 0).all()
+    plt.close("all")
+
+
 @pytest.mark.parametrize("total", [None, 1, 100, 1e4, 1e6])
 @pytest.mark.parametrize("base", [None, 2])
 def test_logs_are_refused_in_a_layer_as_in_x(study, total, base):
