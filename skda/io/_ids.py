@@ -18,7 +18,7 @@ def _stems(name: str) -> list[str]:
 
 
 def partners(samples: Collection[str], ids: Collection[str]) -> dict[str, str]:
-    """Each sample's metadata ID: the same one, or else the only one that differs from it by a suffix.
+    """Each sample's metadata ID: the same one, or else the only one that differs by case or a suffix.
 
     A suffix starts at a sign or a space, so `S1_L001` extends `S1` and `S10` does not. Two samples may get
     the same ID.
@@ -28,14 +28,16 @@ def partners(samples: Collection[str], ids: Collection[str]) -> dict[str, str]:
     if not (spare := known - pairs.keys()):
         return pairs
     longer: dict[str, set[str]] = {}
+    folded: dict[str, set[str]] = {}
     for name in spare:
+        folded.setdefault(name.casefold(), set()).add(name)
         for stem in _stems(name):
             longer.setdefault(stem, set()).add(name)
-    choices = {
-        name: found
-        for name in samples
-        if name not in pairs and (found := spare.intersection(_stems(name)).union(longer.get(name, ())))
-    }
+    choices = {}
+    for name in samples:
+        found = folded.get(name.casefold()) or spare.intersection(_stems(name)).union(longer.get(name, ()))
+        if found and name not in pairs:
+            choices[name] = found
     taken = {min(found) for found in choices.values() if len(found) == 1}
     for name, found in choices.items():
         if len(left := found if len(found) == 1 else found - taken) == 1:

@@ -74,6 +74,10 @@ class Input:
         source = open_source(self.path, f"{self.role}.tsv")
         if source.read(4) == HDF5:
             raise ReadError("It is a BIOM or h5ad table. Give a CSV, TSV or xlsx sheet.")
+        if is_r_file(source):
+            raise ReadError(
+                "It is an R data file, which is read only as the table. Save this sheet with write.csv()."
+            )
         return pages(source, self.encoding)
 
     def _taken_by(self, other: "Input | None") -> str | None:

@@ -13,7 +13,16 @@ from skda._inputs.table.lineage import RANK_OF_COLUMN, RANK_OF_LETTER
 from skda._messages import listed
 from skda._spelling import option
 from skda.io._files import ReadError
-from skda.io._names import ANNOTATIONS, SAMPLE_FACT, TAXON_HEADER, is_mothur_header, names_ids
+from skda.io._ids import partners
+from skda.io._names import (
+    ANNOTATIONS,
+    SAMPLE_FACT,
+    SAMPLE_HEADER,
+    TAXON_HEADER,
+    is_mothur_header,
+    is_text,
+    names_ids,
+)
 from skda.io._record import Record
 from skda.io._rows import Row
 from skda.io._sheet import ONE_COLUMN, Sheet
@@ -40,6 +49,7 @@ class Layout:
 
 def find_layout(sheet: Sheet, stem: str, listed_in_metadata: Collection[str], record: Record) -> Layout:
     """Recognise the tool that wrote `sheet`. A file of one unnamed sample calls it `stem`."""
+    sheet = _with_ids_from_the_end(sheet, listed_in_metadata)
     header = sheet.header
     corner = header[0].lstrip("# ").lower()
     if len(header) == 1:
@@ -76,7 +86,7 @@ def find_layout(sheet: Sheet, stem: str, listed_in_metadata: Collection[str], re
         return _lefse(sheet)
     above = [cells for cells in sheet.above if len(cells) == len(header) > 2 and all(cells)]
     kind = {None: "xlsx", "\t": "tsv"}.get(sheet.page.separator, "csv")
-    return Layout(_ids_first(sheet, listed_in_metadata), kind, None, _described(header, above))
+    return Layout(_without_row_numbers(sheet), kind, None, _described(header, above))
 
 
 def _described(header: list[str], rows: list[list[str]]) -> pd.DataFrame:
@@ -153,20 +163,29 @@ def _lefse(sheet: Sheet) -> Layout:
     )
 
 
-def _ids_first(sheet: Sheet, listed_in_metadata: Collection[str]) -> Sheet:
-    """Drop the row numbers that R and pandas put before the IDs, and find IDs that stand elsewhere."""
-    header, first = sheet.header, sheet.top_of(0)
-    named = [j for j, name in enumerate(header) if names_ids(name)]
-    if not named or named[0] == 0 or not all(map(is_number, first)):
+def _with_ids_from_the_end(sheet: Sheet, listed_in_metadata: Collection[str]) -> Sheet:
+    """The last column holds the IDs if the first is one of abundances, as the metadata shows."""
+    first, last = sheet.header[0], sheet.top_of(-1)
+    if not first or names_ids(first) or is_text(sheet.top_of(0)):
         return sheet
-    others = [j for j in range(len(header)) if j != named[0]]
-    if header[0] in listed_in_metadata and header[named[0]] not in listed_in_metadata:
-        return sheet.columns([named[0], *others])
+    known = set(listed_in_metadata)
+    names_samples = SAMPLE_HEADER.fullmatch(sheet.header[-1]) and known.issuperset(last)
+    if names_samples or (partners([first], known) and not all(map(is_number, last))):
+        return sheet.columns([len(sheet.header) - 1, *range(len(sheet.header) - 1)])
+    return sheet
+
+
+def _without_row_numbers(sheet: Sheet) -> Sheet:
+    """Drop the row numbers that R and pandas put before the IDs, and refuse IDs that stand elsewhere."""
+    header, first = sheet.header, sheet.top_of(0)
+    named = [name for name in header if names_ids(name)]
+    if not named or named[0] == header[0] or not all(map(is_number, first)):
+        return sheet
     if header[0] and header[1].lower() not in ANNOTATIONS:
         raise ReadError(
-            f"The IDs seem to be in column {header[named[0]]!r}, but must come first. Move that column, "
+            f"The IDs seem to be in column {named[0]!r}, but must come first. Move that column, "
             f"or rename {header[0]!r} to 'id' if it holds the IDs."
         )
     numbered = any(first == [str(start + i) for i in range(len(first))] for start in (0, 1))
-    is_id = not header[0] and named[0] == 1 and header[1].lower() not in RANK_OF_COLUMN
+    is_id = not header[0] and named[0] == header[1] and named[0].lower() not in RANK_OF_COLUMN
     return sheet.columns(range(1, len(header))) if numbered and is_id else sheet

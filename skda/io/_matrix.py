@@ -1,7 +1,7 @@
 """A sheet is split into abundances, converted a chunk at a time, and the text that describes them."""
 
 from array import array
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -20,7 +20,7 @@ from skda._spelling import option
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._layouts import Layout, Orientation
-from skda.io._names import ANNOTATIONS, SAMPLE_FACT, TOTAL, names_ids, plain_name, sample_facts
+from skda.io._names import ANNOTATIONS, SAMPLE_FACT, TOTAL, is_text, names_ids, plain_name, sample_facts
 from skda.io._record import Record
 from skda.io._rows import Row
 from skda.io._sheet import Sheet
@@ -212,16 +212,6 @@ def _text_first(sheet: Sheet, skipped: list[str], facts: set[str]) -> tuple[Shee
     if not len(values):
         raise ReadError(_NO_NUMBERS.format("column"))
     return sheet.columns((np.r_[-1, text, values] + 1).tolist()), {names[j]: known[j] for j in text}
-
-
-def is_text(cells: Iterable[str]) -> bool:
-    """Whether cells hold words or dates, and no number."""
-    has_words = False
-    for cell in map(str.strip, cells):
-        if is_number(cell):
-            return False
-        has_words = has_words or not is_missing_number(cell)
-    return has_words
 
 
 def _is_remark(row: Row) -> bool:

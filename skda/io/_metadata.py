@@ -101,12 +101,18 @@ def annotate(
             f"The samples {listed(samples[matched][rows == shared])} all match its ID {shared!r}. "
             "Sum them if they are runs of one sample, or give each a row under its full name."
         )
+    if as_text := partners(table.data.var.columns, ids.difference(rows)):
+        raise ReadError(
+            f"Its samples {listed(as_text)} have text in the table, where abundances must be numbers."
+        )
     record.leave_out("samples", samples[~matched], "samples without a metadata row")
     record.leave_out("metadata_rows", ids[~ids.isin(rows)], "metadata rows without a table sample")
     table.keep(samples=matched)
     if renamed := [pair for pair in pairs.items() if pair[0] != pair[1]]:
-        record.notes.append("Sample IDs were matched without their suffix: {!r} is {!r}.".format(*renamed[0]))
-        table.data.obs_names = [min(name, pairs[name], key=len) for name in samples[matched]]
+        record.notes.append(
+            "Sample IDs were matched apart from case or a suffix: {!r} is {!r}.".format(*renamed[0])
+        )
+        table.data.obs_names = [min(pairs[name], name, key=len) for name in samples[matched]]
     text = metadata.cells.loc[rows].set_axis(table.data.obs_names)
     obs = storable(typed_columns(text, conventions, metadata.separator, metadata.declared), record)
     replaced = [name for name in table.data.obs if name in obs]

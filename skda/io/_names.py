@@ -1,11 +1,13 @@
 """What a row's or a column's name says about it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
+from skda._inputs.sheet.missing import is_missing_number
+from skda._inputs.sheet.numbers import is_number
 from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN, is_lineage
 
 _PUNCTUATION = re.compile(r"[\W_]")
@@ -47,6 +49,16 @@ def is_mothur_header(cells: Sequence[str]) -> bool:
 def plain_name(name: str) -> str:
     """A column's name without the case and punctuation that R and people change."""
     return _PUNCTUATION.sub("", name.casefold()) or name
+
+
+def is_text(cells: Iterable[str]) -> bool:
+    """Whether cells hold words or dates, and no number."""
+    has_words = False
+    for cell in map(str.strip, cells):
+        if is_number(cell):
+            return False
+        has_words = has_words or not is_missing_number(cell)
+    return has_words
 
 
 def are_taxa(ids: pd.Index) -> bool:

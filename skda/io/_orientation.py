@@ -40,7 +40,7 @@ def _find_orientation(table: FeatureTable, known_samples: list[str]) -> tuple[Or
     clues = {
         "sample IDs": (_matches_better(in_rows, in_columns), _matches_better(in_columns, in_rows)),
         "taxon names": (are_taxa(columns), are_taxa(rows) or has_taxonomy),
-        "totals": (_sums_to_whole(table.data.X, axis=1), _sums_to_whole(table.data.X, axis=0)),
+        "totals": (sums_to_whole(table.data.X, axis=1), sums_to_whole(table.data.X, axis=0)),
         "sample information": (facts_in_columns, facts_in_rows),
         "header": (names_samples, bool(TAXON_HEADER.fullmatch(table.corner))),
     }
@@ -64,6 +64,6 @@ def _matches_better(found: np.ndarray, other: np.ndarray) -> bool:
     return bool(found.any() and found.sum() >= other.sum() and found.mean() >= other.mean())
 
 
-def _sums_to_whole(values: np.ndarray, axis: int) -> bool:
+def sums_to_whole(values: np.ndarray, axis: int) -> bool:
     totals = values.sum(axis=axis)
     return len(totals) > 1 and any(np.allclose(totals, whole, rtol=1e-3) for whole in (1, 100))

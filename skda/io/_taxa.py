@@ -17,6 +17,7 @@ from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._matrix import how_to_split
 from skda.io._names import ANNOTATIONS, SAMPLE_FACT, are_taxa, plain_name
+from skda.io._orientation import sums_to_whole
 from skda.io._record import Record
 
 _TYPED_FORMATS = ("h5ad", "phyloseq", "summarized_experiment")
@@ -114,7 +115,8 @@ def describe_samples(table: FeatureTable, named: set[str], conventions: Conventi
 def _report_facts(table: FeatureTable, facts: list[str], record: Record) -> None:
     guessed = [name for name in facts if name not in table.declared_facts]
     text = [name for name in guessed if not all(map(is_number, filter(None, table.data.obs[name])))]
-    if text and not table.declared_facts and not are_taxa(table.data.var_names):
+    is_split = table.declared_facts or are_taxa(table.data.var_names) or sums_to_whole(table.data.X, axis=1)
+    if text and not is_split:
         raise ReadError(
             f"It has sample information that is not abundances: {listed(text)}. A weight or a score beside "
             f"it would pass for a taxon, so {how_to_split()}"

@@ -71,3 +71,14 @@ def test_variables_of_a_scan(text, write):
     frame = read_variables(write("v.csv", text), ["a", "b", "c"])
     assert frame["sex"].to_dict() == {"a": "m", "b": "f"}
     np.testing.assert_array_equal(frame[["m1", "m2"]], [[np.nan, 3], [-1.5, np.nan]])
+
+
+def test_shares_show_where_the_taxa_are(write):
+    with pytest.warns(UserWarning, match="not as taxa: 'site'"):
+        adata = read(write("t.csv", "sample,site,Dorea,Blautia\na,x,20,80\nb,y,100,0\n"))
+    assert list(adata.var_names) == ["Dorea", "Blautia"]
+
+
+def test_a_sample_whose_cells_are_text_is_not_lost(write):
+    with pytest.raises(ValueError, match="samples 'b' have text"):
+        read(write("t.csv", "taxon,A,b,C\nDorea,1,2%,3\nBlautia,4,0%,6\n"), write("m.csv", SHEET))
