@@ -59,6 +59,8 @@ class TableSummary:
         False where the design is too small for any taxon to be significant.
     community : tuple or None
         The p-value and R² of the test of the table as a whole.
+    subset : str
+        The level of ``by`` whose samples were analysed, if any.
     names : dict
         For each of the top taxa's IDs, the name that is printed, as in the plots.
     """
@@ -74,6 +76,7 @@ class TableSummary:
     top: pd.DataFrame
     can_discover: bool = True
     community: tuple[float, float] | None = None
+    subset: str = ""
     names: dict[object, str] = field(default_factory=dict)
 
     def facts(self) -> list[tuple[str, str]]:
@@ -81,6 +84,8 @@ class TableSummary:
         facts = [("Result", self.describe_result())]
         if self.community is not None and not np.isnan(self.community[0]):
             facts.append(("Community", f"as a whole, {describe_community(*self.community)}"))
+        if self.subset:
+            facts.append(("Subset", self.subset))
         facts += self.design.facts()
         if not self.design.method:
             facts.append(("Test", self.method))
@@ -124,5 +129,6 @@ def summarise(
         top=leading,
         can_discover=can_discover,
         community=analysis.community.get(None if contrast is None else contrast.key),
+        subset=analysis.subset,
         names=dict(zip(leading.index, short_names(analysis.taxa.loc[leading.index]), strict=True)),
     )

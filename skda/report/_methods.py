@@ -10,7 +10,7 @@ from skda._results.results import Results
 from skda._results.words import describe_procedure
 from skda.report._families import Family, main_analyses, variable_words
 from skda.report._findings import strongest
-from skda.report._ranges import merge_alike
+from skda.report._ranges import merge_alike, split_sentences
 from skda.report._scopes import by_scope
 from skda.report._study import adjustments, describe_samples
 
@@ -30,7 +30,6 @@ _REFERENCES = {
     "practical and powerful approach to multiple testing. Journal of the Royal Statistical Society B 57, "
     "289–300. doi:10.1111/j.2517-6161.1995.tb02031.x",
 }
-_BETWEEN_SENTENCES = re.compile(r"(?<=\.)(?<!\bal\.)(?<!\bvs\.)(?<!\b[A-Za-z]\.) +(?=[A-Z])")
 _ANY_DIFFERENCE = (
     "The p-value for any difference was Simes' combination of the tests of each group against the rest."
 )
@@ -45,9 +44,11 @@ _MOST_SCOPES, _MOST_NAMED = 8, 8
 def describe_methods(results: Results, families: Sequence[Family]) -> tuple[str, list[str]]:
     """The paragraph, and the references that it cites. What did the work has described itself."""
     stages: list[Callable[[Analysis], Iterable[str]]] = [
-        lambda analysis: _sentences(analysis.design.depth),
+        lambda analysis: split_sentences(analysis.design.depth),
         lambda analysis: [_filter(results, analysis)],
-        lambda analysis: _sentences(analysis.design.method or f"Each was analysed with {results.method}."),
+        lambda analysis: split_sentences(
+            analysis.design.method or f"Each was analysed with {results.method}."
+        ),
         _inference,
     ]
     has_community = any(math.isfinite(family.community[0]) for family in strongest(families, _MOST_NAMED))
@@ -63,14 +64,10 @@ def describe_methods(results: Results, families: Sequence[Family]) -> tuple[str,
     return text, [reference for cited, reference in _REFERENCES.items() if cited in text]
 
 
-def _sentences(*texts: str) -> list[str]:
-    return [sentence for text in texts if text for sentence in _BETWEEN_SENTENCES.split(text)]
-
-
 def _inference(analysis: Analysis) -> list[str]:
     design = analysis.design
     notes = [note for note in design.notes if note not in design.depth]
-    return _sentences(
+    return split_sentences(
         design.with_unit_names(design.inference),
         *notes,
         _ANY_DIFFERENCE if len(analysis.contrasts) > 1 else "",

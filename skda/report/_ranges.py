@@ -5,9 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from skda._results.analysis import Analysis
 
+_BETWEEN_SENTENCES = re.compile(r"(?<=\.)(?<!\bal\.)(?<!\bvs\.)(?<!\b[A-Za-z]\.) +(?=[A-Z])")
 _NUMBER = re.compile(r"(?<![\w.-])(\d+(?:,\d{3})*(?:\.\d+)?(?:e-?\d+)?)(?![\w-]|\.\d)")
 #: So many versions of a sentence with numbers are each kept, with what they hold for.
 _MOST_VERSIONS = 2
+
+
+def split_sentences(*texts: str) -> list[str]:
+    return [sentence for text in texts if text for sentence in _BETWEEN_SENTENCES.split(text)]
 
 
 def merge_alike(said: Mapping[Analysis, Sequence[str]]) -> dict[Analysis, list[str]]:

@@ -5,7 +5,7 @@ from skda._results.analysis import Analysis
 from skda._results.results import Results
 from skda._results.summary import describe_taxa
 from skda.report._families import main_analyses, subset_words, variable_words
-from skda.report._ranges import merge_alike
+from skda.report._ranges import merge_alike, split_sentences
 from skda.report._scopes import by_scope
 
 Facts = list[tuple[str, str]]
@@ -56,14 +56,6 @@ def _groups(analysis: Analysis) -> str:
     return joined(groups, _MOST_GROUPS) or ("an interaction" if design.kind == "interaction" else "a number")
 
 
-def _dropped(analysis: Analysis) -> list[str]:
-    """The reasons name samples in the plural."""
-    return [
-        f"{len(ids):,} {why.replace('samples', 'sample', 1) if len(ids) == 1 else why}"
-        for why, ids in analysis.design.dropped.items()
-    ]
-
-
 def _scoped(scopes: dict[str, list[str]]) -> str:
     lines = [f"{text} {scope}".strip() for scope, texts in scopes.items() for text in texts]
     more = ["others are listed under Design in the report"] if len(lines) > _MOST_SCOPES else []
@@ -83,7 +75,9 @@ def describe_study(results: Results) -> Facts:
     facts.append(("Adjusted for", _scoped(adjusted)))
     if strata := _scoped(by_scope(results, lambda one: filter(None, [one.design.strata]))):
         facts.append(("Compared within", strata))
-    if dropped := _scoped(by_scope(results, _dropped)):
+    if dropped := _scoped(
+        by_scope(results, lambda one: map(one.design.describe_dropped, one.design.dropped))
+    ):
         facts.append(("Left out", dropped))
     return facts
 
@@ -111,10 +105,11 @@ def _with_scopes(scopes: dict[str, list[str]]) -> list[str]:
 def describe_thinning(results: Results) -> list[str]:
     """What was changed in the table to make taxa equally easy to detect, if anything was."""
     changes = {
-        analysis: [note for note in analysis.design.notes if note in analysis.design.depth]
+        analysis: split_sentences(*(note for note in analysis.design.notes if note in analysis.design.depth))
         for analysis in main_analyses(results)
     }
-    return _with_scopes(by_scope(results, merge_alike(changes).__getitem__))[:_MOST_SCOPES]
+    scopes = by_scope(results, merge_alike(changes).__getitem__)
+    return _with_scopes({scope: [" ".join(texts)] for scope, texts in scopes.items() if texts})[:_MOST_SCOPES]
 
 
 def cautions(results: Results) -> list[str]:

@@ -97,9 +97,13 @@ class DesignSummary:
     def describe_missing(self) -> str:
         """Count the samples with missing values by column and group."""
         return "; ".join(
-            f"{name} ({', '.join(f'{count} in {group}' for group, count in groups.items())})"
+            f"{name} ({', '.join(_in_group(count, group) for group, count in groups.items())})"
             for name, groups in self.missing.items()
         )
+
+    def describe_dropped(self, reason: str) -> str:
+        """Count the samples that were dropped for a reason, as in "1 empty sample"."""
+        return counted(len(self.dropped[reason]), reason.replace("samples", "sample", 1), reason)
 
     def describe_size(self, n_samples: int, n_subjects: int) -> str:
         """Count samples and, in a study with repeated ones, their subjects."""
@@ -118,13 +122,17 @@ class DesignSummary:
         coding = self.coding.get(self.variable)  # results that were opened from a table know little
         facts: list[tuple[str, Any]] = [
             ("Variable", f"{self.variable} ({coding})" if coding else self.variable),
+            ("Compared", "; ".join(self.comparisons.values()) if len(self.per_level) > 2 else ""),
             *(("Covariate", f"{name} ({how})") for name, how in self.coding.items() if name != self.variable),
             ("Design", self.with_unit_names(self.design)),
             ("Samples", self.n_samples and self.describe_size(self.n_samples, self.n_subjects)),
             *(("Group", f"{name}: {self.describe_size(*size)}") for name, size in self.per_level.items()),
             ("Values", self.abundance),
             ("Tested", NORMALIZATIONS.get(self.normalization)),
-            *(("Dropped", f"{why} ({len(ids):,}): {listed(ids)}") for why, ids in self.dropped.items()),
+            *(
+                ("Dropped", f"{self.describe_dropped(why)}: {listed(ids)}")
+                for why, ids in self.dropped.items()
+            ),
             ("Missing", self.describe_missing()),
             ("Redundant", self.aliased and f"{listed(self.aliased)}, which other columns determine"),
             ("Depth", self.depth),
@@ -138,6 +146,12 @@ class DesignSummary:
 
     def __str__(self) -> str:
         return as_text(self.facts())
+
+
+def _in_group(count: int, group: str) -> str:
+    if group == "all":  # the variable has no groups
+        return counted(count, "sample")
+    return f"{count} in group {group}" if group.isdigit() else f"{count} in {group}"
 
 
 def as_text(facts: list[tuple[str, str]]) -> str:
