@@ -50,17 +50,13 @@ class Product(NullModel):
     ) -> None:
         super().__init__(design, basis)
         n = len(design.x)
-        parts = factorise(
-            self.regressor.x, [span_of(design.terms[name], n) for name in design.variable.factors]
-        )
-        self.main_effects = span_of(
-            (row for name in design.variable.factors for row in design.terms[name]), n
-        )
+        factors = design.variable.factors
+        parts = factorise(self.regressor.x, [span_of(design.terms[name], n) for name in factors])
+        self.main_effects = span_of((row for name in factors for row in design.terms[name]), n)
         self.redrawn_factors = []
-        for k, name in enumerate(design.variable.factors):
-            if not spans(
-                given := _basis_without(design, {name, *products}), parts[k]
-            ):  # or strata determine this factor
+        for k, name in enumerate(factors):
+            given = _basis_without(design, {name, *products})
+            if not spans(given, parts[k]):  # or strata determine this factor
                 factor = variable_of(name, parts[k])
                 null = factor.null_model(replace(design, variable=factor), given)
                 self.redrawn_factors.append((null, np.prod(parts[:k] + parts[k + 1 :], axis=0)))
@@ -72,7 +68,8 @@ class Product(NullModel):
         )
 
     def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
-        variances, found, idle = self._score_variances(scores.values), [], []
+        variances = self._score_variances(scores.values)
+        found, idle = [], []
         squares = self.units.means(scores.values**2)
         squares = (squares - squares.mean(axis=2, keepdims=True)) / squares.std(axis=2, keepdims=True)
         for null, others in self.redrawn_factors:
@@ -93,13 +90,13 @@ class Product(NullModel):
         squares = scores.reshape(-1, scores.shape[-1]) ** 2
         squares = (squares + 1e-12) / (2 * squares.max(axis=1, keepdims=True) + 1e-9)
         coef = np.zeros((len(squares), len(self.main_effects)))
-        return fit_logistic(squares, self.main_effects, no_rows(squares), _RIDGE, coef, PRECISE).reshape(
-            scores.shape
-        )
+        fitted = fit_logistic(squares, self.main_effects, no_rows(squares), _RIDGE, coef, PRECISE)
+        return fitted.reshape(scores.shape)
 
 
 def _variance_ratio(null: Between, variances: Floats) -> Floats:
     """The statistic's variance with the factor as it is, over that when it is redrawn."""
-    given, redrawn = null.residuals / np.linalg.norm(null.residuals), null.variance / null.variance.sum()
+    given = null.residuals / np.linalg.norm(null.residuals)
+    redrawn = null.variance / null.variance.sum()
     first, second, expected = np.einsum("tkg,jg->jtk", variances, np.array([given, given**2, redrawn]))
     return (second - first**2 / variances.sum(axis=2)) / expected

@@ -11,8 +11,13 @@ from skda._design.depth import DepthPlan, plan_depth
 from skda._design.design import Design
 from skda._design.shapes import with_shapes
 from skda._design.taxa import Taxa, covariate_rows, no_rows
+from skda._inference.choose import choose_null
+from skda._inference.null_model import NullModel
+from skda._methods.change import change_tests
 from skda._methods.findings import ABSENT, CONSTANT, FAILED, OK, TOO_FEW, Findings, gather, untested
+from skda._methods.main_effects import DESCRIPTION, MAIN_EFFECTS, thin_main_effects, with_thinned_test
 from skda._methods.method import Method
+from skda._methods.second_test import with_second_tests
 
 
 class Comparison:
@@ -31,6 +36,7 @@ class Comparison:
         self.calibrated = calibrated
         self.key = key
         self.plan = DepthPlan(design)
+        self.thins_main_effects = calibrated and len(design.variable.factors) > 1
         if design.obstacle is None:
             if calibrated:
                 self.plan = self.calibrated_plan
@@ -41,6 +47,15 @@ class Comparison:
         """The community test has it whatever the method."""
         design = self.design if self.calibrated else with_shapes(self.design)
         return plan_depth(design.with_fitted_variable())
+
+    @cached_property
+    def null(self) -> NullModel:
+        """The design's null model, whether or not the method uses one."""
+        return choose_null(self.plan.design, self.plan.design.basis())
+
+    def describe_inference(self, n_taxa: int) -> str:
+        described = self.method.describe_inference(n_taxa)
+        return f"{described} {DESCRIPTION}" if self.thins_main_effects else described
 
     def _null_fit_key(self) -> Hashable:
         """Equal for comparisons whose fits without the variable are the same."""
@@ -57,13 +72,15 @@ class Comparison:
         contents = (None if array is None else np.asarray(array).tobytes() for array in arrays)
         return design.obstacle, design.any_fit_will_do, *contents
 
+    @np.errstate(all="ignore")
     def conclude(self, findings: Findings) -> Findings:
         """Borrow across taxa, once the findings of the whole table are in."""
+        if findings.thinned is not None:
+            findings = with_thinned_test(findings, self.conclude(findings.thinned))
         tested = findings.status == OK
         if not tested.any():
             return findings
-        with np.errstate(all="ignore"):
-            concluded = self.method.conclude(findings.select(tested))
+        concluded = with_second_tests(self.method.conclude(findings.select(tested)))
         if tested.all():
             return concluded
         rest = Findings(findings.status, findings.pvalue, error=findings.error).select(~tested)
@@ -91,16 +108,27 @@ def compare(
         return [untested(design.obstacle, size)] * len(comparisons)
     reads = values.take(design.rows, axis=1) * design.scale.to_reads
     constant = is_constant(reads, design.scale.divisor)
-    own = no_rows(reads) if measurements is None else covariate_rows(measurements.take(design.rows, axis=2))
-    taxa = Taxa(plan.apply(reads), plan.design.scale.divisor, own)
+    measured = None if measurements is None else measurements.take(design.rows, axis=2)
+    rows = no_rows(reads) if measured is None else covariate_rows(measured)
+    taxa = Taxa(plan.apply(reads), plan.design.scale.divisor, rows)
     testable = taxa.reads.any(axis=1) & ~constant
-    if testable.all():
-        return _test(comparisons, taxa)
     reasons = ((TOO_FEW, ~testable), (CONSTANT, constant), (ABSENT, reads.max(axis=1) == 0))
-    rest = [(where, untested(status, 1)) for status, where in reasons]
+    rest = [(where, untested(status, 1)) for status, where in reasons if where.any()]
     if not testable.any():
         return [gather(rest, size)] * len(comparisons)
-    return [gather([(testable, found), *rest], size) for found in _test(comparisons, taxa.select(testable))]
+    if rest:
+        taxa = taxa.select(testable)
+    found = []
+    for comparison, findings in zip(comparisons, _test(comparisons, taxa), strict=True):
+        if comparison.thins_main_effects:
+            findings = _with_thinned(comparison, taxa, findings)
+        if measured is not None:
+            changes = change_tests(
+                comparison.null, reads[testable] / design.scale.divisor, measured[testable]
+            )
+            findings = replace(findings, second_tests={**findings.second_tests, **changes})
+        found.append(gather([(testable, findings), *rest], size) if rest else findings)
+    return found
 
 
 def is_constant(reads: Floats, divisor: Floats) -> Bools:
@@ -109,18 +137,31 @@ def is_constant(reads: Floats, divisor: Floats) -> Bools:
     return (shares.min(axis=1) > shares.max(axis=1) * (1 - 1e-9)) | (reads.min(axis=1) == reads.max(axis=1))
 
 
-def _test(comparisons: Sequence[Comparison], taxa: Taxa) -> list[Findings]:
+def _with_thinned(comparison: Comparison, taxa: Taxa, findings: Findings) -> Findings:
+    """Test an interaction once more, with its main effects thinned away."""
+    reads, second_test = thin_main_effects(comparison.plan.design, taxa)
+    left = reads.max(axis=1) > 0
+    pieces = [(~left, untested(TOO_FEW, 1))]
+    if left.any():
+        (again,) = _test([comparison], replace(taxa, reads=reads).select(left), effects=False)
+        pieces.append((left, again))
+    return replace(findings, thinned=gather(pieces, len(taxa)), second_tests={MAIN_EFFECTS: second_test})
+
+
+def _test(comparisons: Sequence[Comparison], taxa: Taxa, effects: bool = True) -> list[Findings]:
     """After an error, taxa are tried one at a time, so that only those that raise it fail."""
     try:
         with np.errstate(all="ignore"):  # what cannot be computed comes out as NaN, with a status
             null_fit = comparisons[0].method.fit_null(taxa)
-            return [each.method.test(taxa, null_fit, each.key is not None) for each in comparisons]
+            return [
+                each.method.test(taxa, null_fit, effects and each.key is not None) for each in comparisons
+            ]
     except Exception as error:
         reraise_if_fatal(error)
         if len(taxa) == 1:
             message = np.array([f"{type(error).__name__}: {error}"], object)
             return [replace(untested(FAILED, 1), error=message)] * len(comparisons)
-    singles = [_test(comparisons, taxa.select(slice(k, k + 1))) for k in range(len(taxa))]
+    singles = [_test(comparisons, taxa.select(slice(k, k + 1)), effects) for k in range(len(taxa))]
     places = np.arange(len(taxa))[:, None]
     return [gather(zip(places, found, strict=True), len(taxa)) for found in zip(*singles, strict=True)]
 

@@ -109,3 +109,102 @@ def test_dna_explains_away_what_only_follows_it(people, simulate):
 def test_bad_arguments_are_named(options, message, table, trial):
     with pytest.raises(ValueError, match=message):
         pvalues(table, trial, **options)
+
+
+def cohort_study(simulate, imbalance, gain=0.0, n_taxa=120):
+    """A third of the taxa have an `imbalance` at both visits. The last ten `gain` in one arm."""
+    subject, visit = np.divmod(np.arange(200), 2)
+    arm = subject % 2
+    frame = pd.DataFrame({"subject": subject, "arm": arm, "visit": np.array(["before", "after"])[visit]})
+    frame = frame.rename(index=str)
+    shifts = dict.fromkeys(range(0, n_taxa - 10, 3), imbalance * arm)
+    shifts |= dict.fromkeys(range(n_taxa - 10, n_taxa), 2 + gain * arm * visit)
+    table = simulate(frame, shifts, n_taxa=n_taxa, alike="subject", noise=1)
+    table["rest"] += 10**7 - table.sum(axis=1)
+    return table, frame
+
+
+@pytest.mark.parametrize("imbalance", [0, 0.4, 0.8, 1.5, 3])
+def test_a_lasting_difference_of_any_size_is_no_change(imbalance, simulate):
+    table, frame = cohort_study(simulate, imbalance, n_taxa=300)
+    found = (
+        MultiTaxonTester(variable="arm", subject="subject", baseline=BEFORE).fit(table, metadata=frame).test()
+    )
+    differing = found.iloc[:290:3]
+    assert (differing["pvalue"] < 0.05).mean() < 0.12
+    assert not found["significant"].any()
+    assert ((found["ci_low"] * found["ci_high"] > 0) == (found["effect_pvalue"] < 0.05)).all()
+
+
+def test_a_change_is_found_beside_lasting_differences(method, simulate):
+    table, frame = cohort_study(simulate, 3, gain=1.5)
+    found = pvalues(table, frame, method(), subject="subject", baseline=BEFORE)
+    assert np.median(found[110:120]) < 1e-3 < 0.2 < np.median(found[:110:3])
+
+
+def test_cohorts_do_not_add_up_their_lasting_differences(simulate):
+    table, frame = cohort_study(simulate, 3, gain=1.5)
+    frame["site"] = frame["subject"] // 25
+    run = MultiTaxonTester(variable="arm", subject="subject", baseline=BEFORE, cohort="site")
+    found = run.fit(table, metadata=frame).test()
+    assert found["pvalue"][110:120].median() < 0.01
+    assert (found[["pvalue", "common_pvalue"]][:110:3] < 0.05).mean().max() < 0.12
+
+
+@pytest.fixture
+def visits():
+    subject, visit = np.divmod(np.arange(96), 4)
+    return pd.DataFrame({"subject": subject, "arm": subject % 2, "number": visit + 1}).rename(index=str)
+
+
+STAGES = ["screening", "baseline", "end", "follow-up"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [
+        ([1, 2, 3, 4], {}),
+        (["week -1", "week 0", "week 4", "week 12"], {}),
+        (["week -1", "baseline", "week 4", "week 12"], {}),
+        (pd.Categorical(STAGES, STAGES), {}),
+        (STAGES, {"time": "number"}),
+    ],
+)
+def test_only_visits_after_the_baseline_are_outcomes(labels, options, visits, simulate):
+    table = simulate(visits, alike="subject")
+    visits["visit"] = pd.Series(labels).take(visits["number"] - 1).array
+    options = {"variable": "arm", "subject": "subject", "baseline": ("visit", labels[1]), **options}
+    run = MultiTaxonTester(**options).fit(table, metadata=visits)
+    rest = visits["number"] > 1
+    assert run.design_.n_samples == 48
+    assert "left out 24 earlier samples" in " ".join(run.design_.notes)
+    assert_allclose(
+        run.pvalues_, MultiTaxonTester(**options).fit(table[rest], metadata=visits[rest]).pvalues_
+    )
+
+
+def test_several_baseline_visits_are_averaged(visits, simulate):
+    table = simulate(visits, alike="subject")
+    later = visits["number"] > 2
+    means = table.div(table.sum(axis=1), axis=0)[~later].groupby(visits["subject"]).mean()
+    earlier = means.loc[visits["subject"][later]].set_axis(table.index[later])
+    assert_allclose(
+        pvalues(table, visits, subject="subject", baseline=("number", [2, 1])),
+        pvalues(table[later], visits[later], subject="subject", taxon_covariates=[earlier]),
+        rtol=1e-5,
+    )
+
+
+@pytest.mark.parametrize(
+    ("baseline", "message"),
+    [
+        (("stage", "baseline"), "nothing shows which of 'end', 'follow-up', 'screening'"),
+        (("number", 4), "No sample comes after number = 4"),
+        (("number", [1, 9]), "Unknown baseline level '9'"),
+        (("number", []), "names no level"),
+    ],
+)
+def test_visits_that_cannot_be_placed_are_refused(baseline, message, visits, simulate):
+    visits["stage"] = np.array(STAGES)[visits["number"] - 1]
+    with pytest.raises(ValueError, match=message):
+        pvalues(simulate(visits), visits, subject="subject", baseline=baseline)

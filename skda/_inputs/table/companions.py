@@ -31,15 +31,15 @@ class Companion:
         return replace(self, table=Table(sum_groups(self.table, groups)), has_taxon=has_taxon)
 
 
-def _positions(own: pd.Index | None, size: int, wanted: pd.Index | None, n: int, what: str) -> Ints:
+def _positions(names: pd.Index | None, size: int, wanted: pd.Index | None, n: int, what: str) -> Ints:
     """Where each of the tested table's samples or taxa is in the other, or -1."""
-    if own is None or wanted is None:
+    if names is None or wanted is None:
         if size != n:
             raise ValueError(f"There are {size} {what}, and the tested table has {n}.")
         return np.arange(n)
-    if (places := own.get_indexer(wanted)).max() < 0:
+    if (places := names.get_indexer(wanted)).max() < 0:
         raise ValueError(
-            f"None of the {what} ({listed(own, 3)}) is in the tested table ({listed(wanted, 3)})."
+            f"None of the {what} ({listed(names, 3)}) is in the tested table ({listed(wanted, 3)})."
         )
     return places
 
@@ -51,8 +51,8 @@ def _selection(places: Ints, size: int) -> sparse.csr_array:
 
 def _matched(name: str, other: Table, table: Table, normalise: bool) -> Companion:
     rows = _positions(other.samples, other.n, table.samples, table.n, f"samples in {name!r}")
-    own, wanted = (t.taxa if t.named else None for t in (other, table))
-    columns = _positions(own, len(other.taxa), wanted, len(table.taxa), f"taxa in {name!r}")
+    names, wanted = (t.taxa if t.named else None for t in (other, table))
+    columns = _positions(names, len(other.taxa), wanted, len(table.taxa), f"taxa in {name!r}")
     scale = scale_of(other, None, normalise)
     divisor = np.append(np.where(scale.empty, np.nan, scale.divisor), np.nan)[rows]
     if (columns < 0).any():

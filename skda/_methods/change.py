@@ -1,0 +1,39 @@
+"""The change from a taxon's baseline, or from another measurement of it; see docs/methods/baselines.md.
+
+Adjusting for a noisy measurement leaves a part of any lasting difference in it. The change is misled by
+regression to the mean instead. The two bracket the truth, so where the measurement differs a hit needs both.
+"""
+
+import numpy as np
+
+from skda._arrays import Floats
+from skda._design.taxa import covariate_rows, no_rows, smallest_positive
+from skda._inference.null_model import NullModel
+from skda._methods.second_test import linear_deviate, rank_deviate, second_test
+
+DESCRIPTION = (
+    "Where that measurement appeared to differ with the tested variable, the change from it also had to "
+    "be significant (after Ding and Li 2019)."
+)
+#: A sample whose two values add up to this many limits of detection has half the weight.
+_FAINT = 4.0
+
+
+def _change(null: NullModel, abundance: Floats, measured: Floats) -> Floats:
+    """The deviate of (y - m) / (y + m), which is unmoved by anything that multiplies both."""
+    level = (np.sqrt(abundance).sum(axis=1) / np.sqrt(measured).sum(axis=1)) ** 2
+    measured = np.nan_to_num(measured * level[:, None])
+    total = abundance + measured
+    limit = np.maximum(smallest_positive(abundance), smallest_positive(measured))
+    ratio = np.nan_to_num((abundance - measured) / total)
+    return linear_deviate(null, ratio, total / (total + _FAINT * limit), no_rows(ratio))
+
+
+@np.errstate(all="ignore")
+def change_tests(null: NullModel, abundance: Floats, measurements: Floats) -> dict[str, Floats]:
+    """A second test for each of the `measurements` (taxa × kinds × samples)."""
+    adjusted = rank_deviate(null, abundance, covariate_rows(measurements))
+    return {
+        f"change {k}": second_test(_change(null, abundance, measured), adjusted, rank_deviate(null, measured))
+        for k, measured in enumerate(map(np.ascontiguousarray, measurements.swapaxes(0, 1)))
+    }
