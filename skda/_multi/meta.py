@@ -1,25 +1,42 @@
-"""Meta-analysis: the cohorts' calibrated deviates are summed, and their effects averaged."""
+"""Meta-analysis: the average effect over cohorts, from their calibrated deviates and their effects."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from scipy.special import chdtrc
 
-from skda._arrays import Floats
+from skda._arrays import Bools, Floats
+from skda._design.design import Design
 from skda._design.taxa import no_rows
 from skda._inference.combine import SMALLEST, deviate, simes, truncated_cauchy
 from skda._inference.intervals import Estimate, tested
 from skda._inference.regressor import Regressor
+from skda._inference.teachers import Traits, joint_traits
 from skda._inputs.model.description import DesignSummary
+from skda._messages import joined
 from skda._methods.any_difference import any_difference
 from skda._methods.comparison import Comparison
 from skda._methods.direction import DOWN, UP, find_direction
 from skda._methods.findings import ABSENT, OK, Findings, gather, judged, untested
-from skda._multi.pooling import heterogeneity, pool_effects, sum_deviates
+from skda._methods.per_unit import as_given
+from skda._methods.second_test import with_second_tests
+from skda._multi.pooling import (
+    Deviate,
+    average_deviate,
+    common_deviate,
+    effect_variances,
+    heterogeneity,
+    pool_effects,
+    weighted_mean,
+)
 from skda._results.analysis import Columns
 from skda._scores.magnitude import POOLED_WEIGHTS
 from skda._scores.presence import PRESENCE
+
+#: Makes one deviate per taxon from the cohorts' deviates and their information.
+Rule = Callable[[Floats, Floats], Deviate]
 
 
 @dataclass(frozen=True)
@@ -36,107 +53,180 @@ class Cohort:
         return {comparison.key: comparison for comparison in self.comparisons if comparison.key is not None}
 
 
-def _information(comparison: Comparison) -> float:
+def _information(design: Design) -> float:
     """The sum of squares of the variable that covariates leave, with repeated visits discounted."""
-    regressor = Regressor(comparison.design, comparison.design.basis())
+    regressor = Regressor(design, design.basis())
     instrument = regressor.instrument(None, no_rows(regressor.x[None]))
     return float(instrument.information[0] * regressor.scale**2)
 
 
-def _stack(estimates: Sequence[Estimate | None], name: str, size: int) -> Floats:
-    values = (getattr(estimate, name, None) for estimate in estimates)
-    return np.array([np.full(size, np.nan) if found is None else found for found in values], float)
+def _most_cautious(comparisons: Sequence[Comparison]) -> Comparison:
+    """The cohorts' methods differ only in their null models. What one of those forbids holds for all."""
+    run = [comparison for comparison in comparisons if comparison.design.obstacle is None]
+    return min(run, key=lambda each: each.method.null is not None and each.method.null.redraws_alike)
 
 
-class _Pool:
+class _Contrast:
     """One contrast in the cohorts that could test it. Arrays are cohorts × taxa."""
 
     def __init__(self, cohorts: Sequence[Cohort], key: str) -> None:
         comparisons = [cohort.contrasts[key] for cohort in cohorts]
+        self.method = _most_cautious(comparisons).method
         self.found = [cohort.findings[key] for cohort in cohorts]
-        self.method = comparisons[0].method
         self.pvalues = np.array([found.pvalue for found in self.found])
-        self.size, self.ok = self.pvalues.shape[1], ~np.isnan(self.pvalues)
-        information = np.array([[_information(comparison)] for comparison in comparisons]) * self.ok
-        prevalence = np.array([cohort.prevalence for cohort in cohorts])
+        self.size = self.pvalues.shape[1]
+        self.ok = ~np.isnan(self.pvalues)
+        self.everyone = np.ones((len(cohorts), 1), bool)
+        self.bounds = np.nan_to_num(self._stack(self.found, "bound"))
+
         # The variances of tied ranks and of presence. Neither depends on the labels.
-        self.weights = information * (1 - (1 - prevalence) ** 3)
-        self.presence_weights = information * prevalence * (1 - prevalence)
-        self.mains = [found.main for found in self.found]
-        names = dict.fromkeys(
-            name for f in self.found for name, part in f.components.items() if part.z is not None
+        prevalence = np.array([cohort.prevalence for cohort in cohorts])
+        of_ranks = self.ok * (1 - (1 - prevalence) ** 3)
+        information = np.array([[_information(each.design)] for each in comparisons])
+        self.weights = information * of_ranks
+        self.presence_weights = information * self.ok * prevalence * (1 - prevalence)
+        self.effect_weights = (
+            np.array([[_information(as_given(each.design))] for each in comparisons]) * of_ranks
+        )
+
+        names = (
+            name for found in self.found for name, part in found.components.items() if part.z is not None
         )
         self.components = {
             name: [found.components.get(name) for found in self.found]
-            for name in names
+            for name in dict.fromkeys(names)
             if name not in POOLED_WEIGHTS
         }
-        self.z = {name: _stack(parts, "z", self.size) for name, parts in self.components.items()}
-        self.main_z = _stack(self.mains, "z", self.size)
-        self.borrows = any(found.driver is not None for found in self.found)
-        self.tests_effect = np.array_equal(
-            _stack(self.mains, "pvalue", self.size), self.pvalues, equal_nan=True
-        )
-        if not self.z and not self.tests_effect:  # a third party's test shows only its p-value and direction
-            directions = [found.direction for found in self.found]
-            signs = [np.zeros(self.size) if d is None else 1.0 * (d == UP) - (d == DOWN) for d in directions]
-            self.main_z = np.array(signs) * deviate(np.maximum(self.pvalues, SMALLEST))
-            self.tests_effect = bool(np.any(signs))
+        self.mains = [found.main for found in self.found]
+        self.main_z = self._stack(self.mains, "z")
+        self.learns_weights = any(found.driver is not None for found in self.found)
+        self.tests_effect = np.array_equal(self._stack(self.mains, "pvalue"), self.pvalues, equal_nan=True)
+        if not self.components and not self.tests_effect:  # a third party shows a p-value and a direction
+            directions = self._stack(self.found, "direction", object)
+            signs = 1.0 * (directions == UP) - (directions == DOWN)
+            self.main_z = signs * deviate(np.maximum(self.pvalues, SMALLEST))
+            self.tests_effect = bool(signs.any())
+
+    def _stack(self, records: Sequence[object], name: str, dtype: type = float) -> np.ndarray:
+        values = (getattr(record, name, None) for record in records)
+        return np.array([np.full(self.size, np.nan) if found is None else found for found in values], dtype)
 
     def _weights(self, name: str) -> Floats:
         return self.presence_weights if name == PRESENCE else self.weights
 
-    def test(self, without: int | None = None) -> Findings:
-        """Each component's deviates are summed over the cohorts, and then the components are combined."""
-        used = (np.arange(len(self.found)) != without)[:, None]
-        main = tested(sum_deviates(self.main_z, self.weights * used))
-        components = {name: tested(sum_deviates(z, self._weights(name) * used)) for name, z in self.z.items()}
-        findings = replace(untested(OK, self.size), main=main, components=components)
-        if not (ok := (self.ok & used).any(axis=0)).any():
-            return judged(findings)
-        if self.borrows:
-            return gather([(ok, self.method.conclude(findings.select(ok)))], self.size)
-        deviates = [z for part in (main, *components.values()) if (z := part.z) is not None]
-        shift = np.nansum(deviates, axis=0) / np.sqrt(len(deviates))
-        direction = find_direction(shift, shift, deviates) if self.z or self.tests_effect else None
-        return judged(replace(findings, pvalue=self._pvalue(findings, used), direction=direction))
+    def test(self, rule: Rule, used: Bools) -> Findings:
+        """Only the p-values of the cohorts that are `used`."""
+        main = tested(rule(self.main_z, self.effect_weights * used).z)
+        components = {
+            name: tested(rule(self._stack(parts, "z"), self._weights(name) * used).z)
+            for name, parts in self.components.items()
+        }
+        return self._combine(replace(untested(OK, self.size), main=main, components=components), used)
 
-    def _pvalue(self, findings: Findings, used: np.ndarray) -> Floats:
-        if self.tests_effect and findings.main is not None:
-            return findings.main.pvalue
-        if self.z:  # presence has half the weight
-            weights = [1 if name == PRESENCE else 1 / max(len(self.z) - 1, 1) for name in self.z]
-            pvalues = np.column_stack([part.pvalue for part in findings.components.values()])
-            return np.maximum(truncated_cauchy(pvalues, np.array(weights)), SMALLEST)
-        counted = self.ok & used  # without directions, Fisher's combination
-        total = -2 * np.log(np.where(counted, np.maximum(self.pvalues, SMALLEST), 1)).sum(axis=0)
-        return np.where(
-            counted.any(axis=0), np.maximum(chdtrc(2 * counted.sum(axis=0), total), SMALLEST), np.nan
+    def estimate(self) -> Findings:
+        """The average effects with their tests."""
+        main, variances = self._pool(
+            average_deviate, self.mains, self.main_z, self.effect_weights, self.bounds
+        )
+        components = {}
+        for name, parts in self.components.items():
+            pooled, _ = self._pool(average_deviate, parts, self._stack(parts, "z"), self._weights(name))
+            has_effect = any(part is not None and part.effect is not None for part in parts)
+            components[name] = pooled if has_effect else Estimate(pooled.pvalue, pooled.z)
+        side = weighted_mean(self.bounds, variances)
+        bound = np.where(np.abs(side) > 0.5, np.sign(side), 0.0)
+        findings = replace(untested(OK, self.size), main=main, components=components, bound=bound)
+        if any(found.mean_effect is not None for found in self.found):
+            means = weighted_mean(self._stack(self.found, "mean_effect"), variances)
+            findings = replace(findings, mean_effect=np.where(bound == 0, means, np.nan))
+        findings = self._combine(findings, self.everyone)
+        status = np.where(np.isnan(findings.pvalue), _reason(self.found), OK)
+        return replace(findings, status=status, traits=None)
+
+    def _pool(
+        self,
+        rule: Rule,
+        estimates: Sequence[Estimate | None],
+        z: Floats,
+        information: Floats,
+        bounds: Floats | float = 0.0,
+    ) -> tuple[Estimate, Floats]:
+        """One estimate from those of the cohorts, and the variances by which they were weighed."""
+        pooled = rule(z, information)
+        effects = self._stack(estimates, "effect")
+        variances = effect_variances(
+            effects, self._stack(estimates, "se"), information, pooled.between, bounds
+        )
+        return pool_effects(pooled.z, effects, variances), variances
+
+    def _combine(self, findings: Findings, used: Bools) -> Findings:
+        """One p-value from the components, once each is pooled over the cohorts."""
+        ok = (self.ok & used).any(axis=0)
+        if not ok.any():
+            return judged(findings)
+        findings = replace(findings, second_tests=self._second_tests(used))
+        if self.learns_weights:
+            findings = replace(findings, traits=self._traits(used))
+            return gather([(ok, with_second_tests(self.method.conclude(findings.select(ok))))], self.size)
+        deviates = [part.z for part in (findings.main, *findings.components.values()) if part is not None]
+        signed = [z for z in deviates if z is not None]
+        shift = np.nansum(signed, axis=0) / np.sqrt(len(signed))
+        direction = find_direction(shift, shift, signed) if self.components or self.tests_effect else None
+        return with_second_tests(
+            judged(replace(findings, pvalue=self._pvalue(findings, used), direction=direction))
         )
 
-    def _effects(self, estimates: Sequence[Estimate | None]) -> tuple[Floats, Floats]:
-        return _stack(estimates, "effect", self.size), _stack(estimates, "se", self.size)
+    def _traits(self, used: Bools) -> Traits:
+        """The cohorts' side by side, in an order that comes from their contents and not from their names."""
+        traits = [found.traits for found in compress(self.found, used) if found.traits is not None]
+        return joint_traits(sorted(traits, key=lambda each: np.nansum(np.abs(each.profile))))
 
-    def conclude(self) -> tuple[Findings, Columns]:
-        findings, bounds = self.test(), np.nan_to_num(_stack(self.found, "bound", self.size))  # type: ignore[arg-type]
-        assert findings.main is not None
-        effects, errors = self._effects(self.mains)
-        main, bound = pool_effects(findings.main, effects, errors, self.weights, bounds)
-        components = dict(findings.components)
-        for name, parts in self.components.items():
-            if any(part is not None and part.effect is not None for part in parts):
-                components[name], _ = pool_effects(
-                    components[name], *self._effects(parts), self._weights(name)
-                )
-        i2, pvalue = heterogeneity(main, effects, errors, self.main_z, bounds)
-        across = {"n_cohorts": self.ok.sum(axis=0), "i2": i2, "heterogeneity_pvalue": pvalue}
-        status = np.where(np.isnan(findings.pvalue), _reason(self.found), OK).astype(object)
-        return replace(findings, status=status, main=main, bound=bound, components=components), across
+    def _second_tests(self, used: Bools) -> dict[str, Floats]:
+        """Each of their deviates, summed over the cohorts."""
+        pooled = {}
+        for name, one in {name: z for found in self.found for name, z in found.second_tests.items()}.items():
+            stacked = np.array([found.second_tests.get(name, one * np.nan) for found in self.found])
+            columns = [common_deviate(z, self.weights * used).z for z in stacked.transpose(2, 0, 1)]
+            pooled[name] = np.column_stack(columns)
+        return pooled
+
+    def _pvalue(self, findings: Findings, used: Bools) -> Floats:
+        if self.tests_effect and findings.main is not None:
+            return findings.main.pvalue
+        if self.components:  # presence has half the weight
+            others = max(len(self.components) - 1, 1)
+            weights = np.array([1 if name == PRESENCE else 1 / others for name in self.components])
+            pvalues = np.column_stack([part.pvalue for part in findings.components.values()])
+            return np.maximum(truncated_cauchy(pvalues, weights), SMALLEST)
+        counted = self.ok & used  # without directions, Fisher's combination
+        total = -2 * np.log(np.where(counted, np.maximum(self.pvalues, SMALLEST), 1)).sum(axis=0)
+        pvalue = np.maximum(chdtrc(2 * counted.sum(axis=0), total), SMALLEST)
+        return np.where(counted.any(axis=0), pvalue, np.nan)
+
+    def without_each(self) -> Floats:
+        """A row of p-values for each cohort that is left out."""
+        others = ~np.eye(len(self.found), dtype=bool)
+        return np.array([self.test(average_deviate, used[:, None]).pvalue for used in others])
+
+    def agreement(self, average: Findings) -> Columns:
+        """How far the cohorts agree with their `average`."""
+        effects = self._stack(self.mains, "effect")
+        common, _ = self._pool(common_deviate, self.mains, self.main_z, self.effect_weights, self.bounds)
+        i2, pvalue = heterogeneity(common, effects, self._stack(self.mains, "se"), self.main_z, self.bounds)
+        mine = np.where(np.isnan(effects), self.main_z, effects)
+        effect, z = (self._stack([average.main], name) for name in ("effect", "z"))
+        return {
+            "common_pvalue": self.test(common_deviate, self.everyone).pvalue,
+            "n_cohorts": self.ok.sum(axis=0),
+            "n_agreeing": (self.ok & (mine * np.where(np.isnan(effect), z, effect) > 0)).sum(axis=0),
+            "i2": i2,
+            "heterogeneity_pvalue": pvalue,
+        }
 
 
 def _reason(found: Sequence[Findings]) -> np.ndarray:
-    """Why no cohort tested a taxon: the status in the first that has it."""
-    statuses = np.array([findings.status for findings in found])
+    """Why no cohort tested a taxon: the first, by the alphabet, of the statuses in those that have it."""
+    statuses = np.sort([findings.status for findings in found], axis=0)
     first = ((statuses != ABSENT) & (statuses != OK)).argmax(axis=0)
     return statuses[first, np.arange(len(first))]
 
@@ -147,64 +237,71 @@ def _worst(pvalue: Floats, left_out: Floats) -> Columns:
     return {"worst_leave_one_out_pvalue": np.where(np.isnan(pvalue), np.nan, worst)}
 
 
+def _of_any_difference(contrasts: Sequence[Columns], pvalues: Floats) -> Columns:
+    """The cohorts' agreement on the whole variable, from that on each contrast and their `pvalues`."""
+    columns = {name: np.column_stack([each[name] for each in contrasts]) for name in contrasts[0]}
+    strongest = np.nan_to_num(pvalues, nan=2.0).argmin(axis=1)
+    return {
+        "common_pvalue": simes(columns["common_pvalue"]),
+        "n_cohorts": columns["n_cohorts"].max(axis=1),
+        "n_agreeing": columns["n_agreeing"][np.arange(len(strongest)), strongest],
+        "i2": np.fmax.reduce(columns["i2"], axis=1),
+        "heterogeneity_pvalue": simes(columns["heterogeneity_pvalue"]),
+    }
+
+
+@np.errstate(all="ignore")
 def meta_analyse(
     cohorts: Sequence[Cohort], summary: DesignSummary
 ) -> tuple[dict[str | None, Findings], dict[str | None, Columns], DesignSummary]:
     """The findings for each contrast and the whole variable, how the cohorts agree, and what was done."""
-    contrasts, across, left_out = dict[str, Findings](), dict[str | None, Columns](), []
-    with np.errstate(all="ignore"):
-        for key in cohorts[0].contrasts:
-            able = [k for k, cohort in enumerate(cohorts) if cohort.contrasts[key].design.obstacle is None]
-            if not able:
-                contrasts[key] = cohorts[0].findings[key]
-                continue
-            pool = _Pool([cohorts[k] for k in able], key)
-            contrasts[key], across[key] = pool.conclude()
-            left_out.append(np.tile(contrasts[key].pvalue, (len(cohorts), 1)))
-            left_out[-1][able] = [pool.test(without).pvalue for without in range(len(able))]
-            across[key] |= _worst(contrasts[key].pvalue, left_out[-1][able])
-        pooled = list(contrasts.values())
-        overall = pooled[0] if len(pooled) == 1 else any_difference(pooled, contrasts)
-        agreement = {
-            name: np.column_stack([own[name] for own in across.values()])
-            for name in across[next(iter(across))]
-        }
-        across[None] = {
-            "n_cohorts": agreement["n_cohorts"].max(axis=1),
-            "i2": np.fmax.reduce(agreement["i2"], axis=1),
-            "heterogeneity_pvalue": simes(agreement["heterogeneity_pvalue"]),
-            **_worst(overall.pvalue, np.array([simes(own) for own in np.stack(left_out, axis=2)])),
-        }
-    return (
-        dict([(None, overall), *contrasts.items()]),
-        across,
-        _with_account(summary, cohorts),
-    )
+    contrasts: dict[str, Findings] = {}
+    agreement: dict[str | None, Columns] = {}
+    left_out = []
+    for key in cohorts[0].contrasts:
+        able = [k for k, cohort in enumerate(cohorts) if cohort.contrasts[key].design.obstacle is None]
+        if not able:
+            found = [cohort.findings[key] for cohort in cohorts]
+            contrasts[key] = Findings(_reason(found), found[0].pvalue)
+            continue
+        contrast = _Contrast([cohorts[k] for k in able], key)
+        average = contrasts[key] = contrast.estimate()
+        without_each = np.tile(average.pvalue, (len(cohorts), 1))
+        without_each[able] = contrast.without_each()
+        agreement[key] = contrast.agreement(average) | _worst(average.pvalue, without_each[able])
+        left_out.append(without_each)
+    averages = list(contrasts.values())
+    whole = averages[0] if len(averages) == 1 else any_difference(averages, contrasts)
+    pvalues = np.column_stack([contrasts[key].pvalue for key in contrasts if key in agreement])
+    whole_without_each = np.array([simes(rows) for rows in np.stack(left_out, axis=2)])
+    agreement[None] = _of_any_difference(list(agreement.values()), pvalues)
+    agreement[None] |= _worst(whole.pvalue, whole_without_each)
+    n_tested = int((whole.status == OK).sum())
+    return dict([(None, whole), *contrasts.items()]), agreement, _with_account(summary, cohorts, n_tested)
 
 
-def _with_account(summary: DesignSummary, cohorts: Sequence[Cohort]) -> DesignSummary:
+def _distinct_sentences(texts: Sequence[str]) -> str:
+    parts = (part for text in sorted(texts) for part in text.removesuffix(".").split(". ") if part)
+    return " ".join(f"{part}." for part in dict.fromkeys(parts))
+
+
+def _with_account(summary: DesignSummary, cohorts: Sequence[Cohort], n_taxa: int) -> DesignSummary:
     accounts = [cohort.summary for cohort in cohorts]
-    methods = [next(c.method for c in cohort.comparisons if c.design.obstacle is None) for cohort in cohorts]
-
-    def sentences(texts: list[str]) -> str:
-        parts = (part for text in texts for part in text.removesuffix(".").split(". ") if part)
-        return " ".join(f"{part}." for part in dict.fromkeys(parts))
-
+    comparisons = [_most_cautious(cohort.comparisons) for cohort in cohorts]
     note = (
-        f"Each of {len(cohorts)} cohorts ({', '.join(cohort.name for cohort in cohorts)}) was analysed "
-        "alone. Their signed deviates were summed with weights from their size and each taxon's prevalence "
-        "(Stouffer's method), their effects were pooled as one common effect, and heterogeneity was tested "
-        "by Cochran's Q."
+        f"Each of {len(cohorts)} cohorts ({joined(cohort.name for cohort in cohorts)}) was analysed alone. "
+        "The average effect over cohorts was tested in a random-effects model of their signed deviates, with "
+        "weights from their size and each taxon's prevalence, and a variance between cohorts that was "
+        "borrowed across taxa. Heterogeneity was tested by Cochran's Q."
     )
-    smallest = 2 * np.prod([account.smallest_pvalue / 2 for account in accounts])
     return replace(
         summary,
-        method=accounts[0].method,
+        method=_most_cautious(comparisons).method.describe(n_taxa),
         normalization=accounts[0].normalization,
-        abundance=" and ".join(dict.fromkeys(account.abundance for account in accounts)),
-        # As for one taxon: a small cohort's tests across taxa are not pooled.
-        inference=sentences([method.describe_inference(1) for method in methods]),
-        depth=sentences([account.depth for account in accounts]),
+        abundance=" and ".join(sorted({account.abundance for account in accounts}, reverse=True)),
+        # As for one taxon: a small cohort's tests across taxa are not used.
+        inference=_distinct_sentences([each.describe_inference(1) for each in comparisons]),
+        depth=_distinct_sentences([account.depth for account in accounts]),
         notes=[*summary.notes, note],
-        smallest_pvalue=float(smallest),
+        smallest_pvalue=float(2 * np.prod([account.smallest_pvalue / 2 for account in accounts])),
     )

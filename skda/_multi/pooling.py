@@ -1,64 +1,134 @@
-"""The arithmetic of a meta-analysis. Arrays are cohorts × taxa, and NaN where a cohort says nothing."""
+"""The arithmetic of a meta-analysis; see docs/methods/meta-analysis.md.
+
+Arrays are cohorts × taxa, and NaN where a cohort says nothing.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtr, softmax
 
-from skda._arrays import Floats
+from skda._arrays import Bools, Floats
+from skda._inference.combine import SMALLEST, deviate
 from skda._inference.intervals import Estimate, estimated
 
 #: No cohort's effect counts for more than this many times what its size and prevalence warrant.
 _MOST_PRECISION = 2.0
 _SEARCH = np.linspace(-4, 4, 81)
+#: The variances between cohorts that are tried, over the sampling variance of a typical cohort.
+_RATIOS = 2.0 ** np.arange(-7, 9)
+#: Among a table's taxa they are log-normal, with one of these medians, and one of these SDs of their logs.
+_MEDIANS = 2.0 ** np.arange(-7, 8.1, 0.25)
+_SPREADS = np.array([0.35, 0.75, 1.25, 1.75, 2.25])
+#: A row for each of those laws.
+_LAWS = softmax(-0.5 * (np.log(_RATIOS / _MEDIANS[:, None]) / _SPREADS[:, None, None]) ** 2, axis=2)
+_LAWS = _LAWS.reshape(-1, len(_RATIOS))
+#: Before the data, the median taxon's I² is uniform from 0 to 1.
+_LOG_PRIOR = np.tile(np.log(_MEDIANS / (1 + _MEDIANS) ** 2), len(_SPREADS))
 
 
-def sum_deviates(z: Floats, information: Floats) -> Floats:
+@dataclass(frozen=True)
+class Deviate:
+    """A deviate per taxon, and the variance between cohorts of its effect, z / √information."""
+
+    z: Floats
+    between: Floats
+
+
+def common_deviate(z: Floats, information: Floats) -> Deviate:
     """Stouffer's weighted sum, which is standard normal if its terms are."""
     information = np.where(np.isnan(z), 0.0, information)
-    return (np.sqrt(information) * np.nan_to_num(z)).sum(axis=0) / np.sqrt(information.sum(axis=0))
+    total = (np.sqrt(information) * np.nan_to_num(z)).sum(axis=0)
+    return Deviate(total / np.sqrt(information.sum(axis=0)), np.zeros(z.shape[1]))
 
 
-def pool_effects(
-    test: Estimate, effects: Floats, errors: Floats, information: Floats, bounds: Floats | float = 0.0
-) -> tuple[Estimate, Floats]:
-    """The common effect, with an interval that agrees with `test`, and the side on which it is only a bound.
+def average_deviate(z: Floats, information: Floats) -> Deviate:
+    """The random-effects test, averaged over what the table says of each taxon's variance between cohorts."""
+    information = np.where(np.isnan(z), 0.0, information)
+    if information.any(axis=1).sum() < 2:
+        return common_deviate(z, information)
+    tested = information.sum(axis=0) > 0
+    pooled = Deviate(np.full(len(tested), np.nan), np.zeros(len(tested)))
+    typical = information[information > 0].mean()
+    relative = information[:, tested] / typical
+    z = np.where(relative > 0, z[:, tested], 0.0)
+    deviates, log_likelihoods = np.stack([_given_ratio(z, relative, ratio) for ratio in _RATIOS], axis=1)
+    chances = _chances_of_ratios(softmax(log_likelihoods, axis=0))
+    upper_tail = (chances * ndtr(-deviates)).sum(axis=0)
+    lower_tail = (chances * ndtr(deviates)).sum(axis=0)
+    pvalue = np.clip(2 * np.minimum(upper_tail, lower_tail), SMALLEST, 1.0)
+    pooled.z[tested] = np.where(upper_tail < lower_tail, 1, -1) * deviate(pvalue)
+    pooled.between[tested] = _RATIOS @ chances / typical
+    return pooled
 
-    Weights are inverse variances. A few positive samples can give a tiny standard error by chance,
-    so they are capped by what the other cohorts show, and a bound has no more than the typical one.
+
+def _given_ratio(z: Floats, information: Floats, ratio: float) -> Floats:
+    """The pooled deviate, and the restricted log likelihood, if effects vary with the variance `ratio`."""
+    precision = 1 / (1 + ratio * information)
+    weight = (precision * information).sum(axis=0)
+    pooled = (precision * np.sqrt(information) * z).sum(axis=0) / np.sqrt(weight)
+    scatter = (precision * z**2).sum(axis=0) - pooled**2
+    return np.array([pooled, (np.log(precision).sum(axis=0) - np.log(weight) - scatter) / 2])
+
+
+def _chances_of_ratios(likelihoods: Floats) -> Floats:
+    """Each taxon's posterior (ratios × taxa), given its own cohorts' scatter and that of all other taxa."""
+    under_laws = _LAWS @ likelihoods + SMALLEST
+    laws = softmax(_LOG_PRIOR + np.log(under_laws).sum(axis=1))
+    return likelihoods * (_LAWS.T @ (laws[:, None] / under_laws))
+
+
+def _is_known(effects: Floats, errors: Floats) -> Bools:
+    return np.isfinite(effects) & (errors > 0) & np.isfinite(errors)
+
+
+def effect_variances(
+    effects: Floats, errors: Floats, information: Floats, between: Floats, bounds: Floats | float = 0.0
+) -> Floats:
+    """Of each cohort's effect about the average one, and infinite where it has none.
+
+    A few positive samples can give a tiny standard error by chance, so none is far under what the
+    other cohorts show, and a bound has at least the typical one.
     """
-    known = np.isfinite(effects) & (errors > 0) & np.isfinite(errors) & (information > 0)
+    known = _is_known(effects, errors) & (information > 0)
     estimates = known & (bounds == 0)
-    basis = information * np.where(estimates.any(axis=0), estimates, known)
+    weights = information * np.where(estimates.any(axis=0), estimates, known)
     log_dispersions = np.log(np.where(known, errors**2 * information, 1.0))
-    dispersion = np.exp((basis * log_dispersions).sum(axis=0) / basis.sum(axis=0))
+    dispersion = np.exp((weights * log_dispersions).sum(axis=0) / weights.sum(axis=0))
     least = dispersion / information / np.where(estimates, _MOST_PRECISION, 1.0)
-    variances = np.where(known, np.maximum(errors**2, least), np.inf)
-    precision = (1 / variances).sum(axis=0)
-    shares = 1 / variances / precision
-    effect, side = (shares * np.where(known, effects, 0.0)).sum(axis=0), (shares * bounds).sum(axis=0)
-    assert test.z is not None
-    return estimated(test.z, effect, precision**-0.5), np.where(np.abs(side) > 0.5, np.sign(side), 0.0)
+    return np.where(known, np.maximum(errors**2, least) + dispersion * between, np.inf)
+
+
+def weighted_mean(values: Floats, variances: Floats) -> Floats:
+    weights = np.where(np.isnan(values), 0.0, 1 / variances)
+    return (weights * np.where(weights > 0, values, 0.0)).sum(axis=0) / weights.sum(axis=0)
+
+
+def pool_effects(z: Floats, effects: Floats, variances: Floats) -> Estimate:
+    """Their mean by inverse variances, with an interval that agrees with the test `z`."""
+    return estimated(z, weighted_mean(effects, variances), (1 / variances).sum(axis=0) ** -0.5)
 
 
 def _distances(common: Floats, effects: Floats, errors: Floats, z: Floats, bounds: Floats) -> Floats:
     """How far each cohort lies from `common`, as a deviate that is its calibrated one at 0."""
-    size, towards = np.abs(effects), common * np.sign(effects)
+    size = np.abs(effects)
+    towards = common * np.sign(effects)
     at_zero = np.where(np.isnan(z), size / errors, np.maximum(z * np.sign(effects), 0))
     inside = at_zero * (1 - np.clip(towards / np.where(size > 0, size, 1), 0, 1))
-    outside = (
-        np.maximum(towards - size, 0) + np.maximum(-towards, 0) + np.abs(common) * (size == 0)
-    ) / errors
-    return np.where(bounds * (common - effects) > 0, 0.0, inside + outside)
+    outside = np.maximum(towards - size, 0) + np.maximum(-towards, 0) + np.where(size == 0, np.abs(common), 0)
+    return np.where(bounds * (common - effects) > 0, 0.0, inside + outside / errors)
 
 
 def heterogeneity(
-    pooled: Estimate, effects: Floats, errors: Floats, z: Floats, bounds: Floats
+    common: Estimate, effects: Floats, errors: Floats, z: Floats, bounds: Floats
 ) -> tuple[Floats, Floats]:
-    """I² and the p-value of Cochran's Q, taken at the common effect that fits best."""
-    assert pooled.effect is not None
-    known = np.isfinite(effects) & (errors > 0) & np.isfinite(errors)
-    q, df = np.full(effects.shape[1], np.inf), known.sum(axis=0) - 1.0
-    for common in (np.zeros(len(q)), *(pooled.effect + step * pooled.se for step in _SEARCH)):
-        squares = _distances(common, effects, errors, z, bounds) ** 2
+    """I² and the p-value of Cochran's Q, taken at the effect near the `common` one that fits best."""
+    assert common.effect is not None
+    known = _is_known(effects, errors)
+    q = np.full(effects.shape[1], np.inf)
+    for effect in (np.zeros(len(q)), *(common.effect + step * common.se for step in _SEARCH)):
+        squares = _distances(effect, effects, errors, z, bounds) ** 2
         q = np.fmin(q, np.where(known, squares, 0.0).sum(axis=0))
+    df = known.sum(axis=0) - 1.0
     df[df < 1] = np.nan
     return np.maximum(1 - df / q, 0.0), chdtrc(df, q)

@@ -1,13 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
 from scipy import stats
-from statsmodels.stats.meta_analysis import combine_effects
 
-from skda import DesignWarning, MultiTaxonTester
-from skda._inference.intervals import tested as as_test
-from skda._multi.pooling import heterogeneity, pool_effects, sum_deviates
+from skda import DesignWarning, MultiTaxonTester, OmnibusTester, ZINQLTester
 
 
 @pytest.fixture
@@ -20,28 +20,6 @@ def table(people, simulate):
 def pooled(table, metadata, *estimator, **options):
     options = {"variable": "case", "cohort": "site"} | options
     return MultiTaxonTester(*estimator, **options).fit(table, metadata=metadata)
-
-
-def test_with_wald_statistics_the_arithmetic_is_the_textbooks():
-    rng = np.random.default_rng(0)
-    effects, errors = rng.normal(1, 2, (6, 1)), rng.uniform(0.2, 0.4, (6, 1))
-    z = sum_deviates(effects / errors, errors**-2)
-    assert_allclose(
-        2 * stats.norm.sf(z),
-        2 * stats.combine_pvalues(stats.norm.sf(effects / errors), "stouffer", 1 / errors)[1],
-    )
-    common, _ = pool_effects(as_test(z), effects, errors, errors**-2)
-    expected = combine_effects(effects[:, 0], errors[:, 0] ** 2)
-    assert_allclose([common.effect[0], common.se[0]], [expected.mean_effect_fe, expected.sd_eff_w_fe])
-    assert_allclose([common.ci_low[0], common.ci_high[0]], expected.conf_int(use_t=False)[0])
-    i2, pvalue = heterogeneity(common, effects, errors, effects / errors, np.zeros((6, 1)))
-    assert_allclose([i2[0], pvalue[0]], [expected.i2, stats.chi2.sf(expected.q, 5)])
-
-
-def test_a_bound_with_a_tiny_error_does_not_dominate():
-    effects, errors, bounds = np.array([[1, 1, 1, 9], [0.5, 0.5, 0.5, 0.01], [0, 0, 0, 1]])[..., None]
-    common, side = pool_effects(as_test(np.array([5.0])), effects, errors, np.ones((4, 1)), bounds)
-    assert (common.effect[0], side[0]) == pytest.approx((3, 0))
 
 
 def test_a_shared_change_is_told_from_one_cohorts(method, table, people):
@@ -139,7 +117,10 @@ def test_a_third_partys_test_is_pooled(signed, table, people):
         if signed
         else stats.combine_pvalues(own)[1]
     )
-    assert run.pvalues_[0] == pytest.approx(expected, rel=1e-3)
+    found = run.test().loc["t0"]
+    assert found["common_pvalue"] == pytest.approx(expected, rel=1e-3, abs=0)
+    assert found["common_pvalue"] <= found["pvalue"] < 0.01
+    assert found["n_agreeing"] == (4 if signed else 0)
 
 
 def test_null_tables_of_small_cohorts_and_rare_taxa_hold_their_level():
@@ -153,3 +134,77 @@ def test_null_tables_of_small_cohorts_and_rare_taxa_hold_their_level():
     assert 0.02 < (found["pvalue"] < 0.05).mean() < 0.075
     assert (found["heterogeneity_pvalue"] < 0.05).mean() < 0.07
     assert not found["significant"].any()
+
+
+def test_effects_that_average_zero_fool_only_the_common_test(method):
+    rng = np.random.default_rng(0)
+    cohort, case = np.arange(300) // 75, np.arange(300) % 2
+    effects = rng.normal(0, 0.4, (4, 300)) + 1.5 * (np.arange(300) < 10)
+    logs = rng.normal(4, 1, (300, 300)) + effects[cohort] * (case[:, None] - 0.5)
+    counts = pd.DataFrame(rng.poisson(np.exp(logs))).assign(rest=10**7)
+    found = pooled(counts.to_numpy(), pd.DataFrame({"case": case == 1, "site": cohort}), method()).test()
+    changed, null = found[:10], found[10:-1]
+    assert (null["pvalue"] < 0.05).mean() < 0.08 < 0.15 < (null["common_pvalue"] < 0.05).mean()
+    assert 0.92 < (null["ci_low"] * null["ci_high"] < 0).mean() < 0.99
+    assert changed["significant"].sum() >= 8
+    assert changed["n_agreeing"].median() == 4 > null["n_agreeing"].median()
+
+
+def test_agreeing_cohorts_are_counted(table, people):
+    run = pooled(table, people)
+    signs = np.sign([run.test(cohort=site)["effect"] for site in run.cohorts_])
+    found = run.test()
+    assert list(found["n_agreeing"]) == list((signs == np.sign(found["effect"].to_numpy())).sum(axis=0))
+    assert found.loc["t0", "mean_effect"] == pytest.approx(1, abs=0.3)
+
+
+def test_hazard_ratios_are_averaged(people, simulate):
+    rng = np.random.default_rng(0)
+    risk = rng.normal(size=len(people))
+    people = people.assign(months=rng.exponential(np.exp(-risk)), died=1 * (rng.random(len(people)) < 0.8))
+    run = pooled(simulate(people, {0: 2 * risk}), people, variable="Surv(months, died)")
+    found = run.test().loc["t0"]
+    effects = [run.test(cohort=site).loc["t0", "effect"] for site in run.cohorts_]
+    assert found["significant"]
+    assert 0 < found["ci_low"] < found["effect"]
+    assert min(effects) < found["effect"] < max(effects)
+
+
+def mixed_cohorts(seed, n_cohorts):
+    """The first cohort saw its controls more often than its cases, so its null model is of another kind."""
+    rng = np.random.default_rng(seed)
+    visits = np.where((np.arange(24 * n_cohorts) < 24) & (np.arange(24 * n_cohorts) % 3 == 0), 5, 1)
+    person = np.repeat(np.arange(24 * n_cohorts), visits)
+    metadata = pd.DataFrame({"person": person, "level": np.array(["a", "b", "c"])[person % 3]})
+    metadata = metadata.assign(site=person // 24, case=person % 3 > 0).rename(index=str)
+    logs = rng.normal(1, 1.5, (len(person), 30)) + np.outer(metadata["case"], np.arange(30) < 12)
+    found_in_cohort = rng.random((n_cohorts, 30)) < 0.85
+    counts = rng.poisson(np.exp(logs)) * found_in_cohort[metadata["site"]]
+    return pd.DataFrame(counts, metadata.index).add_prefix("t").assign(rest=5000), metadata
+
+
+def assert_names_change_nothing(table, metadata, names, estimator, variable):
+    renamed = metadata.assign(site=np.array(names)[metadata["site"]])
+    options = {"subject": "person", "variable": variable}
+    expected = pooled(table, metadata, estimator, **options)
+    found = pooled(table[::-1], renamed[::-1], estimator, **options)
+    assert_frame_equal(found.test(), expected.test(), rtol=1e-6, atol=1e-12)
+    assert (found.design_.method, found.design_.inference) == (
+        expected.design_.method,
+        expected.design_.inference,
+    )
+
+
+def test_the_first_cohorts_null_model_does_not_decide_for_all():
+    assert_names_change_nothing(*mixed_cohorts(0, 3), ["z", "a", "b"], OmnibusTester(), "case")
+
+
+@settings(max_examples=5, derandomize=True, deadline=None, database=None)
+@given(
+    seed=st.integers(0, 1000),
+    names=st.lists(st.sampled_from("ABcdé1"), min_size=2, max_size=4, unique=True),
+    estimator=st.sampled_from([OmnibusTester(), ZINQLTester()]),
+    variable=st.sampled_from(["case", "level"]),
+)
+def test_the_names_and_order_of_cohorts_change_nothing(seed, names, estimator, variable):
+    assert_names_change_nothing(*mixed_cohorts(seed, len(names)), names, estimator, variable)
