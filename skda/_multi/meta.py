@@ -8,12 +8,14 @@ import numpy as np
 from scipy.special import chdtrc
 
 from skda._arrays import Bools, Floats
+from skda._design.depth_words import describe_changes, describe_plans
 from skda._design.design import Design
 from skda._design.taxa import no_rows
 from skda._inference.combine import SMALLEST, deviate, simes, truncated_cauchy
 from skda._inference.intervals import Estimate, tested
 from skda._inference.regressor import Regressor
 from skda._inference.teachers import Traits, joint_traits
+from skda._inputs.model.account import shape_sentences
 from skda._inputs.model.description import DesignSummary
 from skda._messages import joined
 from skda._methods.any_difference import any_difference
@@ -288,6 +290,9 @@ def _distinct_sentences(texts: Sequence[str]) -> str:
 def _with_account(summary: DesignSummary, cohorts: Sequence[Cohort], n_taxa: int) -> DesignSummary:
     accounts = [cohort.summary for cohort in cohorts]
     comparisons = [_most_cautious(cohort.comparisons) for cohort in cohorts]
+    plans = [each.plan for cohort in cohorts for each in cohort.comparisons if each.design.obstacle is None]
+    # As for one taxon: a small cohort's tests across taxa are not used.
+    inference = _distinct_sentences([each.describe_inference(1) for each in comparisons])
     note = (
         f"Each of {len(cohorts)} cohorts ({joined(cohort.name for cohort in cohorts)}) was analysed alone. "
         "The average effect over cohorts was tested in a random-effects model of their signed deviates, with "
@@ -299,9 +304,8 @@ def _with_account(summary: DesignSummary, cohorts: Sequence[Cohort], n_taxa: int
         method=_most_cautious(comparisons).method.describe(n_taxa),
         normalization=accounts[0].normalization,
         abundance=" and ".join(sorted({account.abundance for account in accounts}, reverse=True)),
-        # As for one taxon: a small cohort's tests across taxa are not used.
-        inference=_distinct_sentences([each.describe_inference(1) for each in comparisons]),
-        depth=_distinct_sentences([account.depth for account in accounts]),
-        notes=[*summary.notes, note],
+        inference=" ".join([inference, *shape_sentences([plan.design for plan in plans])]),
+        depth=" ".join(describe_plans(plans)),
+        notes=[*summary.notes, note, *describe_changes(plans)],
         smallest_pvalue=float(2 * np.prod([account.smallest_pvalue / 2 for account in accounts])),
     )
