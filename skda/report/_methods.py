@@ -26,6 +26,8 @@ _REFERENCES = {
     "Liu and Xie 2020": "Liu Y, Xie J (2020). Cauchy combination test: a powerful test with analytic p-value "
     "calculation under arbitrary dependency structures. Journal of the American Statistical Association "
     "115, 393–402. doi:10.1080/01621459.2018.1554485",
+    "Ding and Li 2019": "Ding P, Li F (2019). A bracketing relationship between difference-in-differences "
+    "and lagged-dependent-variable adjustment. Political Analysis 27, 605–615.",
     "Benjamini and Hochberg 1995": "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a "
     "practical and powerful approach to multiple testing. Journal of the Royal Statistical Society B 57, "
     "289–300. doi:10.1111/j.2517-6161.1995.tb02031.x",

@@ -134,7 +134,7 @@ class DesignSummary:
                 for why, ids in self.dropped.items()
             ),
             ("Missing", self.describe_missing()),
-            ("Redundant", self.aliased and f"{listed(self.aliased)}, which other columns determine"),
+            ("Redundant", self.aliased and f"{listed(self.aliased)} left out, as other columns determine them"),
             ("Depth", self.depth),
             ("Test", self.method),
             ("Inference", self.with_unit_names(self.inference)),
