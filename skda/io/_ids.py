@@ -59,10 +59,13 @@ def find_id_column(cells: pd.DataFrame, axes: list[pd.Index]) -> int:
     named = [j for j, name in enumerate(cells.columns) if SAMPLE_HEADER.fullmatch(name)]
     usual = {j: share(j) for j in [*named, 0]}
     best = max(usual, key=usual.__getitem__)
+    values = cells.iloc[:, best]
+    if not values[values != ""].is_unique:
+        usual[best] /= 2  # such as subjects, which their samples' names extend
     if usual[best] > 0.5:
         return best
     shares = [share(j) for j in range(cells.shape[1])]
-    if max(shares) <= 2 * usual[best]:
+    if max(shares) < 2 * usual[best] or max(shares) == shares[best]:
         return best
     fitting = cells.iloc[:, [value == max(shares) for value in shares]]
     exact = fitting.loc[:, fitting.isin([*axes[0], *axes[1]]).any().to_numpy()]

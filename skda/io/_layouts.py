@@ -38,13 +38,15 @@ _COVERM_OTHERS = ("Covered Fraction", "Covered Bases", "Variance", "Length", "AN
 class Layout:
     """A sheet with IDs in its first column, and what its format says about it.
 
-    `above` has a column for each row above the header that describes the header's names.
+    `above` has a column for each row above the header that describes the header's names. `before_ids`
+    counts the columns that stood before the IDs, which are no taxa.
     """
 
     sheet: Sheet
     format: str
     orientation: Orientation | None = "samples_as_columns"
     above: pd.DataFrame = field(default_factory=pd.DataFrame)
+    before_ids: int = 0
 
 
 def find_layout(sheet: Sheet, stem: str, listed_in_metadata: Collection[str], record: Record) -> Layout:
@@ -77,15 +79,19 @@ def find_layout(sheet: Sheet, stem: str, listed_in_metadata: Collection[str], re
         return Layout(sheet, "biom_tsv")
     if all(re.fullmatch("[ACGTN]{20,}", name) for name in header[1:]):
         return Layout(sheet, "dada2", "samples_as_rows")
-    if corner in ("genome", "contig") or all(name.endswith(_COVERM[1]) for name in header[1:]):
+    if corner in ("genome", "contig") or header[1].endswith(_COVERM[1]) or sheet.top_of(0)[0] == "unmapped":
         return Layout(_coverm(sheet, record), "coverm")
-    if re.search(r"(^|,)(species,genus|genus,family|family,order),", ",".join(header[:3]) + ","):
+    if re.match(r"((tax_)?id,)?(species,genus|genus,family|family,order),", ",".join(header[:3]) + ","):
         return Layout(_emu(sheet), "emu")
     has_groups = len(set(header[1:])) <= len(header[1:]) / 2 and corner and not TAXON_HEADER.fullmatch(corner)
     if has_groups or (corner == "class" and len(set(header)) < len(header)) or sheet.top_of(0)[0] == "class":
         return _lefse(sheet)
     above = [cells for cells in sheet.above if len(cells) == len(header) > 2 and all(cells)]
     kind = {None: "xlsx", "\t": "tsv"}.get(sheet.page.separator, "csv")
+    j = next((j for j, name in enumerate(header[: len(header) // 2 + 1]) if SAMPLE_HEADER.fullmatch(name)), 0)
+    if j and corner and not names_ids(header[0]) and is_text(sheet.top_of(j)):
+        moved = sheet.columns([j, *range(j), *range(j + 1, len(header))])
+        return Layout(moved, kind, "samples_as_rows", before_ids=j)
     return Layout(_without_row_numbers(sheet), kind, None, _described(header, above))
 
 
@@ -117,13 +123,13 @@ def _bracken(sheet: Sheet, stem: str, record: Record) -> Sheet:
 
 def _coverm(sheet: Sheet, record: Record) -> Sheet:
     """CoverM writes a column for each sample and measure, and a row for the reads that met no genome."""
-    if "unmapped" in sheet.top_of(0):
-        record.leave_out("unmapped", ["unmapped"], "the reads that map to no genome")
-        sheet = sheet.where(lambda row: row.cells[0].strip() != "unmapped")
+    unmapped = [row.cells[0] for row in sheet.rows() if row.cells[0].strip().lower() == "unmapped"]
+    record.leave_out("unmapped", unmapped, "the reads that map to no genome")
+    sheet = sheet.where(lambda row: row.cells[0].strip().lower() != "unmapped")
     columns: dict[str, dict[int, str]] = {}
     for j, name in enumerate(sheet.header):
         if measure := next((end for end in (*_COVERM, *_COVERM_OTHERS) if name.endswith(f" {end}")), None):
-            columns.setdefault(measure, {})[j] = name.removesuffix(f" {measure}")
+            columns.setdefault(measure, {})[j] = name.removesuffix(f" {measure}").rpartition("/")[2]
     if not columns:
         return sheet
     if (measure := next((name for name in _COVERM if name in columns), None)) is None:

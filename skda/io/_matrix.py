@@ -14,7 +14,6 @@ from skda._arrays import Floats
 from skda._inputs.sheet.labels import label
 from skda._inputs.sheet.missing import is_missing_number
 from skda._inputs.sheet.numbers import Marks, is_number, to_floats
-from skda._inputs.table.lineage import is_lineage
 from skda._messages import check_unique, listed
 from skda._spelling import option
 from skda.io._features import FeatureTable
@@ -144,7 +143,7 @@ def sheet_table(
     sheet = layout.sheet.where(lambda row: not _is_remark(row))
     facts, orientation = _outside(sheet, *ends) if any(ends) else (set(), layout.orientation)
     skipped = list(filter(is_skipped, sheet.header[1:]))
-    sheet, text_columns = _text_first(sheet, skipped, facts)
+    sheet, text_columns = _text_first(sheet, skipped, facts, layout.before_ids)
     marks = Marks()
     scan = _Scan(sheet, text_columns, is_skipped, facts)
     values = scan.read(marks, ".")
@@ -168,7 +167,7 @@ def sheet_table(
     _fill_blanks(values, scan, columns, layout.format == "emu", record)
     if of_rows.index.has_duplicates:
         repeated = of_rows.index.duplicated()
-        if layout.format != "lefse" and not all(map(is_lineage, of_rows.index[repeated])):
+        if layout.format != "lefse" and not of_rows.index[repeated].str.contains("[;|]").all():
             check_unique(scan.ids, "IDs in the first column")
         record.notes.append(f"Summed the rows that share a name: {listed(of_rows.index[repeated].unique())}.")
         values = pd.DataFrame(values).groupby(of_rows.index, sort=False).sum().to_numpy(copy=True)
@@ -196,7 +195,9 @@ def _outside(sheet: Sheet, first: str | None, last: str | None) -> tuple[set[str
     return {*before, *after}, "samples_as_rows" if in_header else "samples_as_columns"
 
 
-def _text_first(sheet: Sheet, skipped: list[str], facts: set[str]) -> tuple[Sheet, dict[str, bool]]:
+def _text_first(
+    sheet: Sheet, skipped: list[str], facts: set[str], before_ids: int
+) -> tuple[Sheet, dict[str, bool]]:
     """Put the columns that are no abundances after the IDs, and tell of each whether its name shows that."""
     names = sheet.header[1:]
     check_unique(names, "IDs in the header")
@@ -205,6 +206,7 @@ def _text_first(sheet: Sheet, skipped: list[str], facts: set[str]) -> tuple[Shee
         names
     )
     known = np.array([name in facts or name.lower() in ANNOTATIONS for name in names])
+    known[:before_ids] = True
     if not facts:
         known |= sample_facts(names, any(words))
     text = np.flatnonzero(kept & (known | words))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, get_args
 
 from anndata import AnnData
+from pandas.api.types import is_string_dtype
 
 from skda._inputs.model.terms import require_column
 from skda._inputs.sheet.dates import DATE_ORDERS
@@ -157,7 +158,7 @@ def read(
         record.facts["rank"] = rank
         adata = summed
     adata.uns["skda_read"] = record.to_uns()
-    if text_columns := [name for name in adata.obs if adata.obs[name].dtype == object]:
+    if text_columns := [name for name in adata.obs if is_string_dtype(adata.obs[name].dtype)]:
         adata.uns["skda_read"]["text_columns"] = text_columns
     for note in record.warnings:
         warnings.warn(note, stacklevel=2)

@@ -105,6 +105,7 @@ def test_doubtful_text_is_refused(text, cells, message):
         ["A", "a"],
         ["WT", "Het", "Null"],
         ["May", "June"],
+        ["Dec 10", "Dec 20", "Dec 30"],
         ["Day 10", "Marker 20", "Marker 30"],
     ],
 )

@@ -82,3 +82,14 @@ def test_shares_show_where_the_taxa_are(write):
 def test_a_sample_whose_cells_are_text_is_not_lost(write):
     with pytest.raises(ValueError, match="samples 'b' have text"):
         read(write("t.csv", "taxon,A,b,C\nDorea,1,2%,3\nBlautia,4,0%,6\n"), write("m.csv", SHEET))
+
+
+def test_a_repeated_rank_is_no_lineage_to_sum(write):
+    with pytest.raises(ValueError, match="Duplicate IDs in the first column: 'Bacteria'"):
+        read(write("t.csv", "kingdom,genus,a,b\nBacteria,Dorea,1,2\nBacteria,Blautia,3,4\n"))
+
+
+def test_columns_before_the_sample_ids_are_no_taxa(write):
+    with pytest.warns(UserWarning, match="not as taxa: 'no'"):
+        adata = read(write("t.csv", "no,sample,Dorea,Blautia\n1,a,1,4\n2,b,2,0\n3,c,3,6\n"))
+    assert (adata.X.tolist(), list(adata.obs_names)) == (COUNTS, ["a", "b", "c"])

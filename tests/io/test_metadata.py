@@ -263,3 +263,9 @@ def test_result_survives_h5ad(table, write, tmp_path):
     assert list(again.obs) == ["mg_dL", "empty", "group", "code"]
     assert again.obs.to_csv() == adata.obs.to_csv()
     assert list(again.uns["skda_read"]["left_out"]["metadata_rows"]) == ["S4"]
+
+
+def test_subjects_that_sample_names_extend_are_not_their_ids(write):
+    sheet = write("m.csv", "subject,library\nP1,P1_a\nP1,P1_b\nP2,P2_a\n")
+    adata = read(write("t.csv", "taxon,P1_a,P1_b,P2_a\nDorea,1,2,3\n"), sheet)
+    assert adata.obs["subject"].tolist() == ["P1", "P1", "P2"]

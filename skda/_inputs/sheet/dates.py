@@ -14,9 +14,8 @@ DATE_ORDERS = ("dmy", "mdy")
 _IN_FIGURES = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b(.*)"
 _YEAR_FIRST = r"(19|20)\d\d([-/.]\d\d?[-/.]\d\d?(\D.*)?|-(0\d|1[0-2])|[01]\d[0-3]\d)"
 _MONTH_AND_YEAR = r"\d\d?/(19|20)\d\d"
-_MONTH_BY_NAME = (
-    r"(.*[\W\d])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}(.*\d{4}.*|\W+(\w+\W+)?\d\d)"
-)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_MONTH_BY_NAME = rf"(.*[\W\d])?{_MONTH}(.*\d{{4}}.*|(-|\W+\d\w*\W+)\d\d)|\d\w*?\W*{_MONTH}\W*\d\d"
 _DATE = re.compile("|".join([_IN_FIGURES, _YEAR_FIRST, _MONTH_AND_YEAR, _MONTH_BY_NAME]), re.IGNORECASE)
 
 
