@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +24,22 @@ class UnitScores:
     correlation: Floats | None = None
     #: and its variance over what all visits foretell, if that is under 1.
     shortfall: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Moments:
+    """What the cumulants of a block's statistics owe to its variables."""
+
+    #: Variables × units: x less its mean.
+    centred: Floats
+    #: For an average unit: each variable's variance, and a row each for its skewness and its kurtosis.
+    variance: Floats
+    shape: Floats
+    #: The squared coefficient of variation of the units' variances.
+    unevenness: Floats
+    #: The variables for which that is not 0, and by what share each unit's variance exceeds their average.
+    uneven: Ints
+    excess: np.ndarray
 
 
 class Between(NullModel):
@@ -58,12 +75,23 @@ class Between(NullModel):
         """Redrawn values of one variable, up to their fit on the covariates: `count` × units."""
 
     @abstractmethod
-    def cumulants(self) -> tuple[Floats, Floats, Floats]:
-        """The second, third and fourth of each unit's redrawn x: variables × units."""
+    def cumulants(self) -> Floats:
+        """The second, third and fourth of a redrawn x, averaged over the units: 3 × variables."""
 
     @abstractmethod
     def redraw(self, scores: UnitScores, tests: Ints, covariance: Floats) -> Floats:
         """A deviate for each column of `tests`: a variable, a taxon and a score, sorted in that order."""
+
+    @cached_property
+    def moments(self) -> Moments:
+        second, third, fourth = self.cumulants()
+        excess = self.variance / self.variance.mean(axis=1, keepdims=True) - 1
+        unevenness = np.einsum("vg,vg->v", excess, excess) / self.units.count
+        uneven = np.flatnonzero(unevenness > 1e-12)
+        shape = np.array([third / second**1.5, fourth / second**2])
+        return Moments(
+            self.errors * self.spread, second, shape, unevenness, uneven, excess[uneven].astype(np.float32)
+        )
 
     def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
         of_units = self.unit_scores(scores, own)

@@ -62,10 +62,11 @@ class Continuous(Between):
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         return self._dealt(self.errors, rng.random((count, self.units.count))) * self.spread
 
-    def cumulants(self) -> tuple[Floats, Floats, Floats]:
-        second, third, fourth = ((self.law * self.support**k).sum(axis=1, keepdims=True) for k in (2, 3, 4))
-        variance = self.variance
-        return second * variance, third * variance * self.spread, (fourth - 3 * second**2) * variance**2
+    def cumulants(self) -> Floats:
+        second, third, fourth = ((self.law * self.support**k).sum(axis=1) for k in (2, 3, 4))
+        of_errors = np.array([second, third, fourth - 3 * second**2])
+        factors = ((self.spread, self.spread), (self.spread, self.variance), (self.variance, self.variance))
+        return of_errors * [np.einsum("vg,vg->v", *pair) for pair in factors] / self.units.count
 
     def redraw(self, scores: UnitScores, tests: Ints, covariance: Floats) -> Floats:
         errors, spread = np.atleast_2d(self.errors, self.spread)

@@ -46,9 +46,9 @@ class Label(Between):
         keys = logit(self.chance) + rng.logistic(size=(count, self.units.count))
         return self._dealt(self.x, keys)
 
-    def cumulants(self) -> tuple[Floats, Floats, Floats]:
+    def cumulants(self) -> Floats:
         variance = self.variance
-        return variance, variance * (1 - 2 * self.chance), variance * (1 - 6 * variance)
+        return np.mean([variance, variance * (1 - 2 * self.chance), variance * (1 - 6 * variance)], axis=2)
 
     def redraw(self, scores: UnitScores, tests: Ints, covariance: Floats) -> Floats:
         labels, chance, spread = self.labels, self.chance, np.atleast_2d(self.spread)

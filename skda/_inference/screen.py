@@ -16,15 +16,15 @@ from skda._inference.between import Between
 from skda._inference.label import Label
 from skda._inference.null_model import NullModel, Scores
 from skda._inference.signs import Signs
-from skda._kernels.expansion import BLEND, condensed_deviates, expand
+from skda._kernels.expansion import BLEND, expand, refine
 from skda._kernels.residuals import residualise
 
 #: The most numbers in an array that is made along the way.
 _CELLS = 2**19
 #: Deviates beyond a limit come from the null model's kernel. Between units it falls from the first to the
 #: second as the squared coefficient of variation of the units' variances rises to `_UNEVEN`.
-_LIMIT_NEARLY_EVEN, _LIMIT_UNEVEN, _LIMIT_WITHIN = 3.0, 2.2, 1.8
-_UNEVEN = 0.3
+_LIMITS_BETWEEN, _UNEVEN = (3.2, 2.2), 0.3
+_LIMIT_WITHIN = 1.8
 #: So many units at each end of a score stand alone. Bins of the rest grow by this factor inwards.
 _SINGLES, _GROWTH = 6, 1.6
 
@@ -32,10 +32,6 @@ _SINGLES, _GROWTH = 6, 1.6
 def _slices(count: int, step: int) -> Iterator[slice]:
     step = max(step, 1)
     return (slice(start, start + step) for start in range(0, count, step))
-
-
-def _share_beyond(z: Floats, limits: Floats | float) -> Floats:
-    return np.clip((np.fmax(np.abs(z), 0) / limits - 1) / (BLEND - 1), 0, 1)
 
 
 def condense(weights: Floats) -> tuple[Floats, Floats, Ints]:
@@ -58,14 +54,14 @@ def condense(weights: Floats) -> tuple[Floats, Floats, Ints]:
 
 
 class Screen(ABC):
-    """Scores that are made ready once, for all blocks whose null model is of the `kind` that it was given."""
+    """Scores that are made ready once, for all blocks whose null model is like the one given."""
 
     def __init__(self, scores: Scores) -> None:
         self.scores = scores
 
     @abstractmethod
     def approximate(self, null: Any) -> tuple[Floats, Floats]:
-        """Deviates (variables × taxa × scores), and the share of each that should be the exact one."""
+        """Deviates (variables × all scores), and for each variable the size beyond which they will not do."""
 
     @abstractmethod
     def exact(self, null: Any, tests: Ints) -> Floats:
@@ -73,23 +69,20 @@ class Screen(ABC):
 
     def deviates(self, null: NullModel) -> Floats:
         """Variables × taxa × scores, with NaN where a score says nothing."""
-        z, shares = self.approximate(null)
-        places = np.flatnonzero(shares)
-        flat = z.reshape(-1)
-        for batch in _slices(len(places), _CELLS // self.scores.values.shape[2]):
-            chosen = places[batch]
-            exact = self.exact(null, np.array(np.unravel_index(chosen, z.shape)))
-            flat[chosen] += shares.take(chosen) * (exact - flat[chosen])
+        z, limits = self.approximate(null)
+        variables, columns = np.nonzero(np.abs(z) > limits[:, None])
+        n_taxa, n_scores, n = self.scores.values.shape
+        for batch in _slices(len(variables), _CELLS // n):
+            chosen = variables[batch], columns[batch]
+            exact = self.exact(null, np.array([chosen[0], *np.divmod(chosen[1], n_scores)]))
+            shares = np.minimum((np.abs(z[chosen]) / limits[chosen[0]] - 1) / (BLEND - 1), 1)
+            z[chosen] += shares * (exact - z[chosen])
+        z = z.reshape(len(z), n_taxa, n_scores)
         most = np.reshape(null.largest_deviate, (-1, 1, 1))
         return np.clip(self.rescaled(null, z), -most, most, out=z)
 
     def rescaled(self, null: Any, z: Floats) -> Floats:
         return z
-
-
-def kind(null: NullModel) -> tuple[bool, bool]:
-    """Equal for null models that can share a screen."""
-    return isinstance(null, Signs), isinstance(null, Between) and null.visits_follow_x
 
 
 def screen_for(null: NullModel, scores: Scores) -> Screen:
@@ -102,8 +95,8 @@ def screen_for(null: NullModel, scores: Scores) -> Screen:
 class BetweenScreen(Screen):
     """The cumulants of a sum are sums of the units' own, times powers of their scores.
 
-    The scores are freed of the covariates as if all units' x varied alike. If it does, the
-    cumulants are exact, and need no matrix product.
+    Where all units' x varies alike, each is a product of the variable's part and the score's. Otherwise
+    a second matrix product gives the variance, and the rest is taken from an average unit.
     """
 
     def __init__(self, null: Between, scores: Scores) -> None:
@@ -120,62 +113,30 @@ class BetweenScreen(Screen):
             found = own - own @ rows.T / m @ rows
             leverage = leverage + found**2 / (_squares(found)[..., None] + 1e-12)
         self.free = free.reshape(-1, m)
-        self.weights = (free / np.sqrt(np.maximum(1 - leverage, 0.05))).reshape(-1, m)
-        squares = self.weights**2
-        self.sums = np.array([squares.sum(axis=1), (squares * self.weights).sum(axis=1), _squares(squares)])
-        self.peak = self.sums[2] / (self.sums[0] ** 2 + 1e-300)
-        #: The part of the sum of fourth powers that goes when the covariates' totals are held fixed.
-        self.fitted_squares = _squares(squares @ rows.T) / m
-        self.atoms = condense(self.weights)
+        weights = (free / np.sqrt(np.maximum(1 - leverage, 0.05))).reshape(-1, m)
+        self.atoms = condense(weights)
+        squares = weights**2
+        self.sums = squares.sum(axis=1)
+        squares /= self.sums[:, None] + 1e-300
+        cubes = np.einsum("sg,sg->s", squares, weights) / np.sqrt(self.sums + 1e-300)
+        self.shape = np.array([cubes, _squares(squares), _squares(squares @ rows.T) / m])
+        #: Each unit's share of a score's variance. It gives a small correction, which needs few digits.
+        self.unit_shares = squares.astype(np.float32)
 
     def approximate(self, null: Between) -> tuple[Floats, Floats]:
-        cumulants = null.cumulants()
-        second, third, fourth = (values.mean(axis=1, keepdims=True) for values in cumulants)
-        unevenness = cumulants[0].var(axis=1) / second[:, 0] ** 2
-        uneven = np.flatnonzero(unevenness > 1e-12)
-        of_uneven = [values[uneven] for values in cumulants]
-        limits = np.interp(unevenness, [0, _UNEVEN], [_LIMIT_NEARLY_EVEN, _LIMIT_UNEVEN])
+        moments = null.moments
+        totals = moments.centred @ self.free.T
+        variances = np.outer(moments.variance, self.sums)
+        variances[moments.uneven] *= 1 + (moments.excess @ self.unit_shares.T).astype(float)
+        z, shares = expand(totals, variances, moments.shape, self.shape)
+        chances = null.chance if isinstance(null, Label) else np.empty((len(z), 0))
+        laws = (null.spread, chances, null.support, null.law)
+        refine(z, shares, totals, variances, moments.shape[0], self.shape[2], *self.atoms, *laws)
+        limits = np.full(len(z), np.inf)
+        limits[moments.uneven] = np.interp(moments.unevenness[moments.uneven], [0, _UNEVEN], _LIMITS_BETWEEN)
         if isinstance(null, Label) and self.of_units.own.shape[1]:  # its fit changes with the taxon
-            limits[:] = _LIMIT_UNEVEN
-        totals = (null.errors * null.spread) @ self.free.T
-        laws = (
-            null.spread,
-            null.chance if isinstance(null, Label) else totals[:, :0].copy(),
-            null.support,
-            null.law,
-        )
-        z = np.empty(totals.shape)
-        for part in _slices(len(self.free), _CELLS // 4 // len(totals)):
-            sums = [
-                mean * powers
-                for mean, powers in zip((second, third, fourth), self.sums[:, part], strict=True)
-            ]
-            if len(uneven):
-                powers = self.weights[part]
-                for of_sum, of_units in zip(sums, of_uneven, strict=True):
-                    powers = powers * self.weights[part]
-                    of_sum[uneven] = of_units @ powers.T
-            coskews = third**2 / second * self.fitted_squares[part]
-            sums[2] -= 3 * coskews
-            total = totals[:, part].copy()
-            found, shares = expand(total, *sums, self.peak[part])
-            rough = np.flatnonzero(shares)
-            variances = sums[0].take(rough)
-            better = condensed_deviates(
-                np.array(np.divmod(rough, total.shape[1])),
-                total.take(rough),
-                variances,
-                coskews.take(rough) / variances**2,
-                *(values[part] for values in self.atoms),
-                *laws,
-            )
-            found.reshape(-1)[rough] += shares.take(rough) * (better - found.take(rough))
-            z[:, part] = found
-        shares = np.zeros(z.shape)
-        inexact = np.flatnonzero((unevenness > 1e-12) | isinstance(null, Label))
-        shares[inexact] = _share_beyond(z[inexact], limits[inexact, None])
-        shape = (len(z), *self.of_units.values.shape[:2])
-        return z.reshape(shape), shares.reshape(shape)
+            limits[:] = _LIMITS_BETWEEN[-1]
+        return z, limits
 
     def exact(self, null: Between, tests: Ints) -> Floats:
         return null.redraw(self.of_units, tests, np.empty((0, 0, 0)))
@@ -222,9 +183,7 @@ class WithinScreen(Screen):
         changes = units.totals(x**2) - units.totals(x) ** 2 / np.maximum(units.totals(known * 1.0), 1)
         variances = np.maximum(variances, changes @ self.shuffled.T)
         z = totals / np.sqrt(np.where(self.testable & (variances > 0), variances, np.nan))
-        shares = _share_beyond(z, _LIMIT_WITHIN)
-        shape = (len(z), *self.scores.values.shape[:2])
-        return z.reshape(shape), shares.reshape(shape)
+        return z, np.full(len(z), _LIMIT_WITHIN)
 
     def exact(self, null: Signs, tests: Ints) -> Floats:
         return null.flip_signs(self.scores, tests)
