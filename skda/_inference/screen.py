@@ -108,10 +108,10 @@ class BetweenScreen(Screen):
             [residualise(np.ascontiguousarray(k), ones, rows, own) for k in totals.swapaxes(0, 1)], axis=1
         )
         free *= _squares(free)[..., None] > 1e-10 * _squares(totals)[..., None]
-        leverage = (rows**2).sum(axis=0) / m + np.zeros((1, 1, 1))
-        if own.shape[1]:  # whether the unit has the taxon
-            found = own - own @ rows.T / m @ rows
-            leverage = leverage + found**2 / (_squares(found)[..., None] + 1e-12)
+        # Whether a unit has the taxon is the only covariate of its own that a scan gives it.
+        found = own - own @ rows.T / m @ rows
+        found /= np.sqrt(_squares(found))[..., None] + 1e-6
+        leverage = (rows**2).sum(axis=0) / m + (found**2).sum(axis=1, keepdims=True)
         self.free = free.reshape(-1, m)
         weights = (free / np.sqrt(np.maximum(1 - leverage, 0.05))).reshape(-1, m)
         self.atoms = condense(weights)
@@ -119,7 +119,11 @@ class BetweenScreen(Screen):
         self.sums = squares.sum(axis=1)
         squares /= self.sums[:, None] + 1e-300
         cubes = np.einsum("sg,sg->s", squares, weights) / np.sqrt(self.sums + 1e-300)
-        self.shape = np.array([cubes, _squares(squares), _squares(squares @ rows.T) / m])
+        fitted = (
+            _squares(squares @ rows.T) / m
+            + _squares(squares.reshape(free.shape) @ found.swapaxes(1, 2)).ravel()
+        )
+        self.shape = np.array([cubes, _squares(squares), fitted])
         #: Each unit's share of a score's variance. It gives a small correction, which needs few digits.
         self.unit_shares = squares.astype(np.float32)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skda._arrays import Floats, Ints
+from skda._arrays import Bools, Floats, Ints
 from skda._design.depth import DepthPlan
 from skda._design.design import Design
 from skda._design.taxa import Taxa, no_rows
@@ -35,7 +35,7 @@ class NullFits:
     #: The positions, among the taxa that were given, of those that have fits.
     taxa: Ints
     #: Taxa × samples: 1 where it is found.
-    seen: Floats
+    seen: np.ndarray
     scores: list[Scores]
     teachers: Teachers
     #: The components to combine and their weights, which are only a prior if `learnt`.
@@ -68,7 +68,7 @@ def fit_nulls(
     return NullFits(
         design,
         np.concatenate(places),
-        taxa.seen[np.concatenate(places)],
+        taxa.seen[np.concatenate(places)].astype(np.float32),
         [_joined(pieces) for pieces in zip(*scores, strict=True) if used.keys() & pieces[0].names],
         Teachers(Traits(profiles, prevalence)),
         used,
@@ -114,13 +114,7 @@ def test_block(fits: NullFits, screens: list[Screen], values: Floats, kind: Kind
     pvalues, signs = np.empty((2, len(values), len(fits.taxa)))
     step = max(1, _COMBINED_PAIRS // len(fits.taxa))
     for chosen, null in null_models(fits.design, values, kind):
-        deviates: dict[str, Floats] = {}
-        for screen in screens:
-            deviates.update(zip(screen.scores.names, np.moveaxis(screen.deviates(null), 2, 0), strict=True))
-        gaps = np.flatnonzero(np.isnan(null.variables).any(axis=1))
-        rows, absent = np.nonzero(~np.isnan(null.variables[gaps]) @ fits.seen.T == 0)
-        for z in deviates.values():
-            z[gaps[rows], absent] = np.nan
+        deviates = _deviates(fits, screens, null)
         for start in range(0, len(chosen), step):
             part = slice(start, start + step)
             z = np.empty((len(fits.taxa), len(fits.weights), len(chosen[part])))
@@ -129,6 +123,31 @@ def test_block(fits: NullFits, screens: list[Screen], values: Floats, kind: Kind
             pvalues[chosen[part]] = _combine(fits, z, null.redraws_alike).T
             signs[chosen[part]] = signs_of(z, fits.weights).T
     return pvalues, signs * deviate(pvalues)
+
+
+def _deviates(fits: NullFits, screens: list[Screen], null: NullModel) -> dict[str, Floats]:
+    """Each component's, variables × taxa."""
+    x = null.variables
+    known = ~np.isnan(x)
+    # Among normal scores, a value that most samples share is the one nearest 0.
+    usual = np.take_along_axis(x, np.fmin(np.abs(x), np.inf).argmin(axis=1, keepdims=True), axis=1)
+    never_measured = _never_together(known, fits.seen, 1.0)
+    never_unusual = _never_together(known & (x != usual), fits.seen, 0.5)
+    deviates: dict[str, Floats] = {}
+    for screen in screens:
+        z = screen.deviates(null)
+        z[never_measured] = np.nan
+        if screen.scores.where_present:
+            z[never_unusual] = np.nan
+        deviates.update(zip(screen.scores.names, np.moveaxis(z, 2, 0), strict=True))
+    return deviates
+
+
+def _never_together(marked: Bools, seen: np.ndarray, share: float) -> tuple[Ints, Ints]:
+    """The pairs whose variable marks under a `share` of the samples, and none that has the taxon."""
+    sparse = np.flatnonzero(marked.sum(axis=1) < share * marked.shape[1])
+    rows, taxa = np.nonzero(marked[sparse].astype(seen.dtype) @ seen.T == 0)
+    return sparse[rows], taxa
 
 
 def _combine(fits: NullFits, z: Floats, learn_direction: bool) -> Floats:
