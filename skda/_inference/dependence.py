@@ -12,6 +12,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from skda._arrays import Floats, Ints
+from skda._design.basis import cells_of
 from skda._design.design import Design
 from skda._design.units import WORKING_CORRELATION, axes_that_matter
 from skda._inference.likeness import Observations, Pairs, orthonormal, squares, totals
@@ -170,12 +171,16 @@ class OfChanges(View):
 
 
 class AcrossUnits(View):
-    """Samples less the mean of their unit, of which only those of different units count as a pair."""
+    """Samples less the mean of their unit, of which only those of different units count as a pair.
 
-    def __init__(self, tests: Tests, units: Ints) -> None:
+    With `parts`, a unit is split by them, and each part loses its mean.
+    """
+
+    def __init__(self, tests: Tests, units: Ints, parts: Ints | None = None) -> None:
         super().__init__(tests)
         self.samples = np.arange(len(units))
-        self.units = self._codes = np.unique(units, return_inverse=True)[1]
+        self.units = units
+        self._codes = cells_of([units] if parts is None else [units, parts])
         self._basis = self._centred(tests.basis)
         self.multipliers = _less(self._centred(tests.x), self._basis)
         self.shares = 1 - _share_between(tests, self._codes)

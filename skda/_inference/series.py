@@ -11,7 +11,8 @@ import numpy as np
 from skda._arrays import Floats, Ints
 from skda._design.basis import cells_of, extend_basis, indicators, spans
 from skda._design.design import Design
-from skda._inference.dependence import common_ranks
+from skda._inference.dependence import Tests, common_ranks
+from skda._inference.likeness import Observations, Pairs, squares, totals
 from skda._inference.drift import Cosines, Drift
 from skda._inference.null_model import NullModel, Scored, Scores
 from skda._inference.regressor import Instrument, Regressor
@@ -21,6 +22,7 @@ from skda._inference.signs import Signs
 _FEW_SUBJECTS, _MANY_SUBJECTS = 8, 20
 # It has none up to the first number of visits each for every subject that there is, and all from the second.
 _SHORT, _LONG = 0.5, 1.5
+_FEWEST_PERIODS = 8
 _SUBJECTS = "(subjects)"
 
 
@@ -69,6 +71,26 @@ def _by_sample(design: Design) -> Design:
     )
 
 
+def shared_drift(design: Design) -> float:
+    """The inflation where the series drift together, as tanks do in the same weather. They are its strata."""
+    assert design.time is not None
+    tests = Tests(design, [design.x[None]])
+    series = cells_of(design.terms[_SUBJECTS])
+    moments = np.unique(design.time, return_inverse=True)[1]
+    rows = (tests.taxa(0), np.vstack([tests.basis, tests.h]), tests.h)
+    inflation, count = 1.0, moments.max() + 1
+    while count >= _FEWEST_PERIODS:
+        periods = moments * count // (moments.max() + 1)
+        _, first, cells = np.unique(periods * len(series) + series, return_index=True, return_inverse=True)
+        taxa, fitted, h = (totals(each, cells) for each in rows)
+        pairs = Pairs(periods[first])
+        exposure = pairs.products(h)[0] / (squares(h)[0] + 1e-9)
+        if exposure > 0:
+            inflation = max(inflation, 1 + exposure * Observations(taxa, fitted).likeness(pairs).correlation)
+        count //= 2
+    return inflation
+
+
 class DriftingRegressor(Regressor):
     """One whose standard errors allow for drift."""
 
@@ -76,6 +98,8 @@ class DriftingRegressor(Regressor):
         super().__init__(design, basis)
         # Groups that recur are the season itself, or courses of a treatment whose effect lags behind them.
         self.drift = Drift(cosines, basis, self.x, common_ranks(design), not design.variable.binary)
+        if len(cosines.runs) > 1:
+            self.drift.inflations *= shared_drift(design)
 
     def score_sd(self, instrument: Instrument, scores: Floats) -> Floats:
         return super().score_sd(instrument, scores) * self.widening(scores)

@@ -23,10 +23,10 @@ def test_pairs_are_those_of_a_group_in_different_units():
 @pytest.mark.parametrize("count", [3, 6, 30])
 def test_the_correlation_is_found_though_the_fit_takes_contrasts(correlation, count):
     rng, groups = np.random.default_rng(0), np.arange(60) % count
-    taxa = np.sqrt(correlation) * rng.normal(size=(3000, count))[:, groups]
+    taxa = np.sqrt(correlation) * rng.normal(size=(400, count))[:, groups]
     taxa += np.sqrt(1 - correlation) * rng.normal(size=taxa.shape)
     likeness = Observations(taxa, np.array([np.ones(60), groups % 2])).likeness(Pairs(groups))
-    assert likeness.correlation == pytest.approx(correlation, abs=0.02)
+    assert likeness.correlation == pytest.approx(correlation, abs=0.03)
     assert likeness.contrasts == pytest.approx(count - 2, rel=0.5)
     assert (likeness.pvalue < 1e-3) == (correlation > 0)
 

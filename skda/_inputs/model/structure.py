@@ -28,6 +28,8 @@ class Structure:
     values: Floats
     ordered: bool = False
     dates: bool = False
+    #: Whether it was named as the time.
+    is_time: bool = False
 
     @property
     def is_measurement(self) -> bool:
@@ -125,9 +127,9 @@ def _as_interpreted(labels: pd.Series) -> pd.Series | None:
 
 
 def _ordered(name: str, typed: pd.Series) -> Structure:
-    is_time = typed.dtype.kind in "mM"
-    values = in_days(typed) if is_time else typed.to_numpy(dtype=float, na_value=np.nan)
-    return Structure(name, np.where(np.isfinite(values), values, np.nan), ordered=True, dates=is_time)
+    dates = typed.dtype.kind in "mM"
+    values = in_days(typed) if dates else typed.to_numpy(dtype=float, na_value=np.nan)
+    return Structure(name, np.where(np.isfinite(values), values, np.nan), ordered=True, dates=dates)
 
 
 def read_structure(column: pd.Series) -> Structure | None:

@@ -24,7 +24,7 @@ from skda._inference.dependence import (
     View,
 )
 from skda._inference.likeness import Likeness, Observations, Pairs
-from skda._inference.series import series_codes, series_weight
+from skda._inference.series import is_series, series_codes
 from skda._inputs.model.coding import MOST_LEVELS
 from skda._inputs.model.grouping import varies_in
 from skda._inputs.model.samples import Samples
@@ -80,9 +80,9 @@ class Finding:
 
 
 def _stretches(design: Design) -> Ints:
-    """Parts of each series, long enough to hold most of the drift that its test allows for."""
+    """Periods that are long enough to hold most of the drift that the test of a series allows for."""
     assert design.time is not None
-    return cells_of([series_codes(design), Structure("", design.time).runs(_STRETCHES)])
+    return Structure("", design.time).runs(_STRETCHES)
 
 
 def _seen(structure: Structure, view: View) -> Structure:
@@ -101,7 +101,7 @@ class _Search:
     def __init__(self, design: Design, terms: Sequence[Floats], structures: Sequence[Structure]) -> None:
         self.design = design
         self.structures = structures
-        tests = Tests(design, terms)
+        self.tests = tests = Tests(design, terms)
         self.above, self.beside = list[View](), list[View]()
         if design.units.repeated:
             self.above.append(OfMeans(tests))
@@ -110,8 +110,8 @@ class _Search:
                 self.beside.append(AcrossUnits(tests, design.subjects))
         else:
             self.beside.append(OfSamples(tests))
-        if series_weight(design):
-            self.beside = [AcrossUnits(tests, _stretches(design))]
+        if is_series(design):
+            self.beside = [AcrossUnits(tests, _stretches(design), series_codes(design))]
 
     def _views(self, structure: Structure) -> list[View]:
         if not self.above:
@@ -121,6 +121,9 @@ class _Search:
 
     def findings(self, structure: Structure) -> Iterator[Finding]:
         """One for each of its groupings that a tested variable follows."""
+        if structure.is_time and is_series(self.design):
+            yield from self._several_series(structure)
+            return
         for view in self._views(structure):
             seen = _seen(structure, view)
             groupings = list(_followed(view, seen))
@@ -128,6 +131,13 @@ class _Search:
             if isinstance(view, OfSamples) and any(each.in_runs for each in groupings):
                 for series in self._series_along(seen):
                     yield from _measure(view, seen, _followed(view, seen, series.groups()), series)
+
+    def _several_series(self, time: Structure) -> Iterator[Finding]:
+        """What is taken for one series may be several, which drift apart."""
+        if not self.design.units.repeated:
+            for series in self._series_along(time):
+                view = AcrossUnits(self.tests, time.groups())
+                yield from _measure(view, time, _followed(view, time, series.groups()), series)
 
     def _series_along(self, order: Structure) -> Iterator[Structure]:
         """Groupings with one sample at each place in an order that has ties, as subjects have visits."""
@@ -267,13 +277,13 @@ def find_structure(
 
 
 def read_structures(samples: Samples, tested: Collection[str]) -> list[Structure]:
-    """Those of the columns that name no subjects, cohorts or time. Of `tested` columns, only dates."""
-    named = {
-        *samples.grouping.subjects,
-        *samples.grouping.cohort,
-        *([] if samples.time is None else [samples.time.name]),
-    }
-    structures = (read_structure(column) for name, column in samples.frame.items() if name not in named)
+    """Those of the columns that name no subjects or cohorts. Of `tested` columns, only dates."""
+    named = {*samples.grouping.subjects, *samples.grouping.cohort}
+    structures: list[Structure | None] = []
+    if samples.time is not None:
+        named.add(name := str(samples.time.name))
+        structures.append(Structure(name, samples.time.to_numpy(), ordered=True, is_time=True))
+    structures += [read_structure(column) for name, column in samples.frame.items() if name not in named]
     return [found for found in structures if found and (found.dates or found.name not in tested)]
 
 
@@ -304,7 +314,7 @@ def _are_alike(first: Design, second: Design) -> bool:
         np.array_equal(first.rows, second.rows)
         and np.array_equal(first.subjects, second.subjects)
         and np.array_equal(first.basis(), second.basis())
-        and series_weight(first) == series_weight(second)
+        and is_series(first) == is_series(second)
     )
 
 
