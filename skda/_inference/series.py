@@ -23,6 +23,7 @@ _FEW_SUBJECTS, _MANY_SUBJECTS = 8, 20
 # It has none up to the first number of visits each for every subject that there is, and all from the second.
 _SHORT, _LONG = 0.5, 1.5
 _FEWEST_PERIODS = 8
+_EVIDENT = 0.01
 _SUBJECTS = "(subjects)"
 
 
@@ -85,8 +86,9 @@ def shared_drift(design: Design) -> float:
         taxa, fitted, h = (totals(each, cells) for each in rows)
         pairs = Pairs(periods[first])
         exposure = pairs.products(h)[0] / (squares(h)[0] + 1e-9)
-        if exposure > 0:
-            inflation = max(inflation, 1 + exposure * Observations(taxa, fitted).likeness(pairs).correlation)
+        likeness = Observations(taxa, fitted).likeness(pairs)
+        if likeness.pvalue < _EVIDENT:
+            inflation = max(inflation, 1 + exposure * likeness.correlation)
         count //= 2
     return inflation
 
@@ -119,6 +121,7 @@ class Series(NullModel):
         within = extend_basis(basis, samples.terms[_SUBJECTS])
         self.independent = design.variable.null_model(samples, within)
         self.log_labellings = self.independent.log_labellings
+        self.redraws_alike = weight == 1 and self.independent.redraws_alike
         regressor = DriftingRegressor(
             samples, within, Cosines(series_codes(design), design.time, design.noise)
         )
