@@ -21,6 +21,7 @@ from skda._inputs.table.common import common_taxa
 from skda._inputs.table.measures import fingerprints
 from skda._inputs.table.selection import sum_of_taxa
 from skda._messages import counted, listed, warn
+from skda._methods import change
 from skda._multi.dataset import Dataset
 from skda._multi.normalise import choose_scale
 from skda._spelling import option
@@ -79,7 +80,7 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
         return samples
     terms = model.terms[::-1] if model else []
     in_model = [*grouping.strata, *(name for term in terms for name in term.columns)]
-    baseline = read_baseline(frame, settings.baseline, grouping, usable, in_model)
+    baseline = read_baseline(frame, settings.baseline, grouping, usable, in_model, samples.time)
     return replace(
         samples,
         baselines=baseline.weights,
@@ -116,6 +117,7 @@ def _describe(dataset: Dataset) -> list[str]:
     if dataset.companions:
         names = listed(companion.name for companion in dataset.companions)
         notes.append(f"Each taxon was adjusted for its own presence and log abundance in {names}.")
+        notes.append(change.DESCRIPTION)
     if dataset.excluded.any():
         table = dataset.table
         share = sum_of_taxa(table, dataset.excluded).sum() / table.totals.sum()
