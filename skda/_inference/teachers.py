@@ -1,4 +1,4 @@
-"""Which taxa a taxon may learn from. Nothing here involves the tested variable."""
+"""Which taxa a taxon may learn from, so that it does not learn its own luck back from them."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,11 @@ _MOST_TEACHERS = 1000
 _DISTINCT, _SAME = 0.5, 0.7
 #: A correlation counts at this many standard errors under its estimate.
 _MARGIN = 2
-_BLOCK_TAXA = 500
+#: About the deviate of a taxon that is a discovery by luck.
+_LUCKY = 3.0
+#: An axis's deviate may be luck up to the first value, and is taken for a real change from the second.
+_BY_CHANCE, _BEYOND_CHANCE = 2.5, 3.5
+_BLOCK_TAXA = 100
 _BANDWIDTH = 0.2
 
 
@@ -66,18 +70,31 @@ def _copies(profile: Floats, of: Floats) -> sparse.csr_array:
     margin = _MARGIN / math.sqrt(max(profile.shape[1] - 3, 1))
     least = math.tanh(math.atanh(_DISTINCT) + margin)
     most = math.tanh(math.atanh(_SAME) + margin)
-    blocks = []
+    cells, correlations = [], []
     for start in range(0, len(profile), _BLOCK_TAXA):
-        correlation = np.abs(profile[start : start + _BLOCK_TAXA] @ of.T)
-        cells = np.flatnonzero(correlation > least)
-        rows, columns = np.divmod(cells, len(of))
-        share = np.minimum((correlation.ravel()[cells] - least) / (most - least), 1.0)
-        blocks.append(sparse.csr_array((share, (rows, columns)), correlation.shape))
-    return sparse.vstack(blocks, format="csr")
+        block = (profile[start : start + _BLOCK_TAXA] @ of.T).ravel()
+        close = np.flatnonzero(np.abs(block, out=block) > least)
+        cells.append(start * len(of) + close)
+        correlations.append(block[close])
+    share = np.minimum((np.concatenate(correlations) - least) / (most - least), 1.0)
+    return sparse.csr_array((share, np.divmod(np.concatenate(cells), len(of))), (len(profile), len(of)))
+
+
+def _main_axes(profile: Floats, votes: Floats) -> tuple[Floats, Floats]:
+    """The taxa's loadings on the principal axes that stand out from noise, and each one's typical size.
+
+    Noise reaches Marchenko and Pastur's edge.
+    """
+    share, axes = np.linalg.eigh((profile.T * votes) @ profile / votes.sum())
+    excess = share - (profile.shape[1] ** -0.5 + votes.sum() ** -0.5) ** 2
+    return profile @ axes[:, excess > 0], np.sqrt(excess[excess > 0])
 
 
 class Teachers:
-    """The taxa that a table learns from. Near-copies share one vote, and do not teach one another."""
+    """The taxa that a table learns from. Near-copies share one vote, and do not teach one another.
+
+    They are chosen without the tested variable, so one set serves any number of variables.
+    """
 
     def __init__(self, traits: Traits) -> None:
         profile = traits.profile
@@ -89,11 +106,28 @@ class Teachers:
             self.taxa = np.argsort(key)[np.arange(_MOST_TEACHERS) * size // _MOST_TEACHERS]
         self._copies = _copies(profile, profile[self.taxa])
         self.votes: Floats = 1 / self._copies.sum(axis=1)[self.taxa]
+        self._loadings, self._typical_loading = _main_axes(profile[self.taxa], self.votes)
         self._classes = prevalence_classes(traits.prevalence)
         self._like_copies = self._copies.copy()
         rows = np.arange(size).repeat(np.diff(self._copies.indptr))
         columns = self.taxa[self._copies.indices]
         self._like_copies.data *= sum(weights[rows] * weights[columns] for weights in self._classes.T)
+
+    def lessons(self, z: Floats) -> Floats:
+        """The teachers' deviates, from those of all taxa (taxa × components × variables).
+
+        A lucky taxon takes the community's main axes along. That much is taken out of each axis,
+        unless one of them has moved beyond chance.
+        """
+        z = z[self.taxa]
+        if not len(self._typical_loading):
+            return z
+        weighted = self._loadings.T * self.votes
+        weighted /= (weighted * self._loadings.T).sum(axis=1, keepdims=True)
+        of_axes = np.tensordot(weighted, np.where(np.isnan(z), 0.0, z), 1)
+        most = _LUCKY * self._typical_loading[:, None, None]
+        doubt = np.interp(np.abs(of_axes).max(axis=(0, 1)), [_BY_CHANCE, _BEYOND_CHANCE], [1, 0])
+        return z - np.tensordot(self._loadings, np.clip(of_axes, -most, most) * doubt, 1)
 
     def among_all(self, counts: Floats) -> Floats:
         """For each taxon, the sum of `counts` (teachers × any) over the teachers that are not its copies."""

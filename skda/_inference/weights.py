@@ -73,7 +73,9 @@ def learn_weights(z: Floats, prior: Floats, signed: Bools, teachers: Teachers) -
     block = np.atleast_3d(z)
     weight = (prior / prior.sum())[:, None]
     rising: Floats = np.array(0.5)
-    changed = _changed_by(block[teachers.taxa], weight[:, 0], teachers.votes).reshape(len(teachers.taxa), -1)
+    changed = _changed_by(teachers.lessons(block), weight[:, 0], teachers.votes).reshape(
+        len(teachers.taxa), -1
+    )
     for sums in (teachers.among_all(changed), teachers.among_like(changed)):
         rises, falls = np.split(sums.reshape(len(z), 2 * len(prior), -1), 2, axis=1)
         changes = rises + falls

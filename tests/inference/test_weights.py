@@ -51,6 +51,15 @@ def test_splitting_taxa_into_copies_changes_no_weight(copies):
     np.testing.assert_allclose(split.rising, whole.rising.repeat(copies, axis=0))
 
 
+def test_taxa_on_one_axis_do_not_teach_one_another_their_luck():
+    rng = np.random.default_rng(6)
+    scores = 0.45 * rng.normal(size=60) + rng.normal(size=(400, 60))
+    traits = traits_of(scores, np.ones(400))
+    z = (traits.profile @ rng.normal(size=(60, 1500)))[:, None]
+    weights = learn_weights(z, np.ones(1), np.array([True]), Teachers(traits))
+    assert np.mean(weights.pvalues(z) < 0.001) < 1.2 * np.mean(np.abs(z) > stats.norm.isf(0.0005))
+
+
 def test_rare_and_common_taxa_learn_their_own_directions():
     z = np.random.default_rng(4).normal(size=(300, 3))
     z[:100:3, 0] += 6
