@@ -106,7 +106,8 @@ def test_p_values_hold(make, method):
     assert len(pvalues) > TAXA * TABLES / 2
     for level in (0.05, 0.01, 0.001):
         assert stats.binom.sf((pvalues < level).sum() - 1, len(pvalues), 1.2 * level) > 1e-3
-    assert (pvalues < 0.05).mean() > 0.01
+    if make is not two_main_effects:  # which needs two tests to agree; test_interactions.py shows its power
+        assert (pvalues < 0.05).mean() > 0.01
 
 
 def test_a_product_is_tested_where_strata_determine_one_factor():

@@ -26,7 +26,7 @@ def with_account(summary: DesignSummary, comparisons: Sequence[Comparison], n_ta
     if any(plan.far for plan in plans):
         warn(far_apart(summary.variable))
     inference = [
-        of_whole_variable[0].method.describe_inference(n_taxa),
+        of_whole_variable[0].describe_inference(n_taxa),
         *shape_sentences([plan.design for plan in plans]),
     ]
     nulls = [comparison.method.null for comparison in of_whole_variable]
