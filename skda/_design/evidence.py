@@ -10,6 +10,8 @@ from scipy.special import log_ndtr, ndtri_exp
 from skda._arrays import Bools, Floats
 
 _NOTHING = 1e-9
+#: Without a variable, harm is reckoned for one that owes this share of its variance to the candidate.
+_ANY_VARIABLE = 0.25
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,9 @@ class Evidence:
     def __init__(
         self, view: Callable[[Floats], Floats], known: Floats, df: int, x: Floats | None, ranks: Floats
     ) -> None:
-        self.view, self.known = view, known
+        self.view = view
+        self.known = known
+        self.for_any_variable = x is None
         self.x = np.zeros((1, known.shape[1])) if x is None else _of_length_one(_less(view(x[None]), known))
         self.df = df - int(self.x.any())
         taxa = _of_length_one(_less(_less(view(ranks), known), self.x))
@@ -110,7 +114,10 @@ class Evidence:
             return Support(np.zeros(len(variable)), variable, np.ones(len(variable)), determines)
         most = np.einsum("tck,tck->tc", along, along).max(axis=0)
         taxa = self._deviate_of_taxa(along, most)
-        imbalance = np.maximum(of_variable * self.df - columns + 1, 1)
+        if self.for_any_variable:
+            of_variable = of_variable + _ANY_VARIABLE
+        by_chance = columns - 1 + 2 * np.sqrt(2 * (columns - 1))
+        imbalance = np.maximum(of_variable * self.df - by_chance, 1)
         return Support(taxa, variable, imbalance * (most - (columns - 1) / self.df), determines)
 
     def _deviate_of_taxa(self, along: Floats, most: Floats) -> Floats:

@@ -33,7 +33,7 @@ _LEAST_HARM = 0.05
 _WITHOUT_TAXA, _FACTOR_WITHOUT_TAXA, _ONCE_SHOWN = 2.3, 3.15, 2.8
 _FEW_TAXA, _MANY_TAXA = 5, 20
 _WAVES, _CUTS, _FEWEST_BESIDE_A_STEP = 6, 24, 4
-_MOST_DEPARTURES, _MOST_LEVELS, _FEWEST_DF = 8, 256, 6
+_MOST_DEPARTURES, _MOST_LEVELS, _FEWEST_DF = 8, 100, 6
 _LINE = "a straight line"
 
 
@@ -140,7 +140,8 @@ def _departures(covariate: _Covariate, evidence: Evidence) -> Iterator[_Departur
     if covariate.could_be_factor:
         rows = covariate.levels()
         strength = _strength(evidence.for_all(rows), _Kind.FACTOR, covariate, len(evidence.taxa))
-        yield _Departure(covariate, _Kind.FACTOR, rows, strength[0])
+        # A factor holds any curve too. It goes first only if it is far better supported than one row.
+        yield _Departure(covariate, _Kind.FACTOR, rows, strength[0] / np.sqrt(len(rows)))
     if len(covariate.chosen) < _MOST_DEPARTURES:
         rows = covariate.curves()
         strength = _strength(evidence.for_each(rows), _Kind.CURVE, covariate, len(evidence.taxa))
