@@ -140,8 +140,10 @@ def _departures(covariate: _Covariate, evidence: Evidence) -> Iterator[_Departur
     if covariate.could_be_factor:
         rows = covariate.levels()
         strength = _strength(evidence.for_all(rows), _Kind.FACTOR, covariate, len(evidence.taxa))
-        # A factor holds any curve too. It goes first only if it is far better supported than one row.
-        yield _Departure(covariate, _Kind.FACTOR, rows, strength[0] / np.sqrt(len(rows)))
+        if len(evidence.taxa) > _FEW_TAXA:
+            # A factor holds any curve too. It goes first only if the taxa follow it far more than one row.
+            strength /= np.sqrt(len(rows))
+        yield _Departure(covariate, _Kind.FACTOR, rows, strength[0])
     if len(covariate.chosen) < _MOST_DEPARTURES:
         rows = covariate.curves()
         strength = _strength(evidence.for_each(rows), _Kind.CURVE, covariate, len(evidence.taxa))
