@@ -82,6 +82,8 @@ def main():
         "15 events, taxa in 5–20% of samples": (15, (0.05, 0.2), False),
         "15 events, commoner taxa": (15, (0.2, 1), False),
         "60 events, follow-up tied to the taxa": (60, (0.1, 1), True),
+        "15 events, follow-up tied to the taxa": (15, (0.1, 1), True),
+        "130 events, follow-up tied to the taxa": (130, (0.1, 1), True),
     }
     rng, rows = np.random.default_rng(0), []
     for name, design in designs.items():

@@ -25,6 +25,8 @@ class Variable(ABC):
     kind: ClassVar[str]
     #: Whether it sorts the samples into two groups that could have fallen otherwise.
     binary: ClassVar[bool] = False
+    #: Whether any unit could have had another's value. One that was followed only briefly could not.
+    exchangeable: ClassVar[bool] = True
 
     @property
     def x(self) -> Floats:

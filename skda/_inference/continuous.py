@@ -9,7 +9,7 @@ from skda._inference.null_model import by_saddlepoint, free_of
 from skda._kernels.lanczos import lanczos
 from skda._kernels.relabel import relabel
 
-_LEAST_SPREAD = 0.1
+LEAST_SPREAD = 0.1
 _MOST_POINTS = 8
 
 
@@ -25,7 +25,7 @@ def residual_spread(rows: Floats, residuals: Floats, known: Bools) -> Floats:
     trend = sizes - noise - known
     by_chance = (len(rows) + 1) * _squares(noise) / np.maximum(count - len(rows), 1)
     trend *= np.maximum(0.0, 1 - by_chance / (_squares(trend) + 1e-12))
-    return np.maximum(1 + trend, _LEAST_SPREAD) * known
+    return np.maximum(1 + trend, LEAST_SPREAD) * known
 
 
 def _squares(values: Floats) -> Floats:
@@ -46,12 +46,15 @@ def gauss_rules(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
 class Continuous(Between):
     def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
         super().__init__(design, basis, block)
-        self.spread = residual_spread(self.rows, self.residuals, self.known)
+        self.spread = self.fit_spread()
         self.variance = self.spread**2
         sd = np.sqrt(_squares(self.residuals) / self.known.sum(axis=-1, keepdims=True))
-        self.errors = self.residuals / (np.maximum(self.spread, _LEAST_SPREAD) * sd)
+        self.errors = self.residuals / (np.maximum(self.spread, LEAST_SPREAD) * sd)
         support, self.law = gauss_rules(*np.atleast_2d(self.errors, self.variance))
         self.support = support - (support * self.law).sum(axis=1, keepdims=True)
+
+    def fit_spread(self) -> Floats:
+        return residual_spread(self.rows, self.residuals, self.known)
 
     def describe(self) -> str:
         return by_saddlepoint(

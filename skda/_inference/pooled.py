@@ -164,7 +164,7 @@ class PooledShuffles(Pooled):
         factors = (self.units.first(design.terms[name]) for name in design.variable.factors)
         cells = (cell for rows in factors if all(map(is_binary, rows)) for cell in indicators(rows))
         balanced = all(cell @ free**2 < _MOST_IMBALANCE * cell.mean() * free @ free for cell in cells)
-        self.exchangeable = balanced and not self.units.visits_follow(free)
+        self.exchangeable = design.variable.exchangeable and balanced and not self.units.visits_follow(free)
 
     def _choose_blocks(self) -> Ints:
         """The strata, split by each factor among the covariates that leaves enough labellings."""

@@ -8,8 +8,8 @@ from skda._arrays import Bools, Floats
 from skda._design.design import Design
 from skda._design.taxa import Taxa, smallest_positive
 from skda._design.variable import Variable
-from skda._inference.continuous import Continuous
 from skda._inference.intervals import Estimate, estimated
+from skda._inference.martingale import Martingale
 from skda._inference.null_model import NullModel, Scores
 from skda._kernels.residuals import residualise
 from skda._scores.cox import RiskSets, fit_covariates, fit_taxa, within_strata
@@ -27,6 +27,7 @@ class Survival(Variable):
     predictor: Floats | None = field(default=None, kw_only=True)
 
     kind = "survival"
+    exchangeable = False
 
     def with_values(self, values: Floats) -> "Survival":
         return self
@@ -50,7 +51,7 @@ class Survival(Variable):
         return replace(self, values=residuals.repeat(visits), predictor=predictor.repeat(visits))
 
     def null_model(self, design: Design, basis: Floats) -> NullModel:
-        return Continuous(design, basis)
+        return Martingale(design, basis, self.events)
 
     def effect(self, null: NullModel, taxa: Taxa, chance: Floats | None = None, /) -> Estimate:
         """The log hazard ratio per SD of log abundance, in which a zero is half the taxon's smallest."""

@@ -115,6 +115,19 @@ def test_only_the_order_of_times_matters(table, sheet):
     assert_frame_equal(fit(table.loc[shuffled.index], shuffled).test(), fit(table, sheet).test())
 
 
+def test_taxa_that_go_with_the_length_of_follow_up_hold_their_level():
+    """Carriers are followed six times as long, so their residuals vary more."""
+    rng, pvalues = np.random.default_rng(0), []
+    long = np.arange(200) < 40
+    for _ in range(10):
+        counts = rng.poisson(20, (200, 60)) * (rng.random((200, 60)) < np.where(long, 0.7, 0.03)[:, None])
+        counts[:, -1] = 5000 - counts[:, :-1].sum(axis=1)
+        event, end = rng.exponential(size=200), np.where(long, 1.2, 0.2)
+        sheet = pd.DataFrame({"months": np.minimum(event, end), "died": event < end})
+        pvalues += [fit(counts, sheet, subject=False).test()["presence_pvalue"].dropna()]
+    assert (np.concatenate(pvalues) < 0.05).mean() < 0.09
+
+
 def test_nobody_need_be_censored(table, sheet):
     for died in (1, (np.arange(120) > 0) * 1):
         assert fit(table, sheet.assign(died=died)).test().loc["t0", "significant"]

@@ -1,0 +1,32 @@
+"""The null model of a time to event: residuals are redrawn, each with the spread of its own follow-up."""
+
+import numpy as np
+
+from skda._arrays import Bools, Floats
+from skda._design.design import Design
+from skda._inference.continuous import LEAST_SPREAD, Continuous
+from skda._inference.null_model import by_saddlepoint
+
+
+class Martingale(Continuous):
+    """The design's `x` holds martingale residuals, and `events` says which samples had the event."""
+
+    def __init__(self, design: Design, basis: Floats, events: Bools) -> None:
+        self.events = design.units.first(events)
+        super().__init__(design, basis)
+
+    def fit_spread(self) -> Floats:
+        """A unit's event and its expected events both estimate its residual's variance without bias.
+
+        This is the mix of the two that is uncorrelated with the residuals, and so tells nothing of them.
+        """
+        expected = self.events - self.x
+        share = np.clip(-(expected @ self.x) / (self.x @ self.x), 0, 1)
+        variance = expected + share * self.x
+        return np.sqrt(np.maximum(variance / variance.mean(), LEAST_SPREAD**2))
+
+    def describe(self) -> str:
+        return by_saddlepoint(
+            f"redrawings of those residuals among {self._units_in_words()}, with a spread that followed "
+            "the events expected of each"
+        )
