@@ -110,7 +110,8 @@ def compare(
     constant = is_constant(reads, design.scale.divisor)
     measured = None if measurements is None else measurements.take(design.rows, axis=2)
     rows = no_rows(reads) if measured is None else covariate_rows(measured)
-    taxa = Taxa(plan.apply(reads), plan.design.scale.divisor, rows)
+    unthinned = reads / design.scale.divisor if plan.changes_values else None
+    taxa = Taxa(plan.apply(reads), plan.design.scale.divisor, rows, unthinned)
     testable = taxa.reads.any(axis=1) & ~constant
     reasons = ((TOO_FEW, ~testable), (CONSTANT, constant), (ABSENT, reads.max(axis=1) == 0))
     rest = [(where, untested(status, 1)) for status, where in reasons if where.any()]

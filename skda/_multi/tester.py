@@ -74,8 +74,8 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
     layer : str, optional
         The layer of an AnnData to read in place of its ``X``.
     normalization : {"total", "reference", "spike_in", "load", "none"}, default "total"
-        ``"total"`` tests relative abundance. ``"reference"`` tests absolute change, against taxa
-        that hold still. ``"none"`` takes the values as they are.
+        ``"total"`` tests relative abundance. ``"reference"`` tests change relative to the typical
+        taxon. For absolute change, give `spike_in` or `load`. ``"none"`` takes the values as they are.
     spike_in : list of str, optional
         Taxa added in equal amount to every sample. Naming them sets the normalization.
     load : str, optional

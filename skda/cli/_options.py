@@ -74,7 +74,7 @@ def analyse(
     exclude: Annotated[
         Names, _option("TAXON...", "Take taxa out, by ID or by a name in their lineage.")
     ] = None,
-    normalization: Annotated[str, _option("NAME", "total, reference (absolute change) or none.")] = "total",
+    normalization: Annotated[str, _option("NAME", "total, reference (to typical taxa) or none.")] = "total",
     spike_in: Annotated[Names, _option("TAXON...", "Taxa added in equal amounts.")] = None,
     load: Annotated[str | None, _option("NAME", "The column of measured total load.")] = None,
     min_prevalence: Annotated[float, _option("SHARE", "Rarer taxa are not tested.")] = 0.1,
