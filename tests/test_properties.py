@@ -35,7 +35,7 @@ seeded = settings(
     database=None,
     suppress_health_check=[HealthCheck.too_slow],
 )
-REFUSALS = ("too thin", "aliased with", "loses all", "only one value", "No taxon", "No samples are left")
+REFUSALS = ("too thin", "told apart from", "loses all", "only one value", "No taxon", "No samples are left")
 TAXA = {
     "common": lambda rng, n: rng.poisson(rng.gamma(2, 50, n)) + 1,
     "sparse": lambda rng, n: rng.poisson(rng.gamma(1, 30, n)) * (rng.random(n) < 0.5),

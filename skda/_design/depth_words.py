@@ -36,13 +36,13 @@ def describe_changes(plans: Sequence[DepthPlan]) -> list[str]:
             cost = f"up to {_percent(lost)} of the reads, in {thinned} of {len(plans)} comparisons"
         sentences.append(
             f"To make taxa equally easy to detect at every value of {design.name}, "
-            f"the better covered samples were thinned, which cost {cost}."
+            f"the better covered samples were thinned. Thinning cost {cost}."
         )
     if floor := max(plan.floor for plan in plans):
         height = _percent(floor) if design.scale.normalization == "total" else f"{floor:.2g}"
         sentences.append(
             f"The limit of detection followed {design.name}, so in every sample an abundance under "
-            f"{f'a floor of at most {height}' if several else height} was taken as not found."
+            f"a floor was taken as not found. The floor was {f'at most {height}' if several else height}."
         )
     return sentences
 

@@ -159,6 +159,6 @@ class NullModel(ABC):
 
 def by_saddlepoint(redrawing: str) -> str:
     return (
-        f"Scores from the fit without the variable were held fixed and referred to their distribution over "
-        f"{redrawing}, by a saddlepoint approximation."
+        "Scores from the fit without the variable were held fixed, and their tails were found by a "
+        f"saddlepoint approximation. The null distribution was that over {redrawing}."
     )

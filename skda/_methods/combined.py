@@ -80,13 +80,13 @@ class Combined(Method):
     def _describe_weights(self, n_taxa: int) -> str:
         if self.weights is not None:
             chosen = ", ".join(f"{name} {weight:g}" for name, weight in self.weights.items() if weight > 0)
-            how = f"fixed weights ({chosen})"
+            how = f"Their weights were fixed ({chosen})."
         elif n_taxa > 1:
             each = "component and direction" if self.null.redraws_alike else "component"
-            how = f"weights for each {each} that were learnt from the other tested taxa"
+            how = f"A weight for each {each} was learnt from the other tested taxa."
         else:
-            how = "the prior weights"
+            how = "They had the prior weights."
         return (
-            f"Components were joined by a truncated Cauchy combination (after Liu and Xie 2020), with {how}. "
+            f"Components were joined by a truncated Cauchy combination (after Liu and Xie 2020). {how} "
             f"{self.design.variable.describe_effect()}"
         )

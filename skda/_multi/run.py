@@ -76,10 +76,7 @@ def _analyse_subsets(settings: Any, whole: Dataset) -> tuple[list[Analysis], dic
         except ValueError as error:
             errors[dataset.subset] = error
             continue
-        note = f"Only the samples with {settings.by} = {dataset.subset} were analysed."
-        for analysis in found:
-            design = replace(analysis.design, notes=[note, *analysis.design.notes])
-            analyses.append(replace(analysis, design=design, subset=dataset.subset))
+        analyses += [replace(analysis, subset=dataset.subset) for analysis in found]
         untestable |= reasons
     if not analyses:
         name, first = next(iter(errors.items()))

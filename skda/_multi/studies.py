@@ -36,9 +36,6 @@ def make_studies(settings: Any, dataset: Dataset) -> tuple[dict[Study, list[Stud
     for name, reason in untestable.items():
         warn(f"{name!r} was not tested. {reason}")
     for study in studies:
-        if len(models) > 1:
-            how = "the others and the covariates" if settings.mutually_adjusted else "the covariates alone"
-            study.note(f"Each of {len(studies)} variables was tested in turn, adjusted for {how}.")
         if untestable:
             study.note(f"The variables {listed(untestable, 20)} could not be tested.")
     return studies, untestable

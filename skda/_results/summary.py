@@ -94,7 +94,7 @@ class TableSummary:
     def describe_result(self) -> str:
         """Count the discoveries, or say why there can be none."""
         if self.can_discover:
-            return f"{self.n_significant} significant in a family of {self.n_tested}, {self.correction}"
+            return f"{self.n_significant} significant of {self.n_tested} tested, {self.correction}"
         return (
             f"This design cannot give a discovery {self.correction}: it is so small that no p-value can "
             f"fall much under {self.design.smallest_pvalue:.2g}. Taxa are ranked by effect."

@@ -55,7 +55,7 @@ def test_unmatched_samples_are_refused_or_reported(run, study):
 def test_warnings_are_plain_lines_and_reach_the_report(run, study):
     study.obs.assign(age=[None, *study.obs["age"][1:]]).rename_axis("sample").to_csv("samples.csv")
     line = run(f"{SUBJECT} --covariates age").stderr.splitlines()[0]
-    assert line.startswith("Warning: Dropped 1 samples with missing values")
+    assert line.startswith("Warning: Dropped 1 sample with missing values")
     assert line.removeprefix("Warning: ") in page()
 
 

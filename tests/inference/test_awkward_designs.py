@@ -154,7 +154,7 @@ def test_a_products_reference_changes_only_the_sign(make):
         (curved_confounder, "z was fitted as a curve"),
         (confounder_with_a_threshold, "z was fitted as a straight line with a step at"),
         (shares_of_unequal_depth, "inferred from each sample's smallest shares"),
-        (depth_that_varies_more, "samples were thinned, which cost"),
+        (depth_that_varies_more, "samples were thinned. Thinning cost"),
     ],
 )
 def test_the_summary_says_what_was_done(make, words):

@@ -111,7 +111,7 @@ def test_every_taxon_has_a_row_and_every_nan_a_status(method, counts, meta):
     assert (results["effect"].isna() == (results["effect_status"] != "ok")).all()
     assert_allclose(results["qvalue"][:8], multipletests(results["pvalue"][:8], method="fdr_bh")[1])
     assert tester.n_tested_ == 8
-    assert "in a family of 8" in str(tester.summary())
+    assert "significant of 8 tested" in str(tester.summary())
 
 
 @pytest.mark.parametrize(("value", "status"), [(0, "absent"), (7, "constant")])

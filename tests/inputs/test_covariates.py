@@ -24,8 +24,8 @@ def test_missing_covariates_drop_samples_counted_by_group(run, counts, meta, cov
 @pytest.mark.parametrize("column", ["group", "subject"])
 def test_a_missing_label_drops_its_sample(run, counts, meta, column):
     meta.loc["s00", column] = None
-    with pytest.warns(DesignWarning, match=f"Dropped 1 samples with missing values: {column}"):
-        assert "71 from 24 subjects" in run(counts, meta, subject="subject").text
+    with pytest.warns(DesignWarning, match=f"Dropped 1 sample with missing values: {column}"):
+        assert "71 samples from 24 subjects" in run(counts, meta, subject="subject").text
 
 
 def test_losing_a_whole_level_raises(run, counts, meta):
@@ -56,13 +56,13 @@ def test_an_infinite_covariate_is_named(run, counts, meta):
 def test_a_covariate_aliased_with_the_variable_is_named(run, counts, meta, variable, covariates, named):
     meta["site"], meta["in c"] = meta["group"].str[0], meta["arm"] == "c"
     meta["total"] = 365 * meta["age"] + meta["day"]
-    with pytest.raises(ValueError, match=f"'{variable}' is aliased with {named}"):
+    with pytest.raises(ValueError, match=f"'{variable}' cannot be told apart from {named}"):
         run(counts, meta, variable, covariates=covariates)
 
 
 def test_other_aliased_covariates_are_dropped_with_one_warning(run, counts, meta):
     meta = meta.assign(months=12 * meta["age"], year=2020, country="NZ")
-    with pytest.warns(DesignWarning, match="'months', 'year', 'country' are constant or aliased") as caught:
+    with pytest.warns(DesignWarning, match="'months', 'year', 'country' are constant or follow") as caught:
         found = run(counts, meta, covariates=["age", "months", "year", "country"])
     assert len(caught) == 1
     assert "'months', 'year', 'country' left out" in found.text
@@ -155,7 +155,7 @@ def test_a_failed_refit_leaves_the_last_fit_whole(method, counts, meta):
     model = method("group").fit(meta[["group", "age"]], counts["t0"])
     tester = MultiTaxonTester(method()).fit(counts, meta["group"])
     before = dict(vars(model)), dict(vars(tester))
-    with pytest.raises(ValueError, match="aliased"):
+    with pytest.raises(ValueError, match="told apart"):
         model.fit(meta[["group", "sex", "subject"]], counts["t1"])
     with pytest.raises(ValueError, match="No taxon could be tested"):
         tester.fit(counts.iloc[:, :3] * 0 + 1, meta["arm"])

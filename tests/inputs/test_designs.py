@@ -42,7 +42,7 @@ def test_a_factor_has_an_any_difference_test_and_contrasts(run, counts, meta):
         ({"covariates": "age + (sex"}, "neither a column nor.*'age'"),
         ({"covariates": "y ~ age"}, "right-hand side"),
         ({"covariates": "np.log(age - 40)"}, "NaN or infinite in samples"),
-        ({"covariates": ["subject"]}, "aliased with 'subject'"),
+        ({"covariates": ["subject"]}, "told apart from 'subject'"),
         ({"covariates": ["group"]}, "also a covariate"),
         ({"subject": "patient"}, "Unknown subject column 'patient'.*'subject'"),
         ({"reference": "placebo"}, "Unknown reference level 'placebo'.*'control', 'treated'"),

@@ -75,7 +75,7 @@ def test_bad_ids_are_named(through, way, counts, meta, left, right, message):
 def test_ids_that_differ_by_leading_zeros_stay_distinct(run, counts, meta):
     names, subjects = {"s00": "001", "s05": "1"}, {"P00": "01", "P01": "1"}
     meta = meta.rename(index=names).replace({"subject": subjects})
-    assert "72 from 24 subjects" in run(counts.rename(index=names), meta, subject="subject").text
+    assert "72 samples from 24 subjects" in run(counts.rename(index=names), meta, subject="subject").text
 
 
 def test_spare_ids_are_named_in_one_warning(method, counts, meta):
@@ -121,7 +121,7 @@ def test_empty_samples_are_dropped_and_named(run, counts, meta):
 
 def test_zero_depth_is_dropped_without_normalization_too(counts, meta):
     meta["reads"] = counts.sum(axis=1).mask(meta.index == "s03", 0)
-    with pytest.warns(DesignWarning, match="1 empty samples: 's03'"):
+    with pytest.warns(DesignWarning, match="1 empty sample: 's03'"):
         tester = MultiTaxonTester(depth="reads", normalization="none").fit(counts, "group", metadata=meta)
     assert tester.n_tested_ == 8
 
@@ -134,6 +134,6 @@ def test_missing_depth_is_seen_beside_a_covariate_named_depth(method, counts, me
 
 
 def test_nan_in_a_list_of_labels_is_missing(counts, meta):
-    with pytest.warns(DesignWarning, match="Dropped 1 samples with missing"):
+    with pytest.warns(DesignWarning, match="Dropped 1 sample with missing"):
         tester = MultiTaxonTester().fit(counts, [np.nan, *meta["group"][1:]])
     assert tester.levels_ == ["treated"]

@@ -52,7 +52,7 @@ def test_each_subset_equals_its_own_fit(study, convert, options):
         assert_frame_equal(tester.test(subset=site), alone.test(), check_exact=True)
         assert_allclose(long.query("subset == @site")["qvalue"], alone.associations()["qvalue"])
         assert_frame_equal(tester.abundances(study).loc[part.obs_names], alone.abundances(part))
-        assert f"site = {site}" in " ".join(tester.summary(subset=site).design.notes)
+        assert tester.summary(subset=site).subset == site
 
 
 def test_a_subset_that_cannot_be_tested_does_not_stop_the_others(table, people):

@@ -14,7 +14,7 @@ from skda._inference.series import is_series
 from skda._inputs.model.coding import label
 from skda._inputs.model.grouping import Units, varies_in
 from skda._inputs.model.terms import Term
-from skda._messages import listed, warn
+from skda._messages import counted_units, listed, warn
 from skda._spelling import option
 
 MOST_TESTED_COLUMNS = 50
@@ -44,7 +44,7 @@ def check_terms(terms: dict[str, Floats], term: Term, ids: pd.Index) -> None:
         )
 
 
-def check_subjects(design: Design, per_level: dict[str, tuple[int, int]]) -> None:
+def check_subjects(design: Design, per_level: dict[str, tuple[int, int]], column: str) -> None:
     if is_series(design):
         subjects = {level: samples for level, (samples, _) in per_level.items()}
         m = len(design.x)
@@ -66,8 +66,8 @@ def check_subjects(design: Design, per_level: dict[str, tuple[int, int]]) -> Non
         ways = 2**m if design.within else math.comb(m, min(subjects.values(), default=m // 2))
         if ways < _FEWEST_RELABELLINGS:
             warn(
-                f"The design is too thin: with {m} subjects, no relabelling of {design.name!r} gives a "
-                f"p-value much under 0.05.{hint}"
+                f"The design is too thin: with {counted_units(m, column)}, no p-value for {design.name!r} "
+                f"can fall much under 0.05.{hint}"
             )
 
 
@@ -96,9 +96,9 @@ def find_aliases(design: Design, tested: Floats, needed_rank: int) -> list[str]:
         )
     if _gain(basis, tested) < needed_rank:
         raise ValueError(
-            f"The tested variable {design.name!r} is aliased with "
-            f"{listed(_culprits(design, tested, needed_rank)) or 'the intercept'}: their effects cannot be "
-            "told apart. Leave that covariate out, write I(name) if its numbers are a trend and not groups, "
+            f"The tested variable {design.name!r} cannot be told apart from "
+            f"{listed(_culprits(design, tested, needed_rank)) or 'a constant'}: "
+            "leave that covariate out, write I(name) if its numbers are a trend and not groups, "
             "or, for an interaction, look for an empty cell."
         )
     return aliased

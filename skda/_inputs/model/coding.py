@@ -14,7 +14,7 @@ from skda._inputs.sheet.columns import MOST_NUMBERED_LEVELS
 from skda._inputs.sheet.columns import read_column as read_column
 from skda._inputs.sheet.labels import label as label
 from skda._inputs.sheet.missing import MISSING, UNKNOWN
-from skda._messages import listed, warn
+from skda._messages import counted, listed, warn
 
 MOST_LEVELS = 500
 
@@ -112,11 +112,13 @@ class Coding:
         if self.formula is not None and term.parsed is not None:
             centres = self.formula.centres
             centred = [f"{name} centred at {centres[name]:g}" for name in sorted(term.key) if name in centres]
-            return ", ".join([f"formula term with columns {listed(self.labels[term.name])}", *centred])
+            columns = counted(len(self.labels[term.name]), "column")
+            return ", ".join([f"formula term with {columns}", *centred])
         if term.name in self.levels:
             reference, *others = self.levels[term.name]
             return f"factor: {listed(others) or 'nothing'} against {reference!r}"
-        return "continuous"
+        values = self.rows[term.name]
+        return "1 against 0" if ((values == 0) | (values == 1)).all() else "continuous"
 
 
 def _plain_rows(values: Any) -> Floats:

@@ -19,6 +19,8 @@ from skda._inputs.model.model import Model
 from skda._inputs.model.terms import Term
 from skda._messages import listed, warn
 
+_INCOMPLETE = "samples with missing values"
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -85,7 +87,7 @@ def _report_losses(
     main = next((labels for labels in groups.values() if "all" not in labels), next(iter(groups.values())))
     incomplete = np.any([np.zeros(len(ids), bool), *missing.values()], axis=0)
     summary.missing = {name: dict(Counter(main[lost])) for name, lost in missing.items()}
-    for reason, lost in (*unusable.items(), ("samples with missing values", incomplete)):
+    for reason, lost in (*unusable.items(), (_INCOMPLETE, incomplete)):
         if lost.any():
             summary.dropped[reason] = list(map(str, ids[lost]))
     causes = [f"missing {summary.describe_missing()}", *unusable] if missing else list(unusable)
@@ -99,9 +101,9 @@ def _report_losses(
                 f"because of {' and '.join(causes)}."
             )
     for reason, lost in unusable.items():
-        warn(f"Dropped {lost.sum()} {reason}: {listed(ids[lost])}.")
+        warn(f"Dropped {summary.describe_dropped(reason)}: {listed(ids[lost])}.")
     if missing:
-        warn(f"Dropped {incomplete.sum()} samples with missing values: {summary.describe_missing()}.")
+        warn(f"Dropped {summary.describe_dropped(_INCOMPLETE)}: {summary.describe_missing()}.")
 
 
 def choose_samples(samples: Samples, data: dict[str, Any], tested: Term, summary: DesignSummary) -> Ints:

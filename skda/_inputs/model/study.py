@@ -30,7 +30,7 @@ from skda._inputs.model.nesting import dependent_level
 from skda._inputs.model.samples import Samples, arrange_samples, choose_samples
 from skda._inputs.model.survival import CENSORED, SurvivalTerm
 from skda._inputs.sheet.order import trend_orders
-from skda._messages import listed, warn
+from skda._messages import counted, listed, warn
 from skda._methods.comparison import Comparison
 from skda._methods.method import Method
 from skda._variables.column import groups_or_number
@@ -179,7 +179,7 @@ class Study:
             if level in self.groups
         }
         summary.cautions = [
-            f"Level {level!r} has only {count} subject{'s' * (count > 1)}, so its results rest on very few."
+            f"Group {level!r} has only {counted(count, 'subject')}, so its results rest on very few."
             for level, (_, count) in self._compared_levels().items()
             if count < FEW_SUBJECTS
         ]
@@ -208,12 +208,12 @@ class Study:
         design, summary = self.design, self.summary
         if self.samples.doubt_of_time and series_weight(design):
             raise ValueError(self.samples.doubt_of_time)
-        checks.check_subjects(design, self._compared_levels())
+        checks.check_subjects(design, self._compared_levels(), self.units.name)
         checks.check_strata(self.tested, self.units, design.name)
         summary.aliased = checks.find_aliases(design, self.tested, len(self.tested) if self._is_factor else 1)
         expected = {*self.model.derived, *self._absorbed_by_strata()}
         if own := [column for column in summary.aliased if column not in expected]:
-            warn(f"Covariates {listed(own)} are constant or aliased with others, and were dropped.")
+            warn(f"Covariates {listed(own)} are constant or follow from the others, and were dropped.")
         if self.model.tested.parsed is None and design.variable.kind == "number":
             checks.warn_of_trend(design)
 
@@ -239,10 +239,8 @@ class Study:
         summary.comparisons = {key: contrast.words for key, contrast in contrasts.items()}
         if term.is_product and factors:
             summary.coding[term.name] = "; ".join(summary.comparisons.values())
-        if factors and list(requests) != [REFERENCE]:
-            summary.notes.append(f"The contrasts were: {'; '.join(summary.comparisons.values())}.")
-            if self._is_factor:
-                summary.coding[term.name] = f"factor: {listed(levels[term.name], 20)}"
+        if self._is_factor and list(requests) != [REFERENCE]:
+            summary.coding[term.name] = f"factor: {listed(levels[term.name], 20)}"
         if len(samples.grouping.subjects) > 1:
             nesting = " within ".join(reversed(list(samples.grouping.subjects)))
             summary.notes.append(f"With {nesting}, the unit of inference was {self.units.name}.")

@@ -140,6 +140,6 @@ def parse_covariates(covariates: object, columns: Sequence[str], tested: Term) -
     )
     if tested.name in (_name_of(item, columns) for item in items):
         raise ValueError(
-            f"The tested variable {tested.name!r} is also a covariate, and so aliased with itself."
+            f"The tested variable {tested.name!r} is also a covariate. Leave it out of the covariates."
         )
     return [term for item in items for term in parse(item, columns, "covariate") if term.key != tested.key]
