@@ -12,8 +12,8 @@ from skda._arrays import Floats, Ints
 from skda._design.basis import cells_of, extend_basis, indicators, spans
 from skda._design.design import Design
 from skda._inference.dependence import Tests, common_ranks
-from skda._inference.likeness import Observations, Pairs, squares, totals
 from skda._inference.drift import Cosines, Drift
+from skda._inference.likeness import Observations, Pairs, squares, totals
 from skda._inference.null_model import NullModel, Scored, Scores
 from skda._inference.regressor import Instrument, Regressor
 from skda._inference.signs import Signs

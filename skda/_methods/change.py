@@ -19,14 +19,14 @@ DESCRIPTION = (
 _FAINT = 4.0
 
 
-def _change(null: NullModel, abundance: Floats, measured: Floats) -> Floats:
-    """The deviate of (y - m) / (y + m), which is unmoved by anything that multiplies both."""
+def change(abundance: Floats, measured: Floats) -> tuple[Floats, Floats]:
+    """(y - m) / (y + m), which is unmoved by anything that multiplies both, and each sample's weight."""
     level = (np.sqrt(abundance).sum(axis=1) / np.sqrt(measured).sum(axis=1)) ** 2
     measured = np.nan_to_num(measured * level[:, None])
     total = abundance + measured
     limit = np.maximum(smallest_positive(abundance), smallest_positive(measured))
     ratio = np.nan_to_num((abundance - measured) / total)
-    return linear_deviate(null, ratio, total / (total + _FAINT * limit), no_rows(ratio))
+    return ratio, total / (total + _FAINT * limit)
 
 
 @np.errstate(all="ignore")
@@ -34,6 +34,10 @@ def change_tests(null: NullModel, abundance: Floats, measurements: Floats) -> di
     """A second test for each of the `measurements` (taxa × kinds × samples)."""
     adjusted = rank_deviate(null, abundance, covariate_rows(measurements))
     return {
-        f"change {k}": second_test(_change(null, abundance, measured), adjusted, rank_deviate(null, measured))
+        f"change {k}": second_test(
+            linear_deviate(null, *change(abundance, measured), no_rows(abundance)),
+            adjusted,
+            rank_deviate(null, measured),
+        )
         for k, measured in enumerate(map(np.ascontiguousarray, measurements.swapaxes(0, 1)))
     }

@@ -6,13 +6,15 @@ import numpy as np
 
 from skda._arrays import Floats
 from skda._design.basis import extend_basis
-from skda._design.taxa import Taxa, covariate_rows, no_rows, smallest_positive
+from skda._design.taxa import Taxa, covariate_rows, no_rows
 from skda._inference.choose import choose_null
 from skda._inference.combine import simes
 from skda._inference.community import community_pvalue
 from skda._kernels.ranks import rank_above_zeros, sorting_order
 from skda._kernels.residuals import residualise
+from skda._methods.change import change
 from skda._methods.comparison import Comparison
+from skda._methods.main_effects import thin_main_effects
 from skda._scores.rank import rank_scores
 
 #: Redrawings of the variable. A large study has fewer, which keeps the test a small part of its run.
@@ -36,12 +38,15 @@ class CommunityTest:
         self.taxa = Taxa(reads[found], design.scale.divisor, rows)
 
     def pvalue(self) -> float:
-        """With baselines, both the adjusted test and that of the changes must find a difference."""
-        basis = self.null.basis
-        scores = [rank_scores(basis, self.taxa, rough=False).values[:, 0]]
-        if self.measured is not None:
-            changes = _logs(self.taxa.abundance) - _logs(self.measured).mean(axis=1)
-            scores.append(residualise(changes, np.ones((1, basis.shape[1])), basis, no_rows(changes)))
+        """Where a taxon's hit needs a second test, the community's does too, and the larger p-value stands."""
+        basis, taxa = self.null.basis, self.taxa
+        scores = [rank_scores(basis, taxa, rough=False).values[:, 0]]
+        for measured in () if self.measured is None else self.measured.swapaxes(0, 1):
+            ratios, weights = change(taxa.abundance, np.ascontiguousarray(measured))
+            scores.append(weights * residualise(ratios, weights, basis, no_rows(ratios)))
+        if len(self.design.variable.factors) > 1:
+            thinned = Taxa(thin_main_effects(self.design, taxa)[0], taxa.divisor, taxa.own)
+            scores.append(rank_scores(basis, thinned, rough=False).values[:, 0])
         sums = self._sums(np.concatenate(scores))
         return float(np.max([community_pvalue(part) for part in np.split(sums, len(scores), axis=1)]))
 
@@ -63,12 +68,6 @@ class CommunityTest:
         left = residualise(ranks, np.ones((1, basis.shape[1])), basis, self.taxa.own)
         explained = ((left @ added.T) ** 2).sum() / basis.shape[1] ** 2
         return float(explained / ranks.var(axis=1).sum())
-
-
-def _logs(abundance: Floats) -> Floats:
-    """With zeros at half the smallest value, or at 0 if there is none."""
-    least = smallest_positive(abundance)
-    return np.log(np.maximum(abundance, np.where(np.isfinite(least), least / 2, 1.0)))
 
 
 def compare_communities(

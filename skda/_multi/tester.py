@@ -53,12 +53,14 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
     mutually_adjusted : bool, default True
         Whether each of several variables is adjusted for the others, or for the covariates alone.
     baseline : tuple, optional
-        A column and its level, such as ``("visit", "before")``. Each taxon is adjusted for its value in
-        the subject's sample of that level. A third item names the column of a crossover's periods.
+        A column and its level or levels, such as ``("visit", "before")`` or ``("visit", [1, 2])``. Later
+        visits are analysed, with each taxon adjusted for its value in the subject's baseline. A third
+        item names the column of a crossover's periods.
     taxon_covariates : list or dict, optional
         Layers, or tables by name, whose matching column adjusts each taxon, as DNA does RNA.
     cohort : str, optional
-        The column of studies in a meta-analysis. Each is analysed on its own, and then they are pooled.
+        The column of studies in a meta-analysis. Each is analysed on its own. ``pvalue`` then tests
+        their average effect, and ``common_pvalue`` one effect that all share.
     by : str, optional
         A column, such as the arm or the tissue. Each of its levels has its own analysis, and nothing
         is pooled.

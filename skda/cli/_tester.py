@@ -56,7 +56,7 @@ def make_tester(adata: AnnData, options: Options) -> MultiTaxonTester:
         "covariates": split_names(options["covariates"], find),
         "reference": _reference(options["reference"], columns),
         "contrasts": _contrasts(options["contrasts"], adata.obs),
-        "baseline": _baseline(options["baseline"], options["period"], columns),
+        "baseline": _baseline(options["baseline"], options["period"], adata.obs),
         "cohort": cohort_column(options),
         "rank": _one_or_list(ranks or None),
         **{name: split_names(options[name], find_taxon) for name in ("spike_in", "exclude")},
@@ -100,10 +100,14 @@ def _column_and_level(text: str, columns: Sequence[str], option: str) -> tuple[s
     return parts[0], parts[2]
 
 
-def _baseline(text: str | None, period: str | None, columns: Sequence[str]) -> tuple[str, ...] | None:
+def _baseline(text: str | None, period: str | None, metadata: pd.DataFrame) -> tuple[Any, ...] | None:
+    """Commas part several visits, unless they are within one visit's name."""
     if text is None:
         return None
-    return (*_column_and_level(text, columns, "--baseline"), *([] if period is None else [period]))
+    column, visits = _column_and_level(text, list(metadata.columns), "--baseline")
+    known = set(map(label, metadata[column].dropna().unique()))
+    levels = _one_or_list(split_names([visits], lambda name: name if name in known else None))
+    return (column, levels) if period is None else (column, levels, period)
 
 
 def _reference(values: Sequence[str] | None, columns: Sequence[str]) -> str | dict[str, str] | None:
