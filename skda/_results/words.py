@@ -63,4 +63,4 @@ def describe_procedure(correction: str) -> str:
 
 
 def describe_community(pvalue: float, r2: float) -> str:
-    return f"p = {pvalue:.2g}, with {r2:.1%} of its variation explained"
+    return f"p = {pvalue:.2g}, explaining {r2:.1%} of its variation"

@@ -125,7 +125,7 @@ def _one_family(family: Family, level: str) -> str:
     else:
         sides = [f"{counted(counts[key], 'is', 'are')} {_DIRECTIONS[key]}" for key in _SIDES if counts[key]]
         found = f"{joined(sides)} {context(family)}"
-    if family.n_significant == 1:
-        return f"{sentence} It {found.removeprefix('1 ')}."
+    if family.n_significant in (counts["up"], counts["down"]):
+        return f"{sentence} {'It' if family.n_significant == 1 else 'All'} {found.partition(' ')[2]}."
     mixed = f"; {counted(counts['mixed'], 'is', 'are')} mixed" if counts["mixed"] else ""
     return f"{sentence} Of these, {found}{mixed}."

@@ -1,7 +1,6 @@
 """A methods paragraph for the analysis that was run, and its references."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Sequence
 
 from skda._messages import counted, joined
@@ -11,7 +10,7 @@ from skda._results.words import describe_procedure
 from skda.report._families import Family, main_analyses, variable_words
 from skda.report._findings import strongest
 from skda.report._ranges import merge_alike, split_sentences
-from skda.report._scopes import by_scope
+from skda.report._scopes import by_scope, in_scope
 from skda.report._study import adjustments, describe_samples
 
 _REFERENCES = {
@@ -81,17 +80,11 @@ def _said_once(results: Results, say: Callable[[Analysis], Iterable[str]]) -> li
     return _scoped(by_scope(results, merged.__getitem__))
 
 
-def _as_clause(sentence: str) -> str:
-    """A first word that has other capitals, digits or marks is a name, and keeps its case."""
-    is_word = re.match(r"[A-Z][a-z]*(-[a-z]+)*[ ,]", sentence)
-    return (sentence[0].lower() + sentence[1:] if is_word else sentence).removesuffix(".")
-
-
 def _scoped(scopes: dict[str, list[str]]) -> list[str]:
     """What holds for all, then one sentence for each set of analyses that has something of its own."""
     sentences = scopes.pop("")
     for scope in list(scopes)[:_MOST_SCOPES]:
-        sentences.append(f"{scope[0].upper()}{scope[1:]}, {'; '.join(map(_as_clause, scopes[scope]))}.")
+        sentences.append(in_scope(scope, scopes[scope]))
     if len(scopes) > _MOST_SCOPES:
         sentences.append("The report's section on the design gives such details for the other analyses.")
     return sentences

@@ -1,5 +1,6 @@
 """Statements that hold for some of a run's analyses, each said once and with what it holds for."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import combinations
 from typing import TypeVar
@@ -28,6 +29,19 @@ def by_scope(results: Results, say: Callable[[Analysis], Iterable[Statement]]) -
     for group, statements in shared.items():
         scopes.setdefault(_scope_words(results, group, analyses), []).extend(statements)
     return scopes
+
+
+def in_scope(scope: str, sentences: Sequence[str]) -> str:
+    """The sentences as one that begins with what they hold for, if that is not everything."""
+    if not scope:
+        return " ".join(sentences)
+    return f"{scope[0].upper()}{scope[1:]}, {'; '.join(map(_as_clause, sentences))}."
+
+
+def _as_clause(sentence: str) -> str:
+    """A first word that has other capitals, digits or marks is a name, and keeps its case."""
+    is_word = re.match(r"[A-Z][a-z]*(-[a-z]+)*[ ,]", sentence)
+    return (sentence[0].lower() + sentence[1:] if is_word else sentence).removesuffix(".")
 
 
 def _scope_words(results: Results, members: Sequence[Analysis], analyses: Sequence[Analysis]) -> str:

@@ -6,7 +6,7 @@ from skda._results.results import Results
 from skda._results.summary import describe_taxa
 from skda.report._families import main_analyses, subset_words, variable_words
 from skda.report._ranges import merge_alike, split_sentences
-from skda.report._scopes import by_scope
+from skda.report._scopes import by_scope, in_scope
 
 Facts = list[tuple[str, str]]
 _MOST_VARIABLES, _MOST_GROUPS, _MOST_SCOPES = 8, 12, 4
@@ -94,14 +94,6 @@ def _variables(results: Results) -> list[str]:
     return lines
 
 
-def _with_scopes(scopes: dict[str, list[str]]) -> list[str]:
-    return [
-        f"{scope[0].upper()}{scope[1:]}: {text}" if scope else text
-        for scope, texts in scopes.items()
-        for text in texts
-    ]
-
-
 def describe_thinning(results: Results) -> list[str]:
     """What was changed in the table to make taxa equally easy to detect, if anything was."""
     changes = {
@@ -109,14 +101,14 @@ def describe_thinning(results: Results) -> list[str]:
         for analysis in main_analyses(results)
     }
     scopes = by_scope(results, merge_alike(changes).__getitem__)
-    return _with_scopes({scope: [" ".join(texts)] for scope, texts in scopes.items() if texts})[:_MOST_SCOPES]
+    return [in_scope(scope, sentences) for scope, sentences in scopes.items() if sentences]
 
 
 def cautions(results: Results) -> list[str]:
     """Where the design is too small to bear much weight, and what could not be tested."""
     scopes = by_scope(results, lambda one: map(one.design.with_unit_names, one.design.cautions))
     untested = [f"{name} was not tested. {why}" for name, why in results.untestable.items()]
-    return [*_with_scopes(scopes), *untested]
+    return [*(in_scope(scope, [text]) for scope, texts in scopes.items() for text in texts), *untested]
 
 
 def describe_designs(results: Results) -> tuple[Facts, list[tuple[str, Facts]]]:

@@ -85,7 +85,7 @@ def test_the_top_tells_the_study_and_counts_the_hits(page, awkward_tester):
 
 def test_the_top_gives_the_test_of_the_whole_community(page, awkward_tester):
     for row in awkward_tester.community_test().itertuples():
-        assert f"p = {row.pvalue:.2g}, with {row.r2:.1%} of its variation" in prose(page)
+        assert f"p = {row.pvalue:.2g}, explaining {row.r2:.1%} of its variation" in prose(page)
 
 
 def test_the_page_speaks_no_code(page):

@@ -153,7 +153,7 @@ function drawFigures(study, box, makers, isPrint) {
     const caption = element("figcaption", {}, `${figure.caption} `);
     box.append(element("figure", { id: name }, plot, caption));
     Plotly.newPlot(plot, figure.traces, layoutOf(figure, width), { displayModeBar: false });
-    caption.append(saveButton(plot, figure, "svg"), " ", saveButton(plot, figure, "png"));
+    caption.append(element("span", {}, saveButton(plot, figure, "svg"), " ", saveButton(plot, figure, "png")));
     plot.on("plotly_click", ({ points }) => {
       const row = rowAt(study, points[0].customdata ?? "");
       // The click must end before its plot is drawn again.

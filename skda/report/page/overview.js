@@ -121,7 +121,7 @@ function heatmap(study, test, rows, width) {
     title: "The leading taxa in each comparison",
     subtitle: "Higher or lower than in the group named last, or as a number rises",
     caption: "The table's first significant taxa. A larger mark is stronger evidence. Choose one to see it.",
-    height: (isUpright ? 70 + 5.5 * longest : 120) + 20 * taxa.length,
+    height: (width < 500 ? 120 : 70) + (isUpright ? 5.5 * longest : 70) + 20 * taxa.length,
     traces,
     layout: {
       xaxis: labelledAxis(titles, { tickangle: isUpright ? -90 : 0, tickfont: { size: 10 }, range: [-0.6, tests.length - 0.4] }),

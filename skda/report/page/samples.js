@@ -146,7 +146,7 @@ function boxPlot(study, row, samples, width) {
     subtitle: row.test.title,
     caption:
       "A point is a sample, not adjusted for covariates. Boxes hold the middle half, zeros included, and " +
-      "whiskers 90%. Diamonds are means.",
+      `whiskers 90%. Diamonds are means.${row.cohorts.length ? " All cohorts are drawn together." : ""}`,
     height: room < 10 ? 400 : 330,
     traces: groups.flatMap((group, x) => boxTraces(study, scale, group, x, samples.length)),
     layout: { xaxis: axis(title, width, { ...ticks, range: [-0.6, groups.length - 0.4] }), yaxis: scale.axis },

@@ -42,7 +42,7 @@ function taxonFacts(study, row) {
   const hasOverall = study.corrected && study.tests.length > 1 && isKnown(row.qvalue_all);
   const facts = [
     ["Found in", isKnown(row.prevalence) && `${percent(row.prevalence)} of the samples`],
-    ["Plain mean", isKnown(row.mean_effect) && ratioWords(row.mean_effect)],
+    ["Mean abundance", isKnown(row.mean_effect) && ratioWords(row.mean_effect)],
     ["Presence", presenceFact(row)],
     ["Strongest evidence", row.tested && row.driver && (study.drivers[row.driver] ?? row.driver)],
     ["Over all comparisons", hasOverall && `q = ${rounded(row.qvalue_all)}`],
