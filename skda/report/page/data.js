@@ -5,7 +5,15 @@ const ABSENT = 0;
 const NOT_ANALYSED = 255;
 const STEPS = 253;
 /** The page shows these per `step` units of a numeric variable, and saves them per unit. */
-const PER_STEP = ["effect", "ci_low", "ci_high", "mean_effect", "presence_effect", "presence_ci_low", "presence_ci_high"];
+const PER_STEP = [
+  "effect",
+  "ci_low",
+  "ci_high",
+  "mean_effect",
+  "presence_effect",
+  "presence_ci_low",
+  "presence_ci_high",
+];
 
 /** `planes` holds the first byte of every value, then the second, and so on. */
 function interleaved(planes, ArrayType) {

@@ -20,7 +20,16 @@ function small(text) {
 }
 
 function simpleTable(headings, rows) {
-  const cells = (tag, contents) => element("tr", {}, contents.map((content) => element(tag, {}, content)));
-  const body = element("tbody", {}, rows.map((row) => cells("td", row)));
+  const cells = (tag, contents) =>
+    element(
+      "tr",
+      {},
+      contents.map((content) => element(tag, {}, content)),
+    );
+  const body = element(
+    "tbody",
+    {},
+    rows.map((row) => cells("td", row)),
+  );
   return element("table", {}, element("thead", {}, cells("th", headings)), body);
 }

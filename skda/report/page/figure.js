@@ -46,7 +46,10 @@ function wrapped(text, length) {
 
 function extent(values) {
   const known = values.filter(isKnown);
-  return [known.reduce((a, b) => Math.min(a, b), Infinity), known.reduce((a, b) => Math.max(a, b), -Infinity)];
+  return [
+    known.reduce((a, b) => Math.min(a, b), Infinity),
+    known.reduce((a, b) => Math.max(a, b), -Infinity),
+  ];
 }
 
 function thinned(points) {
@@ -92,7 +95,8 @@ function ratioTicks(reach, count) {
   const steps = Array.from({ length: count + 1 }, (_, k) => k + 1);
   const least = reach / (count + 0.5);
   if (least > Math.log(3.5)) return steps.map((k) => k * Math.ceil(least / Math.LN10) * Math.LN10);
-  if (least > Math.LN2 || reach > Math.log(20)) return steps.map((k) => Math.log(3 ** (k % 2) * 10 ** (k >> 1)));
+  if (least > Math.LN2 || reach > Math.log(20))
+    return steps.map((k) => Math.log(3 ** (k % 2) * 10 ** (k >> 1)));
   if (reach > Math.LN2) return steps.map((k) => k * Math.LN2);
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= least);
@@ -123,7 +127,14 @@ function layoutOf(figure, width) {
   return {
     width,
     height: top + figure.height,
-    title: { text: lines.join("<br>"), font: { size: 13 }, x: 8 / width, y: 1, yanchor: "top", pad: { t: 22 } },
+    title: {
+      text: lines.join("<br>"),
+      font: { size: 13 },
+      x: 8 / width,
+      y: 1,
+      yanchor: "top",
+      pad: { t: 22 },
+    },
     font: { family: "Helvetica, Arial, sans-serif", size: 12, color: INK },
     margin: { t: top, r: 16, b: 40, l: 50 },
     legend: { orientation: "h", yref: "container", y: 0, yanchor: "bottom", x: 0, itemclick: false },
@@ -153,7 +164,9 @@ function drawFigures(study, box, makers, isPrint) {
     const caption = element("figcaption", {}, `${figure.caption} `);
     box.append(element("figure", { id: name }, plot, caption));
     Plotly.newPlot(plot, figure.traces, layoutOf(figure, width), { displayModeBar: false });
-    caption.append(element("span", {}, saveButton(plot, figure, "svg"), " ", saveButton(plot, figure, "png")));
+    caption.append(
+      element("span", {}, saveButton(plot, figure, "svg"), " ", saveButton(plot, figure, "png")),
+    );
     plot.on("plotly_click", ({ points }) => {
       const row = rowAt(study, points[0].customdata ?? "");
       // The click must end before its plot is drawn again.

@@ -19,7 +19,10 @@ const SORT_KEYS = {
 
 /** Lower case, with one space for any punctuation. */
 function plain(text) {
-  return text.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, " ").trim();
+  return text
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]+/gu, " ")
+    .trim();
 }
 
 /** A term's words must follow one another. An initial, as in "E. coli", stands for any word that it begins. */
@@ -56,7 +59,8 @@ function sortRows(rows, sort) {
   const key = SORT_KEYS[sort.replace("-", "")];
   if (!key) return rows;
   const sign = sort.startsWith("-") ? -1 : 1;
-  const compare = key === SORT_KEYS.taxon ? new Intl.Collator("en", { numeric: true }).compare : (a, b) => a - b;
+  const compare =
+    key === SORT_KEYS.taxon ? new Intl.Collator("en", { numeric: true }).compare : (a, b) => a - b;
   const known = rows.filter((row) => !Number.isNaN(key(row)));
   known.sort((a, b) => sign * compare(key(a), key(b)));
   return known.concat(rows.filter((row) => Number.isNaN(key(row))));

@@ -32,7 +32,8 @@ function showSoon() {
 
 function connectFilters() {
   let isTyping = false;
-  const changeFilter = (name, settings) => changeState({ [name]: byId(name).value, page: "0", row: "" }, settings);
+  const changeFilter = (name, settings) =>
+    changeState({ [name]: byId(name).value, page: "0", row: "" }, settings);
   for (const name of ["test", "direction", "show"]) byId(name).onchange = () => changeFilter(name);
   // A search is one step for Back, however many letters it has.
   byId("search").oninput = () => {

@@ -22,7 +22,8 @@ function volcano(study, test, chosen, width) {
   const rows = test.rows.filter((row) => row.tested && isKnown(row.effect));
   if (!rows.length) return null;
   const pointOf = (row) => ({ x: row.effect, y: evidence(row.pvalue), row });
-  const kindOf = (row) => (row.significant ? (DIRECTION_WORDS[row.direction] ?? "significant") : "not significant");
+  const kindOf = (row) =>
+    row.significant ? (DIRECTION_WORDS[row.direction] ?? "significant") : "not significant";
   const traces = ["not significant", "lower", "higher", "mixed", "significant"].flatMap((kind) => {
     const members = rows.filter((row) => kindOf(row) === kind);
     if (!members.length) return [];
@@ -42,7 +43,11 @@ function volcano(study, test, chosen, width) {
     height: 390,
     traces,
     layout: {
-      xaxis: effectAxis(test, rows.map((row) => row.effect), width),
+      xaxis: effectAxis(
+        test,
+        rows.map((row) => row.effect),
+        width,
+      ),
       yaxis: axis("Evidence (−log₁₀ p)", 400, { rangemode: "tozero" }),
     },
   };
@@ -53,7 +58,11 @@ function forest(test, entries, width) {
   const room = Math.floor((0.47 * width) / LABEL_WIDTH);
   const labels = entries.map((entry) => shortened(entry.label, room));
   const labelWidth = LABEL_WIDTH * Math.max(...labels.map((label) => label.length));
-  const bars = entries.flatMap((entry, y) => [{ x: entry.ci_low, y }, { x: entry.ci_high, y }, { x: null, y }]);
+  const bars = entries.flatMap((entry, y) => [
+    { x: entry.ci_low, y },
+    { x: entry.ci_high, y },
+    { x: null, y },
+  ]);
   const marker = {
     color: entries.map((entry) => entry.style.color),
     symbol: entries.map((entry) => entry.style.symbol),
@@ -64,7 +73,10 @@ function forest(test, entries, width) {
     height: 95 + 22 * entries.length,
     traces: [
       scatter(bars, { mode: "lines", line: { color: "#555555", width: 1.2 } }),
-      scatter(entries.map((entry, y) => ({ ...entry, x: entry.effect, y })), { marker }),
+      scatter(
+        entries.map((entry, y) => ({ ...entry, x: entry.effect, y })),
+        { marker },
+      ),
     ],
     layout: {
       xaxis: effectAxis(test, ends, width, width - labelWidth),
@@ -74,7 +86,12 @@ function forest(test, entries, width) {
 }
 
 function labelledAxis(labels, settings) {
-  return axis("", 0, { tickvals: labels.map((_, k) => k), ticktext: labels, tickfont: { size: 11 }, ...settings });
+  return axis("", 0, {
+    tickvals: labels.map((_, k) => k),
+    ticktext: labels,
+    tickfont: { size: 11 },
+    ...settings,
+  });
 }
 
 function leadingEffects(study, test, rows, width) {
@@ -82,7 +99,13 @@ function leadingEffects(study, test, rows, width) {
   if (!leading.length) return null;
   const entries = leading
     .sort((a, b) => b.effect - a.effect)
-    .map((row) => ({ ...row, row, label: row.taxon.name, hover: hoverWords(study, row), style: styleOf(row) }));
+    .map((row) => ({
+      ...row,
+      row,
+      label: row.taxon.name,
+      hover: hoverWords(study, row),
+      style: styleOf(row),
+    }));
   return {
     title: "Effects with 95% intervals",
     subtitle: test.title,
@@ -107,7 +130,10 @@ function heatmap(study, test, rows, width) {
   const tested = cells.filter(({ row }) => row?.tested);
   const traces = [...Object.keys(DIRECTION_WORDS), ""].map((direction) => {
     const members = tested.filter(({ row }) => (row.significant ? row.direction : "") === direction);
-    const points = members.map((cell) => ({ ...cell, hover: `${cell.row.test.title}. ${hoverWords(study, cell.row)}` }));
+    const points = members.map((cell) => ({
+      ...cell,
+      hover: `${cell.row.test.title}. ${hoverWords(study, cell.row)}`,
+    }));
     const size = members.map(({ row }) => (direction ? Math.min(18, 8 + evidence(row.qvalue)) : 4));
     const marker = { color: GREY, ...DIRECTION_STYLES[direction], size, opacity: 1 };
     return scatter(points, { name: DIRECTION_WORDS[direction] ?? "not significant", marker });
@@ -124,7 +150,11 @@ function heatmap(study, test, rows, width) {
     height: (width < 500 ? 120 : 70) + (isUpright ? 5.5 * longest : 70) + 20 * taxa.length,
     traces,
     layout: {
-      xaxis: labelledAxis(titles, { tickangle: isUpright ? -90 : 0, tickfont: { size: 10 }, range: [-0.6, tests.length - 0.4] }),
+      xaxis: labelledAxis(titles, {
+        tickangle: isUpright ? -90 : 0,
+        tickfont: { size: 10 },
+        range: [-0.6, tests.length - 0.4],
+      }),
       yaxis: labelledAxis(names, { range: [taxa.length - 0.4, -0.6], showgrid: true }),
     },
   };
@@ -133,7 +163,11 @@ function heatmap(study, test, rows, width) {
 function qqPlot(study, test, width) {
   const rows = test.rows.filter((row) => row.tested).sort((a, b) => a.pvalue - b.pvalue);
   if (!rows.length) return null;
-  const all = rows.map((row, k) => ({ x: evidence((k + 1) / (rows.length + 1)), y: evidence(row.pvalue), row }));
+  const all = rows.map((row, k) => ({
+    x: evidence((k + 1) / (rows.length + 1)),
+    y: evidence(row.pvalue),
+    row,
+  }));
   const points = thinned(all).map((point) => ({ ...point, hover: hoverWords(study, point.row) }));
   const diagonal = [0, all[0].x].map((x) => ({ x, y: x }));
   return {
@@ -161,9 +195,13 @@ function showOverview(study, state, rows, chosen, isPrint) {
   const marked = rowOf(chosen?.taxon, test);
   const draw = (id, key, makers) => {
     const box = byId(id);
-    refill(box, JSON.stringify([key, isPrint, box.clientWidth]), () => drawFigures(study, box, makers, isPrint));
+    refill(box, JSON.stringify([key, isPrint, box.clientWidth]), () =>
+      drawFigures(study, box, makers, isPrint),
+    );
   };
-  draw("evidence", [test.index, marked?.taxon.index], { volcano: (width) => volcano(study, test, marked, width) });
+  draw("evidence", [test.index, marked?.taxon.index], {
+    volcano: (width) => volcano(study, test, marked, width),
+  });
   draw("leading", [test.index, state.sort, FILTERS.map((name) => state[name])], {
     forest: (width) => leadingEffects(study, test, rows, width),
     heatmap: (width) => heatmap(study, test, rows, width),

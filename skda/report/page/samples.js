@@ -121,8 +121,15 @@ function boxTraces(study, scale, group, x, count) {
   // The golden ratio spreads points evenly, and needs no random numbers.
   const points = Array.from(heights, (y, k) => ({ x: x + 0.55 * (((0.5 + k * GOLDEN_RATIO) % 1) - 0.5), y }));
   const levels = { lowerfence: 0.05, q1: 0.25, median: 0.5, q3: 0.75, upperfence: 0.95 };
-  const box = Object.fromEntries(Object.entries(levels).map(([name, level]) => [name, [quantile(heights, level)]]));
-  const style = { fillcolor: "rgba(0,0,0,0)", line: { color: INK, width: 1.2 }, width: 0.65, whiskerwidth: 0 };
+  const box = Object.fromEntries(
+    Object.entries(levels).map(([name, level]) => [name, [quantile(heights, level)]]),
+  );
+  const style = {
+    fillcolor: "rgba(0,0,0,0)",
+    line: { color: INK, width: 1.2 },
+    width: 0.65,
+    whiskerwidth: 0,
+  };
   return [
     scatter(thinned(points), { marker: sampleMarker(group.colour, count) }),
     { type: "box", x: [x], ...box, ...style, hoverinfo: "skip", showlegend: false },
@@ -149,15 +156,22 @@ function boxPlot(study, row, samples, width) {
       `whiskers 90%. Diamonds are means.${row.cohorts.length ? " All cohorts are drawn together." : ""}`,
     height: room < 10 ? 400 : 330,
     traces: groups.flatMap((group, x) => boxTraces(study, scale, group, x, samples.length)),
-    layout: { xaxis: axis(title, width, { ...ticks, range: [-0.6, groups.length - 0.4] }), yaxis: scale.axis },
+    layout: {
+      xaxis: axis(title, width, { ...ticks, range: [-0.6, groups.length - 0.4] }),
+      yaxis: scale.axis,
+    },
   };
 }
 
 /** An axis for a column of numbers, dates or ordered labels: `place` gives a number's position. */
 function numberScale(column, width) {
-  if (column.dates) return { place: (days) => days * 864e5, axis: axis(column.name, width, { type: "date" }) };
+  if (column.dates)
+    return { place: (days) => days * 864e5, axis: axis(column.name, width, { type: "date" }) };
   const labelled = (column.ticks ?? []).filter((_, k, all) => k % Math.ceil(all.length / 12) === 0);
-  const ticks = { tickvals: labelled.map(([at]) => at), ticktext: labelled.map(([, label]) => literal(label)) };
+  const ticks = {
+    tickvals: labelled.map(([at]) => at),
+    ticktext: labelled.map(([, label]) => literal(label)),
+  };
   return { place: (number) => number, axis: axis(column.name, width, labelled.length ? ticks : {}) };
 }
 
@@ -186,7 +200,8 @@ function scatterPlot(study, row, samples, width) {
   return {
     title: row.taxon.name,
     subtitle: row.test.title,
-    caption: "A point is a sample, not adjusted for covariates. Diamonds are the means of parts of like size.",
+    caption:
+      "A point is a sample, not adjusted for covariates. Diamonds are the means of parts of like size.",
     height: 330,
     traces: [
       scatter(isLog ? points : thinned(points), { marker: sampleMarker(COLOURS[0], samples.length) }),

@@ -4,7 +4,12 @@ const FORMULA_START = /^(\s*[=+\-@]|[\t\r])/;
 const SAVED_DIGITS = 6;
 
 function fileName(title) {
-  return title.replace(/[^\p{L}\p{N}]+/gu, "_").replace(/^_|_$/g, "").slice(0, 120) || "results";
+  return (
+    title
+      .replace(/[^\p{L}\p{N}]+/gu, "_")
+      .replace(/^_|_$/g, "")
+      .slice(0, 120) || "results"
+  );
 }
 
 /** Text that a spreadsheet would run as a formula gets an apostrophe in front, as in associations.tsv. */

@@ -76,7 +76,10 @@ function showCount(state, rows, nShown, isPrint) {
 function showPages(page, nPages) {
   byId("pages").hidden = nPages < 2;
   byId("page").textContent = `Page ${page + 1} of ${nPages.toLocaleString("en")}`;
-  for (const [id, target] of [["previous", page - 1], ["next", page + 1]]) {
+  for (const [id, target] of [
+    ["previous", page - 1],
+    ["next", page + 1],
+  ]) {
     byId(id).disabled = target < 0 || target >= nPages;
     byId(id).onclick = () => changeState({ page: String(target) });
   }

@@ -7,12 +7,16 @@ function verdictSentences(study, row) {
   if (!row.tested) return [`Not tested: ${statusWords(study, row.status)}.`];
   const interval = intervalWords(row.ci_low, row.ci_high, test.is_ratio);
   const effect = isKnown(row.effect) ? `${effectWords(row)} ${test.context}` : outcomeWords(study, row);
-  const values = study.corrected ? `${evidenceWords(study, row)}, p = ${rounded(row.pvalue)}` : evidenceWords(study, row);
+  const values = study.corrected
+    ? `${evidenceWords(study, row)}, p = ${rounded(row.pvalue)}`
+    : evidenceWords(study, row);
   return [
     element("strong", {}, `${row.significant ? "Significant" : "Not significant"} (${values}).`),
     `${capitalised(effect)}${interval && ` (95% interval: ${interval})`}.`,
-    row.direction === "mixed" && "Its direction is mixed: the evidence is in its spread, or in parts that disagree.",
-    row.effect_status in BOUND_WORDS && "One group lacks the taxon, so the true change may be any amount larger.",
+    row.direction === "mixed" &&
+      "Its direction is mixed: the evidence is in its spread, or in parts that disagree.",
+    row.effect_status in BOUND_WORDS &&
+      "One group lacks the taxon, so the true change may be any amount larger.",
     ...test.cautions,
   ];
 }
@@ -32,8 +36,14 @@ function cohortFacts(row) {
   const known = (value, words) => (isKnown(value) ? words : "");
   return [
     ["Cohorts", agreement && `${agreement} agree on the direction`],
-    ["Cohorts' variation", known(row.i2, `${percent(row.i2)} beyond chance (I²), p = ${rounded(row.heterogeneity_pvalue)}`)],
-    ["With any cohort left out", known(row.worst_leave_one_out_pvalue, `p is at most ${rounded(row.worst_leave_one_out_pvalue)}`)],
+    [
+      "Cohorts' variation",
+      known(row.i2, `${percent(row.i2)} beyond chance (I²), p = ${rounded(row.heterogeneity_pvalue)}`),
+    ],
+    [
+      "With any cohort left out",
+      known(row.worst_leave_one_out_pvalue, `p is at most ${rounded(row.worst_leave_one_out_pvalue)}`),
+    ],
     ["As one common effect", known(row.common_pvalue, `p = ${rounded(row.common_pvalue)}`)],
   ];
 }
@@ -74,11 +84,16 @@ function otherTests(study, chosen) {
   const rows = chosen.taxon.rows.slice(0, MOST_OTHER_TESTS).sort((a, b) => a.test.index - b.test.index);
   if (rows.length < 2) return [];
   const lines = rows.map((row) => [
-    element("button", { type: "button", className: "link", onclick: () => choose(row) }, breakable(row.test.title)),
+    element(
+      "button",
+      { type: "button", className: "link", onclick: () => choose(row) },
+      breakable(row.test.title),
+    ),
     [verdictMark(row), outcomeWords(study, row)],
     row.tested ? evidenceWords(study, row) : "",
   ]);
-  const heading = rows.length < chosen.taxon.rows.length ? "Its strongest comparisons" : "This taxon in every comparison";
+  const heading =
+    rows.length < chosen.taxon.rows.length ? "Its strongest comparisons" : "This taxon in every comparison";
   return [element("h4", {}, heading), simpleTable(["Comparison", "Effect", "Evidence"], lines)];
 }
 
@@ -90,17 +105,33 @@ function fillTaxon(study, box, row, isPrint) {
   const others = element("div", {});
   const parts = [
     element("h3", {}, breakable(taxon.name)),
-    small([taxon.lineage !== taxon.name && taxon.lineage, taxon.id !== taxon.name && `ID: ${taxon.id}`].filter(Boolean).join(". ")),
+    small(
+      [taxon.lineage !== taxon.name && taxon.lineage, taxon.id !== taxon.name && `ID: ${taxon.id}`]
+        .filter(Boolean)
+        .join(". "),
+    ),
     element("p", { className: "comparison" }, breakable(test.title)),
-    element("p", { id: "verdict" }, verdictSentences(study, row).filter(Boolean).flatMap((part) => [part, " "])),
-    !samples && element("p", {}, "The table is too large for this page to hold this taxon's value in each sample."),
+    element(
+      "p",
+      { id: "verdict" },
+      verdictSentences(study, row)
+        .filter(Boolean)
+        .flatMap((part) => [part, " "]),
+    ),
+    !samples &&
+      element("p", {}, "The table is too large for this page to hold this taxon's value in each sample."),
     first,
     taxonFacts(study, row),
     others,
     ...otherTests(study, row),
   ];
   box.append(...parts.filter(Boolean));
-  drawFigures(study, first, { abundance: (width) => samples?.length && main(study, row, samples, width) }, isPrint);
+  drawFigures(
+    study,
+    first,
+    { abundance: (width) => samples?.length && main(study, row, samples, width) },
+    isPrint,
+  );
   const makers = {
     cohorts: (width) => cohortForest(study, row, width),
     trajectories: (width) => samples?.length && trajectories(study, row, samples, width),
@@ -112,7 +143,10 @@ function showTaxon(study, row, isPrint) {
   const box = byId("taxon");
   refill(box, JSON.stringify([row && keyOf(row), isPrint, box.offsetWidth]), () => {
     if (row) fillTaxon(study, box, row, isPrint);
-    else box.append(element("p", { className: "screen-only" }, "Choose a row or a point to see that taxon's data."));
+    else
+      box.append(
+        element("p", { className: "screen-only" }, "Choose a row or a point to see that taxon's data."),
+      );
     box.scrollTop = 0;
   });
 }

@@ -35,7 +35,12 @@ function trajectories(study, row, allSamples, width) {
   const hasMeans = !changing.length || courses.length >= FEWEST_FOR_MEANS;
   const opacity = Math.max(0.12, Math.min(0.6, 2.5 / (courses.length + 1) ** 0.7));
   const thin = groups.flatMap((group, k) => [
-    courseLines(courses.filter((course) => staysIn(course, group)), pointOf, colourOf(k), opacity),
+    courseLines(
+      courses.filter((course) => staysIn(course, group)),
+      pointOf,
+      colourOf(k),
+      opacity,
+    ),
     scatter(thinned(group.samples.map(pointOf)), {
       marker: { color: colourOf(k), size: hasMeans ? 3 : 5, opacity: hasMeans ? 0.35 : 0.9 },
       ...(hasMeans ? {} : { name: literal(shortened(group.label, 40)) }),
@@ -70,7 +75,12 @@ function survivalCurve(samples, times, events) {
   for (const tied of groupedBy(samples, ({ k }) => times[k])) {
     const nEvents = tied.filter(({ k }) => events[k]).length;
     const y = curve.at(-1).y * (1 - nEvents / atRisk);
-    curve.push({ x: times[tied[0].k], y, censored: nEvents < tied.length, hover: `${percent(y)}; ${atRisk} at risk` });
+    curve.push({
+      x: times[tied[0].k],
+      y,
+      censored: nEvents < tied.length,
+      hover: `${percent(y)}; ${atRisk} at risk`,
+    });
     atRisk -= tied.length;
   }
   return curve;
@@ -84,10 +94,16 @@ function abundanceGroups(samples) {
     parts.map((members, k) => ({ label: parts.length === 1 ? "found" : labels[k], samples: members }));
   if (absent.length < Math.min(FEWEST_IN_CURVE, present.length)) {
     const thirds = cut(samples, (sample) => sample.value, 3);
-    return named(thirds, thirds.length === 3 ? ["lowest third", "middle third", "highest third"] : ["lower", "higher"]);
+    return named(
+      thirds,
+      thirds.length === 3 ? ["lowest third", "middle third", "highest third"] : ["lower", "higher"],
+    );
   }
   const halves = cut(present, (sample) => sample.value, present.length < 2 * FEWEST_IN_CURVE ? 1 : 2);
-  return [{ label: "not found", samples: absent }, ...named(halves, ["found, lower half", "found, upper half"])];
+  return [
+    { label: "not found", samples: absent },
+    ...named(halves, ["found, lower half", "found, upper half"]),
+  ];
 }
 
 function kaplanMeier(study, row, samples, width) {
@@ -100,14 +116,20 @@ function kaplanMeier(study, row, samples, width) {
     const name = `${group.label}: ${counted(nEvents, "event")} in ${group.samples.length}`;
     const marker = { symbol: "line-ns-open", color: colours[place], size: 7 };
     return [
-      scatter(curve, { name, mode: "lines", hoverinfo: "text", line: { color: colours[place], shape: "hv" } }),
+      scatter(curve, {
+        name,
+        mode: "lines",
+        hoverinfo: "text",
+        line: { color: colours[place], shape: "hv" },
+      }),
       scatter(thinned(curve.filter((point) => point.censored)), { marker }),
     ];
   });
   return {
     title: `${row.taxon.name}: Kaplan–Meier curves`,
     subtitle: row.test.title,
-    caption: "Samples are grouped by their abundance, not adjusted for covariates. A tick is a censored time.",
+    caption:
+      "Samples are grouped by their abundance, not adjusted for covariates. A tick is a censored time.",
     height: 380,
     traces,
     layout: {
