@@ -33,7 +33,7 @@ def _sides(logs: Floats, x: Floats, h: Floats, shift: float) -> tuple[float, flo
 
 @inline
 def _solve(logs: Floats, x: Floats, h: Floats, prior: float) -> tuple[float, float]:
-    """The root, and minus the equation's slope there. Both are NaN if there is none.
+    """The root, and minus the equation's slope there. Both are NaN if none is found.
 
     Newton's steps are taken on the log ratio of the two sides, which is nearly straight.
     """

@@ -91,7 +91,7 @@ def fit_quasi(
             for i in range(n):
                 score[i] = (y[i] - mean[i]) * gain[i]
                 weight[i] = mean[i] * gain[i]
-            steps[t] = count if held and decrement < tol * tol else -count
+            steps[t] = count if (held or smoothing is None) and decrement < tol * tol else -count
             if steps[t] > 0 or count == max_iter:
                 break
             decrement = scoring_step(rows, score, weight, RIDGE, coef, step, factor)

@@ -66,9 +66,10 @@ class Combined(Method):
         z, signed = np.column_stack([by_name[name] for name in prior]), list(signed)  # type: ignore[misc]
         weights = Weights(np.array(list(prior.values()), float))
         if self.weights is None:
-            # Without traits nothing is known of copies, and every taxon counts.
-            traits = findings.traits or Traits(np.eye(len(z)), np.ones(len(z)))
-            weights = learn_weights(z, weights.weight, np.isin(list(prior), signed), Teachers(traits))
+            assert findings.traits is not None
+            weights = learn_weights(
+                z, weights.weight, np.isin(list(prior), signed), Teachers(findings.traits)
+            )
             if not self.null.redraws_alike:  # each tail alone is then less exact than the two together
                 weights = Weights(weights.weight)
         pvalues = np.maximum(weights.pvalues(z), SMALLEST)

@@ -1,5 +1,6 @@
 """One p-value from a rank score and the null scores of all three models."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -17,12 +18,12 @@ from skda._methods.combined import Combined, deviates
 from skda._methods.direction import MIXED, find_direction, inflation_by_spread, is_convincing
 from skda._methods.findings import Findings
 from skda._scores.magnitude import POOLED_LOG, POOLED_WEIGHTS, magnitude_scores
-from skda._scores.presence import PRESENCE, PresenceFit
+from skda._scores.presence import PRESENCE, PresenceFit, tolerance
 from skda._scores.quantile import MEDIAN, QuantileFit, component_name
 from skda._scores.quasi import MEAN, QuasiFit, QuasiSettings
 from skda._scores.rank import RANK, rank_scores
 from skda._scores.spread import SPREAD, scatter_by_unit, spread_score
-from skda._scores.tobit import LOCATION, LogAbundance, location_score
+from skda._scores.tobit import LOCATION, location_score
 
 SHIFT = "shift"
 PRIOR = {RANK: 0.5, PRESENCE: 0.2, LOCATION: 0.07, SHIFT: 0.08, MEAN: 0.04, SPREAD: 0.1, MEDIAN: 0.01}
@@ -30,7 +31,6 @@ _QUANTILES = {component_name(level): level for level in (0.1, 0.25, 0.5, 0.75, 0
 COMPONENTS = tuple(PRIOR | _QUANTILES)
 # Any weights give a valid score, so the variance function need not be learnt.
 _QUASI = QuasiSettings(tol=0.03, flexible=False)
-_ROUGH_QUASI = replace(_QUASI, max_iter=1)
 
 
 def _standardised(scores: Floats, basis: Floats, taxa: Taxa) -> Floats:
@@ -56,23 +56,23 @@ class Omnibus(Combined):
         self.pooled = choose_pooled(design) if weights is None else None
 
     def fit_null(self, taxa: Taxa) -> _NullFit:
-        basis, rough = self.null.basis, self.design.any_fit_will_do
-        presence, quantiles = (
-            PresenceFit(basis, taxa, rough),
-            QuantileFit(self.design, basis, taxa, self.levels),
-        )
-        location = _standardised(location_score(basis, LogAbundance(taxa), rough), basis, taxa)
-        mean = _standardised(
-            QuasiFit(taxa, basis, taxa.own, _ROUGH_QUASI if rough else _QUASI).scores, basis, taxa
-        )
+        basis = self.null.basis
+        rough = self.design.any_fit_will_do
+        presence = PresenceFit(basis, taxa, rough)
+        location = _standardised(location_score(basis, taxa, rough), basis, taxa)
+        settings = replace(_QUASI, tol=math.sqrt(tolerance(basis, rough))) if rough else _QUASI
+        quasi = QuasiFit(taxa, basis, taxa.own, settings)
+        mean = _standardised(quasi.scores, basis, taxa)
         # Log abundances are seldom normal. Where they skew left, the sum is nearer the efficient score.
         overall = Scores((LOCATION, SHIFT, MEAN), np.stack([location, location + mean, mean], axis=1))
+        residuals = residualise(taxa.present_logs, taxa.seen, basis, taxa.own)
+        residuals *= taxa.seen
+        quantiles = QuantileFit(self.design, basis, taxa, self.levels, residuals if rough else None)
+        spread = spread_score(basis, taxa, residuals)
         present = replace(
             quantiles.scores,
             names=(SPREAD, *quantiles.scores.names),
-            values=np.concatenate(
-                [spread_score(self.design, taxa)[:, None], quantiles.scores.values], axis=1
-            ),
+            values=np.concatenate([spread[:, None], quantiles.scores.values], axis=1),
         )
         ranks = rank_scores(basis, taxa, rough)
         traits = traits_of(ranks.values[:, 0], taxa.n_seen / basis.shape[1])

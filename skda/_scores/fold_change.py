@@ -17,7 +17,7 @@ _TINY_MEAN = 1e-9
 
 
 def _dot(first: Floats, second: Floats) -> Floats:
-    return np.einsum("ti,ti->t", first, second)[:, None]
+    return np.einsum("ti,ti->t", first, second)
 
 
 class FoldChangeFit:
@@ -34,7 +34,7 @@ class FoldChangeFit:
         self.n_covariates = len(basis) - 1 + taxa.own.shape[1]
         if self.n_covariates:
             # All samples together count as one typical detection per covariate, which steadies a rare taxon.
-            self.weights = taxa.seen + (1 - taxa.seen) * self.n_covariates / basis.shape[1]
+            self.weights = np.maximum(taxa.seen, self.n_covariates / basis.shape[1])
             self.logs = residualise(self.logs, self.weights, basis, taxa.own)
 
     def _residuals(self, logs: Floats, x: Floats, shift: Floats) -> Floats:
@@ -53,8 +53,10 @@ class FoldChangeFit:
             return self.logs
         free = residualise(x, self.weights, self.basis, self.taxa.own)
         weighted = self.weights * free
-        logs = self.logs + (x - free) * (_dot(weighted, self.logs) / _dot(weighted, free))
-        logs -= _dot(logs, self.taxa.seen) / self.taxa.n_seen[:, None]
+        logs = x - free
+        logs *= (_dot(weighted, self.logs) / _dot(weighted, free))[:, None]
+        logs += self.logs
+        logs -= (_dot(logs, self.taxa.seen) / self.taxa.n_seen)[:, None]
         return logs
 
     def estimate(self, regressor: Regressor, variables: Floats | None = None) -> tuple[Floats, Floats]:
@@ -65,24 +67,25 @@ class FoldChangeFit:
         taxa = self.taxa
         if variables is None:
             variables = regressor.x[None] * regressor.scale
-        instrument = regressor.instrument(self.chance, taxa.own, variables / variables.std(axis=1)[:, None])
+        sd = variables.std(axis=1)
+        standardised = variables / sd[:, None]
+        instrument = regressor.instrument(self.chance, taxa.own, standardised)
         h = x = instrument.values
         if regressor.units.repeated:
-            x = residualise(variables / variables.std(axis=1)[:, None], self.chance, self.basis, taxa.own)
+            x = residualise(standardised, self.chance, self.basis, taxa.own)
         logs = self._logs_given(x)
         # The variable is scaled to put the two sides of the comparison at -1 and 1.
         size = np.abs(h)
-        total = size.sum(axis=1, keepdims=True)
-        weighted = size * self.chance
-        mass = weighted.sum(axis=1, keepdims=True)
-        half_span = instrument.information[:, None] / mass
-        x = (x - _dot(weighted, x) / mass) / half_span
+        total = size.sum(axis=1)
+        mass = _dot(size, self.chance)
+        half_span = instrument.information / mass
+        x = x - (np.einsum("ti,ti,ti->t", size, self.chance, x) / mass)[:, None]
+        x /= half_span[:, None]
         share_of_zeros = np.maximum(1 - _dot(size, taxa.seen) / total, 0)
         prior = np.minimum(share_of_zeros, 0.5) * _dot(h, h) / total
-        shift, slope = solve_fold_change(logs, taxa.seen, x, h, prior[:, 0])
+        shift, slope = solve_fold_change(logs, taxa.seen, x, h, prior)
         se = regressor.score_sd(instrument, self._residuals(logs, x, shift)) / slope
-        unit = half_span[:, 0] * variables.std(axis=1)
-        return shift / unit, se / unit
+        return shift / (half_span * sd), se / (half_span * sd)
 
 
 def mean_effect(regressor: Regressor, abundance: Floats, own: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Is the taxon found more often with the tested variable?"""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import logit, xlogy
@@ -23,7 +24,7 @@ class LogisticFit:
     coef: Floats
     chance: Floats
 
-    @property
+    @cached_property
     def weights(self) -> Floats:
         return self.chance * (1 - self.chance)
 
@@ -59,7 +60,8 @@ class PresenceFit:
     """The logistic model without the variable."""
 
     def __init__(self, basis: Floats, taxa: Taxa, rough: bool) -> None:
-        self.taxa, self.null = taxa, fit_share(taxa.seen, basis, taxa.own, tolerance(basis, rough))
+        self.taxa = taxa
+        self.null = fit_share(taxa.seen, basis, taxa.own, tolerance(basis, rough))
         self.scores = Scores((PRESENCE,), (taxa.seen - self.null.chance)[:, None], self.null.weights)
 
     def estimate(self, regressor: Regressor, z: Floats) -> Estimate:

@@ -6,7 +6,7 @@ import numpy as np
 
 from skda._arrays import Floats
 from skda._design.design import Design
-from skda._design.taxa import Taxa
+from skda._design.taxa import Taxa, no_rows
 from skda._inference.intervals import Estimate, estimated
 from skda._inference.null_model import Scored, Scores
 from skda._inference.regressor import Regressor
@@ -29,22 +29,42 @@ def enough_present(basis: Floats, taxa: Taxa) -> np.ndarray:
 
 
 class QuantileFit:
-    """Quantile regressions of log abundance where present, without the variable."""
+    """Quantile regressions of log abundance where present, without the variable.
 
-    def __init__(self, design: Design, basis: Floats, taxa: Taxa, levels: Sequence[float]) -> None:
-        self.taxa, self.levels, self.noise = taxa, np.unique(levels).astype(float), design.noise
-        logs = taxa.present_logs
-        self.positive = (logs + 1 - logs.min(axis=1, keepdims=True)) * taxa.seen  # the kernel skips zeros
-        values, _, _ = fit_quantiles(self.positive, basis, taxa.own, self.levels, self.noise, True)
+    Where a rough fit will do, pass the `residuals` of least squares. Only the intercepts are then fitted.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        basis: Floats,
+        taxa: Taxa,
+        levels: Sequence[float],
+        residuals: Floats | None = None,
+    ) -> None:
+        self.taxa = taxa
+        self.levels = np.unique(levels).astype(float)
+        self.noise = design.noise
+        if residuals is None:
+            logs, rows, own = taxa.present_logs, basis, taxa.own
+        else:
+            logs, rows, own = residuals, basis[:1], no_rows(residuals)
+        values, _, _ = fit_quantiles(self._positive(logs), rows, own, self.levels, self.noise, True)
         values[~enough_present(basis, taxa)] = 0.0
         self.scores = Scores(tuple(map(component_name, self.levels)), values, taxa.seen, where_present=True)
+
+    def _positive(self, logs: Floats) -> Floats:
+        """Moved above 0 where the taxon is present, since the kernel skips zeros."""
+        positive = logs + (1 - logs.min(axis=1, keepdims=True))
+        positive *= self.taxa.seen
+        return positive
 
     def estimate(self, regressor: Regressor, z: Floats) -> dict[str, Estimate]:
         """The log ratio at each level, with its test in that column of `z`."""
         instrument = regressor.instrument(self.taxa.seen, self.taxa.own)
         rows = regressor.tested_rows(instrument, self.taxa.own)
         scores, coef, sparsity = fit_quantiles(
-            self.positive, regressor.basis, rows, self.levels, self.noise, True
+            self._positive(self.taxa.present_logs), regressor.basis, rows, self.levels, self.noise, True
         )
         return {
             name: estimated(

@@ -3,7 +3,6 @@
 import numpy as np
 
 from skda._arrays import Floats
-from skda._design.design import Design
 from skda._design.taxa import Taxa
 from skda._inference.regressor import Regressor
 from skda._kernels.residuals import residualise
@@ -12,10 +11,10 @@ from skda._scores.quantile import enough_present
 SPREAD = "spread"
 
 
-def spread_score(design: Design, taxa: Taxa) -> Floats:
-    """The scale score of a Laplace law for log abundance."""
-    seen = taxa.seen * enough_present(design.basis(), taxa)[:, None]
-    distance = np.abs(residualise(taxa.present_logs, taxa.seen, design.basis(), taxa.own)) * seen
+def spread_score(basis: Floats, taxa: Taxa, residuals: Floats) -> Floats:
+    """The scale score of a Laplace law, for the `residuals` of log abundance where present."""
+    seen = taxa.seen * enough_present(basis, taxa)[:, None]
+    distance = np.abs(residuals) * seen
     return distance - seen * (distance.sum(axis=1) / taxa.n_seen)[:, None]
 
 

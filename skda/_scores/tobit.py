@@ -1,6 +1,8 @@
 """The mixture Tobit model's parameters, priors and fits, on standardised log abundances."""
 
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import logit
@@ -18,6 +20,8 @@ _PRIOR_SD |= {part.SLOPE: 2.5, part.SHIFT: 2.5, part.LOG_NOISE: 2.5}
 _TRACE_RIDGE = 1e-5
 _MOST_STEPS = 300
 _ROUGH_STEPS = 3  # these give nearly all the power
+#: A rough fit of a large cohort uses a sample of this size, with more for each covariate.
+_ROUGH_SAMPLES, _SAMPLES_PER_ROW = 1000, 100
 
 
 class LogAbundance:
@@ -37,6 +41,15 @@ class LogAbundance:
         self.scale = np.sqrt((np.einsum("ti,ti,ti->t", logs, logs, self.seen) + 0.1) / count)
         self.t = logs / self.scale[:, None]
 
+    def every(self, stride: int) -> "LogAbundance":
+        """Evenly spaced samples, on the same scale."""
+        few = copy(self)
+        few.t = np.ascontiguousarray(self.t[:, ::stride])
+        few.seen = np.ascontiguousarray(self.seen[:, ::stride])
+        few.own = np.ascontiguousarray(self.own[..., ::stride])
+        few.count = few.seen.sum(axis=1)
+        return few
+
 
 @dataclass(frozen=True)
 class TobitFit:
@@ -50,11 +63,20 @@ class TobitFit:
     loglik: Floats
     #: Taxa × linear predictors × samples.
     scores: Floats
-    #: Per sample, the chance that the taxon is there, and its expected t if so.
-    present: Floats
-    latent: Floats
+    #: Taxa × (`present`, `latent`) × samples.
+    posterior: Floats
     information: Floats
     steps: Floats
+
+    @cached_property
+    def present(self) -> Floats:
+        """The chance that the taxon is there in each sample."""
+        return self.posterior[:, 0].copy()
+
+    @cached_property
+    def latent(self) -> Floats:
+        """Its expected t if so."""
+        return self.posterior[:, 1].copy()
 
     def coefficient(self, which: int) -> Floats:
         return self.theta[:, list(self.parts).index(which)]
@@ -90,14 +112,21 @@ class TobitModel:
             self.blocks[part.ABSENCE] = zero
         self.published = published
 
-    def fit_abundance(self, data: LogAbundance, max_steps: int = _MOST_STEPS) -> TobitFit:
-        """Fit abundance and absence alone, which is the null model."""
+    def _first_guess(self, data: LogAbundance) -> Floats:
         start = np.zeros((len(data.t), sum(map(len, self.blocks.values())) + data.own.shape[1]))
         zeros = 1 - (data.count + 0.5) / (data.t.shape[1] + 1)
         mean_rows = len(self.blocks[part.MEAN])
         start[:, 0], start[:, mean_rows] = -0.5 * zeros, 0.3 * zeros
         if part.ABSENCE in self.blocks:
             start[:, mean_rows + 1] = logit(0.8 * zeros)
+        return start
+
+    def fit_abundance(
+        self, data: LogAbundance, max_steps: int = _MOST_STEPS, start: Floats | None = None
+    ) -> TobitFit:
+        """Fit abundance and absence alone, which is the null model."""
+        if start is None:
+            start = self._first_guess(data)
         return self._fit(
             data, self.blocks, {part.MEAN: data.own}, None, part.NO_OUTCOME, start, 0.02, max_steps
         )
@@ -138,18 +167,20 @@ class TobitModel:
         loglik, scores, latent, information, steps = fit_tobit(
             data.t, data.seen, outcome, kind, rows, own, parts, ridge, least_error, tol, max_steps, theta
         )
-        present, t = np.ascontiguousarray(latent.swapaxes(0, 1))
-        return TobitFit(theta, parts, rows, own, ridge, loglik, scores, present, t, information, steps)
+        return TobitFit(theta, parts, rows, own, ridge, loglik, scores, latent, information, steps)
 
 
-def location_score(basis: Floats, data: LogAbundance, rough: bool) -> Floats:
+def location_score(basis: Floats, taxa: Taxa, rough: bool) -> Floats:
     """The score for the mean log abundance, under a constant chance of absence.
 
     Covariates of absence as well would compete with those of abundance for the same zeros.
     """
-    return (
-        TobitModel(basis, basis[:1])
-        .fit_abundance(data, _ROUGH_STEPS if rough else _MOST_STEPS)
-        .scores[:, part.MEAN]
-        .copy()
-    )
+    data = LogAbundance(taxa)
+    steps = _ROUGH_STEPS if rough else _MOST_STEPS
+    start = None
+    stride = basis.shape[1] // (_ROUGH_SAMPLES + _SAMPLES_PER_ROW * len(basis))
+    if rough and stride > 1:
+        few = np.ascontiguousarray(basis[:, ::stride])
+        start = TobitModel(few, few[:1]).fit_abundance(data.every(stride), steps).theta
+        steps = 1
+    return TobitModel(basis, basis[:1]).fit_abundance(data, steps, start).scores[:, part.MEAN].copy()
