@@ -69,7 +69,7 @@ class Regressor:
         group is nearly empty. Subjects' sums then give the design effect of repeated visits.
         """
         h, weights = instrument.values, instrument.weights
-        used = np.count_nonzero(weights, axis=1)
+        used = (weights > 0).sum(axis=1, dtype=np.int32)
         free = np.maximum(used - len(self.basis) - 1, 1) / np.maximum(used, 1)
         dispersion = np.einsum("ti,ti->t", scores, scores) / (weights.sum(axis=1) * free)
         variance = dispersion * np.einsum("ti,ti,ti->t", weights, h, h)

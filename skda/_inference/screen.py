@@ -16,7 +16,7 @@ from skda._inference.between import Between
 from skda._inference.label import Label
 from skda._inference.null_model import NullModel, Scores
 from skda._inference.signs import Signs
-from skda._kernels.expansion import BLEND, expand, refine
+from skda._kernels.expansion import expand, refine
 from skda._kernels.residuals import residualise
 
 #: The most numbers in an array that is made along the way.
@@ -25,6 +25,8 @@ _CELLS = 2**19
 #: second as the squared coefficient of variation of the units' variances rises to `_UNEVEN`.
 _LIMITS_BETWEEN, _UNEVEN = (3.2, 2.2), 0.3
 _LIMIT_WITHIN = 1.8
+#: The kernel takes over gradually, within this share of the limit.
+_BLEND = 0.15
 #: So many units at each end of a score stand alone. Bins of the rest grow by this factor inwards.
 _SINGLES, _GROWTH = 6, 1.6
 
@@ -75,7 +77,7 @@ class Screen(ABC):
         for batch in _slices(len(variables), _CELLS // n):
             chosen = variables[batch], columns[batch]
             exact = self.exact(null, np.array([chosen[0], *np.divmod(chosen[1], n_scores)]))
-            shares = np.minimum((np.abs(z[chosen]) / limits[chosen[0]] - 1) / (BLEND - 1), 1)
+            shares = np.minimum((np.abs(z[chosen]) / limits[chosen[0]] - 1) / _BLEND, 1)
             z[chosen] += shares * (exact - z[chosen])
         z = z.reshape(len(z), n_taxa, n_scores)
         most = np.reshape(null.largest_deviate, (-1, 1, 1))

@@ -5,21 +5,12 @@ import math
 import numpy as np
 
 from skda._arrays import Floats, Ints
-from skda._kernels.jit import inline, kernel
+from skda._kernels.jit import kernel
 from skda._kernels.relabel import condition
-from skda._kernels.saddlepoint import EXACT, NORMAL, normal_deviate
+from skda._kernels.saddlepoint import expansion, normal_deviate
 
-# The expansion is trusted while a sum's roughness times the fourth power of its deviate is under this.
-_TRUSTED = 3.0
-#: A more exact deviate takes over between a threshold and this multiple of it.
-BLEND = 1.15
 # Where single units hold all of the variance, what is left for the others is a rounding error.
 _LARGEST_FACTOR = 10.0
-
-
-@inline
-def _ramp(value: float, start: float, end: float) -> float:
-    return min(max((value - start) / (end - start), 0.0), 1.0)
 
 
 @kernel
@@ -40,21 +31,11 @@ def expand(
         skew_of_x, kurtosis_of_x = of_variables[0, v], of_variables[1, v]
         for s in range(totals.shape[1]):
             z = totals[v, s] / math.sqrt(variances[v, s])
-            skew = skew_of_x * cubes[s]
-            kurtosis = kurtosis_of_x * fourths[s] - 3.0 * skew_of_x * skew_of_x * fitted[s]
-            change = (
-                -skew / 6.0 * (z * z - 1.0)
-                - kurtosis / 24.0 * z * (z * z - 3.0)
-                + skew * skew / 36.0 * z * (4.0 * z * z - 7.0)
-            )
-            # Near the centre, the saddlepoint gives way to the normal approximation too.
-            deviate = z + _ramp(abs(z), NORMAL, EXACT) * min(max(change, -0.3 * abs(z)), 0.3 * abs(z))
-            square = max(z * z, deviate * deviate)
-            roughness = skew * skew + abs(kurtosis) + fourths[s]  # a kurtosis can be 0 by accident
-            share = _ramp(roughness * square * square, _TRUSTED, _TRUSTED * BLEND**4)
+            deviate, share = expansion(z, skew_of_x * cubes[s], kurtosis_of_x * fourths[s], fourths[s])
+            deviate = condition(deviate, skew_of_x * skew_of_x * fitted[s])
             testable = variances[v, s] > 1e-12
             deviates[v, s] = deviate if testable else np.nan
-            shares[v, s] = share if testable and abs(z) > NORMAL else 0.0
+            shares[v, s] = share if testable else 0.0
     return deviates, shares
 
 

@@ -53,12 +53,16 @@ def combine(rows: Floats, coef: Floats, out: Floats) -> None:
 
 @inline
 def project(rows: Floats, values: Floats, out: Floats) -> None:
-    """out = rows @ values"""
-    for j in range(len(rows)):
-        total = 0.0
+    """out = rows @ values, three rows to a pass"""
+    last = len(rows) - 1
+    for a in range(0, len(rows), 3):
+        b, c = min(a + 1, last), min(a + 2, last)
+        of_a = of_b = of_c = 0.0
         for i in range(rows.shape[1]):
-            total += rows[j, i] * values[i]
-        out[j] = total
+            of_a += rows[a, i] * values[i]
+            of_b += rows[b, i] * values[i]
+            of_c += rows[c, i] * values[i]
+        out[a], out[b], out[c] = of_a, of_b, of_c
 
 
 @inline

@@ -6,8 +6,8 @@ import numpy as np
 
 from skda._arrays import Floats, Ints
 from skda._kernels.jit import inline, kernel
-from skda._kernels.linalg import add, cholesky, dot, fill, gram, project, whiten
-from skda._kernels.saddlepoint import normal_deviate
+from skda._kernels.linalg import cholesky, combine, dot, fill, gram, project, whiten
+from skda._kernels.saddlepoint import expansion, normal_deviate
 
 
 @inline
@@ -32,25 +32,29 @@ def _prepare(rows: Floats, variance: Floats, factor: Floats, inflation: Floats) 
 
 
 @inline
-def _moments(
-    mean: Floats, support: Floats, law: Floats, chance: Floats, variance: Floats, third: Floats
-) -> int:
-    """Each subject's probabilities for x, and its second and third central moments. Returns x's points."""
-    second_of_law = third_of_law = 0.0
+def _cumulants(mean: Floats, support: Floats, law: Floats, chance: Floats, out: Floats) -> int:
+    """Each subject's probabilities for x, and its second, third and fourth cumulants. Returns x's points."""
+    second = third = fourth = 0.0
     points = 2
     for j in range(len(law)):
         if law[j] > 0.0:
             fill(chance[j], law[j])
-            second_of_law += law[j] * support[j] ** 2
-            third_of_law += law[j] * support[j] ** 3
+            term = law[j] * support[j] * support[j]
+            second += term
+            third += term * support[j]
+            fourth += term * support[j] * support[j]
             points = j + 1
-    fill(variance, second_of_law)
-    fill(third, third_of_law)
-    if len(law) == 0:
+    if len(law):
+        for g in range(len(mean)):
+            out[0, g], out[1, g], out[2, g] = second, third, fourth - 3.0 * second * second
+    else:
         for g in range(len(mean)):
             chance[0, g], chance[1, g] = 1.0 - mean[g], mean[g]
-            variance[g] = mean[g] * (1.0 - mean[g])
-            third[g] = variance[g] * (1.0 - 2.0 * mean[g])
+        for g in range(len(mean)):
+            variance = mean[g] * (1.0 - mean[g])
+            out[0, g] = variance
+            out[1, g] = variance * (1.0 - 2.0 * mean[g])
+            out[2, g] = variance * (1.0 - 6.0 * variance)
     return points
 
 
@@ -62,7 +66,8 @@ def condition(z: float, coskew: float) -> float:
     """
     change = 0.25 * coskew * z * z * (z * z - 3.0)
     change /= 1.0 + 0.5 * abs(change)
-    return math.copysign(math.sqrt(z * z + max(change, -0.25 * z * z)), z)
+    size = math.sqrt(z * z + (change if change > -0.25 * z * z else -0.25 * z * z))
+    return size if z > 0.0 else -size
 
 
 @kernel
@@ -84,15 +89,16 @@ def relabel(
     deviates = np.empty(tests.shape[1])
     rows, factor, coef = np.empty((size, m)), np.empty((size, size)), np.empty(size)
     chance, work, weights = np.empty((supports.shape[1], m)), np.empty((5, m)), np.empty((components, m))
-    variance, third, inflation, scaled = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
-    error, points = np.empty(m), 0
+    cumulants, inflation, scaled, error = np.empty((3, m)), np.empty(m), np.empty(m), np.empty(m)
+    variance, third, fourth = cumulants[0], cumulants[1], cumulants[2]
+    points = 0
     for j in range(len(deviates)):
         v, t, k = tests[0, j], tests[1, j], tests[2, j]
         spread, support, weight = spreads[v % len(spreads)], supports[v % len(supports)], weights[k]
         new_variable = j == 0 or v != tests[0, j - 1]
         if new_variable:
             value, mean = x[v % len(x)], means[v % len(means)]
-            points = _moments(mean, support, laws[v % len(laws)], chance, variance, third)
+            points = _cumulants(mean, support, laws[v % len(laws)], chance, cumulants)
             for g in range(m):
                 difference = value[g] - mean[g]
                 error[g] = difference if spread[g] > 0.0 else 0.0
@@ -100,22 +106,33 @@ def relabel(
             for r in range(size):
                 _multiply(shared[r] if r < len(shared) else own[t, r - len(shared)], spread, rows[r])
             _prepare(rows, variance, factor, inflation)
-        _multiply(totals[t, k], spread, weight)
-        _multiply(weight, variance, scaled)
-        before, total, after = dot(scaled, weight), 0.0, 0.0
-        project(rows, scaled, coef)
-        for r in range(size):
-            add(-coef[r], rows[r], weight)
+        values, before = totals[t, k], 0.0
         for g in range(m):
-            total += weight[g] * error[g]
-            weight[g] *= inflation[g]
-            after += weight[g] ** 2 * variance[g]
-            scaled[g] = weight[g] ** 2 * third[g]
+            weight[g] = values[g] * spread[g]
+            scaled[g] = weight[g] * variance[g]
+            before += weight[g] * scaled[g]
+        project(rows, scaled, coef)
+        combine(rows, coef, scaled)
+        total = after = cubes = fourths = peak = 0.0
+        for g in range(m):
+            free = weight[g] - scaled[g]
+            total += free * error[g]
+            weight[g] = free * inflation[g]
+        for g in range(m):
+            square = weight[g] * weight[g]
+            scaled[g] = square * third[g]
+            after += square * variance[g]
+            cubes += scaled[g] * weight[g]
+            fourths += square * square * fourth[g]
+            peak += square * square * variance[g] * variance[g]
         deviates[j] = np.nan
         if after > 1e-10 * before and after > 1e-12:
+            sd, squared = math.sqrt(after), after * after
+            z, share = expansion(total / sd, cubes / (sd * after), fourths / squared, peak / squared)
+            if share > 0.0:
+                z += share * (normal_deviate(total, sd, weight, support[:points], chance, work, None) - z)
             project(rows, scaled, coef)
-            z = normal_deviate(total, math.sqrt(after), weight, support[:points], chance, work, None)
-            deviates[j] = condition(z, dot(coef, coef) / after**2)
+            deviates[j] = condition(z, dot(coef, coef) / squared)
         if len(covariance) and k == components - 1:
             gram(weights, variance, covariance[t])
     return deviates

@@ -8,9 +8,38 @@ from skda._kernels.special import exp, sum_of_logs
 
 # Below NORMAL standard deviations the normal approximation is used, and above EXACT the
 # saddlepoint. Between them the two are blended, so that p-values stay continuous.
-NORMAL, EXACT = 1.2, 1.6
+_NORMAL, _EXACT = 1.2, 1.6
+# Four cumulants do in place of the saddlepoint while a sum's roughness times the fourth power of its
+# deviate is under the first of these. The saddlepoint has taken over at the second.
+_SMOOTH, _ROUGH = 2.5, 4.5
 # A step that tilts no term's odds by more than this log is taken along the cubic, and ends the search.
 _LAST_STEP = 0.15
+
+
+@inline
+def _ramp(value: float, start: float, end: float) -> float:
+    share = (value - start) / (end - start)
+    return 0.0 if share < 0.0 else share if share < 1.0 else 1.0
+
+
+@inline
+def expansion(z: float, skew: float, kurtosis: float, peak: float) -> tuple[float, float]:
+    """Cornish and Fisher's normal deviate of a sum, and the share of it that the saddlepoint must give.
+
+    `peak` is the sum of its terms' squared shares of the variance, since a kurtosis can be 0 by accident.
+    """
+    change = (
+        -skew / 6.0 * (z * z - 1.0)
+        - kurtosis / 24.0 * z * (z * z - 3.0)
+        + skew * skew / 36.0 * z * (4.0 * z * z - 7.0)
+    )
+    most = 0.3 * abs(z)
+    deviate = z + _ramp(abs(z), _NORMAL, _EXACT) * (
+        most if change > most else -most if change < -most else change
+    )
+    square = z * z if abs(z) > abs(deviate) else deviate * deviate
+    share = _ramp((skew * skew + abs(kurtosis) + peak) * square * square, _SMOOTH, _ROUGH)
+    return deviate, share if abs(z) > _NORMAL else 0.0
 
 
 @inline
@@ -132,11 +161,11 @@ def normal_deviate(
     With `counts`, each term stands for so many independent copies of itself.
     """
     plain = abs(total) / sd
-    if not plain > NORMAL:
+    if not plain > _NORMAL:
         return total / sd
     sign = math.copysign(1.0, total)
     for g in range(len(weight)):
         work[4, g] = sign * weight[g]
     exact = _upper_deviate(abs(total), sd, work[4], support, chance, work, counts)
-    share = min(1.0, (plain - NORMAL) / (EXACT - NORMAL))
+    share = _ramp(plain, _NORMAL, _EXACT)
     return sign * (share * exact + (1.0 - share) * plain)
