@@ -12,6 +12,8 @@ _NORMAL, _EXACT = 1.2, 1.6
 # Four cumulants do in place of the saddlepoint while a sum's roughness times the fourth power of its
 # deviate is under the first of these. The saddlepoint has taken over at the second.
 _SMOOTH, _ROUGH = 2.5, 4.5
+# Beyond this square of the deviate, the error that is allowed grows in proportion to it.
+_FAR = 12.0
 # A step that tilts no term's odds by more than this log is taken along the cubic, and ends the search.
 _LAST_STEP = 0.15
 
@@ -38,7 +40,8 @@ def expansion(z: float, skew: float, kurtosis: float, peak: float) -> tuple[floa
         most if change > most else -most if change < -most else change
     )
     square = z * z if abs(z) > abs(deviate) else deviate * deviate
-    share = _ramp((skew * skew + abs(kurtosis) + peak) * square * square, _SMOOTH, _ROUGH)
+    roughness = skew * skew + abs(kurtosis) + peak
+    share = _ramp(roughness * square * (square if square < _FAR else _FAR), _SMOOTH, _ROUGH)
     return deviate, share if abs(z) > _NORMAL else 0.0
 
 
