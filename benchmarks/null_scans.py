@@ -35,7 +35,9 @@ def rare_alleles(samples, count, rng):
 
 
 def following_depth(samples, count, rng):
-    return np.exp(samples[["trait"]].to_numpy() * rng.uniform(0, 1, count) + rng.normal(size=(len(samples), count)))
+    return np.exp(
+        samples[["trait"]].to_numpy() * rng.uniform(0, 1, count) + rng.normal(size=(len(samples), count))
+    )
 
 
 def drifting(samples, count, rng):
@@ -45,7 +47,12 @@ def drifting(samples, count, rng):
     return np.exp(rng.normal(size=(len(distinct), count))[subjects] + walks / 2)
 
 
-INDEPENDENT = {"skewed": skewed, "zeros-gaps": zeros_and_gaps, "alleles": rare_alleles, "depth": following_depth}
+INDEPENDENT = {
+    "skewed": skewed,
+    "zeros-gaps": zeros_and_gaps,
+    "alleles": rare_alleles,
+    "depth": following_depth,
+}
 REPEATED = {"visits": drifting, "visits-alleles": rare_alleles}
 
 
@@ -53,7 +60,9 @@ def linear_pvalues(taxa, variables, covariate):
     """A gap takes the variable's mean."""
     variables = np.where(np.isnan(variables), np.nanmean(variables, axis=0), variables)
     basis = np.linalg.qr(np.column_stack([np.ones(len(taxa)), covariate]))[0]
-    left, right = (values - basis @ (basis.T @ values) for values in (variables[:, np.ptp(variables, axis=0) > 0], taxa))
+    left, right = (
+        values - basis @ (basis.T @ values) for values in (variables[:, np.ptp(variables, axis=0) > 0], taxa)
+    )
     r = (left / np.linalg.norm(left, axis=0)).T @ (right / np.linalg.norm(right, axis=0))
     df = len(taxa) - 3
     t = np.abs(r) * np.sqrt(df / (1 - r**2))

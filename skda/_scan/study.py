@@ -88,6 +88,8 @@ def read_scan(settings: Any, X: Any, data: Any, metadata: Any) -> Scan:
     tested = np.flatnonzero(status == OK)
     values = next(summed.chunks(np.arange(table.n), tested, len(tested)))
     constant = is_constant(values.take(design.rows, axis=1) * design.scale.to_reads, design.scale.divisor)
+    if constant.all():
+        raise ValueError(f"No taxon differs between the samples, among n_features = {len(prevalence)}.")
     status[tested[constant]] = CONSTANT
     columns = {"name": short_names(rank.annotations), "prevalence": prevalence, "status": status}
     return Scan(

@@ -53,7 +53,9 @@ def test_a_variable_that_follows_the_number_of_visits(table, sheet, metabolites)
 @pytest.mark.parametrize("subject", [False, "subject"])
 def test_gaps_leave_samples_out_for_that_variable_alone(table, sheet, metabolites, name, subject):
     gappy = metabolites.assign(**{name: metabolites[name].where(np.arange(160) >= 30)})
-    whole, scan = (ScanTester(subject=subject).fit(table, each, metadata=sheet) for each in (metabolites, gappy))
+    whole, scan = (
+        ScanTester(subject=subject).fit(table, each, metadata=sheet) for each in (metabolites, gappy)
+    )
     pd.testing.assert_frame_equal(scan.pvalues_.drop(name), whole.pvalues_.drop(name), rtol=1e-6)
     assert scan.variables_.loc[name, "n_samples"] == 130
     single = single_fit(table, sheet, gappy[name], subject=subject)
