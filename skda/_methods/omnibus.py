@@ -23,7 +23,7 @@ from skda._scores.quantile import MEDIAN, QuantileFit, component_name
 from skda._scores.quasi import MEAN, QuasiFit, QuasiSettings
 from skda._scores.rank import RANK, rank_scores
 from skda._scores.spread import SPREAD, scatter_by_unit, spread_score
-from skda._scores.tobit import LOCATION, location_score
+from skda._scores.tobit import LOCATION, LogAbundance, location_score
 
 SHIFT = "shift"
 PRIOR = {RANK: 0.5, PRESENCE: 0.2, LOCATION: 0.07, SHIFT: 0.08, MEAN: 0.04, SPREAD: 0.1, MEDIAN: 0.01}
@@ -59,7 +59,7 @@ class Omnibus(Combined):
         basis = self.null.basis
         rough = self.design.any_fit_will_do
         presence = PresenceFit(basis, taxa, rough)
-        location = _standardised(location_score(basis, taxa, rough), basis, taxa)
+        location = _standardised(location_score(basis, LogAbundance(taxa), rough), basis, taxa)
         settings = replace(_QUASI, tol=math.sqrt(tolerance(basis, rough))) if rough else _QUASI
         quasi = QuasiFit(taxa, basis, taxa.own, settings)
         mean = _standardised(quasi.scores, basis, taxa)

@@ -170,12 +170,11 @@ class TobitModel:
         return TobitFit(theta, parts, rows, own, ridge, loglik, scores, latent, information, steps)
 
 
-def location_score(basis: Floats, taxa: Taxa, rough: bool) -> Floats:
+def location_score(basis: Floats, data: LogAbundance, rough: bool) -> Floats:
     """The score for the mean log abundance, under a constant chance of absence.
 
     Covariates of absence as well would compete with those of abundance for the same zeros.
     """
-    data = LogAbundance(taxa)
     steps = _ROUGH_STEPS if rough else _MOST_STEPS
     start = None
     stride = basis.shape[1] // (_ROUGH_SAMPLES + _SAMPLES_PER_ROW * len(basis))
