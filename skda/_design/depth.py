@@ -29,7 +29,7 @@ class DepthPlan:
     design: Design
     #: The share of each sample's reads that is kept, if any are dropped.
     rate: Floats | None = None
-    #: The abundance under which a taxon counts as not found, or 0.
+    #: The value, in the reads that are kept, under which a taxon counts as not found.
     floor: float = 0.0
     #: Whether depth differs so much with the variable that the user should be warned.
     far: bool = False
@@ -52,12 +52,10 @@ class DepthPlan:
         values = values * scale.inferred_reads
         if self.rate is not None and scale.counted:
             values = thin(values, scale.total / self.rate, self.rate)
-            if (fewest := _fewest_reads(scale)) > 1:
-                values[values < fewest - 0.5] = 0
-        elif self.rate is not None:  # abundances stay, and zeros are placed alike
+        elif self.rate is not None:  # the floor then does what drawing would
             values = values * self.rate
         if self.floor:
-            values[values < self.floor * scale.divisor] = 0
+            values[values < self.floor / _ROUNDING] = 0
         return values
 
 
@@ -85,8 +83,8 @@ def plan_depth(design: Design) -> DepthPlan:
     share = excess(float(_deviates(level, spread)[0]))
     rate = _matching_rate(x, weights[0], level, share) if share else np.ones(len(x))
     floor = 0.0
-    if (share or scale.source is DepthSource.UNKNOWN) and _has_a_limit(scale):
-        floor = _common_floor(design, weights, rate, level)
+    if (share or scale.source is DepthSource.UNKNOWN) and scale.smallest.any():
+        floor = _common_floor(design, weights, rate)
     ratio = np.exp(abs(level.slope[0]) * min(np.ptp(x), 4 * x.std()))
     far = bool(ratio > _FAR_RATIO and abs(level.deviate[0]) > _FAR_DEVIATE)
     return _plan(design, rate, floor, far and scale.counted and scale.normalization == "total")
@@ -100,8 +98,8 @@ def plan_common_depth(design: Design, quantile: float) -> DepthPlan:
     scale, depth = design.scale, _log_depth(design.scale)
     rate = np.exp(np.minimum(np.quantile(depth, quantile) - depth, 0))
     floor = 0.0
-    if _has_a_limit(scale):
-        floor = float(np.exp(-np.quantile(_sensitivity(scale, None), quantile))) / _ROUNDING
+    if scale.smallest.any():
+        floor = float(np.quantile(_limits(scale, rate), 1 - quantile, method="lower"))
     return _plan(design, rate, floor)
 
 
@@ -111,8 +109,9 @@ def imbalance(design: Design, variables: Floats, quantile: float = 1.0) -> Float
     With all reads, `plan_depth` changes nothing for a variable whose figure is under `WITHIN_CHANCE`.
     """
     scale = in_reads(design).scale
-    by_limit = scale.source is DepthSource.UNKNOWN and _has_a_limit(scale)
-    logs = _sensitivity(scale, None) if by_limit else _log_depth(scale)
+    logs = _log_depth(scale)
+    if scale.source is DepthSource.UNKNOWN and scale.smallest.any():
+        logs = logs - np.log(_limits(scale, np.ones(len(logs))))
     weights = slope_weights(design, variables)
     level, spread = _level_and_spread(design, variables, weights, logs)
     if quantile == 1:
@@ -128,6 +127,8 @@ def _plan(design: Design, rate: Floats, floor: float, far: bool = False) -> Dept
     if scale.counted:
         most = np.maximum(np.rint(scale.total) - 1, 0)
         rate = 1 - np.minimum(np.rint((1 - rate) * scale.total), most) / scale.total
+        # Any count passes a floor of one read. Others lie between counts, which may have been rounded.
+        floor = float(np.rint(floor)) - 0.5 if floor > 1.5 else 0.0
     if rate.min() == 1 or scale.normalization == "none":
         return DepthPlan(design, None, floor)
     thinned = replace(scale, divisor=scale.divisor * rate, total=scale.total * rate, depth=scale.depth * rate)
@@ -136,6 +137,8 @@ def _plan(design: Design, rate: Floats, floor: float, far: bool = False) -> Dept
 
 def _log_depth(scale: Scale) -> Floats:
     """Reads of an unchanged taxon are in proportion to this depth, whatever the normalization."""
+    if scale.source is DepthSource.UNKNOWN:
+        return np.log(scale.divisor)
     return np.log(scale.depth * scale.divisor / scale.total)
 
 
@@ -178,38 +181,29 @@ def _above_pivot(x: Floats, weights: Floats, share: float) -> Floats:
     return np.maximum(x - np.interp(1 - share, np.maximum.accumulate(slopes), caps), 0)
 
 
-def _fewest_reads(scale: Scale) -> float:
-    """The smallest count that the table reports. Denoising, for one, leaves no single reads."""
-    return max(float(np.rint(scale.smallest.min())), 1.0)
+def _limits(scale: Scale, rate: Floats) -> Floats:
+    """Each sample's limit of detection, which is its smallest value, in the reads that are kept."""
+    limits = np.where(scale.smallest > 0, scale.smallest, np.median(scale.smallest[scale.smallest > 0]))
+    if scale.normalization == "none":
+        return limits
+    if not scale.counted:
+        return limits * rate
+    # Denoising, for one, leaves no single reads, so thinning must make none.
+    return np.maximum(np.rint(limits * rate), max(np.rint(limits.min()), 1))
 
 
-def _has_a_limit(scale: Scale) -> bool:
-    """Whether something other than the drawing of reads decides what is found."""
-    if not scale.smallest.any():
-        return False
-    return not scale.counted or bool(np.quantile(scale.smallest, 0.9) > 3 * _fewest_reads(scale) * _ROUNDING)
-
-
-def _sensitivity(scale: Scale, rate: Floats | None) -> Floats:
-    """Minus the log of the smallest abundance that each sample shows, once it is thinned."""
-    smallest = np.where(scale.smallest > 0, scale.smallest, np.median(scale.smallest[scale.smallest > 0]))
-    if rate is not None and scale.counted:
-        smallest = np.maximum(smallest, _fewest_reads(scale) / rate)
-    return np.log(scale.divisor / smallest)
-
-
-def _common_floor(design: Design, weights: Floats, rate: Floats | None, depth: Imbalance) -> float:
+def _common_floor(design: Design, weights: Floats, rate: Floats) -> float:
     """The lowest floor above which the samples' limits of detection follow x no more than is allowed."""
-    sensitivity = _sensitivity(design.scale, rate)
-    level, spread = _level_and_spread(design, design.centred[None], weights, sensitivity)
+    limits = _limits(design.scale, rate)
+    level, spread = _level_and_spread(design, design.centred[None], weights, -np.log(limits))
     deviate = float(_deviates(level, spread)[0])
-    if not excess(deviate):
-        return 0.0
     tolerance = allowed(deviate) * level.error[0]
     if design.scale.source is not DepthSource.UNKNOWN:
-        # A sample of few taxa has a large smallest share too. What depth cannot explain is of that kind.
-        explained = np.clip(depth.slope[0] * np.sign(level.slope[0]), 0, None)
+        # A sample of few taxa has a large smallest value too. What depth cannot explain is of that kind.
+        explained = max(-np.log(rate) @ weights[0] * np.sign(level.slope[0]), 0)
         tolerance += max(abs(level.slope[0]) - explained, 0)
-    caps, slopes = capped_slopes(sensitivity, weights[0])
+    caps, slopes = capped_slopes(-np.log(limits), weights[0])
     too_steep = np.flatnonzero(np.abs(slopes) > tolerance)
-    return float(np.exp(-caps[too_steep[0] - 1]) / _ROUNDING) if len(too_steep) else 0.0
+    if excess(deviate) and len(too_steep):
+        return float(np.exp(-caps[too_steep[0] - 1]))
+    return float(limits.min()) if design.scale.counted else 0.0

@@ -1,5 +1,6 @@
 """What the depth plans of one variable's comparisons did, in sentences."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -38,13 +39,22 @@ def describe_changes(plans: Sequence[DepthPlan]) -> list[str]:
             f"To make taxa equally easy to detect at every value of {design.name}, "
             f"the better covered samples were thinned. Thinning cost {cost}."
         )
-    if floor := max(plan.floor for plan in plans):
-        height = _percent(floor) if design.scale.normalization == "total" else f"{floor:.2g}"
+    if floored := [plan for plan in plans if plan.floor]:
+        highest = max(floored, key=lambda plan: plan.floor / np.median(plan.design.scale.total))
         sentences.append(
-            f"The limit of detection followed {design.name}, so in every sample an abundance under "
-            f"a floor was taken as not found. The floor was {f'at most {height}' if several else height}."
+            f"So that the limit of detection did not follow {design.name}, {describe_floor(highest)} "
+            f"counted as not found in any sample{', where the floor was highest' if several else ''}."
         )
     return sentences
+
+
+def describe_floor(plan: DepthPlan) -> str:
+    scale = plan.design.scale
+    if scale.counted:
+        return f"fewer than {math.ceil(plan.floor):,} reads"
+    if scale.normalization == "none":
+        return f"a value under {plan.floor:.2g}"
+    return f"a share under about {_percent(plan.floor / float(np.median(scale.total)))}"
 
 
 def far_apart(variable: str) -> str:

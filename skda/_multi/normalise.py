@@ -32,14 +32,16 @@ def choose_scale(
     given = [name for name, value in (("spike_in", spike_in), ("load", load)) if value is not None]
     if normalization == "total" and len(given) == 1:
         normalization = given[0]
-    if given != [normalization] * (normalization in ("spike_in", "load")):
+    needed = [normalization] if normalization in ("spike_in", "load") else []
+    if given != needed:
         raise ValueError(
             f"Choose one normalization: 'spike_in' with the taxa named by {option('spike_in')}, "
             f"'load' with the column named by {option('load')}, or another with neither."
         )
-    depth, normalise = amounts(settings.depth, frame, "depth"), normalization != "none"
-    own = {name: scale_of(table, depth, normalise, np.flatnonzero(rows)) for name, rows in cohorts.items()}
-    scale = _joined(own, cohorts, table.n) if cohorts else scale_of(table, depth, normalise)
+    depth = amounts(settings.depth, frame, "depth")
+    normalise = normalization != "none"
+    parts = {name: scale_of(table, depth, normalise, np.flatnonzero(rows)) for name, rows in cohorts.items()}
+    scale = _joined(parts, cohorts, table.n) if cohorts else scale_of(table, depth, normalise)
     if dataset.excluded.any() and normalise:
         scale = _without(scale, sum_of_taxa(table, dataset.excluded), table.totals)
     if normalization == "spike_in":
@@ -49,7 +51,8 @@ def choose_scale(
     elif (loads := amounts(load, frame, "load")) is not None:
         scale = scale.divided_by(scale.divisor / np.where(loads == 0, np.inf, loads), normalization)
     return scale, {
-        name: replace(scale, kind=o.kind, source=o.source, counted=o.counted) for name, o in own.items()
+        name: replace(scale, kind=part.kind, source=part.source, counted=part.counted)
+        for name, part in parts.items()
     }
 
 
@@ -67,9 +70,8 @@ def _without(scale: Scale, excluded: Floats, totals: Floats) -> Scale:
 def _joined(scales: Mapping[str, Scale], cohorts: Mapping[str, Bools], n: int) -> Scale:
     """One cohort may come as counts, and another as percentages."""
     first = next(iter(scales.values()))
-    arrays = {name: np.ones(n) for name in ("to_reads", "divisor", "total", "depth", "smallest")} | {
-        "empty": np.zeros(n, bool)
-    }
+    arrays = {name: np.ones(n) for name in ("to_reads", "divisor", "total", "depth", "smallest")}
+    arrays["empty"] = np.zeros(n, bool)
     for cohort, scale in scales.items():
         for name, values in arrays.items():
             values[cohorts[cohort]] = getattr(scale, name)
