@@ -1,8 +1,8 @@
 """The depth plan: making a taxon equally easy to detect at every value of the tested variable.
 
 Depth is not a covariate, since it goes with composition: where one group was sequenced less, samples
-of equal depth differ in composition. The deeper samples lose reads instead, and where that cannot
-hide a taxon, as in shotgun profiles, all samples get one floor. docs/methods/depth.md has the reasons.
+of equal depth differ in composition. The deeper samples lose reads instead. Where it takes more than
+one read to find a taxon, all samples also get one floor. docs/methods/depth.md has the reasons.
 """
 
 from dataclasses import dataclass, replace

@@ -33,8 +33,7 @@ def describe_changes(plans: Sequence[DepthPlan]) -> list[str]:
     if lost := max(plan.share_lost for plan in plans):
         cost = f"{_percent(lost)} of all reads"
         if several:
-            thinned = sum(plan.share_lost > 0 for plan in plans)
-            cost = f"up to {_percent(lost)} of the reads, in {thinned} of {len(plans)} comparisons"
+            cost = f"up to {cost}, depending on the comparison"
         sentences.append(
             f"To make taxa equally easy to detect at every value of {design.name}, "
             f"the better covered samples were thinned. Thinning cost {cost}."
@@ -42,13 +41,13 @@ def describe_changes(plans: Sequence[DepthPlan]) -> list[str]:
     if floored := [plan for plan in plans if plan.floor]:
         highest = max(floored, key=lambda plan: plan.floor / np.median(plan.design.scale.total))
         sentences.append(
-            f"So that the limit of detection did not follow {design.name}, {describe_floor(highest)} "
+            f"So that the limit of detection did not follow {design.name}, {_describe_floor(highest)} "
             f"counted as not found in any sample{', where the floor was highest' if several else ''}."
         )
     return sentences
 
 
-def describe_floor(plan: DepthPlan) -> str:
+def _describe_floor(plan: DepthPlan) -> str:
     scale = plan.design.scale
     if scale.counted:
         return f"fewer than {math.ceil(plan.floor):,} reads"
