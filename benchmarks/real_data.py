@@ -5,8 +5,9 @@ discoveries? Are implanted signals found, and with how few subjects?
 """
 
 import argparse
+from functools import partial
 
-from checks import halves, trials, units
+from checks import halves, lookalikes, trials, units
 from checks.relabel import INDEPENDENT, REPEATED, SIGNALS
 from checks.study import load
 from methods import METHODS
@@ -16,6 +17,7 @@ SECTIONS = {
     "null": trials.report_null,
     "signals": trials.report_signals,
     "units": units.report,
+    **{name: partial(lookalikes.report, name) for name in lookalikes.INDEPENDENT},
 }
 UNITS = (4, 5, 6, 8, 12, 16, 20, 30, 40)
 
