@@ -9,6 +9,8 @@ from skda._inference.weights import PRIOR_TAXA
 from skda._messages import check_choice
 
 PLAIN, WEIGHTED = "fdr_bh", "fdr_weighted"
+#: Taxa that move together are false discoveries together, so this much of each still counts as null.
+_RESERVE = 0.25
 
 
 def check_correction(correction: str | None) -> None:
@@ -21,14 +23,15 @@ def check_correction(correction: str | None) -> None:
 def prevalence_weights(signal: Bools, prevalence: Floats, alpha: float) -> Floats:
     """Each taxon's weight: the share of first-stage discoveries among the others of like prevalence.
 
-    They are scaled to average 1 over the taxa that are left, as in two-stage BH.
+    They are scaled to average 1 over the taxa that may be null, as in two-stage BH.
     """
     m = len(signal)
     classes = prevalence_classes(prevalence)
     signals = classes @ classes[signal].sum(axis=0)
     taxa = classes @ classes.sum(axis=0)
     share = (signals - signal + PRIOR_TAXA * (signal.sum() + 1) / (m + 2)) / (taxa - 1 + PRIOR_TAXA)
-    return share * m * (1 - alpha) / (share[~signal].sum() + share.max())
+    may_be_null = share[~signal].sum() + _RESERVE * share[signal].sum() + share.max()
+    return share * m * (1 - alpha) / may_be_null
 
 
 def correct(
