@@ -94,7 +94,9 @@ class _Search:
         self.design = design
         self.structures = structures
         self.tests = tests = Tests(design, terms)
-        self.above, self.beside = list[View](), list[View]()
+        #: The views for a column that is constant within subjects, and for any other.
+        self.above: list[View] = []
+        self.beside: list[View] = []
         if design.units.repeated:
             self.above.append(OfMeans(tests))
             if any(design.units.changes(row) for rows in terms for row in rows):

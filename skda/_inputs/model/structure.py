@@ -15,6 +15,8 @@ from skda._inputs.sheet.missing import is_missing_number
 from skda._messages import held_warnings
 
 _SHORTEST_RUN, _FEWEST_RUNS = 3, 8
+# A clock's share of distinct values, and their correlation with their ranks. Normal values have 0.98.
+_DISTINCT, _EVEN = 0.8, 0.99
 # Reading text is slow, so it is tried only if one of the first labels starts as a number or a date does.
 _GLANCE = 5
 _MAY_BE_MEASURED = re.compile(r"(?i)\W{0,2}\d|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d")
@@ -85,9 +87,21 @@ class Structure:
             yield self.runs(count), True
             count //= 2
 
+    @property
+    def _is_clock(self) -> bool:
+        """Whether it holds dates, or distinct whole numbers that are spread evenly, as a series' days are."""
+        if self.dates:
+            return True
+        if self.n_values < max(_DISTINCT * len(self._ranks), _FEWEST_RUNS) or self.is_measurement:
+            return False
+        return bool(np.corrcoef(self.values[self._known], self._places)[0, 1] > _EVEN)
+
     def trend(self) -> Floats:
-        """Rows for a smooth trend along it, with at most a third of the contrasts of its values."""
-        degree = min((self.n_values - 2) // 3, 3) if self.ordered else 0
+        """Rows for a smooth trend along it, with at most a third of the contrasts of its values.
+
+        A trend along a severity may be the variable's own effect. One along a clock cannot, so it has none.
+        """
+        degree = min((self.n_values - 2) // 3, 3) if self.ordered and not self._is_clock else 0
         if degree < 1:
             return np.empty((0, len(self.values)))
         rows = np.zeros((degree + 1, len(self.values)))

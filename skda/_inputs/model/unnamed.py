@@ -9,10 +9,7 @@ import numpy as np
 from skda._arrays import Floats
 from skda._design.design import Design
 from skda._design.shapes import with_shapes
-from skda._inference.dependence import (
-    OfChanges,
-    OfMeans,
-)
+from skda._inference.dependence import OfChanges, OfMeans
 from skda._inference.series import is_series
 from skda._inputs.model.grouping import varies_in
 from skda._inputs.model.samples import Samples
@@ -38,6 +35,7 @@ def _message(finding: Finding, variable: str, subjects: list[str]) -> str:
         cause = f"{what} that are near in {name!r} are alike, both in their taxa and in {variable!r}"
         ways = [f"If it is the time of a series, set {option('time', name)}."] if not subjects else []
         ways.append(f"If it falls into batches or seasons, name those with {option('strata')}.")
+        ways.append(f"If it is a confounder, name it with {option('covariates')}.")
     else:
         groups = counted(finding.pairs.groups.max() + 1, "group")
         cause = (
