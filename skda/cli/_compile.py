@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import typer
 from anndata import AnnData
+from matplotlib.figure import Figure
 
-from skda import report
+from skda import pl
 from skda._estimators.quasi import FlexibleQuasiLikelihood
 from skda._multi.tester import MultiTaxonTester
+from skda._scan.tester import ScanTester
 from skda.cli._messages import plain_messages
 from skda.cli._signals import exit_on_interrupt
 from skda.cli._tester import METHODS
@@ -32,14 +34,17 @@ _DESIGNS: tuple[dict[str, Any], ...] = (
 
 
 def compile_all() -> None:
-    """One report is drawn too, which fills matplotlib's cache of fonts."""
+    """One plot is drawn too, which fills matplotlib's cache of fonts."""
     typer.echo("Compiling skda's kernels, which can take a minute or two.", err=True)
     with plain_messages(), exit_on_interrupt(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for study, estimator, design in product(map(_study, _SUBJECTS), _estimators(), _DESIGNS):
             MultiTaxonTester(estimator, progress=False, **design).fit(study)
-        tester = MultiTaxonTester(FlexibleQuasiLikelihood(), variable="group", subject="subject")
-        report.to_html(study, tester.fit(study))
+        ScanTester(subject="subject", progress=False).fit(study, study.obs[["group", "age", "day"]]).summary()
+        model = FlexibleQuasiLikelihood("group").fit(study, study.to_df().sum().idxmax(), subject="subject")
+        figure = Figure()
+        pl.variance_function(model, ax=figure.subplots())
+        figure.draw_without_rendering()
     typer.echo("The kernels are compiled.")
 
 
