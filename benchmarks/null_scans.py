@@ -16,7 +16,7 @@ LEVELS = np.array([1e-2, 1e-3, 1e-4, 1e-5, 1e-6])
 BATCH = 2000
 NOTE = (
     "The share of p-values under each level, over that level: 1 is right. All tools adjust for one made-up "
-    "covariate. Spearman's correlation is of shares, and the linear model of log shares with half a read added."
+    "covariate. Spearman's correlation is of shares, and the linear model of log shares, half a read added."
 )
 
 
