@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import erfcx, ndtr
+from scipy.special import ndtr
 
 from skda._arrays import Bools, Floats
 from skda._inference.teachers import Teachers
@@ -34,11 +34,12 @@ class Weights:
 def _likelihood_ratios(z: Floats, known: Bools) -> Floats:
     """Of a rise in each component, and then of a fall in each, against no change."""
     spread = np.hypot(1, _SIGNAL_SD)
-    shrunk = np.clip(np.where(known, z, 0.0), -_LARGEST, _LARGEST) * (_SIGNAL_SD / spread / np.sqrt(2))
-    rise = erfcx(-shrunk)
-    fall = np.maximum(2 * np.exp(shrunk**2) - rise, 0.0)
-    factor = known / spread
-    return np.concatenate([rise * factor, fall * factor], axis=1)
+    shrunk = np.clip(np.where(known, z, 0.0), -_LARGEST, _LARGEST) * (_SIGNAL_SD / spread)
+    squares = shrunk**2
+    either = np.exp(squares / 2) * (known / spread)
+    # Twice the normal distribution function, less 1, to 4e-4. In a scan, erf would be the slowest step.
+    lean = np.tanh(shrunk * (0.7979 + 0.0357 * squares))
+    return np.concatenate([either * (1 + lean), either * (1 - lean)], axis=1)
 
 
 def _changed_by(z: Floats, prior: Floats, votes: Floats) -> Floats:

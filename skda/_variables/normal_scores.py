@@ -12,7 +12,8 @@ def normal_scores(variables: Floats) -> Floats:
     NaN marks a gap, which is left out and stays NaN.
     """
     order = np.argsort(variables, axis=1)
-    ordered = np.take_along_axis(variables, order, axis=1)
+    order += np.arange(len(variables))[:, None] * variables.shape[1]
+    ordered = variables.take(order)
     starts_run = np.ones(variables.shape, bool)
     np.not_equal(ordered[:, 1:], ordered[:, :-1], out=starts_run[:, 1:])
     starts = np.flatnonzero(starts_run)
@@ -21,6 +22,6 @@ def normal_scores(variables: Floats) -> Floats:
     sizes, size_of_row = np.unique(known, return_inverse=True)
     quantiles = ndtri((np.arange(variables.shape[1]) + 0.5) / np.maximum(sizes[:, None], 0.25))[size_of_row]
     means = np.add.reduceat(quantiles.ravel(), starts) / lengths
-    scores = np.empty(variables.shape)
-    np.put_along_axis(scores, order, means.repeat(lengths).reshape(variables.shape), axis=1)
-    return scores
+    scores = np.empty(variables.size)
+    scores[order.ravel()] = means.repeat(lengths)
+    return scores.reshape(variables.shape)
