@@ -134,7 +134,8 @@ class TaxonEstimator(BaseEstimator):
         self
             The fitted estimator.
         """
-        frame, labelled = as_frame(X), is_labelled(X)
+        frame = as_frame(X)
+        labelled = is_labelled(X)
         if not labelled:
             y, subject, depth, strata = match_each_other(y=y, subject=subject, depth=depth, strata=strata)
         values, scale, contents, common = read_taxon(X, y, frame, depth, layer)
@@ -155,14 +156,17 @@ class TaxonEstimator(BaseEstimator):
         self._groups = summarise_groups(Table(values[:, None]), study.groups, scale)
         self._contrasts = study.contrasts
         self._depth_column = depth if isinstance(depth, str) else None
-        self._layer, self._from_anndata, self.design_ = layer, isinstance(X, AnnData), summary
+        self._layer = layer
+        self._from_anndata = isinstance(X, AnnData)
+        self.design_ = summary
         with np.errstate(all="ignore"):
             self._inspect(study, (values * scale.to_reads)[None, study.rows].copy())
         return self
 
     def _model(self, X: Any, frame: pd.DataFrame, reserved: list[str]) -> Model:
         columns = [name for name in frame.columns if name not in reserved]
-        variable, covariates = self.variable, self.covariates
+        variable = self.variable
+        covariates = self.covariates
         if variable is None:
             if len(columns) != 1 and not _unnamed(X):
                 raise ValueError(

@@ -50,7 +50,8 @@ class External(Method):
         self.extra: dict[str, np.ndarray] = {}
         self.divisor = design.scale.divisor
         if _takes(estimator, "depth"):
-            self.extra["depth"], self.divisor = self.divisor, np.ones(len(design.x))
+            self.extra["depth"] = self.divisor
+            self.divisor = np.ones(len(design.x))
         if design.units.repeated:
             if not _takes(estimator, "subject"):
                 raise ValueError(
@@ -92,9 +93,11 @@ def _findings(result: Any) -> Findings:
             f"test() must return a p-value or an object with `pvalue`, not {type(result).__name__}"
         )
     pvalue, effect, *rest = (np.array([get(name)], float) for name in ("pvalue", *INTERVAL_COLUMNS))
-    status, direction = get("status", OK), get("direction", None)
+    status = get("status", OK)
+    direction = get("direction", None)
     if status != OK or not 0 <= pvalue[0] <= 1:
-        pvalue[0], status = np.nan, FAILED if status == OK else status
+        pvalue[0] = np.nan
+        status = FAILED if status == OK else status
     return Findings(
         np.array([status], object),
         pvalue,

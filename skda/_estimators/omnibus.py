@@ -16,8 +16,8 @@ class OmnibusTester(TaxonEstimator):
     """Test for any change, with one p-value from a rank score and the scores of all three models.
 
     This is the recommended test, and the default of :class:`MultiTaxonTester`. Its effect is a log
-    fold change in which zeros count. It also reports the log odds ratio of presence and the log
-    ratio of the median where present, and names the component that drove the result.
+    fold change in which zeros count. It also reports the log ratio of plain means, the log odds ratio of
+    presence and the log ratio of the median where present, and names the component that drove the result.
 
     Parameters
     ----------

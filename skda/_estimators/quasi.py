@@ -117,12 +117,15 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
         return QuasiSettings(self.n_splines, self.smoothing, self.max_iter, self.tol)
 
     def _prepare(self, model: Model) -> Callable[[Design], Method]:
-        settings, published = self._settings(), is_published(self.inference)
+        settings = self._settings()
+        published = is_published(self.inference)
         return lambda design: Quasi(design, settings, published)
 
     def _inspect(self, study: Study, values: Floats) -> None:
-        model, labels = study.model, study.coding.labels
-        self._terms, self._coding = model, study.coding
+        model = study.model
+        labels = study.coding.labels
+        self._terms = model
+        self._coding = study.coding
         names = [name for term in model.terms for name in labels[term.name]]
         places = [
             model.columns.index(term.name) if term.parsed is None else len(model.columns)
@@ -132,11 +135,17 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
         self._order = np.argsort(places, kind="stable")
         rows = np.concatenate(list(study.coding.rows.values()))
         fit = regress(study.design, rows, len(study.tested), values, self._settings())
-        coef, se, self._variance, steps = fit.coef, fit.se, fit.variance, fit.steps
-        self.mean_range_, self.depth_column_ = fit.variance.mean_range, self._depth_column
+        coef = fit.coef
+        se = fit.se
+        self._variance = fit.variance
+        steps = fit.steps
+        self.mean_range_ = fit.variance.mean_range
+        self.depth_column_ = self._depth_column
         self.coef_names_ = [names[j] for j in self._order]
-        self.intercept_, self.coef_ = float(coef[0]), coef[1:][self._order]
-        self._se, self._tested = np.append(se[0], se[1:][self._order]), labels[study.design.name]
+        self.intercept_ = float(coef[0])
+        self.coef_ = coef[1:][self._order]
+        self._se = np.append(se[0], se[1:][self._order])
+        self._tested = labels[study.design.name]
         self.n_iter_ = abs(steps)
         if steps < 0:
             warnings.warn(
@@ -189,7 +198,8 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
             The coefficient of determination, over the samples without missing values.
         """
         check_is_fitted(self)
-        frame, depth = as_frame(X), self._depth_column if depth is None else depth
+        frame = as_frame(X)
+        depth = self._depth_column if depth is None else depth
         if not is_labelled(X):
             y, depth, sample_weight = match_each_other(y=y, depth=depth, sample_weight=sample_weight)
         values, scale, *_ = read_taxon(X, y, frame, depth, self._layer if isinstance(y, str) else None)

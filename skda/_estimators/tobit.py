@@ -123,7 +123,8 @@ class JointMixtureTobit(TaxonEstimator):
             check_number(
                 "detection_limit", self.detection_limit, lambda v: 0 < v < np.inf, "a positive number"
             )
-        parts, published = [model.names(part) for part in self._parts()], is_published(self.inference)
+        parts = [model.names(part) for part in self._parts()]
+        published = is_published(self.inference)
         return lambda design: Tobit(
             design, self.hypothesis, parts, self.detection_limit, self.mixture, published
         )
@@ -133,13 +134,17 @@ class JointMixtureTobit(TaxonEstimator):
         if len(study.tested) > 1:
             design = study.directions()[0]
         per_sample = np.full((4, len(study.samples.frame)), np.nan)
-        self.loglik_, self.sigma_, self.n_iter_ = np.nan, np.nan, 0
+        self.loglik_ = np.nan
+        self.sigma_ = np.nan
+        self.n_iter_ = 0
         if values.any():
             design = with_shapes(design) if self._is_calibrated() else design
             fit = self._prepare(study.model)(design).details(
                 Taxa(values, design.scale.divisor, no_rows(values))
             )
-            self.loglik_, self.sigma_, self.n_iter_ = fit.loglik, fit.sigma, fit.steps
+            self.loglik_ = fit.loglik
+            self.sigma_ = fit.sigma
+            self.n_iter_ = fit.steps
             per_sample[:, study.rows] = fit.absence, fit.latent, fit.limit, fit.mean
         self.structural_zero_proba_, self.latent_log_abundance_ = per_sample[:2]
         self.log_detection_limit_, self.mean_log_abundance_ = per_sample[2:]

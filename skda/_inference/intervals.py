@@ -40,13 +40,15 @@ def estimated(z: Floats, effect: Floats, se: Floats) -> Estimate:
     The end away from 0 is Wald's. The other is drawn out or in by as much as the test and the
     Wald statistic differ at 0, so that it is Wald's too where they agree.
     """
-    significant, unknown = np.abs(z) > CRITICAL, np.isnan(z) | np.isnan(effect) | np.isnan(se)
+    significant = np.abs(z) > CRITICAL
+    unknown = np.isnan(z) | np.isnan(effect) | np.isnan(se)
     # Ties can pin an estimate at 0 against its own score; the one-step estimate is then better.
     stuck = significant & (effect * np.sign(z) < 1e-3 * se)
     effect, se = np.where(unknown, np.nan, [np.where(stuck, z * se, effect), se])
     with np.errstate(all="ignore"):
         short_of_zero = 1 / (1 / np.abs(effect) + (1 / CRITICAL - 1 / np.abs(z)) / se)
         past_zero = np.sqrt(effect**2 + (CRITICAL**2 - z**2) * se**2)
-    near, far = np.where(significant, short_of_zero, past_zero), CRITICAL * se
+    near = np.where(significant, short_of_zero, past_zero)
+    far = CRITICAL * se
     down, up = np.where(effect > 0, [near, far], [far, near])
     return Estimate(two_sided(z), z, effect, se, effect - down, effect + up)

@@ -123,15 +123,14 @@ class Pooled(NullModel):
 
         seen = statistics(slice(None), self._labellings[:1])[:, 0]
         ranked, place = np.unique(np.concatenate([seen - 1e-9, seen + 1e-9]), return_inverse=True)
-        under, step = np.zeros(len(ranked)), max(_BLOCK_TAXA, len(seen) // _MOST_BLOCKS)
+        under = np.zeros(len(ranked))
+        step = max(_BLOCK_TAXA, len(seen) // _MOST_BLOCKS)
         for start in range(0, len(seen), step):
             under += np.searchsorted(
                 np.sort(statistics(slice(start, start + step), self._labellings), axis=None), ranked
             )
-        below, above = (
-            under[place[len(seen) :]],
-            len(seen) * len(self._labellings) - under[place[: len(seen)]],
-        )
+        below = under[place[len(seen) :]]
+        above = len(seen) * len(self._labellings) - under[place[: len(seen)]]
         tail = np.minimum(np.minimum(above, below) / (len(seen) * len(self._labellings)), 0.5)
         return np.where(above < below, -1, 1) * ndtri(tail)
 
@@ -168,7 +167,8 @@ class PooledShuffles(Pooled):
 
     def _choose_blocks(self) -> Ints:
         """The strata, split by each factor among the covariates that leaves enough labellings."""
-        design, units = self.design, self.units
+        design = self.design
+        units = self.units
         blocks = np.zeros(units.count, np.int64) if design.strata is None else units.first(design.strata)
         for name in sorted(design.adjusted_for()):
             rows = design.terms[name]
@@ -192,7 +192,8 @@ class PooledSigns(Pooled):
 
     def __init__(self, design: Design) -> None:
         super().__init__(design)
-        n, change = len(design.x), self.units.centred(design.x)
+        n = len(design.x)
+        change = self.units.centred(design.x)
         h = residual(span_of(self.units.centred(self.basis[1:]), n), change) / (change.std() or 1.0)
         size = np.sqrt(self.units.totals(h**2))
         changing = size > 1e-6

@@ -70,7 +70,8 @@ def _copies(profile: Floats, of: Floats) -> sparse.csr_array:
     margin = _MARGIN / math.sqrt(max(profile.shape[1] - 3, 1))
     least = math.tanh(math.atanh(_DISTINCT) + margin)
     most = math.tanh(math.atanh(_SAME) + margin)
-    cells, correlations = [], []
+    cells = []
+    correlations = []
     for start in range(0, len(profile), _BLOCK_TAXA):
         block = (profile[start : start + _BLOCK_TAXA] @ of.T).ravel()
         close = np.flatnonzero(np.abs(block, out=block) > least)

@@ -33,7 +33,8 @@ class Combined(Method):
     null: NullModel
 
     def __init__(self, design: Design, weights: Mapping[str, float] | None) -> None:
-        self.design, self.weights = design, weights
+        self.design = design
+        self.weights = weights
         self.null = choose_null(design, design.basis())
 
     @cached_property

@@ -106,7 +106,8 @@ class Omnibus(Combined):
         return 0.0 if self.pooled is None else self.pooled.weight(n_taxa)
 
     def conclude(self, findings: Findings) -> Findings:
-        share, components = self._pooled_weight(len(findings.pvalue)), dict(findings.components)
+        share = self._pooled_weight(len(findings.pvalue))
+        components = dict(findings.components)
         prior = {name: (1 - share) * weight for name, weight in PRIOR.items()}
         if share and self.pooled and findings.pooled:
             components |= zip(POOLED_WEIGHTS, map(tested, self.pooled.settle(findings.pooled).T), strict=True)

@@ -53,14 +53,17 @@ def regress(
     design: Design, rows: Floats, n_tested: int, values: Floats, settings: QuasiSettings
 ) -> Regression:
     """One taxon on an intercept and `rows`, in their own units. The tested ones come first."""
-    coef, se = np.zeros(len(rows) + 1), np.full(len(rows) + 1, np.nan)
+    coef = np.zeros(len(rows) + 1)
+    se = np.full(len(rows) + 1, np.nan)
     if not values.any():
         coef[0] = -np.inf
         return Regression(coef, se, VarianceFunction(np.full(settings.n_splines + 2, np.nan), np.nan), 0)
-    basis, used = np.ones((1, rows.shape[1])), [0]
+    basis = np.ones((1, rows.shape[1]))
+    used = [0]
     for j in [*range(n_tested, len(rows)), *range(n_tested)]:
         basis = extend_basis(basis, [rows[j]])
-        used += [j + 1] * (len(basis) - len(used))
+        if len(basis) > len(used):
+            used.append(j + 1)
     taxa = Taxa(values, design.scale.divisor, no_rows(values))
     fit = QuasiFit(taxa, basis, taxa.own, settings)
     # The basis is a triangular mix of the centred rows, so its coefficients convert exactly.
@@ -88,7 +91,8 @@ class Quasi(Method):
         return QuasiFit(taxa, self.regressor.basis, taxa.own, self.null_settings) if self.null else None
 
     def test(self, taxa: Taxa, null_fit: QuasiFit, effects: bool) -> Findings:
-        regressor, place = self.regressor, len(self.regressor.basis)
+        regressor = self.regressor
+        place = len(self.regressor.basis)
         if self.null is None or self.effect_null is None:
             fit = QuasiFit(taxa, np.vstack([regressor.basis, regressor.x]), taxa.own, self.settings)
             effect = fit.coef[:, place] / regressor.scale
@@ -98,7 +102,8 @@ class Quasi(Method):
         else:
             scores = Scores((MEAN,), null_fit.scores[:, None], null_fit.weights)
             z = self.null.test(scores, taxa).z[:, 0]
-            fit, main = null_fit, tested(z)
+            fit = null_fit
+            main = tested(z)
             if effects:
                 rows = regressor.tested_rows(regressor.instrument(fit.weights, taxa.own), taxa.own)
                 fit = QuasiFit(taxa, regressor.basis, rows, self.settings)

@@ -77,7 +77,9 @@ class Tobit(Method):
         mixture: bool,
         published: bool,
     ) -> None:
-        self.design, self.hypothesis, self.mixture = design, hypothesis, mixture
+        self.design = design
+        self.hypothesis = hypothesis
+        self.mixture = mixture
         self.limit = None if limit is None else limit * design.scale.inferred_reads
         outcome, abundance, zero = map(design.basis, covariates)
         self.model = TobitModel(abundance, zero if mixture else None, published)
@@ -97,7 +99,9 @@ class Tobit(Method):
         return _NullFit(data, self.model.fit_abundance(data))
 
     def _fit_joint(self, null_fit: _NullFit) -> TobitFit:
-        data, null, own = null_fit.data, null_fit.fit, null_fit.data.own
+        data = null_fit.data
+        null = null_fit.fit
+        own = null_fit.data.own
         if self.null and self.regressor.units.repeated:
             control = self.regressor.instrument(null.present, own, null.latent).control
             assert control is not None
@@ -106,8 +110,10 @@ class Tobit(Method):
 
     def details(self, taxon: Taxa) -> TobitDetails:
         null_fit = self.fit_null(taxon)
-        data, fit = null_fit.data, self._fit_joint(null_fit)
-        scale, used = data.scale[0], np.flatnonzero(fit.parts == part.MEAN)
+        data = null_fit.data
+        fit = self._fit_joint(null_fit)
+        scale = data.scale[0]
+        used = np.flatnonzero(fit.parts == part.MEAN)
         loglik = (
             fit.loglik[0] - data.count[0] * np.log(scale) - len(self.outcome) * np.log(self.outcome_scale)
         )
@@ -119,7 +125,8 @@ class Tobit(Method):
         )
 
     def _coefficients(self, null_fit: _NullFit) -> _Coefficients:
-        data, joint = null_fit.data, self._fit_joint(null_fit)
+        data = null_fit.data
+        joint = self._fit_joint(null_fit)
         units = {part.SLOPE: self.outcome_scale / data.scale}
         if self.mixture:  # presence is compared, at the mean log abundance, with absence
             units[part.SHIFT] = np.where(data.seen.all(axis=1), np.nan, -self.outcome_scale)
@@ -138,7 +145,8 @@ class Tobit(Method):
     def test(self, taxa: Taxa, null_fit: _NullFit, effects: bool) -> Findings:
         found = self._coefficients(null_fit) if effects or self.null is None else None
         if self.null is not None:
-            z, correlation = self._score_tests(self.null, taxa, null_fit), 0.0
+            z = self._score_tests(self.null, taxa, null_fit)
+            correlation = 0.0
         elif found is not None:
             z, correlation = found.effect / found.se, found.correlation  # type: ignore[assignment]
         enough = null_fit.data.count >= _FEWEST_POSITIVE
@@ -181,7 +189,9 @@ class Tobit(Method):
 
     def _score_tests(self, null: NullModel, taxa: Taxa, null_fit: _NullFit) -> Floats:
         """Normal deviates for the slope on abundance and, in a mixture, for presence."""
-        data, fit, basis = null_fit.data, null_fit.fit, null.basis
+        data = null_fit.data
+        fit = null_fit.fit
+        basis = null.basis
         # Zeros say little of the slope, and their many small scores of one sign mislead any other null model.
         present = data.seen if self.mixture and not null.redraws_alike else fit.present
         residual = residualise(fit.latent, present, basis, taxa.own)

@@ -54,14 +54,16 @@ class ZINQL(Method):
         self.presence_effects = null_of_effects(self.presence)
 
     def fit_null(self, taxa: Taxa) -> _NullFit:
-        basis, rough = self.abundance.basis, self.design.any_fit_will_do
+        basis = self.abundance.basis
+        rough = self.design.any_fit_will_do
         quantiles = QuantileFit(self.design, basis, taxa, [*self.quantiles, 0.5])
         return _NullFit(
             PresenceFit(self.presence.basis, taxa, rough), quantiles, rank_scores(basis, taxa, rough)
         )
 
     def test(self, taxa: Taxa, null_fit: _NullFit, effects: bool) -> Findings:
-        fit, presence = null_fit.quantiles, self._test_presence(taxa, null_fit.presence, effects)
+        fit = null_fit.quantiles
+        presence = self._test_presence(taxa, null_fit.presence, effects)
         if self.jitter is None:
             scored = self.abundance.test(fit.scores, taxa, covariance=True)
         else:

@@ -39,7 +39,8 @@ def fit_share(
     """Regress outcomes from 0 to 1 on a logit link. One that is 1 throughout is fitted exactly."""
     mean = outcome.mean(axis=1)
     varies = mean < 1
-    coef, chance = np.zeros((len(outcome), len(basis) + own.shape[1])), np.ones(outcome.shape)
+    coef = np.zeros((len(outcome), len(basis) + own.shape[1]))
+    chance = np.ones(outcome.shape)
     if start is None:
         # The first scoring step from the mean needs no solving, since the rows are orthogonal.
         information = (outcome.shape[1] * mean * (1 - mean))[:, None]
@@ -66,7 +67,9 @@ class PresenceFit:
 
     def estimate(self, regressor: Regressor, z: Floats) -> Estimate:
         """The log odds ratio of presence, with its test `z`."""
-        seen, own, basis = self.taxa.seen, self.taxa.own, regressor.basis
+        seen = self.taxa.seen
+        own = self.taxa.own
+        basis = regressor.basis
         instrument = regressor.instrument(self.scores.weights if regressor.units.repeated else None, own)
         full = fit_share(seen, basis, regressor.tested_rows(instrument, own), PRECISE, start=self.null.coef)
         se = regressor.standard_error(regressor.instrument(full.weights, own), seen - full.chance)
@@ -75,11 +78,13 @@ class PresenceFit:
 
 def published_presence(regressor: Regressor, taxa: Taxa) -> Estimate:
     """ZINQ-L's likelihood-ratio test: a logistic model, with a random intercept if subjects repeat."""
-    seen, loglik = taxa.seen, []
+    seen = taxa.seen
+    loglik = []
     varies = ~seen.all(axis=1)
     for rows in (regressor.basis, np.vstack([regressor.basis, regressor.x])):
         fit = fit_share(seen, rows, taxa.own, PRECISE**3, _TRACE_RIDGE)
-        coef, variance = fit.coef, 1 / regressor.instrument(fit.weights, taxa.own).information
+        coef = fit.coef
+        variance = 1 / regressor.instrument(fit.weights, taxa.own).information
         loglik.append((xlogy(seen, fit.chance) + xlogy(1 - seen, 1 - fit.chance)).sum(axis=1))
         if regressor.units.repeated:
             theta = np.column_stack([np.clip(coef, -5, 5), np.ones(len(seen))])[varies]

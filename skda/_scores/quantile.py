@@ -46,9 +46,13 @@ class QuantileFit:
         self.levels = np.unique(levels).astype(float)
         self.noise = design.noise
         if residuals is None:
-            logs, rows, own = taxa.present_logs, basis, taxa.own
+            logs = taxa.present_logs
+            rows = basis
+            own = taxa.own
         else:
-            logs, rows, own = residuals, basis[:1], no_rows(residuals)
+            logs = residuals
+            rows = basis[:1]
+            own = no_rows(residuals)
         values, _, _ = fit_quantiles(self._positive(logs), rows, own, self.levels, self.noise, True)
         values[~enough_present(basis, taxa)] = 0.0
         self.scores = Scores(tuple(map(component_name, self.levels)), values, taxa.seen, where_present=True)

@@ -26,7 +26,8 @@ class QuasiFit:
     """The mean model on `basis` and each taxon's `own` rows, with the log divisor as offset."""
 
     def __init__(self, taxa: Taxa, basis: Floats, own: Floats, settings: QuasiSettings) -> None:
-        self.basis, self.own = basis, own
+        self.basis = basis
+        self.own = own
         self.coef, self.scores, self.weights, self.splines, self.steps = fit_quasi(
             taxa.reads / taxa.least,
             np.log(taxa.divisor),

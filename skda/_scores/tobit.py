@@ -28,9 +28,11 @@ class LogAbundance:
     """Log abundances, or a zero's detection limit, centred and scaled by each taxon's positive samples."""
 
     def __init__(self, taxa: Taxa, limit: Floats | float | None = None) -> None:
-        self.own, self.floor = taxa.own, taxa.least if limit is None else limit
+        self.own = taxa.own
+        self.floor = taxa.least if limit is None else limit
         if limit is None:
-            self.seen, logs = taxa.seen, taxa.logs + np.log(2) * (1 - taxa.seen)
+            self.seen = taxa.seen
+            logs = taxa.logs + np.log(2) * (1 - taxa.seen)
         else:
             self.seen = (taxa.reads >= limit).astype(float)
             logs = np.log(np.maximum(taxa.reads, limit) / taxa.divisor)
@@ -89,7 +91,8 @@ class TobitFit:
 
     def influence(self, which: int, units: Units) -> Floats:
         """Each subject's influence on a coefficient; their products sum to the sandwich covariance."""
-        row, shared = self._inverse_row(which), len(self.rows)
+        row = self._inverse_row(which)
+        shared = len(self.rows)
         by_sample = np.einsum(
             "tj,tji,tji->ti", row[:, shared:], self.own, self.scores[:, self.parts[shared:]]
         )
@@ -116,7 +119,8 @@ class TobitModel:
         start = np.zeros((len(data.t), sum(map(len, self.blocks.values())) + data.own.shape[1]))
         zeros = 1 - (data.count + 0.5) / (data.t.shape[1] + 1)
         mean_rows = len(self.blocks[part.MEAN])
-        start[:, 0], start[:, mean_rows] = -0.5 * zeros, 0.3 * zeros
+        start[:, 0] = -0.5 * zeros
+        start[:, mean_rows] = 0.3 * zeros
         if part.ABSENCE in self.blocks:
             start[:, mean_rows + 1] = logit(0.8 * zeros)
         return start
@@ -159,7 +163,8 @@ class TobitModel:
         tol: float,
         max_steps: int = _MOST_STEPS,
     ) -> TobitFit:
-        rows, own = np.concatenate(list(blocks.values())), np.concatenate(list(own_blocks.values()), axis=1)
+        rows = np.concatenate(list(blocks.values()))
+        own = np.concatenate(list(own_blocks.values()), axis=1)
         sizes = [block.shape[-2] for block in [*blocks.values(), *own_blocks.values()]]
         parts = np.repeat([*blocks, *own_blocks], sizes)
         ridge = np.array([_TRACE_RIDGE if self.published else _PRIOR_SD[k] ** -2 for k in parts])

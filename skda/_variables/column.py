@@ -2,6 +2,8 @@
 
 from functools import cached_property
 
+import numpy as np
+
 from skda._arrays import Floats
 from skda._design.basis import indicators, is_binary
 from skda._design.design import Design
@@ -9,7 +11,7 @@ from skda._design.taxa import Taxa
 from skda._design.variable import Variable
 from skda._inference.between import Between
 from skda._inference.continuous import Continuous
-from skda._inference.intervals import Estimate, estimated
+from skda._inference.intervals import CRITICAL, Estimate, estimated
 from skda._inference.label import Label
 from skda._inference.null_model import NullModel
 from skda._scores import fold_change
@@ -29,7 +31,11 @@ class Column(Variable):
 
     def effect(self, null: NullModel, taxa: Taxa, chance: Floats, /) -> Estimate:
         fit = fold_change.FoldChangeFit(null.basis, taxa, chance)
-        return estimated(null.test(fit.scores(), taxa).z[:, 0], *fit.estimate(null.regressor))
+        z = null.test(fit.scores(), taxa).z[:, 0]
+        effect, se = fit.estimate(null.regressor)
+        # A few detections in a few subjects leave too few scores to show the error.
+        least = np.where(np.abs(z) < CRITICAL, np.abs(effect) / CRITICAL, 0.0)
+        return estimated(z, effect, np.maximum(se, least))
 
     @property
     def unit(self) -> str:
