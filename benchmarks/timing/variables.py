@@ -11,7 +11,7 @@ import skda
 from .clock import in_turn
 
 NOTE = (
-    "Made-up variables on the study, adjusted for its covariates. A scan tests one variable at a time. "
+    "Made-up variables on the study, adjusted for its covariates. Each is tested alone, with its effects. "
     "Times include `associations()`."
 )
 
@@ -26,8 +26,8 @@ def report(study, args):
     }
     rows = []
     for kind, frame in scans.items():
-        cases = {f"1 {kind} variable": frame.iloc[:, :1], f"A scan of {n_scanned}": frame}
-        rows += compare(workload, cases, args.repeats, once=[f"A scan of {n_scanned}"])
+        cases = {f"1 {kind} variable": frame.iloc[:, :1], f"{n_scanned} in turn": frame}
+        rows += compare(workload, cases, args.repeats, once=[f"{n_scanned} in turn"])
     factors = {
         f"A factor of {k} levels": pd.DataFrame({"factor": [chr(97 + j % k) for j in rng.permutation(n)]})
         for k in levels
