@@ -1,12 +1,14 @@
 """The null model of a variable that changes within subjects: their contributions' signs are random."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from skda._arrays import Floats, Ints
 from skda._design.design import Design
-from skda._design.taxa import no_rows
+from skda._design.taxa import Taxa, no_rows
 from skda._inference.null_model import NullModel, Scored, Scores, by_saddlepoint, free_of
 from skda._kernels.flip import flip
 
@@ -27,6 +29,15 @@ class Signs(NullModel):
         h = self.regressor.instrument(scores.weights, own)
         z, matrices = flip(scores.values, h.weights, h.values, h.leverage, self.units.starts)
         return Scored(z, matrices if covariance else None)
+
+    def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> Scored:
+        scored = super().test(scores, taxa, covariance)
+        if not self.design.variable.factors:
+            return scored
+        # Fitted main effects give all subjects without the taxon one sign, which is no evidence.
+        carriers = self.units.largest(taxa.seen).sum(axis=1, keepdims=True)
+        most = -ndtri(0.5**carriers)
+        return replace(scored, z=np.clip(scored.z, -most, most))
 
     def flip_signs(self, scores: Scores, tests: Ints) -> Floats:
         """A deviate for each column of `tests`, which holds a variable of the block, a taxon and a score."""
