@@ -13,6 +13,7 @@ from skda._design.comparisons import where_scored
 from skda._design.design import Design, fixed_uniform
 from skda._design.shapes import with_shapes
 from skda._inputs.model.description import DesignSummary
+from skda._inputs.model.grouping import read_grouping
 from skda._inputs.model.unnamed import read_structures, refuse_structure
 from skda._methods.comparison import Comparison, compare, is_constant
 from skda._methods.findings import ABSENT, CONSTANT, OK, RARE, SPIKE_IN, Findings
@@ -68,6 +69,10 @@ def read_scan(settings: Any, X: Any, data: Any, metadata: Any) -> Scan:
         raise ValueError("`variables` holds no number, and no column of two levels, for any of the samples.")
     stand_in = np.where(measured, fixed_uniform(np.arange(table.n)), np.nan)
     dataset = replace(dataset, frame=frame.assign(**{STAND_IN: stand_in}))
+    # Of nested units only the outermost will do for every variable, since one may be constant within them.
+    nested = list(read_grouping(frame, settings.subject, None, None).subjects)
+    if len(nested) > 1:
+        settings.subject = nested[0]
     (study,) = make_studies(settings, dataset)[0]
     design = study.design
     if settings.subject is not False and (structures := read_structures(study.samples, {STAND_IN})):

@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from skda._design.depth import DepthPlan
+from skda._design.comparisons import CONFOUNDED, THIN
 from skda._inference.pooled import MANY_UNITS
 from skda._inputs.model.account import shape_sentences
 from skda._inputs.model.description import DesignSummary, as_text
 from skda._messages import counted, joined
 from skda._methods.findings import OK
+from skda._results.words import STATUSES
 from skda._scan.run import Outcome
 from skda._scan.study import Scan
 from skda._scan.survey import Kind
 
+_STATUSES = STATUSES | {CONFOUNDED: "determined by the covariates", THIN: "too few subjects or values"}
 _REDRAWN = {
     Kind.NUMBER: "redrawings of its residuals, for {}",
     Kind.LABEL: "relabellings given the covariates, for {} of two levels",
@@ -66,7 +68,10 @@ class ScanSummary:
 
 def describe_tested(status: pd.Series) -> str:
     tested = f"{(status == OK).sum():,} of {len(status):,} tested"
-    reasons = [f"{name} ({count:,})" for name, count in Counter(status[status != OK]).most_common()]
+    reasons = [
+        f"{_STATUSES.get(name, name)} ({count:,})"
+        for name, count in Counter(status[status != OK]).most_common()
+    ]
     return f"{tested}. Not tested: {'; '.join(reasons)}" if reasons else tested
 
 
@@ -75,12 +80,6 @@ def with_account(scan: Scan, outcome: Outcome, learnt: bool) -> DesignSummary:
     kinds = Counter(outcome.survey.kind[tested].tolist())
     redrawn = joined(_REDRAWN[kind].format(counted(kinds[kind], "variable")) for kind in Kind if kinds[kind])
     weights = "weights that each variable learnt from the other taxa" if learnt else "fixed weights"
-    ceilings = Counter(outcome.ceilings[tested].tolist())
-    thinned = [
-        _describe_ceiling(outcome.plans[ceiling], ceiling, ceilings[ceiling])
-        for ceiling in sorted(ceilings, reverse=True)
-        if ceiling < 1
-    ]
     notes = list(scan.summary.notes)
     if gaps := int(np.sum(outcome.survey.n_samples[tested] < len(scan.design.rows))):
         notes.append(f"For {counted(gaps, 'variable')} with gaps, the samples that had a value were used.")
@@ -103,15 +102,20 @@ def with_account(scan: Scan, outcome: Outcome, learnt: bool) -> DesignSummary:
                 *shape_sentences([scan.shaped]),
             ]
         ),
-        depth=" ".join([scan.design.scale.source.value, *(thinned or ["No reads were dropped."])]),
+        depth=" ".join([scan.design.scale.source.value, _describe_thinning(outcome)]),
+        unit=f"{scan.summary.unit}, per unit of the variable or for the second of its two levels",
         notes=notes,
         cautions=cautions,
     )
 
 
-def _describe_ceiling(plan: DepthPlan, ceiling: float, count: int) -> str:
-    level = f"the {ceiling:.0%} quantile of the samples" if ceiling else "the least sensitive sample"
-    cost = f", which cost {plan.share_lost:.0%} of all reads" if plan.share_lost else ""
+def _describe_thinning(outcome: Outcome) -> str:
+    count = int(np.sum(outcome.ceilings < 1))
+    if not count:
+        return "No reads were dropped."
+    lost = max(plan.share_lost for plan in outcome.plans.values())
+    cost = f", which cost up to {lost:.0%} of all reads" if lost else ""
     return (
-        f"For {counted(count, 'variable')} that followed depth, detection was brought down to {level}{cost}."
+        f"For {counted(count, 'variable')} that went with how much a sample could detect, the more sensitive "
+        f"samples were brought down to the others{cost}."
     )

@@ -19,7 +19,7 @@ from skda._variables.normal_scores import normal_scores
 
 NO_VALUES, INFINITE = "no values", "infinite values"
 #: The quantiles of depth to which samples may be thinned. A variable takes the first that is enough for it.
-CEILINGS = (0.5, 0.25, 0.1, 0.03, 0.0)
+CEILINGS = (0.8, 0.6, 0.4, 0.25, 0.15, 0.1, 0.06, 0.03, 0.015, 0.0)
 #: The false discovery rate at which variables are taken to follow depth.
 _FOLLOWS = 0.2
 #: The mean square of `imbalance` by chance is a little under this.

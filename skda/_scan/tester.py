@@ -245,8 +245,6 @@ class ScanTester(BaseEstimator):
         settings = settled(tester)
         check_weights(settings.estimator.weights, COMPONENTS)
         settings.max_pvalue = limit
-        if isinstance(self.subject, list | tuple):  # a variable may be constant within the outermost units
-            settings.subject = self.subject[:1]
         return settings
 
     @property

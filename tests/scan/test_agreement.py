@@ -101,7 +101,7 @@ def test_variables_that_follow_depth_make_no_hits():
     assert (scan.variables_["depth_quantile"][:20] < 1).all()
     assert (scan.variables_["depth_quantile"][20:] == 1).mean() > 0.7
     assert scan.pvalues_.min(axis=None) > 1e-5
-    assert "followed depth" in scan.design_.depth
+    assert "brought down" in scan.design_.depth
 
 
 def test_only_imbalance_beyond_chance_counts():

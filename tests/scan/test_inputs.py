@@ -181,3 +181,9 @@ def test_the_command_writes_the_hits_that_python_finds(table, sheet, metabolites
 @parametrize_with_checks([ScanTester()])
 def test_scikit_learn_check(estimator, check):
     check(estimator)
+
+
+def test_the_outermost_of_nested_units_is_the_unit_whatever_their_order(table, sheet, metabolites):
+    sheet = sheet.assign(cage=[f"C{k // 8}" for k in range(160)])
+    for subject in (["cage", "subject"], ["subject", "cage"]):
+        assert ScanTester(subject=subject).fit(table, metabolites, metadata=sheet).design_.n_subjects == 20
