@@ -38,7 +38,7 @@ class CommunityTest:
         self.taxa = Taxa(reads[found], design.scale.divisor, rows)
 
     def pvalue(self) -> float:
-        """Where a taxon's hit needs a second test, the community's does too, and the larger p-value stands."""
+        """Where a taxon's hit needs a second test, this does too, and the larger p-value stands."""
         basis, taxa = self.null.basis, self.taxa
         scores = [rank_scores(basis, taxa, rough=False).values[:, 0]]
         for measured in () if self.measured is None else self.measured.swapaxes(0, 1):

@@ -1,7 +1,7 @@
 """Delimited text and worksheets become the same numbered rows of text.
 
-Quoted cells are left to the `csv` module. pandas cannot take rows of unequal length without being told the
-longest, and it works a column at a time, so that a table of 30,000 columns takes three times as long.
+The `csv` module splits the text. pandas refuses a row that is longer than the first, as under a title, and it
+works a column at a time, so that a table of 30,000 columns takes three times as long.
 """
 
 import csv
@@ -13,7 +13,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 from skda._spelling import option
@@ -103,32 +103,21 @@ def _separator(lines: list[str]) -> str:
 
 
 def _text_rows(source: Source, encoding: str, separator: str) -> Iterator[Row]:
-    lines = _lines(source, encoding)
-    number = 1
+    reader = csv.reader(_lines(source, encoding), delimiter=separator, skipinitialspace=True)
+    line = 1
     width = 1
-    for line in lines:
-        if '"' in line or separator == " ":
-            cells, length = _unquoted(chain([line], lines), separator, number, width)
-        else:
-            cells, length = line.rstrip("\r\n").split(separator), 1
-        if any(map(str.strip, cells)):
-            width = len(cells)
-            yield Row(number, cells)
-        number += length
-
-
-def _unquoted(lines: Iterator[str], separator: str, number: int, width: int) -> tuple[list[str], int]:
-    """The next row's cells, and how many lines it takes. `width` is that of the row above."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
-        cells = next(reader)
-        if reader.line_num > 1 and max(cell.count(separator) for cell in cells) >= width - 1 > 0:
-            raise csv.Error("a quoted cell holds a whole row")
+        for cells in reader:
+            if reader.line_num > line and max(cell.count(separator) for cell in cells) >= width - 1 > 0:
+                raise csv.Error("a quoted cell holds a whole row")
+            if any(map(str.strip, cells)):
+                width = len(cells)
+                yield Row(line, cells)
+            line = reader.line_num + 1
     except csv.Error as error:
         raise ReadError(
-            f"Line {number} cannot be split into cells ({error}). Look for an unclosed quotation mark."
+            f"Line {line} cannot be split into cells ({error}). Look for an unclosed quotation mark."
         ) from error
-    return cells, reader.line_num
 
 
 def _worksheet_rows(page: Any) -> Iterator[Row]:
