@@ -45,6 +45,7 @@ _MOST_SCOPES, _MOST_NAMED = 8, 8
 def describe_methods(results: Results, families: Sequence[Family]) -> tuple[str, list[str]]:
     """The paragraph, and the references that it cites. What did the work has described itself."""
     stages: list[Callable[[Analysis], Iterable[str]]] = [
+        _left_out,
         lambda analysis: split_sentences(analysis.design.depth),
         lambda analysis: [_filter(results, analysis)],
         lambda analysis: split_sentences(
@@ -63,6 +64,11 @@ def describe_methods(results: Results, families: Sequence[Family]) -> tuple[str,
     ]
     text = " ".join(dict.fromkeys(sentences))
     return text, [reference for cited, reference in _REFERENCES.items() if cited in text]
+
+
+def _left_out(analysis: Analysis) -> list[str]:
+    counts = joined(map(analysis.design.describe_dropped, analysis.design.dropped))
+    return [f"The analysis left out {counts}."] if counts else []
 
 
 def _inference(analysis: Analysis) -> list[str]:
@@ -98,6 +104,8 @@ def _compared(analyses: Sequence[Analysis]) -> str:
     )
     if comparisons == [f"per unit of {analysis.variable}"] or analysis.design.kind == "survival":
         return variable_words(analysis)
+    if analysis.design.kind == "interaction" and len(comparisons) <= _MOST_NAMED:
+        return f"{analysis.variable} ({'; '.join(comparisons)})"  # each has a comma of its own
     return f"{analysis.variable} ({joined(comparisons, _MOST_NAMED)})"
 
 

@@ -88,6 +88,10 @@ def test_the_top_gives_the_test_of_the_whole_community(page, awkward_tester):
         assert f"p = {row.pvalue:.2g}, explaining {row.r2:.1%} of its variation" in prose(page)
 
 
+def test_the_methods_count_the_samples_left_out(page):
+    assert "The analysis left out 1 sample with missing values." in page
+
+
 def test_the_page_speaks_no_code(page):
     assert not re.search(r"fdr_bh|OmnibusTester|pooled_log|[aA]liased|min_prevalence", prose(page))
 
