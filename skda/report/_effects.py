@@ -19,10 +19,10 @@ def context(family: Family) -> str:
     design, comparison = family.analysis.design, family.comparison
     if family.key is None:
         return ""
-    if family.is_per_unit:
-        comparison = f"{family.per_step} of {design.variable}"
     if not family.is_ratio:
-        return f"({design.unit}; {family.comparison})"
+        return f"({design.unit})" if family.is_per_unit else f"({design.unit}; {comparison})"
+    if family.is_per_unit:
+        return f"{family.per_step} of {design.variable}"
     if family.is_survival:
         return "per standard deviation of log abundance"
     if design.kind == "interaction":

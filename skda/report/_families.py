@@ -74,9 +74,9 @@ class Family:
     def title(self) -> str:
         """Names the variable, what is compared with what, and where."""
         title = variable_words(self.analysis)
-        if self.is_per_unit:
+        if self.is_per_unit and self.is_ratio:
             title += f", {self.per_step}"
-        elif not self.is_survival:
+        elif not (self.is_per_unit or self.is_survival):
             title += f": {self.comparison}"
         return f"{title} ({self.place})" if self.place else title
 

@@ -183,25 +183,27 @@ function meansAlong(study, scale, xOf, samples) {
   return parts.map((part) => meanPoint(study, scale, quantile(ascending(part.map(xOf)), 0.5), part));
 }
 
-/** A positive variable whose median lies in the lowest tenth of its range is shown on a log scale. */
+/** A variable without negative values whose median lies in the lowest tenth of its range is shown on a log scale. */
 function isSkewed(numbers) {
   const sorted = ascending(numbers);
-  return sorted[0] > 0 && quantile(sorted, 0.5) - sorted[0] < 0.1 * (sorted.at(-1) - sorted[0]);
+  return sorted[0] >= 0 && quantile(sorted, 0.5) - sorted[0] < 0.1 * (sorted.at(-1) - sorted[0]);
 }
 
 function scatterPlot(study, row, samples, width) {
   const [column] = columnsOf(study, row.test);
   const along = numberScale(column, width);
   const scale = abundanceScale(study, samples);
-  const xOf = ({ k }) => along.place(column.numbers[k]);
-  const isLog = !column.dates && isSkewed(samples.map(xOf));
+  const numbers = samples.map(({ k }) => column.numbers[k]);
+  const isLog = !column.dates && isSkewed(numbers);
+  const least = isLog ? extent(numbers.filter((number) => number > 0))[0] / 2 : -Infinity;
+  const xOf = ({ k }) => along.place(Math.max(column.numbers[k], least));
+  const zeros = isLog && numbers.includes(0) ? ` Zeros of ${column.name} stand at the far left.` : "";
   const points = samples.map((sample) => ({ x: xOf(sample), y: scale.place(sample.value) }));
   const means = meansAlong(study, scale, xOf, samples);
   return {
     title: row.taxon.name,
     subtitle: row.test.title,
-    caption:
-      "A point is a sample, not adjusted for covariates. Diamonds are the means of parts of like size.",
+    caption: `A point is a sample, not adjusted for covariates. Diamonds are the means of parts of like size.${zeros}`,
     height: 330,
     traces: [
       scatter(isLog ? points : thinned(points), { marker: sampleMarker(COLOURS[0], samples.length) }),

@@ -26,7 +26,7 @@ function prevalenceCell(row) {
   return [percent(row.prevalence), small(agreement && `${agreement} agree`)];
 }
 
-function tableRow(study, row, chosen) {
+function tableRow(study, row) {
   const cell = (className, content) => element("td", { className }, content);
   const name = element("button", { type: "button", className: "link" }, breakable(row.taxon.name));
   const line = element(
@@ -39,7 +39,6 @@ function tableRow(study, row, chosen) {
     cell("prevalence", prevalenceCell(row)),
   );
   line.classList.toggle("significant", row.significant);
-  line.classList.toggle("chosen", row === chosen);
   return line;
 }
 
@@ -94,15 +93,21 @@ function showSort(sort) {
   }
 }
 
+/** Rows that have not changed stay, so that a click on one is never lost. */
+function showRows(study, rows, chosen) {
+  const body = byId("rows").tBodies[0];
+  const key = rows.map(keyOf).join();
+  if (body.dataset.key !== key) body.replaceChildren(...rows.map((row) => tableRow(study, row)));
+  body.dataset.key = key;
+  rows.forEach((row, k) => body.rows[k].classList.toggle("chosen", row === chosen));
+}
+
 function showTable(study, state, rows, chosen, isPrint) {
   const nPages = Math.ceil(rows.length / PAGE_ROWS);
   const page = Math.max(0, Math.min(parseInt(state.page) || 0, nPages - 1));
   const onScreen = rows.slice(page * PAGE_ROWS, (page + 1) * PAGE_ROWS);
   const shown = isPrint ? rowsToPrint(rows, onScreen) : onScreen;
-  const body = byId("rows").tBodies[0];
-  const hadFocus = body.contains(document.activeElement);
-  body.replaceChildren(...shown.map((row) => tableRow(study, row, chosen)));
-  if (hadFocus) body.querySelector(".chosen button")?.focus({ preventScroll: true });
+  showRows(study, shown, chosen);
   byId("empty").textContent = rows.length ? "" : whyEmpty(study, state);
   showCount(state, rows, shown.length, isPrint);
   showPages(page, nPages);
