@@ -146,7 +146,9 @@ function heatmap(study, test, rows, width) {
   return {
     title: "The leading taxa in each comparison",
     subtitle: "Higher or lower than in the group named last, or as a number rises",
-    caption: "The table's first significant taxa. A larger mark is stronger evidence. Choose one to see it.",
+    caption:
+      "The table's first significant taxa, in as many comparisons as fit, those with most hits. " +
+      "A larger mark is stronger evidence. Choose one to see it.",
     height: (width < 500 ? 120 : 70) + (isUpright ? 5.5 * longest : 70) + 20 * taxa.length,
     traces,
     layout: {
