@@ -19,6 +19,8 @@ from skda._kernels.thinning import thin
 _SPREAD_MARGIN = 0.5
 #: A depth that differs this many times, and by so many standard errors, suggests separate batches.
 _FAR_RATIO, _FAR_DEVIATE = 2.0, 5.0
+#: Without a variable to compare them along, smallest values above this quantile are taken to be no limits.
+_HIGHEST_LIMIT = 0.95
 _ROUNDING = 1 + 1e-6
 
 
@@ -83,7 +85,7 @@ def plan_depth(design: Design) -> DepthPlan:
     share = excess(float(_deviates(level, spread)[0]))
     rate = _matching_rate(x, weights[0], level, share) if share else np.ones(len(x))
     floor = 0.0
-    if (share or scale.source is DepthSource.UNKNOWN) and scale.smallest.any():
+    if (share or not scale.depth_is_known) and scale.smallest.any():
         floor = _common_floor(design, weights, rate)
     ratio = np.exp(abs(level.slope[0]) * min(np.ptp(x), 4 * x.std()))
     far = bool(ratio > _FAR_RATIO and abs(level.deviate[0]) > _FAR_DEVIATE)
@@ -99,7 +101,7 @@ def plan_common_depth(design: Design, quantile: float) -> DepthPlan:
     rate = np.exp(np.minimum(np.quantile(depth, quantile) - depth, 0))
     floor = 0.0
     if scale.smallest.any():
-        floor = float(np.quantile(_limits(scale, rate), 1 - quantile, method="lower"))
+        floor = float(np.quantile(_limits(scale, rate), min(1 - quantile, _HIGHEST_LIMIT), method="lower"))
     return _plan(design, rate, floor)
 
 
@@ -110,8 +112,9 @@ def imbalance(design: Design, variables: Floats, quantile: float = 1.0) -> Float
     """
     scale = in_reads(design).scale
     logs = _log_depth(scale)
-    if scale.source is DepthSource.UNKNOWN and scale.smallest.any():
-        logs = logs - np.log(_limits(scale, np.ones(len(logs))))
+    if not scale.depth_is_known and scale.smallest.any():
+        limits = _limits(scale, np.ones(len(logs)))
+        logs = logs - np.log(np.minimum(limits, np.quantile(limits, _HIGHEST_LIMIT, method="lower")))
     weights = slope_weights(design, variables)
     level, spread = _level_and_spread(design, variables, weights, logs)
     if quantile == 1:
@@ -159,13 +162,17 @@ def _matching_rate(x: Floats, weights: Floats, depth: Imbalance, share: float) -
     With two groups and a share of 1, each sample falls to the other group's depth at its own quantile.
     """
     residuals = depth.residuals[0].round(9)
-    upper = x > 1e-9 * x.std()
+    upper = _upper_side(x)
     slope = np.full(len(x), depth.slope[0])
     for side in (upper, ~upper):
         there = _matching_quantiles(residuals, side)
         slope[side] += (residuals[side] - there) / (x[side].mean() - x[~side].mean())
     distance = np.where(slope > 0, _above_pivot(x, weights, share), _above_pivot(-x, -weights, share))
     return np.exp(-np.abs(slope) * distance)
+
+
+def _upper_side(centred: Floats) -> Bools:
+    return centred > 1e-9 * centred.std()
 
 
 def _matching_quantiles(values: Floats, side: Bools) -> Floats:
@@ -195,10 +202,14 @@ def _limits(scale: Scale, rate: Floats) -> Floats:
 def _common_floor(design: Design, weights: Floats, rate: Floats) -> float:
     """The lowest floor above which the samples' limits of detection follow x no more than is allowed."""
     limits = _limits(design.scale, rate)
+    upper = _upper_side(design.centred)
+    for side in (upper, ~upper):  # a smallest value far above those beside it is no limit
+        low, high = np.quantile(limits[side], [0.25, 0.75])
+        limits[side] = np.minimum(limits[side], high * np.sqrt(high / low))
     level, spread = _level_and_spread(design, design.centred[None], weights, -np.log(limits))
     deviate = float(_deviates(level, spread)[0])
     tolerance = allowed(deviate) * level.error[0]
-    if design.scale.source is not DepthSource.UNKNOWN:
+    if design.scale.depth_is_known:
         # A sample of few taxa has a large smallest value too. What depth cannot explain is of that kind.
         explained = max(-np.log(rate) @ weights[0] * np.sign(level.slope[0]), 0)
         tolerance += max(abs(level.slope[0]) - explained, 0)

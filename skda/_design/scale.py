@@ -43,7 +43,7 @@ class Scale:
     #: The sequencing effort, on which detection depends.
     depth: Floats
     empty: Bools
-    #: The smallest positive value of any taxon, in reads. It is 0 where no table with zeros shows it.
+    #: The smallest positive value of any taxon, in reads. It is 0 where that says nothing of detection.
     smallest: Floats
     #: Whether the values stand for reads, of which some can be drawn.
     counted: bool
@@ -51,6 +51,11 @@ class Scale:
     divisor_error: float = 0.0
     #: Once the depth plan has turned shares into reads by an inferred depth, what it multiplied them by.
     inferred_reads: Floats | float = 1.0
+
+    @property
+    def depth_is_known(self) -> bool:
+        """The total of values that are not reads may be in any unit, or be what is left of a whole."""
+        return self.counted if self.source is DepthSource.TOTALS else self.source is not DepthSource.UNKNOWN
 
     def divided_by(self, divisor: Floats, normalization: str, error: float = 0.0) -> "Scale":
         empty = self.empty | (divisor == 0)

@@ -45,6 +45,11 @@ def shotgun(rng, rate):
     return 100 * np.where(shares * (depth * rate)[:, None] > rng.lognormal(0, 0.2, shares.shape), shares, 0)
 
 
+def rescaled(rng, rate):
+    """Their totals are neither a whole nor a depth."""
+    return shotgun(rng, rate) * rng.uniform(8000, 10_000, (N, 1))
+
+
 def fit(table, x, **options):
     columns = {name: options.pop(name) for name in ("reads", "subject_id", "site") if name in options}
     tester = MultiTaxonTester(variable="x", **options)
@@ -64,7 +69,7 @@ def plans(monkeypatch):
     return made
 
 
-@pytest.mark.parametrize("make", [counts, denoised, proportions, shotgun])
+@pytest.mark.parametrize("make", [counts, denoised, proportions, shotgun, rescaled])
 @pytest.mark.parametrize("x", [GROUP, np.linspace(0, 1, N)], ids=["groups", "number"])
 def test_no_ratio_of_depths_makes_hits(make, x):
     rng = np.random.default_rng(0)
@@ -77,6 +82,17 @@ def test_no_ratio_of_depths_makes_hits(make, x):
 def test_the_tables_of_these_tests_do_mislead_a_rank_test():
     table = shotgun(np.random.default_rng(0), 0.15**GROUP)
     assert (stats.mannwhitneyu(table[GROUP == 0], table[GROUP == 1]).pvalue < 0.01).mean() > 0.3
+
+
+def test_samples_of_a_few_taxa_neither_raise_the_floor_nor_hide_the_need_for_one(plans):
+    table = shotgun(np.random.default_rng(10), 0.2**GROUP)
+    fit(table, GROUP)
+    table[1:9:2, :-1] = 0
+    table[9:17:2, :-1] = 0
+    table[9:17:2, :3] = 1
+    fit(table, GROUP)
+    (_, plain), (_, with_odd_samples) = plans
+    assert 0.7 < with_odd_samples.floor / plain.floor < 1.5
 
 
 def test_depth_that_differs_within_subjects_makes_no_hits():

@@ -14,6 +14,8 @@ from skda._inputs.table.values import Table
 from skda._methods.columns import level_column
 
 _CHUNK_CELLS = 1_000_000
+#: A limit of detection shows only if this share of the samples lack a taxon, in those that hold this many.
+_LEAST_WITH_ZEROS, _FEWEST_FOUND = 0.25, 3
 _Key = TypeVar("_Key")
 
 
@@ -25,7 +27,7 @@ def scale_of(table: Table, depth: Floats | None, normalise: bool = True, rows: I
         return table.chunks(rows, np.arange(len(table.taxa)), max(1, _CHUNK_CELLS // table.n))
 
     integer = table.integer or (len(rows) < table.n and all((c == np.rint(c)).all() for c in chunks()))
-    smallest = _smallest_values(table)[rows]
+    smallest = _smallest_values(table, rows)
     facts = TableFacts(
         table.totals[rows], integer, len(table.taxa), smallest, lambda: find_one_read(chunks())
     )
@@ -33,20 +35,23 @@ def scale_of(table: Table, depth: Floats | None, normalise: bool = True, rows: I
     return table_scale(facts, None if depth is None or unknown else depth[rows], normalise)
 
 
-def _smallest_values(table: Table) -> Floats:
-    """Each sample's smallest positive value, or 0 if it has none or the table has no zeros."""
+def _smallest_values(table: Table, rows: Ints) -> Floats:
+    """The smallest positive value of the samples at `rows`, or 0 where it says nothing of detection."""
     smallest = np.full(table.n, np.inf)
-    found = 0
-    for rows, _, block in table.blocks():
+    found = np.zeros(table.n, np.int64)
+    for part, _, block in table.blocks():
         if sparse.issparse(block):
             cells = block.tocoo()
             positive = cells.data > 0
-            np.minimum.at(smallest[rows], cells.row[positive], cells.data[positive].astype(float))
+            np.minimum.at(smallest[part], cells.row[positive], cells.data[positive].astype(float))
+            found[part] += np.bincount(cells.row[positive], minlength=block.shape[0])
         else:
             positive = block > 0
-            smallest[rows] = np.minimum(smallest[rows], np.where(positive, block, np.inf).min(axis=1))
-        found += int(np.count_nonzero(positive))
-    return np.where(np.isfinite(smallest) & (found < table.n * len(table.taxa)), smallest, 0.0)
+            smallest[part] = np.minimum(smallest[part], np.where(positive, block, np.inf).min(axis=1))
+            found[part] += np.count_nonzero(positive, axis=1)
+    if np.mean(found[rows] < len(table.taxa)) < _LEAST_WITH_ZEROS:
+        return np.zeros(len(rows))
+    return np.where(found >= _FEWEST_FOUND, smallest, 0.0)[rows]
 
 
 def fingerprints(table: Table) -> Floats:
