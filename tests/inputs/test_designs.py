@@ -153,7 +153,7 @@ def test_the_summary_shows_coding_levels_and_unit(run, counts, meta):
         "bs(day, df=3) (formula term",
         "control: 36 samples from 12 subjects",
         "group differs between subjects",
-        "Tested:     relative abundance",
+        "relative abundance",
         "Effect:     log ",
     ):
         assert text.count(fact) == 1

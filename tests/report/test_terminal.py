@@ -30,6 +30,7 @@ def test_the_terminal_leads_with_the_answer_and_words_the_top_hit(study):
     assert float(times) == pytest.approx(np.exp(abs(top["effect"])), rel=0.05)
     assert (side == "higher") == (top["effect"] > 0)
     assert "saddlepoint" not in printed
+    assert str(tester.summary()).count("relative abundance") == 1
     assert not re.search(
         r"fdr_bh|OmnibusTester|case \(continuous|\b1 samples", printed + str(tester.summary())
     )

@@ -120,6 +120,7 @@ class DesignSummary:
     def facts(self) -> list[tuple[str, str]]:
         """Return everything as pairs of a heading and a sentence."""
         coding = self.coding.get(self.variable)  # results that were opened from a table know little
+        tested = NORMALIZATIONS.get(self.normalization, "")
         facts: list[tuple[str, Any]] = [
             ("Variable", f"{self.variable} ({coding})" if coding else self.variable),
             ("Compared", "; ".join(self.comparisons.values()) if len(self.per_level) > 2 else ""),
@@ -128,13 +129,13 @@ class DesignSummary:
             ("Samples", self.n_samples and self.describe_size(self.n_samples, self.n_subjects)),
             *(("Group", f"{name}: {self.describe_size(*size)}") for name, size in self.per_level.items()),
             ("Values", self.abundance),
-            ("Tested", NORMALIZATIONS.get(self.normalization)),
+            ("Tested", "" if tested in self.depth else tested),
             *(
                 ("Dropped", f"{self.describe_dropped(why)}: {listed(ids)}")
                 for why, ids in self.dropped.items()
             ),
             ("Missing", self.describe_missing()),
-            ("Redundant", self.aliased and f"{listed(self.aliased)} left out, as other columns determine them"),
+            ("Redundant", self.aliased and f"{listed(self.aliased)} left out, as others determine them"),
             ("Depth", self.depth),
             ("Test", self.method),
             ("Inference", self.with_unit_names(self.inference)),
