@@ -53,3 +53,13 @@ def test_thinning_owes_nothing_to_references_or_to_the_order_of_factors_and_taxa
     expected = fit(counts).pvalues_
     swapped = fit(counts.iloc[:, ::-1], variable="b:a", reference={"a": "v"}, chunk_size=7).pvalues_
     assert_allclose(swapped[::-1], expected, rtol=1e-4)
+
+
+def test_subjects_without_the_taxon_are_no_evidence_on_group_by_time():
+    subject, visit = np.divmod(np.arange(120), 2)
+    counts = np.zeros((120, 2), int)
+    counts[:4, 0] = [22_000, 15_000, 2000, 140]
+    counts[:, 1] = 10**6 - counts[:, 0]
+    metadata = pd.DataFrame({"a": subject % 2, "b": visit, "subject": subject})
+    tester = MultiTaxonTester(variable="a:b", subject="subject", min_prevalence=0)
+    assert tester.fit(pd.DataFrame(counts), metadata=metadata).pvalues_[0] > 0.2
