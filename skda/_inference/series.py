@@ -19,9 +19,11 @@ from skda._inference.regressor import Instrument, Regressor
 from skda._inference.signs import Signs
 
 # The series has all of the weight up to the first number of subjects, and none from the second.
-_FEW_SUBJECTS, _MANY_SUBJECTS = 8, 20
+_FEW_SUBJECTS, _MANY_SUBJECTS = 10, 20
 # It has none up to the first number of visits each for every subject that there is, and all from the second.
-_SHORT, _LONG = 0.5, 1.5
+_SHORT, _LONG = 0.5, 1.0
+# The same for the share of the variable's changes that lie between visits.
+_PARTLY_IN_TIME, _IN_TIME = 0.7, 0.9
 _FEWEST_PERIODS = 8
 _EVIDENT = 0.01
 _SUBJECTS = "(subjects)"
@@ -43,9 +45,14 @@ def series_weight(design: Design) -> float:
     tested = [design.terms[name] for name in design.variable.factors] or [design.x[None]]
     if not all(any(map(units.changes, rows)) for rows in tested):
         return 0.0
+    visits = cells_of([design.subjects, design.time])
+    # Samples that differ in the variable at one visit are of different sites or animals, and no series.
+    of_visits = (totals(design.x[None], visits)[0] / np.bincount(visits))[visits]
+    changes = units.centred(np.array([of_visits, design.x]))
+    in_time = squares(changes)[0] / (squares(changes)[1] + 1e-300)
     few = np.interp(units.count, [_FEW_SUBJECTS, _MANY_SUBJECTS], [1, 0])
-    long = np.interp(units.visits.mean() / units.count, [_SHORT, _LONG], [0, 1])
-    weight = float(few * long)
+    long = np.interp((visits.max() + 1) / units.count**2, [_SHORT, _LONG], [0, 1])
+    weight = float(few * long * np.interp(in_time, [_PARTLY_IN_TIME, _IN_TIME], [0, 1]))
     if weight:
         within = extend_basis(design.basis(), indicators([design.subjects]))
         if spans(within, design.x) or len(within) + 1 >= len(design.x):

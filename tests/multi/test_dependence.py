@@ -182,6 +182,16 @@ def test_time_counts_for_less_as_subjects_grow_many(series):
     assert_allclose(pvalues[-1], fit(table, frame, subject="who").pvalues_)
 
 
+@pytest.mark.parametrize("subject", [["cage", "mouse"], "cage"])
+def test_the_mice_of_a_cage_are_not_one_series(subject, simulate):
+    cage, mouse, day = np.unravel_index(np.arange(96), (6, 2, 8))
+    frame = sheet(x=mouse, cage=cage, mouse=mouse, day=day)
+    table = simulate(frame, alike=["cage", "mouse"])
+    assert_allclose(
+        fit(table, frame, subject=subject, time="day").pvalues_, fit(table, frame, subject=subject).pvalues_
+    )
+
+
 def test_a_shared_season_is_no_association(simulate):
     rng, week = np.random.default_rng(0), np.arange(104)
     frame = sheet(x=np.sin(week * np.pi / 13) + rng.normal(0, 0.3, 104), week=week)

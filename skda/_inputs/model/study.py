@@ -117,9 +117,16 @@ class Study:
             scale=samples.scale.subset(self.rows),
             rows=self.rows,
             common_in_input=samples.common,
-            time=None if samples.time is None else samples.time.to_numpy()[self.rows],
+            time=self._time_of_series(),
             numeric_terms=tuple(column for column in plain if column not in coding.levels),
         )
+
+    def _time_of_series(self) -> Floats | None:
+        """Only the innermost units can be series: a cage's samples are not one, but those of several mice."""
+        time, subjects = self.samples.time, list(self.samples.grouping.subjects)
+        if time is None or self.units.name not in ("", *subjects[-1:]):
+            return None
+        return time.to_numpy()[self.rows]
 
     def _variable(self) -> Variable:
         """The tested term's first column."""

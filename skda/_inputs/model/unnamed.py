@@ -35,7 +35,8 @@ def _message(finding: Finding, variable: str, subjects: list[str]) -> str:
         cause = f"{what} that are near in {name!r} are alike, both in their taxa and in {variable!r}"
         ways = [f"If it is the time of a series, set {option('time', name)}."] if not subjects else []
         ways.append(f"If it falls into batches or seasons, name those with {option('strata')}.")
-        ways.append(f"If it is a confounder, name it with {option('covariates')}.")
+        if name not in view.tests.design.terms:
+            ways.append(f"If it is a confounder, name it with {option('covariates')}.")
     else:
         groups = counted(finding.pairs.groups.max() + 1, "group")
         cause = (
@@ -62,15 +63,21 @@ def _is_constant_within(finding: Finding) -> bool:
     return not varies_in(view.tests.x[finding.test, view.samples], finding.pairs.groups).any()
 
 
-def read_structures(samples: Samples, tested: Collection[str]) -> list[Structure]:
-    """Those of the columns that name no subjects or cohorts. Of `tested` columns, only dates."""
+def settled_columns(study: Study) -> set[str]:
+    """Those that are tested, and those whose shape a formula such as `I(age)` has decided."""
+    written = (term for term in study.model.terms if term.parsed is not None)
+    return {name for term in (study.model.tested, *written) for name in term.columns}
+
+
+def read_structures(samples: Samples, settled: Collection[str]) -> list[Structure]:
+    """Those of the columns that name no subjects or cohorts. Of `settled` columns, only dates."""
     named = {*samples.grouping.subjects, *samples.grouping.cohort}
     structures: list[Structure | None] = []
     if samples.time is not None:
         named.add(name := str(samples.time.name))
         structures.append(Structure(name, samples.time.to_numpy(), ordered=True, is_time=True))
     structures += [read_structure(column) for name, column in samples.frame.items() if name not in named]
-    return [found for found in structures if found and (found.dates or found.name not in tested)]
+    return [found for found in structures if found and (found.dates or found.name not in settled)]
 
 
 def refuse_structure(
@@ -108,7 +115,7 @@ def refuse_unnamed_structure(samples: Samples, studies: Sequence[Study]) -> None
     """Dependent samples, taken as independent, make most taxa significant by chance."""
     if _trusted.get():
         return
-    structures = read_structures(samples, {name for study in studies for name in study.model.tested.columns})
+    structures = read_structures(samples, {name for study in studies for name in settled_columns(study)})
     if not structures:
         return
     batches = list[tuple[Design, dict[str, Floats]]]()
