@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import stats
 from tables import print_table
 
 import skda
@@ -18,8 +18,8 @@ METABOLITES = (
 )
 GENOTYPES = (
     "Made-up genotypes of one byte, with frequencies from 2% to 50%, on the study's resampled table. All "
-    "p-values are kept. The plain product is of standardised genotypes and log counts, in blocks, with normal "
-    "p-values and no covariates. Memory is the peak of allocations beyond the input, for the largest scan."
+    "p-values are kept. The plain product is of standardised genotypes and log counts, in blocks, with no "
+    "covariates. Memory is the peak of allocations beyond the input, for the largest scan."
 )
 
 
@@ -27,7 +27,7 @@ def report(study, args):
     workload = study.workload().resize(30) if args.quick else study.workload()
     metabolites(workload, 20 if args.quick else 1000, args.repeats)
     snps, taxa, samples = (800, 16, 200) if args.quick else (100_000, 300, 2000)
-    part = snps // 20
+    part = snps // 10
     sizes = [
         (snps, taxa, samples),
         (part, taxa, samples),
@@ -76,15 +76,23 @@ def metabolites(workload, count, repeats):
     print_table(title, rows, METABOLITES)
 
 
-def plain_product(counts, snps):
+def plain_product(counts, snps, tail):
     logs = np.log1p(counts)
     logs = (logs - logs.mean(axis=0)) / (logs.std(axis=0) * np.sqrt(len(logs)) + 1e-300)
     pvalues = np.empty((snps.shape[1], logs.shape[1]))
     for start in range(0, len(pvalues), 1000):
         block = snps[:, start : start + 1000].astype(float)
         z = block.T @ logs / (block.std(axis=0)[:, None] + 1e-300)
-        pvalues[start : start + 1000] = 2 * special.ndtr(-np.abs(z))
+        pvalues[start : start + 1000] = 2 * tail(z, len(logs))
     return pvalues
+
+
+def student(z, n):
+    return stats.t.sf(np.abs(z) * np.sqrt((n - 2) / (n - z**2)), n - 2)
+
+
+def normal(z, n):
+    return stats.norm.sf(np.abs(z))
 
 
 def genotypes(workload, n_snps, n_taxa, n_samples, memory):
@@ -100,6 +108,8 @@ def genotypes(workload, n_snps, n_taxa, n_samples, memory):
     ours = seconds(partial(scan, workload, snps))
     peak = {"GB": tracemalloc.get_traced_memory()[1] / 1e9} if memory else {}
     tracemalloc.stop()
-    plain = seconds(partial(plain_product, workload.counts.to_numpy(float), snps))
-    sizes = {"SNPs": n_snps, "Taxa": n_taxa, "Samples": n_samples}
-    return sizes | {"skda, s": ours, "Plain product, s": plain, "Ratio": ours / plain} | peak
+    row = {"SNPs": n_snps, "Taxa": n_taxa, "Samples": n_samples, "skda, s": ours}
+    for name, tail in {"t": student, "normal": normal}.items():
+        plain = seconds(partial(plain_product, workload.counts.to_numpy(float), snps, tail))
+        row |= {f"Product and {name} tests, s": plain, f"Ratio to {name}": ours / plain}
+    return row | peak

@@ -31,7 +31,7 @@ class Moments:
     """What the cumulants of a block's statistics owe to its variables."""
 
     #: Variables × units: x less its mean.
-    centred: Floats
+    centred: np.ndarray
     #: For an average unit: each variable's variance, and a row each for its skewness and its kurtosis.
     variance: Floats
     shape: Floats
@@ -90,7 +90,12 @@ class Between(NullModel):
         uneven = np.flatnonzero(unevenness > 1e-12)
         shape = np.array([third / second**1.5, fourth / second**2])
         return Moments(
-            self.errors * self.spread, second, shape, unevenness, uneven, excess[uneven].astype(np.float32)
+            (self.errors * self.spread).astype(np.float32),
+            second,
+            shape,
+            unevenness,
+            uneven,
+            excess[uneven].astype(np.float32),
         )
 
     def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:

@@ -26,7 +26,7 @@ from skda._scores.spread import SPREAD
 from skda._variables.normal_scores import normal_scores
 
 #: Weights are learnt for so many pairs at a time, which stay in the processor's cache.
-_COMBINED_PAIRS = 12_000
+_COMBINED_PAIRS = 20_000
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,9 @@ from skda._scan.survey import Kind, Survey, ceilings_for, following_depth, surve
 UNREADABLE = "neither numbers nor two levels"
 #: A block holds about this many values, and this many pairs. Its size depends on nothing but the tables'.
 _BLOCK_CELLS, _BLOCK_PAIRS = 2**20, 2**18
-_FEWEST_IN_BLOCK, _MOST_IN_BLOCK = 32, 512
+_FEWEST_IN_BLOCK, _MOST_IN_BLOCK = 32, 192
+#: The survey makes many passes over its blocks, which should stay in the processor's cache.
+_SURVEYED_CELLS = 2**17
 #: Gives a block's p-values and deviates.
 Test = Callable[[Floats], tuple[Floats, Floats]]
 
@@ -70,9 +72,10 @@ class _Run:
 
     def survey(self) -> Survey:
         variables, pieces = self.scan.variables, []
+        size = max(_SURVEYED_CELLS // len(self.scan.design.rows), 1)
         with progress_bar(self.settings.progress, len(variables), "Reading") as bar:
             for columns, piece in self.each_block(
-                partial(survey, self.scan.shaped), np.arange(len(variables))
+                partial(survey, self.scan.shaped), np.arange(len(variables)), size
             ):
                 pieces.append(piece)
                 bar.update(len(columns))
