@@ -1,5 +1,7 @@
 """One log fold change in which zeros count, and the log ratio of means; see docs/methods/effects.md."""
 
+import math
+
 import numpy as np
 
 from skda._arrays import Floats
@@ -12,6 +14,8 @@ from skda._scores.presence import fit_share
 
 FOLD_CHANGE = "fold change"
 UNIT = "log fold change in typical abundance, zeros included"
+#: Abundance counts as itself up to about twice its geometric mean where present, and as its log beyond.
+_LOG_BEND = math.log(2)
 #: Scaled to this mean, abundances are so near 0 that a logit link is a log link.
 _TINY_MEAN = 1e-9
 
@@ -21,7 +25,7 @@ def _dot(first: Floats, second: Floats) -> Floats:
 
 
 class FoldChangeFit:
-    """Abundance as log(1 + abundance / its typical value where present), given the covariates.
+    """Abundance as log(1 + abundance / twice its typical value), given the covariates.
 
     `chance` is each sample's chance of holding the taxon, fitted without the variable.
     """
@@ -30,12 +34,13 @@ class FoldChangeFit:
         self.basis = basis
         self.taxa = taxa
         self.chance = chance
-        self.logs = taxa.present_logs
+        self.logs = taxa.present_logs - _LOG_BEND
         self.n_covariates = len(basis) - 1 + taxa.own.shape[1]
         if self.n_covariates:
             # All samples together count as one typical detection per covariate, which steadies a rare taxon.
             self.weights = np.maximum(taxa.seen, self.n_covariates / basis.shape[1])
             self.logs = residualise(self.logs, self.weights, basis, taxa.own)
+            self.logs -= _LOG_BEND
 
     def _residuals(self, logs: Floats, x: Floats, shift: Floats) -> Floats:
         values = soften(logs, self.taxa.seen, x, shift)
@@ -56,7 +61,7 @@ class FoldChangeFit:
         logs = x - free
         logs *= (_dot(weighted, self.logs) / _dot(weighted, free))[:, None]
         logs += self.logs
-        logs -= (_dot(logs, self.taxa.seen) / self.taxa.n_seen)[:, None]
+        logs -= (_dot(logs, self.taxa.seen) / self.taxa.n_seen + _LOG_BEND)[:, None]
         return logs
 
     def estimate(self, regressor: Regressor, variables: Floats | None = None) -> tuple[Floats, Floats]:
