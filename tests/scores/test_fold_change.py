@@ -26,7 +26,7 @@ def test_it_is_the_root_of_its_equation(seed):
     rng = np.random.default_rng(seed)
     x = rng.lognormal(0, 1.5, 90) if seed % 2 else (np.arange(90) < rng.integers(10, 80)) * 1.0
     y = rng.lognormal(0.8 * x / x.std(), 2) * (rng.random(90) < rng.uniform(0.2, 0.9) + 0.1 * (x > x.mean()))
-    h, typical = x - x.mean(), stats.gmean(y[y > 0])
+    h, typical = x - x.mean(), 2 * stats.gmean(y[y > 0])
     centre = np.average(x, weights=np.abs(h))
     half_span = h @ x / np.abs(h).sum()
     prior = min(np.average(y == 0, weights=np.abs(h)), 0.5) * half_span**2
