@@ -13,4 +13,5 @@ autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 numpydoc_show_class_members = False
 numpydoc_class_members_toctree = False
-html_theme_options = {"page_width": "1150px", "body_max_width": "none"}
+# Wide enough for a line of 110 characters of code.
+html_theme_options = {"page_width": "1220px", "body_max_width": "none", "code_font_size": "13px"}
