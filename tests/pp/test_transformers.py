@@ -133,7 +133,7 @@ def test_shallow_samples(counts):
         drawn = rarefy(AnnData(counts), 50)
     assert list(drawn.obs_names) == list(counts.index.drop("s2"))
     assert drawn.uns["skda_rarefy"]["shallow_samples"] == ["s2"]
-    with pytest.warns(UserWarning, match="kept as they are: 's2'"):
+    with pytest.warns(UserWarning, match="Kept unchanged: 's2'"):
         assert Rarefier(50).fit_transform(counts).loc["s2"].tolist() == [1] * 6
     with pytest.raises(ValueError, match="fewer than 50 reads: 's2'"):
         rarefy(counts, 50, shallow="raise")
