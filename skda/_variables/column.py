@@ -44,7 +44,7 @@ class Column(Variable):
     def describe_effect(self) -> str:
         return (
             "The effect was the log fold change that, once divided out, left no association with "
-            "log(1 + abundance / its geometric mean where present)."
+            "log(1 + abundance / twice its geometric mean where present)."
         )
 
 

@@ -5,6 +5,9 @@ from scipy.special import ndtri
 
 from skda._arrays import Floats
 
+#: Scores end here, so that a few extreme samples have little say.
+_FARTHEST = 2.0
+
 
 def normal_scores(variables: Floats) -> Floats:
     """Each row's values as quantiles of the normal distribution. Ties share the mean of theirs.
@@ -20,7 +23,8 @@ def normal_scores(variables: Floats) -> Floats:
     lengths = np.diff(starts, append=variables.size)
     known = np.count_nonzero(~np.isnan(variables), axis=1)
     sizes, size_of_row = np.unique(known, return_inverse=True)
-    quantiles = ndtri((np.arange(variables.shape[1]) + 0.5) / np.maximum(sizes[:, None], 0.25))[size_of_row]
+    places = (np.arange(variables.shape[1]) + 0.5) / np.maximum(sizes[:, None], 0.25)
+    quantiles = np.clip(ndtri(places), -_FARTHEST, _FARTHEST)[size_of_row]
     means = np.add.reduceat(quantiles.ravel(), starts) / lengths
     scores = np.empty(variables.size)
     scores[order.ravel()] = means.repeat(lengths)
