@@ -79,8 +79,11 @@ class Between(NullModel):
         """The second, third and fourth of a redrawn x, averaged over the units: 3 × variables."""
 
     @abstractmethod
-    def redraw(self, scores: UnitScores, tests: Ints, covariance: Floats) -> Floats:
-        """A deviate for each column of `tests`: a variable, a taxon and a score, sorted in that order."""
+    def redraw(self, scores: UnitScores, tests: Ints, terms: Floats) -> Floats:
+        """A deviate for each column of `tests`: a variable, a taxon and a score, sorted in that order.
+
+        `terms` is empty, or receives the signed SDs of the units' terms in each statistic.
+        """
 
     @cached_property
     def moments(self) -> Moments:
@@ -101,10 +104,13 @@ class Between(NullModel):
     def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
         of_units = self.unit_scores(scores, own)
         n_taxa, n_scores = scores.values.shape[:2]
-        matrices = np.empty((n_taxa if covariance else 0, n_scores, n_scores))
         tests = np.indices((1, n_taxa, n_scores)).reshape(3, -1)
-        z = self.redraw(of_units, tests, matrices).reshape(n_taxa, n_scores)
-        return Scored(z * self.visits_factor(of_units), matrices if covariance else None)
+        terms = np.empty((n_taxa * n_scores if covariance else 0, self.units.count))
+        z = self.redraw(of_units, tests, terms).reshape(n_taxa, n_scores) * self.visits_factor(of_units)
+        if not covariance:
+            return Scored(z)
+        terms = terms.reshape(of_units.values.shape)
+        return Scored(z, np.einsum("tag,tbg->tab", terms, terms))
 
     def unit_scores(self, scores: Scores, own: Floats) -> UnitScores:
         covariates = own = self.units.means(own)

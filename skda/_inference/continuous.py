@@ -71,7 +71,7 @@ class Continuous(Between):
         factors = ((self.spread, self.spread), (self.spread, self.variance), (self.variance, self.variance))
         return of_errors * [np.einsum("vg,vg->v", *pair) for pair in factors] / self.units.count
 
-    def redraw(self, scores: UnitScores, tests: Ints, covariance: Floats) -> Floats:
+    def redraw(self, scores: UnitScores, tests: Ints, terms: Floats) -> Floats:
         errors, spread = np.atleast_2d(self.errors, self.spread)
         means = np.zeros((1, self.units.count))
         return relabel(
@@ -84,5 +84,5 @@ class Continuous(Between):
             spread,
             self.support,
             self.law,
-            covariance,
+            terms,
         )

@@ -50,7 +50,7 @@ class Label(Between):
         variance = self.variance
         return np.mean([variance, variance * (1 - 2 * self.chance), variance * (1 - 6 * variance)], axis=2)
 
-    def redraw(self, scores: UnitScores, tests: Ints, covariance: Floats) -> Floats:
+    def redraw(self, scores: UnitScores, tests: Ints, terms: Floats) -> Floats:
         labels, chance, spread = self.labels, self.chance, np.atleast_2d(self.spread)
         if scores.own.shape[1]:  # each pair of a variable and a taxon then has a fit of its own
             is_first = np.diff(tests[:2], prepend=-1).any(axis=0)
@@ -63,5 +63,5 @@ class Label(Between):
             tests = np.vstack([np.cumsum(is_first) - 1, tests[1:]])
         support, no_law = self.support[:1], np.empty((1, 0))
         return relabel(
-            scores.values, self.rows, scores.own, tests, labels, chance, spread, support, no_law, covariance
+            scores.values, self.rows, scores.own, tests, labels, chance, spread, support, no_law, terms
         )

@@ -149,7 +149,7 @@ class BetweenScreen(Screen):
         return z, limits
 
     def exact(self, null: Between, tests: Ints) -> Floats:
-        return null.redraw(self.of_units, tests, np.empty((0, 0, 0)))
+        return null.redraw(self.of_units, tests, np.empty((0, 0)))
 
     def rescaled(self, null: Between, z: Floats) -> Floats:
         return z * null.visits_factor(self.of_units) if null.visits_follow_x else z

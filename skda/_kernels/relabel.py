@@ -73,7 +73,7 @@ def condition(z: float, coskew: float) -> float:
 @kernel
 def relabel(
     totals: Floats, shared: Floats, own: Floats, tests: Ints,
-    x: Floats, means: Floats, spreads: Floats, supports: Floats, laws: Floats, covariance: Floats,
+    x: Floats, means: Floats, spreads: Floats, supports: Floats, laws: Floats, terms: Floats,
 ) -> Floats:  # fmt: skip
     """A normal deviate for each column of `tests`: a variable, a taxon, and one of its scores in `totals`.
 
@@ -82,19 +82,19 @@ def relabel(
     from `supports` with those probabilities. `spreads` multiply x, and are 0 at its gaps. These
     five arrays have a row per variable, or one for all.
 
-    If `covariance` is not empty, it receives that of each taxon's statistics, which must all be in `tests`.
+    If `terms` has a row per test, it receives the signed SD of each unit's term in the statistic.
     """
-    components, m = totals.shape[1:]
+    m = totals.shape[2]
     size = len(shared) + own.shape[1]
     deviates = np.empty(tests.shape[1])
     rows, factor, coef = np.empty((size, m)), np.empty((size, size)), np.empty(size)
-    chance, work, weights = np.empty((supports.shape[1], m)), np.empty((5, m)), np.empty((components, m))
-    cumulants, inflation, scaled, error = np.empty((3, m)), np.empty(m), np.empty(m), np.empty(m)
+    chance, work, cumulants = np.empty((supports.shape[1], m)), np.empty((5, m)), np.empty((3, m))
+    weight, inflation, scaled, error = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
     variance, third, fourth = cumulants[0], cumulants[1], cumulants[2]
     points = 0
     for j in range(len(deviates)):
         v, t, k = tests[0, j], tests[1, j], tests[2, j]
-        spread, support, weight = spreads[v % len(spreads)], supports[v % len(supports)], weights[k]
+        spread, support = spreads[v % len(spreads)], supports[v % len(supports)]
         new_variable = j == 0 or v != tests[0, j - 1]
         if new_variable:
             value, mean = x[v % len(x)], means[v % len(means)]
@@ -106,7 +106,8 @@ def relabel(
             for r in range(size):
                 _multiply(shared[r] if r < len(shared) else own[t, r - len(shared)], spread, rows[r])
             _prepare(rows, variance, factor, inflation)
-        values, before = totals[t, k], 0.0
+        values = totals[t, k]
+        before = 0.0
         for g in range(m):
             weight[g] = values[g] * spread[g]
             scaled[g] = weight[g] * variance[g]
@@ -133,6 +134,7 @@ def relabel(
                 z += share * (normal_deviate(total, sd, weight, support[:points], chance, work, None) - z)
             project(rows, scaled, coef)
             deviates[j] = condition(z, dot(coef, coef) / squared)
-        if len(covariance) and k == components - 1:
-            gram(weights, variance, covariance[t])
+        if len(terms):
+            for g in range(m):
+                terms[j, g] = weight[g] * math.sqrt(variance[g])
     return deviates
