@@ -1,6 +1,7 @@
 """How often a scan of made-up variables against your own table gives a small p-value."""
 
 import argparse
+import re
 import warnings
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import skda
 
 LEVELS = np.array([1e-2, 1e-3, 1e-4, 1e-5, 1e-6])
 BATCH = 2000
+COMPARED = 40
 NOTE = (
     "The share of p-values under each level, over that level: 1 is right. All tools adjust for one made-up "
     "covariate. Spearman's correlation is of shares, and the linear model of log shares, half a read added."
@@ -107,6 +109,35 @@ def rates(table, samples, name, pairs, rng):
     ]
 
 
+def agreement(table, samples, name, rng):
+    """Against single fits, for the variables that neither thins and with a straight line in age."""
+    repeated = name in REPEATED
+    samples = samples if repeated else samples.groupby("subject").head(1)
+    values = table[samples["row"]]
+    variables = pd.DataFrame((INDEPENDENT | REPEATED)[name](samples, COMPARED, rng)).add_prefix("v")
+    sheet = variables.assign(
+        age=rng.normal(size=len(samples)), subject=samples["subject"].astype(str).to_numpy()
+    )
+    subject = "subject" if repeated else False
+    design = {"covariates": ["I(age)"], "subject": subject, "progress": False}
+    scan = skda.ScanTester(**design).fit(values, variables, metadata=sheet[["age", "subject"]])
+    gaps = []
+    for column in variables.columns[
+        (scan.variables_["status"] == "ok") & (scan.variables_["depth_quantile"] == 1)
+    ]:
+        single = skda.MultiTaxonTester(variable=column, **design)
+        single.fit(values, metadata=sheet[["age", "subject", column]])
+        if not re.search("thinned|not found", single.design_.depth):
+            gap = np.abs(stats.norm.isf(single.pvalues_ / 2) - scan.zscores_.loc[column].abs())
+            gaps.extend(gap[single.pvalues_ < 0.01].dropna())
+    return {
+        "Variables": name,
+        "Pairs": len(gaps),
+        "Within 0.05": np.mean(np.less(gaps, 0.05)),
+        "Largest": max(gaps, default=np.nan),
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -127,7 +158,9 @@ def main():
     rng = np.random.default_rng(args.seed)
     with warnings.catch_warnings(action="ignore"):
         rows = [row for name in names for row in rates(table, samples, name, args.pairs, rng)]
+        compared = [agreement(table, samples, name, rng) for name in names if name != "depth"]
     print_table(f"Null scans of {args.table.parent.name or args.table.name}", rows, NOTE)
+    print_table("The scan's deviate beside a single fit's, where that has p < 0.01", compared)
 
 
 if __name__ == "__main__":

@@ -9,13 +9,14 @@ from joblib import Parallel, delayed
 from skda._arrays import Floats, Ints
 from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._messages import listed
-from skda._methods.findings import OK, Findings, gather, untested
+from skda._methods.findings import OK, Findings
 from skda._methods.omnibus import PRIOR
 from skda._scan.run import progress_bar
 from skda._scan.study import Scan
 from skda._scan.survey import Survey, checksums
 
 COLUMNS = ["direction", *INTERVAL_COLUMNS, "effect_pvalue", "mean_effect", "effect_status"]
+_WORDS = ("direction", "effect_status")
 
 
 def estimate_pairs(scan: Scan, survey: Survey, variables: Ints, taxa: Ints, settings: Any) -> pd.DataFrame:
@@ -31,13 +32,15 @@ def estimate_pairs(scan: Scan, survey: Survey, variables: Ints, taxa: Ints, sett
         )
     )
     results = Parallel(settings.n_jobs, require="sharedmem", return_as="generator")(tasks)
-    pieces = [(np.arange(len(taxa)), untested("not tested", len(taxa)))]
+    table = {name: np.full(len(taxa), np.nan, object if name in _WORDS else float) for name in COLUMNS}
+    table["effect_status"][:] = "not tested"
     with progress_bar(settings.progress, len(columns), "Effects") as bar:
         for findings, pairs in zip(results, rows, strict=True):
-            pieces.append((pairs, findings))
+            found = findings.columns() | {"effect_status": findings.effect_status()}
+            for name in found.keys() & table.keys():
+                table[name][pairs] = found[name]
             bar.update()
-    found = gather(pieces, len(taxa))
-    return pd.DataFrame(found.columns() | {"effect_status": found.effect_status()}).reindex(columns=COLUMNS)
+    return pd.DataFrame(table)
 
 
 def _estimate(scan: Scan, column: int, values: Floats, checksum: float, taxa: Ints) -> Findings:
@@ -47,4 +50,5 @@ def _estimate(scan: Scan, column: int, values: Floats, checksum: float, taxa: In
             f"The variable {listed([name])} has changed since the scan was fitted. Fit it again."
         )
     # Fixed weights borrow nothing, so a pair's result does not depend on which others were asked for.
-    return scan.single_fit(values, np.searchsorted(scan.tested, taxa), PRIOR, effects=True)
+    with np.errstate(all="ignore"):
+        return scan.single_fit(values, np.searchsorted(scan.tested, taxa), PRIOR, effects=True)

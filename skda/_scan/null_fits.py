@@ -164,7 +164,9 @@ def _combine(fits: NullFits, z: Floats, learn_direction: bool) -> Floats:
 
 def signs_of(z: Floats, weights: Mapping[str, float]) -> Floats:
     """1 where the components that rise with abundance mostly point up, along the second axis, or else -1."""
-    signed = np.array([weight * (name != SPREAD or len(weights) == 1) for name, weight in weights.items()])
+    signed = np.array(
+        [0.0 if name == SPREAD and len(weights) > 1 else weight for name, weight in weights.items()]
+    )
     pull = z * np.abs(z)
     pull[np.isnan(pull)] = 0.0
     return np.where(np.einsum("tk...,k->t...", pull, signed) < 0, -1.0, 1.0)

@@ -82,7 +82,7 @@ class _Run:
         found = Survey(
             *(np.concatenate([getattr(p, field.name) for p in pieces]) for field in fields(Survey))
         )
-        found.status[variables.names.isin(variables.unreadable)] = UNREADABLE
+        found.status[variables.unreadable] = UNREADABLE
         return found
 
     def ceilings(self, found: Survey) -> Floats:

@@ -23,6 +23,7 @@ from skda._scan.pairs import WITHOUT_ALL
 from skda._scan.run import Outcome, run_scan
 from skda._scan.study import STAND_IN, read_scan
 from skda._scan.summary import ScanSummary, describe_tested, with_account
+from skda._scan.variables import Variables
 from skda._spelling import option
 
 
@@ -30,7 +31,7 @@ class ScanTester(BaseEstimator):
     """Test every taxon against every variable of a second table, such as metabolites or genotypes.
 
     Each pair has the omnibus test's calibrated p-value, given the covariates alone. The taxa's null
-    models are fitted once, so a million pairs take about a second. See :doc:`/scans`.
+    models are fitted once, so a million pairs take seconds. See :doc:`/scans`.
 
     Parameters
     ----------
@@ -200,17 +201,7 @@ class ScanTester(BaseEstimator):
         self.correction_ = self.correction
         self.alpha_ = self.alpha
         self.design_ = with_account(scan, outcome, learnt=settings.estimator.weights is None)
-        self.variables_ = pd.DataFrame(
-            {
-                "status": outcome.survey.status,
-                "n_samples": outcome.survey.n_samples,
-                "depth_quantile": outcome.ceilings,
-            },
-            scan.variables.names,
-        )
-        for k, column in enumerate(["reference", "level"]):
-            named = {name: levels[k] for name, levels in scan.variables.levels.items()}
-            self.variables_[column] = pd.Series(named, dtype=object) if named else None
+        self.variables_ = _describe_variables(scan.variables, outcome)
         self.taxa_ = scan.taxa.copy()
         self.taxa_.loc[(self.taxa_["status"] == OK) & (outcome.tests_per_taxon == 0), "status"] = TOO_FEW
         self.taxon_names_ = self.taxa_["name"]
@@ -337,8 +328,9 @@ class ScanTester(BaseEstimator):
         if effects:
             with threadpool_limits(1, "blas"):
                 table = table.join(estimate_pairs(self._scan, self._survey, variables, taxa, self))
-        for column in ["level", "reference"] if self._scan.variables.levels else []:
-            table[column] = self.variables_[column].to_numpy()[variables]
+        if self._scan.variables.levels:
+            for column in ("level", "reference"):
+                table[column] = self.variables_[column].to_numpy()[variables]
         table["n_samples"] = self._survey.n_samples[variables]
         table["prevalence"] = self.taxa_["prevalence"].to_numpy()[taxa]
         return table
@@ -376,6 +368,20 @@ class ScanTester(BaseEstimator):
         tags.input_tags.positive_only = tags.input_tags.sparse = True
         tags.target_tags.required = tags.target_tags.multi_output = True
         return tags
+
+
+def _describe_variables(variables: Variables, outcome: Outcome) -> pd.DataFrame:
+    levels = np.full((len(variables), 2), None)
+    for place, pair in variables.levels.items():
+        levels[place] = pair
+    columns = {
+        "status": outcome.survey.status,
+        "n_samples": outcome.survey.n_samples,
+        "depth_quantile": outcome.ceilings,
+        "level": levels[:, 1],
+        "reference": levels[:, 0],
+    }
+    return pd.DataFrame(columns, variables.names)
 
 
 def _positions(names: list[Any], known: pd.Index, one: str, many: str) -> Ints:

@@ -24,16 +24,17 @@ class Variables:
     """`samples` are the IDs of the table of taxa, if it has any, and `n` is their number."""
 
     def __init__(self, data: Any, samples: pd.Index | None, n: int) -> None:
-        #: For each variable of two named levels, the reference and the other.
-        self.levels: dict[Any, tuple[str, str]] = {}
-        #: The variables that are neither numbers nor two levels. They are read as gaps throughout.
-        self.unreadable: list[Any] = []
+        #: By the position of each variable of two named levels, the reference and the other.
+        self.levels: dict[int, tuple[str, str]] = {}
+        #: The positions of those that are neither numbers nor two levels. They are read as gaps throughout.
+        self.unreadable: list[int] = []
         self.matrix, ids, names = self._unwrapped(data)
         if len(self.matrix.shape) != 2 or 0 in self.matrix.shape:
             raise ValueError(
                 f"`variables` must be samples × variables, but has the shape {self.matrix.shape}."
             )
         self.names = pd.Index([f"v{j}" for j in range(self.matrix.shape[1])]) if names is None else names
+        self.names = self.names.to_flat_index()
         check_unique(self.names, "names of variables")
         #: For each sample of the table of taxa, its row here, or -1.
         self.rows = _matching_rows(samples, n, ids, self.names, self.matrix.shape[0])
@@ -73,20 +74,20 @@ class Variables:
         is_numeric = np.array([kind.kind in "biuf" for kind in frame.dtypes], bool)
         values[:, is_numeric] = frame.loc[:, is_numeric].to_numpy(dtype=float, na_value=np.nan)
         for k in np.flatnonzero(~is_numeric):
-            values[:, k] = self._from_text(frame.iloc[:, k])
+            values[:, k] = self._from_text(frame.iloc[:, k], int(k))
         return values
 
-    def _from_text(self, column: pd.Series) -> Floats | float:
+    def _from_text(self, column: pd.Series, place: int) -> Floats | float:
         with suppress(ValueError, TypeError):
             values = read_column(column)
             if not isinstance(values, pd.Categorical):
                 return values
             values = values.remove_unused_categories()
             if len(values.categories) == 2:
-                self.levels[column.name] = (values.categories[0], values.categories[1])
+                self.levels[place] = (values.categories[0], values.categories[1])
             if len(values.categories) <= 2:
                 return np.where(values.codes < 0, np.nan, values.codes)
-        self.unreadable.append(column.name)
+        self.unreadable.append(place)
         return np.nan
 
     def measured(self) -> Bools:

@@ -187,3 +187,13 @@ def test_the_outermost_of_nested_units_is_the_unit_whatever_their_order(table, s
     sheet = sheet.assign(cage=[f"C{k // 8}" for k in range(160)])
     for subject in (["cage", "subject"], ["subject", "cage"]):
         assert ScanTester(subject=subject).fit(table, metabolites, metadata=sheet).design_.n_subjects == 20
+
+
+def test_variables_measured_in_few_and_different_samples(table, genotypes):
+    values = genotypes.iloc[:, :4].set_axis(pd.MultiIndex.from_product([["a", "b"], [1, 2]]), axis=1)
+    values = values.where(np.arange(160)[:, None] % [2, 3, 4, 5] == 0)
+    with pytest.warns(DesignWarning, match="Dropped"):
+        scan = ScanTester().fit(table, values)
+    found = scan.test([(name, "t0") for name in values])
+    assert found["n_samples"].tolist() == [80, 54, 40, 32]
+    assert found[["pvalue", "effect"]].notna().all(axis=None)
