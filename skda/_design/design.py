@@ -101,6 +101,10 @@ class Design:
         return not (self.variable.factors or self.within)
 
     @cached_property
+    def cells(self) -> Floats | None:
+        return self.variable.cells(self)
+
+    @cached_property
     def noise(self) -> Floats:
         return fixed_uniform(np.arange(len(self.x)))
 

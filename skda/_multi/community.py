@@ -22,7 +22,7 @@ Figures = Mapping[str | None, tuple[float, float]]
 # So many of the commonest taxa are kept for it: fewer in a very large study, to bound the memory held.
 _MOST_TAXA = 1000
 _FEWEST_TAXA = 30
-_MOST_CELLS = 5_000_000
+_MOST_CELLS = 2_000_000
 
 
 class _Deferred(Mapping[str | None, tuple[float, float]]):

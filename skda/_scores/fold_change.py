@@ -104,7 +104,7 @@ def mean_effect(regressor: Regressor, abundance: Floats, own: Floats) -> Floats:
 
 def bound_side(regressor: Regressor, taxa: Taxa) -> Floats:
     """1 where a group without the taxon makes its fold change a lower bound, -1 for an upper one, or 0."""
-    if (members := regressor.design.variable.cells(regressor.design)) is None:
+    if (members := regressor.design.cells) is None:
         return np.zeros(len(taxa))
     pull = members @ regressor.x
     pull = np.where(np.abs(pull) > 0.25 * np.abs(pull).max(), np.sign(pull), 0.0)

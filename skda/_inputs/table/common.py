@@ -21,11 +21,12 @@ def common_taxa(table: Table, cohorts: Iterable[Ints], allowed: Bools | bool = T
 
 def commonest(table: Table, rows: Ints, allowed: Bools | bool, most: int) -> Ints:
     """The positions of the `allowed` taxa that are found in most of `rows`, the commonest first."""
+    used = np.zeros(table.n)
+    used[rows] = 1
     found = table.count_positive(rows) * allowed
-    candidates = np.flatnonzero(found >= max(np.sort(found)[-most:][0], 1))
-    if not len(candidates):
-        return candidates
+    totals = np.zeros(len(found))
+    for part, columns, block in table.blocks():
+        totals[columns] += used[part] @ block
     # Ties are broken by abundance, so that the order of the columns does not matter.
-    chunks = table.chunks(rows, candidates, most, found[candidates])
-    totals = np.concatenate([chunk.sum(axis=1) for chunk in chunks]).astype(np.float32)
-    return candidates[np.lexsort((-totals, -found[candidates]))[:most]]
+    order = np.lexsort((-totals.astype(np.float32), -found))[:most]
+    return order[found[order] > 0]

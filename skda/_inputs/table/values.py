@@ -231,16 +231,18 @@ class Table:
         rising, places = np.unique(columns, return_inverse=True)
         if not len(rising):
             return np.empty((0, len(rows)))
-        return next(self.chunks(rows, rising, len(rising)))[places]
+        values = next(self.chunks(rows, rising, len(rising)))
+        return values if np.array_equal(rising, columns) else values[places]
 
     def chunks(self, rows: Ints, columns: Ints, size: int, stored: Ints | None = None) -> Iterator[Floats]:
         """Dense taxa × samples arrays of `size` taxa. `stored` estimates each one's non-zero cells."""
         cells = np.full(len(columns), self.n) if stored is None or self.format == "dense" else stored
         starts = np.arange(0, len(columns), size)
+        is_everyone = np.array_equal(rows, np.arange(self.n))
         batch = np.add.reduceat(cells, starts).cumsum() // _BLOCK_CELLS
         for group in np.split(columns, starts[1:][np.diff(batch) > 0]):
             block = self.read(group)
             for start in range(0, len(group), size):
                 part = block[:, start : start + size].T
                 part = part.toarray() if sparse.issparse(part) else part
-                yield np.ascontiguousarray(part.take(rows, axis=1), dtype=float)
+                yield np.ascontiguousarray(part if is_everyone else part.take(rows, axis=1), dtype=float)
