@@ -127,7 +127,7 @@ def agreement(table, samples, name, rng):
     ]:
         single = skda.MultiTaxonTester(variable=column, **design)
         single.fit(values, metadata=sheet[["age", "subject", column]])
-        if not re.search("thinned|not found", single.design_.depth):
+        if not re.search("Thinning cost|not found", single.design_.depth):
             gap = np.abs(stats.norm.isf(single.pvalues_ / 2) - scan.zscores_.loc[column].abs())
             gaps.extend(gap[single.pvalues_ < 0.01].dropna())
     return {
