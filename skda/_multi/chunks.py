@@ -18,13 +18,16 @@ from skda._methods.findings import Findings, gather, untested
 
 # A chunk's scores should stay in the processor's cache, and Ctrl-C is heard only between chunks.
 _CHUNK_CELLS = 80_000
+#: Each call has a cost per sample that this many taxa share, in chunks of up to four times that size.
+_FEWEST_TAXA = 32
 _MOST_TAXA = 512
 PROGRESS_DELAY = 3.0
 
 
 def default_chunk_size(samples: int, taxa: int) -> int:
     """Equal chunks, and an even number of them if several, so that threads finish together."""
-    count = math.ceil(taxa / max(1, min(_MOST_TAXA, _CHUNK_CELLS // samples)))
+    fewest = max(1, min(_FEWEST_TAXA, 4 * _CHUNK_CELLS // samples))
+    count = math.ceil(taxa / np.clip(_CHUNK_CELLS // samples, fewest, _MOST_TAXA))
     return math.ceil(taxa / (count + count % 2 if count > 1 else 1))
 
 
