@@ -167,9 +167,12 @@ class Between(NullModel):
         Subjects are then alike in variance, though x follows the number of visits. Also returns
         the `correlation` and `shortfall` of `UnitScores`.
         """
-        units, visits = self.units, self._visits(scores)
+        units = self.units
+        visits = self._visits(scores)
         used = visits if scores.weights is None else units.totals(np.sign(scores.weights))
-        standardised, correlations, shortfalls = [], [], []
+        standardised = []
+        correlations = []
+        shortfalls = []
         for values in scores.values.swapaxes(0, 1):
             totals = units.totals(values)
             squares = np.einsum("ti,ti->t", values, values) + 1e-300
@@ -191,7 +194,8 @@ def _shortfall(totals: Floats, squares: Floats, visits: Floats, correlation: Flo
 
 def _correlation(totals: Floats, squares: Floats, visits: Floats) -> Floats:
     """Of the scores of two visits by one subject, by the analysis of variance: a column."""
-    n, m = visits.sum(axis=1), np.count_nonzero(visits, axis=1)
+    n = visits.sum(axis=1)
+    m = np.count_nonzero(visits, axis=1)
     within = (squares - (totals**2 / np.maximum(visits, 1)).sum(axis=1)) / np.maximum(n - m, 1)
     return np.clip(1 - within * n / squares, 0.0, 1.0)[:, None]
 

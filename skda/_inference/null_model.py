@@ -95,7 +95,9 @@ class NullModel(ABC):
     redraws_alike = False
 
     def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
-        self.design, self.basis, self.units = design, basis, design.units
+        self.design = design
+        self.basis = basis
+        self.units = design.units
         self.variables = design.x if block is None else block
 
     @cached_property

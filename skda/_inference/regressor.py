@@ -31,7 +31,9 @@ class Regressor:
     """`x` is the standardised part of the variable that `basis` leaves. Its slopes are `scale` too large."""
 
     def __init__(self, design: Design, basis: Floats) -> None:
-        self.design, self.basis, self.units = design, basis, design.units
+        self.design = design
+        self.basis = basis
+        self.units = design.units
         self.x = extend_basis(basis, [design.x])[-1]
         self.scale = float(self.x @ (design.x - design.x.mean())) / len(self.x)
 
@@ -68,13 +70,15 @@ class Regressor:
         Their variances are taken to be in proportion to the weights, which holds up where one
         group is nearly empty. Subjects' sums then give the design effect of repeated visits.
         """
-        h, weights = instrument.values, instrument.weights
+        h = instrument.values
+        weights = instrument.weights
         used = (weights > 0).sum(axis=1, dtype=np.int32)
         free = np.maximum(used - len(self.basis) - 1, 1) / np.maximum(used, 1)
         dispersion = np.einsum("ti,ti->t", scores, scores) / (weights.sum(axis=1) * free)
         variance = dispersion * np.einsum("ti,ti,ti->t", weights, h, h)
         if instrument.leverage is not None:
-            parts, m = h * scores, self.units.count
+            parts = h * scores
+            m = self.units.count
             by_subject = self.units.totals(parts) ** 2 / np.maximum(1 - instrument.leverage, 0.05)
             variance *= by_subject.sum(axis=1) * m / (m - 1) * free / np.einsum("ti,ti->t", parts, parts)
         return np.sqrt(variance)

@@ -23,12 +23,14 @@ from skda._kernels.residuals import residualise
 _CELLS = 2**19
 #: Deviates beyond a limit come from the null model's kernel. Between units, the limit is lowest once the
 #: squared coefficient of variation of the units' variances is `_UNEVEN`, and recedes as that falls.
-_LIMIT_BETWEEN, _UNEVEN = 2.4, 0.3
+_LIMIT_BETWEEN = 2.4
+_UNEVEN = 0.3
 _LIMIT_WITHIN = 1.8
 #: The kernel takes over gradually, within this share of the limit.
 _BLEND = 0.15
 #: So many units at each end of a score stand alone. Bins of the rest grow by this factor inwards.
-_SINGLES, _GROWTH = 6, 1.6
+_SINGLES = 6
+_GROWTH = 1.6
 
 
 def _slices(count: int, step: int) -> Iterator[slice]:
@@ -109,8 +111,11 @@ class BetweenScreen(Screen):
     def __init__(self, null: Between, scores: Scores) -> None:
         super().__init__(scores)
         self.of_units = null.unit_scores(scores, no_rows(scores.values))
-        totals, own, rows = self.of_units.values, self.of_units.own, null.rows
-        ones, m = np.ones((1, rows.shape[1])), rows.shape[1]
+        totals = self.of_units.values
+        own = self.of_units.own
+        rows = null.rows
+        ones = np.ones((1, rows.shape[1]))
+        m = rows.shape[1]
         free = np.stack(
             [residualise(np.ascontiguousarray(k), ones, rows, own) for k in totals.swapaxes(0, 1)], axis=1
         )
@@ -173,7 +178,8 @@ class WithinScreen(Screen):
         values = np.stack(weighed, axis=1)
         self.weighed = values.reshape(-1, values.shape[2])
         # Shuffling a subject's visits gives its contribution this variance, per unit of the variable's.
-        units, used = null.units, np.sign(weights)[:, None]
+        units = null.units
+        used = np.sign(weights)[:, None]
         count = units.totals(used)
         squares = units.totals(scores.values**2) - units.totals(scores.values) ** 2 / np.maximum(count, 1)
         shuffled = squares * (count > 1) / np.maximum(units.visits - 1, 1)
@@ -181,7 +187,9 @@ class WithinScreen(Screen):
         self.testable = (_squares(scores.values) > 1e-12).ravel()
 
     def approximate(self, null: Signs) -> tuple[Floats, Floats]:
-        units, known, x = null.units, null.known, null.x
+        units = null.units
+        known = null.known
+        x = null.x
         totals = x @ self.weighed.T
         variances = np.zeros(totals.shape)
         for part in _slices(len(self.weighed), _CELLS // 16 // len(x)):

@@ -44,7 +44,8 @@ class Signs(NullModel):
         variables, taxa, components = tests
         # Tests share the weighing of a variable unless their taxa have different weights.
         is_first = np.diff(tests[: 1 if scores.weights is None else 2], prepend=-1).any(axis=0)
-        x, weights = self.x[variables[is_first]], self.known[variables[is_first]] * 1.0
+        x = self.x[variables[is_first]]
+        weights = self.known[variables[is_first]] * 1.0
         if scores.weights is not None:
             weights *= scores.weights[taxa[is_first]]
         h = self.regressor.instrument(weights, no_rows(x), x)

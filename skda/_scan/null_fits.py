@@ -96,7 +96,9 @@ def _joined(pieces: tuple[Any, ...]) -> Scores:
 
 def null_models(design: Design, values: Floats, kind: Kind) -> list[tuple[Ints, NullModel]]:
     """For variables of one kind: each null model, with the positions of the variables that it redraws."""
-    basis, x, everyone = design.basis(), normal_scores(values), np.arange(len(values))
+    basis = design.basis()
+    x = normal_scores(values)
+    everyone = np.arange(len(values))
     if kind is Kind.WITHIN:
         return [(everyone, Signs(design, basis, x))]
     if kind is Kind.NUMBER:

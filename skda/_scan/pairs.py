@@ -44,7 +44,8 @@ def benjamini_hochberg(pvalues: Floats, n_tested: int, most: float = 1.0) -> Flo
     It takes little memory, since q is a step function of p with few steps. NaN stays NaN.
     """
     rising = np.sort(pvalues)[: np.count_nonzero(~np.isnan(pvalues))]
-    edges, levels = [np.array([np.inf, np.nan])], [np.array([most, np.nan])]
+    edges = [np.array([np.inf, np.nan])]
+    levels = [np.array([most, np.nan])]
     for start in reversed(range(0, len(rising), _STEP)):
         part = rising[start : start + _STEP]
         ratios = np.append(part * n_tested / np.arange(start + 1, start + len(part) + 1), most)
@@ -54,7 +55,8 @@ def benjamini_hochberg(pvalues: Floats, n_tested: int, most: float = 1.0) -> Flo
         levels.append(least[steps])
         most = least[0]
     del rising
-    all_edges, all_levels = np.concatenate(edges[::-1]), np.concatenate(levels[::-1])
+    all_edges = np.concatenate(edges[::-1])
+    all_levels = np.concatenate(levels[::-1])
     qvalues = np.empty(len(pvalues))
     for start in range(0, len(pvalues), _STEP):
         qvalues[start : start + _STEP] = all_levels[all_edges.searchsorted(pvalues[start : start + _STEP])]

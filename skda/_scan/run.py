@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import partial
-from itertools import groupby
+from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
@@ -19,15 +18,17 @@ from skda._methods.comparison import reraise_if_fatal
 from skda._methods.findings import FAILED, OK, TOO_FEW
 from skda._methods.omnibus import PRIOR
 from skda._multi.chunks import PROGRESS_DELAY
-from skda._scan.null_fits import fit_nulls, null_models, signs_of, test_block
+from skda._scan.null_fits import NullFits, fit_nulls, null_models, signs_of, test_block
 from skda._scan.pairs import AllPairs, Pairs, SmallPairs
 from skda._scan.study import Scan
 from skda._scan.survey import Kind, Survey, ceilings_for, following_depth, survey
 
 UNREADABLE = "neither numbers nor two levels"
 #: A block holds about this many values, and this many pairs. Its size depends on nothing but the tables'.
-_BLOCK_CELLS, _BLOCK_PAIRS = 2**20, 2**18
-_FEWEST_IN_BLOCK, _MOST_IN_BLOCK = 32, 192
+_BLOCK_CELLS = 2**20
+_BLOCK_PAIRS = 2**18
+_FEWEST_IN_BLOCK = 32
+_MOST_IN_BLOCK = 192
 #: The survey makes many passes over its blocks, which should stay in the processor's cache.
 _SURVEYED_CELLS = 2**17
 #: Gives a block's p-values and deviates.
@@ -45,6 +46,16 @@ class Outcome:
     tests_per_taxon: Ints
     #: What made any variables fail.
     errors: list[str]
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Variables that have one test, and the taxa that it covers, by their positions."""
+
+    variables: Ints
+    taxa: Ints
+    test: Test
+    block_size: int
 
 
 def progress_bar(progress: bool | str, total: int, doing: str) -> tqdm:
@@ -71,7 +82,8 @@ class _Run:
         )
 
     def survey(self) -> Survey:
-        variables, pieces = self.scan.variables, []
+        variables = self.scan.variables
+        pieces = []
         size = max(_SURVEYED_CELLS // len(self.scan.design.rows), 1)
         with progress_bar(self.settings.progress, len(variables), "Reading") as bar:
             for columns, piece in self.each_block(
@@ -92,31 +104,30 @@ class _Run:
             ceilings[columns] = piece
         return ceilings
 
-    def tests(self, found: Survey, ceilings: Floats, plans: dict[float, DepthPlan]) -> Iterator[Any]:
-        """For each group of like variables: their positions, the taxa's, their test, and a block's size."""
-        scan = self.scan
-        keys = pd.DataFrame({"ceiling": ceilings, "kind": found.kind, "visits": found.follows_visits})
-        groups = keys[found.status == OK].groupby(list(keys)).groups
-        # Null fits are shared by all between subjects, and are held for one group of groups at a time.
-        for (ceiling, shared), members in groupby(groups, lambda key: (key[0], max(key[1], Kind.LABEL))):
-            if shared == Kind.SERIES:
-                yield groups[next(members)].to_numpy(), scan.tested, self.test_series, 1
+    def groups(self, found: Survey, ceilings: Floats, plans: dict[float, DepthPlan]) -> Iterator[_Group]:
+        """Variables that share their null fits follow one another, so that few fits are in memory."""
+        tested = found.status == OK
+        series = np.flatnonzero(tested & (found.kind == Kind.SERIES))
+        yield _Group(series, self.scan.tested, self.test_series, block_size=1)
+        for ceiling, kinds in product(plans, [(Kind.NUMBER, Kind.LABEL), (Kind.WITHIN,)]):
+            sharing = tested & (ceilings == ceiling) & np.isin(found.kind, kinds)
+            if not sharing.any():
                 continue
-            fits = fit_nulls(plans[ceiling], scan.values, shared == Kind.WITHIN, self.weights)
-            for key in members:
-                columns, kind = groups[key].to_numpy(), Kind(key[1])
-                if fits is None:
-                    found.status[columns] = TOO_FEW
-                    continue
-                _, first = next(scan.variables.blocks(columns[:1], scan.design.rows, 1))
-                ((_, null),) = null_models(fits.design, first, kind)
-                screens = [screen_for(null, scores) for scores in fits.scores]
-                yield (
-                    columns,
-                    scan.tested[fits.taxa],
-                    partial(test_block, fits, screens, kind=kind),
-                    self.size,
-                )
+            fits = fit_nulls(plans[ceiling], self.scan.values, Kind.WITHIN in kinds, self.weights)
+            if fits is None:
+                found.status[sharing] = TOO_FEW
+                continue
+            for kind, follows_visits in product(kinds, [False, True]):
+                alike = sharing & (found.kind == kind) & (found.follows_visits == follows_visits)
+                if alike.any():
+                    yield self.group(np.flatnonzero(alike), kind, fits)
+
+    def group(self, variables: Ints, kind: Kind, fits: NullFits) -> _Group:
+        _, first = next(self.scan.variables.blocks(variables[:1], self.scan.design.rows, 1))
+        ((_, null),) = null_models(fits.design, first, kind)
+        screens = [screen_for(null, scores) for scores in fits.scores]
+        test = partial(test_block, fits, screens, kind=kind)
+        return _Group(variables, self.scan.tested[fits.taxa], test, self.size)
 
     def test_series(self, values: Floats) -> tuple[Floats, Floats]:
         """The null model of a series depends on how the variable itself drifts, so it takes no blocks."""
@@ -145,7 +156,8 @@ def _guarded(test: Test, n_taxa: int, errors: list[str], values: Floats) -> tupl
 
 
 def run_scan(scan: Scan, settings: Any) -> Outcome:
-    run, n_taxa = _Run(scan, settings), len(scan.taxa)
+    run = _Run(scan, settings)
+    n_taxa = len(scan.taxa)
     found = run.survey()
     ceilings = run.ceilings(found)
     plans = {ceiling: plan_common_depth(scan.shaped, ceiling) for ceiling in np.unique(ceilings).tolist()}
@@ -157,13 +169,12 @@ def run_scan(scan: Scan, settings: Any) -> Outcome:
         progress_bar(settings.progress, int((found.status == OK).sum()), "Testing") as bar,
         np.errstate(all="ignore"),
     ):
-        for group, taxa, test, size in run.tests(found, ceilings, plans):
-            for columns, (pvalues, zscores) in run.each_block(
-                partial(_guarded, test, len(taxa), errors), group, size
-            ):
-                pairs.add(columns, taxa, pvalues, zscores)
+        for group in run.groups(found, ceilings, plans):
+            work = partial(_guarded, group.test, len(group.taxa), errors)
+            for columns, (pvalues, zscores) in run.each_block(work, group.variables, group.block_size):
+                pairs.add(columns, group.taxa, pvalues, zscores)
                 tested = ~np.isnan(pvalues)
-                tests_per_taxon[taxa] += tested.sum(axis=0)
+                tests_per_taxon[group.taxa] += tested.sum(axis=0)
                 found.status[columns[~tested.any(axis=1)]] = FAILED
                 bar.update(len(columns))
     corrected = pairs.corrected(settings.correction, settings.alpha, scan.taxa["prevalence"].to_numpy())

@@ -51,7 +51,8 @@ class Scan:
         self, values: Floats, taxa: Ints, weights: Mapping[str, float] | None, effects: bool
     ) -> Findings:
         """One variable against some of the `tested` taxa, as a test of that variable alone would run."""
-        design, key = where_scored(self.design, values), STAND_IN if effects else None
+        design = where_scored(self.design, values)
+        key = STAND_IN if effects else None
         comparison = Comparison(design, key, partial(Omnibus, weights=weights), True)
         return comparison.conclude(compare([comparison], self.values[taxa])[0])
 
@@ -61,7 +62,8 @@ def read_scan(settings: Any, X: Any, data: Any, metadata: Any) -> Scan:
     given = read_dataset(settings, X, None, metadata)
     header = np.empty((1, len(given.table.taxa)))
     dataset = next(counted_once(given))
-    table, frame = dataset.table, dataset.frame
+    table = dataset.table
+    frame = dataset.frame
     has_ids = table.samples is not None or isinstance(metadata, pd.DataFrame)
     variables = Variables(data, frame.index if has_ids else None, table.n)
     measured = variables.measured()

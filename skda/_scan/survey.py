@@ -17,7 +17,8 @@ from skda._inference.series import series_weight
 from skda._methods.findings import CONSTANT, OK
 from skda._variables.normal_scores import normal_scores
 
-NO_VALUES, INFINITE = "no values", "infinite values"
+NO_VALUES = "no values"
+INFINITE = "infinite values"
 #: The quantiles of depth to which samples may be thinned. A variable takes the first that is enough for it.
 CEILINGS = (0.8, 0.6, 0.4, 0.25, 0.15, 0.1, 0.06, 0.03, 0.015, 0.0)
 #: The false discovery rate at which variables are taken to follow depth.
@@ -55,12 +56,14 @@ def checksums(values: Floats, design: Design) -> Floats:
 
 def survey(design: Design, values: Floats) -> Survey:
     """`values` are variables × samples, with NaN for gaps."""
-    units, basis = design.units, design.basis()
+    units = design.units
+    basis = design.basis()
     known = ~np.isnan(values)
     count = known.sum(axis=1)
     lowest = np.fmin.reduce(values, axis=1, keepdims=True)
     highest = np.fmax.reduce(values, axis=1, keepdims=True)
-    is_lowest, is_highest = values == lowest, values == highest
+    is_lowest = values == lowest
+    is_highest = values == highest
     binary = (is_lowest | is_highest).sum(axis=1) == count
     fewest = np.minimum(units.largest(is_lowest).sum(axis=1), units.largest(is_highest).sum(axis=1))
     thin = (count <= len(basis) + 1) | (units.largest(known).sum(axis=1) < 2) | (binary & (fewest < 2))

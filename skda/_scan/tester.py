@@ -259,7 +259,8 @@ class ScanTester(BaseEstimator):
         return self._rows(self._pairs.places_of(np.flatnonzero(~np.isnan(self._pairs.pvalues))))
 
     def _frame(self, values: Floats) -> pd.DataFrame:
-        names, taxa = self.variables_.index, self.taxa_.index
+        names = self.variables_.index
+        taxa = self.taxa_.index
         if self._pairs.places is None:
             return pd.DataFrame(values.reshape(len(names), len(taxa)), names, taxa, copy=False)
         variables, columns = np.divmod(self._pairs.places, len(taxa))
