@@ -14,15 +14,20 @@ import numpy as np
 from scipy.special import ndtri
 
 from skda._arrays import Floats, Ints
-from skda._design.basis import is_binary, spans
+from skda._design.basis import extend_basis, is_binary, spans
 from skda._design.comparisons import CONFOUNDED, independent_rows
 from skda._design.design import Design, Shape
 from skda._design.evidence import Evidence, Support, orthonormal
+from skda._design.taxa import no_rows
 from skda._design.units import Units
+from skda._kernels.logistic import PRECISE, fit_logistic
 from skda._kernels.ranks import rank_above_zeros, sorting_order
+from skda._messages import joined
 
 #: The squared deviates of the taxa and of the variable must add up to this.
 _ENOUGH = 14.0
+#: A factor needs this much more for each of its columns, which cost information and time.
+_PER_COLUMN = 0.25
 #: The taxa's deviate must also reach this, or less where the variable's is between these two, or beyond.
 _LEAST_OF_TAXA = 2.3
 _VARIABLE_SUFFICES = (3.0, 5.0)
@@ -32,8 +37,11 @@ _LEAST_HARM = 0.05
 #: a factor, and where they have already left the covariate's straight line.
 _WITHOUT_TAXA, _FACTOR_WITHOUT_TAXA, _ONCE_SHOWN = 2.3, 3.15, 2.8
 _FEW_TAXA, _MANY_TAXA = 5, 20
-_WAVES, _CUTS, _FEWEST_BESIDE_A_STEP = 6, 24, 4
+_WAVES, _FINER_WAVES = 6, 20
+_CUTS, _FEWEST_BESIDE_A_STEP = 24, 4
 _MOST_DEPARTURES, _MOST_LEVELS, _FEWEST_DF = 8, 100, 6
+#: A prior SD of 10 on standardised slopes, as in the null model of a label.
+_RIDGE = 0.01
 _LINE = "a straight line"
 
 
@@ -64,12 +72,14 @@ class _Covariate:
         self.distinct, self.codes, self.counts = np.unique(values, return_inverse=True, return_counts=True)
         independent = len(values) if self.changes else units.count
         self.could_be_factor = len(self.distinct) <= min(independent / 2, _MOST_LEVELS)
+        self.determines_variable = False
         self.chosen: list[_Departure] = []
 
     def curves(self) -> Floats:
         """Waves in its ranks, its normal scores, which are near the log of a skewed one, and squares."""
         places = (np.cumsum(self.counts) - self.counts / 2) / len(self.values)
-        waves = np.cos(np.pi * np.arange(1, _WAVES + 1)[:, None] * places)
+        count = np.clip(len(self.values) // 8, _WAVES, _FINER_WAVES) if self.chosen else _WAVES
+        waves = np.cos(np.pi * np.arange(1, count + 1)[:, None] * places)
         scores = ndtri(places)
         standardised = (self.distinct - self.values.mean()) / self.values.std()
         return np.vstack([scores, standardised**2, scores**2, waves])[:, self.codes]
@@ -98,7 +108,7 @@ class _Covariate:
         words = "a curve" if curved else _LINE
         cuts = sorted(departure.cut for departure in self.chosen if departure.kind is _Kind.STEP)
         if cuts:
-            places = " and ".join(f"{self.distinct[cut]:.6g}" for cut in cuts)
+            places = joined(f"{self.distinct[cut]:.6g}" for cut in cuts)
             words += f" with {'a step' if len(cuts) == 1 else 'steps'} at {places}"
         return Shape(np.vstack([departure.rows for departure in self.chosen]), words)
 
@@ -110,10 +120,8 @@ def _strength(support: Support, kind: _Kind, covariate: _Covariate, n_taxa: int)
     if covariate.chosen and kind is not _Kind.FACTOR:
         credit = _ONCE_SHOWN
     of_taxa = np.maximum(support.of_taxa, credit)
-    of_variable = support.of_variable
-    if n_taxa > _FEW_TAXA:
-        # A departure that determines the variable ends the test, so the taxa alone must call for it.
-        of_variable = np.where(support.determines, 0.0, of_variable)
+    # A variable that is a function of the covariate follows any departure, so only the taxa count.
+    of_variable = np.where(covariate.determines_variable, 0.0, support.of_variable)
     eligible = of_taxa >= np.interp(of_variable, _VARIABLE_SUFFICES, [_LEAST_OF_TAXA, 0])
     eligible &= (support.harm > _LEAST_HARM) | (n_taxa <= _FEW_TAXA)
     eligible &= ~support.determines | (kind is _Kind.FACTOR)
@@ -139,10 +147,12 @@ def _departures(covariate: _Covariate, evidence: Evidence) -> Iterator[_Departur
     """The best supported of each kind."""
     if covariate.could_be_factor:
         rows = covariate.levels()
-        strength = _strength(evidence.for_all(rows), _Kind.FACTOR, covariate, len(evidence.taxa))
+        support = evidence.for_all(rows)
+        covariate.determines_variable |= bool(support.determines[0])
+        strength = _strength(support, _Kind.FACTOR, covariate, len(evidence.taxa))
         if len(evidence.taxa) > _FEW_TAXA:
             # A factor holds any curve too. It goes first only if the taxa follow it far more than one row.
-            strength /= np.sqrt(len(rows))
+            strength = (strength - _PER_COLUMN * len(rows)) / np.sqrt(len(rows))
         yield _Departure(covariate, _Kind.FACTOR, rows, strength[0])
     if len(covariate.chosen) < _MOST_DEPARTURES:
         rows = covariate.curves()
@@ -192,12 +202,40 @@ def with_shapes(design: Design, use_variable: bool = True) -> Design:
                 found += [departure for covariate in tried for departure in _departures(covariate, evidence)]
         best = max(found, key=lambda departure: departure.strength, default=None)
         if best is None or best.strength <= 0:
-            return design
+            break
         best.covariate.chosen.append(best)
         design = replace(design, shapes={**design.shapes, best.covariate.name: best.covariate.shape()})
-        basis = design.basis()
-        if use_variable and (spans(basis, design.x) or spans(basis, design.variable.values)):
+        if use_variable and any(spans(design.basis(), row) for row in (design.x, design.variable.values)):
             return replace(design, obstacle=CONFOUNDED)
+    many = [each.name for each in covariates if len(each.chosen) > 2 and not each.is_factor]
+    return _folded(design, many) if many and use_variable and design.any_fit_will_do else design
+
+
+def _folded(design: Design, names: list[str]) -> Design:
+    """All of a covariate's departures but the first become the one combination that the variable follows.
+
+    The variable's fit stays as it was, so it is as free of them all, and every taxon's fit is cheaper.
+    """
+    units = design.units
+    later = [design.shapes[name].rows[1:] for name in names]
+    first = {name: replace(design.shapes[name], rows=design.shapes[name].rows[:1]) for name in names}
+    known = units.basis(replace(design, shapes={**design.shapes, **first}).basis())
+    rows = units.means(np.vstack(later))
+    basis = extend_basis(known, rows)
+    x = units.first(design.x)
+    coef = (basis @ x)[None]
+    if design.variable.binary:
+        label = (x[None] > x.mean()).astype(float)
+        coef = np.zeros(coef.shape)
+        fit_logistic(label, basis, no_rows(label), _RIDGE, coef, PRECISE)
+    added = slice(len(known), None)
+    weights = np.linalg.lstsq(basis[added] @ rows.T, coef[0, added])[0]
+    shapes = dict(design.shapes)
+    parts = np.split(weights, np.cumsum([len(each) for each in later[:-1]]))
+    for name, each, part in zip(names, later, parts, strict=True):
+        combination = part @ each / (np.linalg.norm(part) + 1e-300)
+        shapes[name] = replace(first[name], rows=np.vstack([first[name].rows, combination]))
+    return replace(design, shapes=shapes)
 
 
 def describe_shapes(design: Design) -> dict[str, str]:

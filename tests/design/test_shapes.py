@@ -36,6 +36,7 @@ def fit(table, sheet, covariates="z", **options):
     [
         (DAY, (2 * DAY / N - 1) ** 2, "a curve"),
         (np.exp(DAY / 20), DAY / N, "a curve"),
+        (DAY, np.sin(DAY / 9) / 2 + 0.5, "a curve"),
         (DAY, DAY >= 53, "with a step at 53."),
         (DAY, (DAY >= 40) & (DAY < 131), "steps at 40 and 131"),
         (
@@ -44,7 +45,7 @@ def fit(table, sheet, covariates="z", **options):
             "factor with 30 levels",
         ),
     ],
-    ids=["U", "skewed", "step", "window", "batches"],
+    ids=["U", "skewed", "seasons", "step", "window", "batches"],
 )
 def test_the_shape_is_found_and_removes_the_confounding(z, level, words):
     testers = [fit(*confounded(seed, z, level)) for seed in range(3)]
@@ -117,6 +118,15 @@ def test_one_taxon_gets_any_shape_that_the_variable_follows():
     table, sheet = confounded(8, batch, np.isin(batch, [0, 3, 4, 7, 9]))
     tester = OmnibusTester("x").fit(sheet, table[:, 1])
     assert "a factor with 10 levels" in tester.design_.inference
+
+
+def test_one_taxon_is_still_tested_if_a_covariates_values_determine_the_variable():
+    rng = np.random.default_rng(11)
+    person = np.arange(N) // 3
+    sheet = pd.DataFrame({"x": person % 2, "z": rng.uniform(20, 70, N)[person]})
+    y = rng.poisson(5, N)
+    found, as_line = (OmnibusTester("x", covariates=name).fit(sheet, y).test() for name in ("z", "I(z)"))
+    assert found.pvalue == pytest.approx(as_line.pvalue)
 
 
 @pytest.mark.parametrize("n", [40, 300])
