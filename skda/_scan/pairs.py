@@ -15,7 +15,7 @@ _STEP = 2**20
 
 
 @dataclass(frozen=True)
-class Pairs:
+class KeptPairs:
     """The pairs that were kept. A pair's place is its position in the flattened variables × taxa."""
 
     #: Rising, or None if all pairs were kept. Those that were not tested then hold NaN.
@@ -72,14 +72,14 @@ class AllPairs:
         self.pvalues[np.ix_(variables, taxa)] = pvalues
         self.zscores[np.ix_(variables, taxa)] = zscores
 
-    def corrected(self, correction: str | None, alpha: float, prevalence: Floats) -> Pairs:
+    def corrected(self, correction: str | None, alpha: float, prevalence: Floats) -> KeptPairs:
         pvalues = self.pvalues.ravel()
         n_tested = int(np.count_nonzero(~np.isnan(pvalues)))
         if correction == PLAIN:
             qvalues = benjamini_hochberg(pvalues, n_tested)
         else:
             qvalues, _ = correct(pvalues, correction, alpha, np.tile(prevalence, len(self.pvalues)))
-        return Pairs(None, self.zscores.ravel(), pvalues, qvalues, n_tested)
+        return KeptPairs(None, self.zscores.ravel(), pvalues, qvalues, n_tested)
 
 
 class SmallPairs:
@@ -102,7 +102,7 @@ class SmallPairs:
         np.add.at(self.counts, bins, 1)
         np.maximum.at(self.tops, bins, others)
 
-    def corrected(self, correction: str | None, alpha: float, prevalence: Floats) -> Pairs:
+    def corrected(self, correction: str | None, alpha: float, prevalence: Floats) -> KeptPairs:
         places, zscores, pvalues = map(np.concatenate, zip(*self.kept, strict=True))
         order = np.argsort(places)
         pvalues = pvalues[order]
@@ -116,7 +116,7 @@ class SmallPairs:
             factor = 1 if correction is None else n_tested
             of_others = float(tops.min(initial=1.0) * factor)
             qvalues = np.minimum(pvalues * factor, 1.0)
-        return Pairs(places[order], zscores[order], pvalues, qvalues, n_tested, of_others <= alpha)
+        return KeptPairs(places[order], zscores[order], pvalues, qvalues, n_tested, of_others <= alpha)
 
 
 def _bins(pvalues: Floats) -> Ints:

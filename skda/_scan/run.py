@@ -19,7 +19,7 @@ from skda._methods.findings import FAILED, OK, TOO_FEW
 from skda._methods.omnibus import PRIOR
 from skda._multi.chunks import PROGRESS_DELAY
 from skda._scan.null_fits import NullFits, fit_nulls, null_models, signs_of, test_block
-from skda._scan.pairs import AllPairs, Pairs, SmallPairs
+from skda._scan.pairs import AllPairs, KeptPairs, SmallPairs
 from skda._scan.study import Scan
 from skda._scan.survey import Kind, Survey, ceilings_for, following_depth, survey
 
@@ -37,7 +37,7 @@ Test = Callable[[Floats], tuple[Floats, Floats]]
 
 @dataclass(frozen=True)
 class Outcome:
-    pairs: Pairs
+    pairs: KeptPairs
     survey: Survey
     #: For each variable, the quantile of depth to which the samples were thinned: 1 if they were not.
     ceilings: Floats

@@ -12,7 +12,7 @@ from skda._design.comparisons import independent_rows
 from skda._design.design import Design
 from skda._inference.series import is_series
 from skda._inputs.model.coding import label
-from skda._inputs.model.grouping import Units, varies_in
+from skda._inputs.model.grouping import Membership, varies_in
 from skda._inputs.model.terms import Term
 from skda._messages import counted_units, listed, warn
 from skda._spelling import option
@@ -71,7 +71,7 @@ def check_subjects(design: Design, per_level: dict[str, tuple[int, int]], column
             )
 
 
-def check_strata(tested: Floats, units: Units, name: str) -> None:
+def check_strata(tested: Floats, units: Membership, name: str) -> None:
     if units.strata is not None and not any(varies_in(row, units.strata).any() for row in tested):
         raise ValueError(
             f"The tested variable {name!r} is constant within each stratum of {units.strata_name}, so "

@@ -68,7 +68,7 @@ def columns_in(expression: str, columns: Collection[str]) -> list[str]:
 
     def read(node: ast.AST) -> list[str]:
         if isinstance(node, ast.Name):
-            return [node.id] * (node.id in columns or node.id not in _FUNCTIONS)
+            return [node.id] if node.id in columns or node.id not in _FUNCTIONS else []
         if isinstance(node, ast.Attribute) and ast.unparse(node) in _FUNCTIONS:
             return []
         if isinstance(node, ast.Call):

@@ -35,7 +35,7 @@ def varies_in(values: Any, codes: Ints) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Units:
+class Membership:
     """A code per sample for its unit of inference and for its stratum, and the columns behind them."""
 
     name: str = ""
@@ -63,7 +63,7 @@ class Grouping:
         columns = [factor.codes[rows] for factor in (*self.cohort.values(), *self.subjects.values())]
         return [joint_codes(columns[: k + 1]) for k in range(len(self.cohort), len(columns))]
 
-    def units(self, rows: Ints, tested: Sequence[Any], level: int | None = None) -> Units:
+    def units(self, rows: Ints, tested: Sequence[Any], level: int | None = None) -> Membership:
         """`tested` are the columns of the tested term, at `rows`. By default they choose the `level`."""
         strata = {name: factor.codes[rows] for name, factor in self.strata.items()}
         name, subjects, k = "", None, 0
@@ -74,17 +74,17 @@ class Grouping:
             if k:
                 strata[names[k - 1]] = levels[k - 1]
         if not strata:
-            return Units(name, subjects)
+            return Membership(name, subjects)
         codes, strata_name = joint_codes(list(strata.values())), " and ".join(strata)
         sets = joint_codes([*(factor.codes[rows] for factor in self.cohort.values()), codes])
         if _are_matched_sets(sets, subjects, tested):
-            return Units(strata_name, sets)
+            return Membership(strata_name, sets)
         if codes.max() >= MOST_LEVELS:
             raise ValueError(
                 f"There are {codes.max() + 1} strata of {strata_name}, and at most {MOST_LEVELS} can be "
                 f"fitted. Name matched sets or families with {option('subject')}."
             )
-        return Units(name, subjects, strata_name, codes, k)
+        return Membership(name, subjects, strata_name, codes, k)
 
 
 def _level_of_inference(levels: list[Ints], tested: Sequence[Any]) -> int:

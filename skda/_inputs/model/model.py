@@ -64,7 +64,7 @@ def find_references(frame: pd.DataFrame, reference: Any, terms: Sequence[Term]) 
 
 
 @dataclass(frozen=True)
-class Variable:
+class WrittenTerm:
     """A tested term as it was written, and the lower-order terms of an interaction."""
 
     text: object
@@ -74,10 +74,10 @@ class Variable:
     requests: Sequence[Request] = (REFERENCE,)
 
 
-def read_variable(text: object, columns: Sequence[str]) -> Variable:
+def read_variable(text: object, columns: Sequence[str]) -> WrittenTerm:
     if survival := parse_survival(text, columns):
-        return Variable(text, survival, [])
-    return Variable(text, *parse_variable(text, columns))
+        return WrittenTerm(text, survival, [])
+    return WrittenTerm(text, *parse_variable(text, columns))
 
 
 class Model:
@@ -90,7 +90,7 @@ class Model:
     def __init__(
         self,
         frame: pd.DataFrame,
-        variable: Variable,
+        variable: WrittenTerm,
         covariates: Any,
         references: Mapping[str, str],
         parts: Sequence[Any] = (),

@@ -14,7 +14,7 @@ from skda._design.design import fixed_uniform
 from skda._design.scale import Scale
 from skda._inputs.model.coding import label
 from skda._inputs.model.description import DesignSummary
-from skda._inputs.model.grouping import Grouping, Units
+from skda._inputs.model.grouping import Grouping, Membership
 from skda._inputs.model.model import Model
 from skda._inputs.model.terms import Term
 from skda._messages import listed, warn
@@ -131,7 +131,7 @@ def choose_samples(samples: Samples, data: dict[str, Any], tested: Term, summary
 
 def arrange_samples(
     samples: Samples, data: dict[str, Any], tested: Term, rows: Ints, level: int | None
-) -> tuple[Ints, Units]:
+) -> tuple[Ints, Membership]:
     """`rows` in the order of `_sort`, and their units. `level` is as for `Grouping.units`."""
     units = samples.grouping.units(rows, [data[name][rows] for name in tested.columns], level)
     if samples.time is not None and units.subjects is not None and not units.subjects.any():

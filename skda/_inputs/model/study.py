@@ -148,7 +148,8 @@ class Study:
         ):
             return design
         self.summary.strata = name
-        name += " (strata)" * (name in (design.name, *design.forced_terms))
+        if name in (design.name, *design.forced_terms):
+            name += " (strata)"
         rows = indicators([codes])[1:]
         labels = [f"{name}[stratum {k}]" for k in range(1, len(rows) + 1)]
         return replace(

@@ -6,13 +6,13 @@ from typing import Any
 import pandas as pd
 
 from skda._inputs.model.contrasts import PAIRWISE, REFERENCE, REST, Request, read_requests
-from skda._inputs.model.model import Variable, describe_levels, find_holders, read_variable
+from skda._inputs.model.model import WrittenTerm, describe_levels, find_holders, read_variable
 from skda._inputs.model.terms import find_column
 from skda._messages import check_unique, listed
 from skda._spelling import option
 
 
-def read_variables(frame: pd.DataFrame, variable: Any) -> list[Variable]:
+def read_variables(frame: pd.DataFrame, variable: Any) -> list[WrittenTerm]:
     texts, columns = (
         list(variable) if pd.api.types.is_list_like(variable) else [variable],
         list(frame.columns),
@@ -35,7 +35,9 @@ def find_variable(name: object, names: Sequence[str]) -> str:
     return found
 
 
-def _factors_asked_for(frame: pd.DataFrame, requests: list[Request], variables: list[Variable]) -> set[str]:
+def _factors_asked_for(
+    frame: pd.DataFrame, requests: list[Request], variables: list[WrittenTerm]
+) -> set[str]:
     """The columns whose levels are named, even if they are numbers. Each name must be some column's level."""
     columns = list(dict.fromkeys(name for variable in variables for name in variable.term.columns))
     factors = set(columns if {PAIRWISE, REST} & set(requests) and len(columns) == 1 else ())
@@ -50,7 +52,7 @@ def _factors_asked_for(frame: pd.DataFrame, requests: list[Request], variables: 
 
 
 def requests_by_variable(
-    frame: pd.DataFrame, contrasts: Any, variables: list[Variable]
+    frame: pd.DataFrame, contrasts: Any, variables: list[WrittenTerm]
 ) -> tuple[dict[str, list[Request]], set[str]]:
     """The contrasts asked of each variable, and the columns that they make factors."""
     by_name = {variable.term.name: variable for variable in variables}
