@@ -35,7 +35,8 @@ def residual(basis: Floats, row: Floats) -> Floats:
 
 def is_binary(row: Floats) -> bool:
     """Whether it has two values, but for rounding."""
-    low, high = row.min(), row.max()
+    low = row.min()
+    high = row.max()
     return bool((np.minimum(row - low, high - row) <= 1e-9 * (high - low)).all())
 
 

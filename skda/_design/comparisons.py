@@ -25,7 +25,8 @@ def where_scored(design: Design, x: Floats) -> Design:
 
 def without_idle_rows(design: Design) -> Design:
     """Among fewer samples, a covariate may be constant, or lack some of its levels."""
-    terms, labels = {}, dict(design.labels)
+    terms = {}
+    labels = dict(design.labels)
     for name, rows in design.terms.items():
         used, _ = independent_rows(np.ones((1, len(design.x))), rows)
         terms[name], labels[name] = rows[used], [labels[name][k] for k in np.flatnonzero(used)]
@@ -37,13 +38,15 @@ def independent_rows(basis: Floats, rows: Floats) -> tuple[Bools, Floats]:
     """Which of `rows` add to `basis` and to those before them, and the basis with them."""
     used = np.zeros(len(rows), bool)
     for k, row in enumerate(rows):
-        rank, basis = len(basis), extend_basis(basis, [row])
+        rank = len(basis)
+        basis = extend_basis(basis, [row])
         used[k] = len(basis) > rank
     return used, basis
 
 
 def column_given_others(design: Design, columns: Floats, k: int) -> Design:
-    name, labels = design.name, design.labels[design.name]
+    name = design.name
+    labels = design.labels[design.name]
     return _checked(
         replace(
             design.with_values(columns[k]),
@@ -56,7 +59,9 @@ def column_given_others(design: Design, columns: Floats, k: int) -> Design:
 
 def each_against_rest(design: Design, cells: Iterable[Floats]) -> list[Design]:
     """Without the cells that covariates determine, or that repeat an earlier comparison."""
-    basis, seen, comparisons = design.basis(), list[Floats](), []
+    basis = design.basis()
+    seen = list[Floats]()
+    comparisons = []
     for cell in cells:
         wider = extend_basis(basis, [cell])
         if len(wider) > len(basis) and all(abs(wider[-1] @ row) < len(row) * (1 - 1e-9) for row in seen):

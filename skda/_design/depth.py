@@ -79,7 +79,8 @@ def in_reads(design: Design) -> Design:
 
 def plan_depth(design: Design) -> DepthPlan:
     design = in_reads(design)
-    scale, x = design.scale, design.centred
+    scale = design.scale
+    x = design.centred
     weights = slope_weights(design, x[None])
     level, spread = _level_and_spread(design, x[None], weights, _log_depth(scale))
     share = excess(float(_deviates(level, spread)[0]))
@@ -97,7 +98,8 @@ def plan_common_depth(design: Design, quantile: float) -> DepthPlan:
     design = in_reads(design)
     if quantile == 1:
         return DepthPlan(design)
-    scale, depth = design.scale, _log_depth(design.scale)
+    scale = design.scale
+    depth = _log_depth(design.scale)
     rate = np.exp(np.minimum(np.quantile(depth, quantile) - depth, 0))
     floor = 0.0
     if scale.smallest.any():
@@ -177,7 +179,8 @@ def _upper_side(centred: Floats) -> Bools:
 
 def _matching_quantiles(values: Floats, side: Bools) -> Floats:
     """For each sample on `side`, the value that the other samples have at its quantile."""
-    here, there = np.sort(values[side]), np.sort(values[~side])
+    here = np.sort(values[side])
+    there = np.sort(values[~side])
     ranks = (here.searchsorted(values[side], "left") + here.searchsorted(values[side], "right")) / 2
     return np.interp(ranks / len(here), (np.arange(len(there)) + 0.5) / len(there), there)
 

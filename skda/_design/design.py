@@ -96,7 +96,7 @@ class Design:
         return self.variable.centred(self)
 
     @property
-    def any_fit_will_do(self) -> bool:
+    def variable_is_redrawn(self) -> bool:
         """Whether x itself is redrawn given the covariates, so that a rough null fit gives valid scores."""
         return not (self.variable.factors or self.within)
 

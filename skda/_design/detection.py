@@ -8,7 +8,8 @@ from skda._arrays import Floats
 
 #: With fewer taxa in a typical sample, its smallest share says more of that taxon than of the depth.
 FEWEST_FOUND = 10
-_MOST_READS, _OFF_GRID = 12, 0.03
+_MOST_READS = 12
+_OFF_GRID = 0.03
 #: The share of samples that must show whole multiples. By chance, a shotgun profile has a few.
 _MOSTLY = 0.9
 
@@ -19,7 +20,8 @@ def find_one_read(chunks: Iterable[Floats]) -> Floats | None:
     Shares of counts are whole multiples of it. It is the largest whole fraction of the sample's
     smallest value of which the next few are multiples too. It is None unless most samples have one.
     """
-    smallest, has_zeros = None, False
+    smallest = None
+    has_zeros = False
     for chunk in chunks:
         has_zeros = has_zeros or not chunk.all()
         positive = np.where(chunk > 0, chunk, np.inf)

@@ -86,7 +86,8 @@ class Evidence:
         whitened = identity - ridge * self.whitening @ self.whitening.T
         # The mean and the central moments of its eigenvalues, with a 0 for each further dimension.
         self.mean = mean = np.trace(whitened) / self.df
-        squares, cubes = np.vdot(whitened, whitened), np.vdot(whitened @ whitened, whitened)
+        squares = np.vdot(whitened, whitened)
+        cubes = np.vdot(whitened @ whitened, whitened)
         self.second = max(squares - self.df * mean**2, _NOTHING)
         self.third = cubes - 3 * mean * squares + 2 * self.df * mean**3
 
@@ -122,7 +123,8 @@ class Evidence:
 
     def _deviate_of_taxa(self, along: Floats, most: Floats) -> Floats:
         """The stronger of two tests: that many taxa follow a candidate a little, and that one does a lot."""
-        df, columns = self.df, along.shape[2]
+        df = self.df
+        columns = along.shape[2]
         whitened = (self.whitening @ along.reshape(len(along), -1)).reshape(along.shape)
         variance = 2 * self.second / (df * (df + 2)) * columns * (df - columns) / (df - 1)
         standardised = (np.einsum("tck,tck->c", whitened, whitened) - columns * self.mean) / np.sqrt(variance)

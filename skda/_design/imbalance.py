@@ -29,12 +29,14 @@ def slope_weights(design: Design, variables: Floats) -> Floats:
 
     Visits are weighed as the tests weigh them.
     """
-    basis, units = design.basis(), design.units
+    basis = design.basis()
+    units = design.units
     if units.repeated:
         shrink = 1 - (1 + units.visits * WORKING_CORRELATION / (1 - WORKING_CORRELATION)) ** -1
         rows = np.vstack([basis, variables])
         rows -= (shrink * units.means(rows)).repeat(units.visits, axis=-1)
-        known, weights = rows[: len(basis)], rows[len(basis) :]
+        known = rows[: len(basis)]
+        weights = rows[len(basis) :]
         weights -= np.linalg.solve(known @ basis.T, known @ variables.T).T @ known
     else:
         weights = variables - variables @ basis.T / basis.shape[1] @ basis
@@ -80,6 +82,7 @@ def _shared_variance(units: Units, residuals: Floats, spread: Floats) -> Floats:
 def capped_slopes(row: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The values of `row` in ascending order, and its slope when it is capped at each of them."""
     order = np.argsort(row, kind="stable")
-    caps, weights = row[order], weights[order]
+    caps = row[order]
+    weights = weights[order]
     # The weights sum to 0, so those of the capped samples are minus those of the others.
     return caps, np.cumsum(weights * caps) - np.cumsum(weights) * caps

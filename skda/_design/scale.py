@@ -11,7 +11,8 @@ from skda._arrays import Bools, Floats
 
 _NAMED_WHOLES = {1.0: "proportions", 100.0: "percentages", 1e6: "parts per million"}
 _ROUNDING = 1.02  # tables printed to a few decimals sum to a little more or less than the whole
-COUNTS, OTHER = "counts", "other abundances"
+COUNTS = "counts"
+OTHER = "other abundances"
 NORMALIZATIONS = {
     "total": "relative abundance (share of the sample's total)",
     "reference": "abundance relative to the typical taxon, which is not absolute abundance",
@@ -80,7 +81,8 @@ class TableFacts:
 def _whole(table: TableFacts, depth: Floats | None) -> float | None:
     """What each sample's values are parts of, if they are shares and not amounts."""
     filled = table.totals > 0
-    totals, top = table.totals[filled], float(table.totals.max())
+    totals = table.totals[filled]
+    top = float(table.totals.max())
     if not table.integer and top <= 100 * _ROUNDING:
         return 1.0 if top <= _ROUNDING else 100.0
     if len(totals) < 2 or table.n_taxa < 2:
@@ -121,7 +123,8 @@ def _depth_shown(table: TableFacts, depth: Floats, whole: float) -> Floats:
 
 
 def table_scale(table: TableFacts, depth: Floats | None, normalise: bool = True) -> Scale:
-    totals, whole = table.totals, _whole(table, depth)
+    totals = table.totals
+    whole = _whole(table, depth)
     kind = COUNTS if table.integer else OTHER
     if whole is not None:
         kind = _NAMED_WHOLES.get(whole, f"shares of {whole:,.0f}")
@@ -149,7 +152,8 @@ def table_scale(table: TableFacts, depth: Floats | None, normalise: bool = True)
 
 def taxon_scale(y: Floats, depth: Floats | None) -> Scale:
     """One taxon has no row sums to tell shares from counts, so its depths have to."""
-    kind, whole = COUNTS if (y == np.rint(y)).all() else OTHER, None
+    kind = COUNTS if (y == np.rint(y)).all() else OTHER
+    whole = None
     if depth is None:
         return _as_given(kind, None, np.zeros(len(y)))
     if kind != COUNTS and y.max() <= 100 and (depth > 100).mean() > 0.5:

@@ -36,10 +36,15 @@ _LEAST_HARM = 0.05
 #: The deviate that the taxa are credited with: where they are too few to ask, where the departure is then
 #: a factor, and where they have already left the covariate's straight line.
 _WITHOUT_TAXA, _FACTOR_WITHOUT_TAXA, _ONCE_SHOWN = 2.3, 3.15, 2.8
-_FEW_TAXA, _MANY_TAXA = 5, 20
-_WAVES, _FINER_WAVES = 6, 20
-_CUTS, _FEWEST_BESIDE_A_STEP = 24, 4
-_MOST_DEPARTURES, _MOST_LEVELS, _FEWEST_DF = 8, 100, 6
+_FEW_TAXA = 5
+_MANY_TAXA = 20
+_WAVES = 6
+_FINER_WAVES = 20
+_CUTS = 24
+_FEWEST_BESIDE_A_STEP = 4
+_MOST_DEPARTURES = 8
+_MOST_LEVELS = 100
+_FEWEST_DF = 6
 #: A prior SD of 10 on standardised slopes, as in the null model of a label.
 _RIDGE = 0.01
 _LINE = "a straight line"
@@ -163,7 +168,8 @@ def _departures(covariate: _Covariate, evidence: Evidence) -> Iterator[_Departur
 
 def _evidence(design: Design, x: Floats | None, ranks: Floats, within: bool) -> Evidence | None:
     """From the units' means, or from changes `within` units, if there are enough of them."""
-    units, basis = design.units, design.basis(design.terms)
+    units = design.units
+    basis = design.basis(design.terms)
     view = units.centred if within else units.means
     known = orthonormal(view(basis)) if units.repeated else basis / np.sqrt(units.count)
     df = (basis.shape[1] - units.count if within else units.count) - len(known)
@@ -208,7 +214,7 @@ def with_shapes(design: Design, use_variable: bool = True) -> Design:
         if use_variable and any(spans(design.basis(), row) for row in (design.x, design.variable.values)):
             return replace(design, obstacle=CONFOUNDED)
     many = [each.name for each in covariates if len(each.chosen) > 2 and not each.is_factor]
-    return _folded(design, many) if many and use_variable and design.any_fit_will_do else design
+    return _folded(design, many) if many and use_variable and design.variable_is_redrawn else design
 
 
 def _folded(design: Design, names: list[str]) -> Design:

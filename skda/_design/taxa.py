@@ -38,7 +38,7 @@ class Taxa:
     reads: Floats
     divisor: Floats
     #: Covariates of each taxon alone: taxa × rows × samples.
-    own: Floats
+    taxon_rows: Floats
     #: Abundance before the depth plan, if that changed it.
     unthinned: Floats | None = None
 
@@ -47,7 +47,7 @@ class Taxa:
 
     def select(self, taxa: np.ndarray | slice) -> "Taxa":
         unthinned = None if self.unthinned is None else self.unthinned[taxa]
-        return Taxa(self.reads[taxa], self.divisor, self.own[taxa], unthinned)
+        return Taxa(self.reads[taxa], self.divisor, self.taxon_rows[taxa], unthinned)
 
     @property
     def measured(self) -> Floats:

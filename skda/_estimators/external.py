@@ -61,13 +61,13 @@ class External(Method):
             self.extra["subject"] = design.subjects
 
     def test(self, taxa: Taxa, null_fit: None, effects: bool) -> Findings:
-        singles = map(self._test, taxa.reads, taxa.own)
+        singles = map(self._test, taxa.reads, taxa.taxon_rows)
         return gather(zip(np.arange(len(taxa))[:, None], singles, strict=True), len(taxa))
 
-    def _test(self, y: Floats, own: Floats) -> Findings:
+    def _test(self, y: Floats, taxon_rows: Floats) -> Findings:
         model = clone(self.estimator, safe=False)
         extra = {name: pd.Series(values, self.X.index, copy=True) for name, values in self.extra.items()}
-        X = self.X.assign(**{f"taxon covariate {k}": row for k, row in enumerate(own) if row.any()})
+        X = self.X.assign(**{f"taxon covariate {k}": row for k, row in enumerate(taxon_rows) if row.any()})
         model.fit(X, pd.Series(y / self.divisor, self.X.index), **extra)
         return _findings(model.test())
 

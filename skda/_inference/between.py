@@ -19,7 +19,7 @@ class UnitScores:
 
     values: Floats
     #: Each taxon's own covariates: taxa × rows × units.
-    own: Floats
+    taxon_rows: Floats
     #: Where x follows the number of visits, each score's correlation between visits (taxa × scores),
     correlation: Floats | None = None
     #: and its variance over what all visits foretell, if that is under 1.
@@ -101,8 +101,8 @@ class Between(NullModel):
             excess[uneven].astype(np.float32),
         )
 
-    def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
-        of_units = self.unit_scores(scores, own)
+    def refer(self, scores: Scores, taxon_rows: Floats, covariance: bool) -> Scored:
+        of_units = self.unit_scores(scores, taxon_rows)
         n_taxa, n_scores = scores.values.shape[:2]
         tests = np.indices((1, n_taxa, n_scores)).reshape(3, -1)
         terms = np.empty((n_taxa * n_scores if covariance else 0, self.units.count))
@@ -112,14 +112,14 @@ class Between(NullModel):
         terms = terms.reshape(of_units.values.shape)
         return Scored(z, np.einsum("tag,tbg->tab", terms, terms))
 
-    def unit_scores(self, scores: Scores, own: Floats) -> UnitScores:
-        covariates = own = self.units.means(own)
+    def unit_scores(self, scores: Scores, taxon_rows: Floats) -> UnitScores:
+        covariates = taxon_rows = self.units.means(taxon_rows)
         if scores.where_present and scores.weights is not None:
             # A subject's largest value: its share of visits with the taxon would absorb abundance too.
             found = self.units.largest(scores.weights)[:, None]
-            covariates = np.concatenate([own, found - found.mean(axis=2, keepdims=True)], axis=1)
+            covariates = np.concatenate([taxon_rows, found - found.mean(axis=2, keepdims=True)], axis=1)
         if self.visits_follow_x:
-            means, correlation, shortfall = self._standardised_means(scores, own)
+            means, correlation, shortfall = self._standardised_means(scores, taxon_rows)
             return UnitScores(means, covariates, correlation, shortfall)
         if not self.units.repeated:
             return UnitScores(scores.values, covariates)
@@ -161,7 +161,7 @@ class Between(NullModel):
         typical = np.einsum("ti,ti->t", weights, weights) / (weights.sum(axis=1) + 1e-300)
         return self.units.totals(weights) / (typical[:, None] + 1e-300)
 
-    def _standardised_means(self, scores: Scores, own: Floats) -> tuple[Floats, Floats, Floats]:
+    def _standardised_means(self, scores: Scores, taxon_rows: Floats) -> tuple[Floats, Floats, Floats]:
         """Each subject's mean score less its fit, over the SD that its number of visits gives it.
 
         Subjects are then alike in variance, though x follows the number of visits. Also returns
@@ -179,7 +179,7 @@ class Between(NullModel):
             correlation = _correlation(totals, squares, used)
             precision = _precision(visits, correlation)
             means = totals / np.where(visits > 0, visits, np.inf)
-            standardised.append(residualise(means, precision, self.rows, own) * np.sqrt(precision))
+            standardised.append(residualise(means, precision, self.rows, taxon_rows) * np.sqrt(precision))
             correlations.append(correlation)
             shortfalls.append(_shortfall(totals, squares, used, correlation))
         return np.stack(standardised, axis=1), np.column_stack(correlations), np.column_stack(shortfalls)

@@ -77,7 +77,7 @@ class Continuous(Between):
         return relabel(
             scores.values,
             self.rows,
-            scores.own,
+            scores.taxon_rows,
             tests,
             errors,
             means,

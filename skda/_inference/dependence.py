@@ -20,7 +20,8 @@ from skda._kernels.ranks import rank_above_zeros, sorting_order
 
 #: An inflation beyond this matters.
 TOLERATED_INFLATION = 1.1
-_LEAST_PREVALENCE, _FEWEST_POSITIVE = 0.1, 3
+_LEAST_PREVALENCE = 0.1
+_FEWEST_POSITIVE = 3
 _KEPT = 8
 
 

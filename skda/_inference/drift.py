@@ -18,7 +18,9 @@ _PERSISTENCES = (0.5, 0.8, 0.9, 0.97, 0.997)
 _SHARES = (0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
 #: A cycle's variance over that of the rest of the score.
 _CYCLE_RATIOS = (0.0, 0.15, 1.0)
-_FEWEST_CYCLES, _MOST_CYCLES, _CYCLE_STEP = 1.5, 100, 0.25
+_FEWEST_CYCLES = 1.5
+_MOST_CYCLES = 100
+_CYCLE_STEP = 0.25
 _PRIOR_TAXA = 1
 _STEPS = 50
 

@@ -54,18 +54,18 @@ class Label(Between):
         labels = self.labels
         chance = self.chance
         spread = np.atleast_2d(self.spread)
-        if scores.own.shape[1]:  # each pair of a variable and a taxon then has a fit of its own
+        if scores.taxon_rows.shape[1]:  # each pair of a variable and a taxon then has a fit of its own
             is_first = np.diff(tests[:2], prepend=-1).any(axis=0)
             variables, taxa = tests[:2, is_first]
             if len(labels) > 1:
                 labels = labels[variables]
                 spread = spread[variables]
-            coef = np.hstack([self.coef[variables], np.zeros((len(taxa), scores.own.shape[1]))])
+            coef = np.hstack([self.coef[variables], np.zeros((len(taxa), scores.taxon_rows.shape[1]))])
             tolerance = ROUGH * self.units.count
-            chance = fit_logistic(labels, self.rows, scores.own[taxa], LABEL_RIDGE, coef, tolerance)
+            chance = fit_logistic(labels, self.rows, scores.taxon_rows[taxa], LABEL_RIDGE, coef, tolerance)
             tests = np.vstack([np.cumsum(is_first) - 1, tests[1:]])
         support = self.support[:1]
         no_law = np.empty((1, 0))
         return relabel(
-            scores.values, self.rows, scores.own, tests, labels, chance, spread, support, no_law, terms
+            scores.values, self.rows, scores.taxon_rows, tests, labels, chance, spread, support, no_law, terms
         )

@@ -94,7 +94,8 @@ class Observations:
         """The variance of the taxa's mean product in a pair of observations, and its degrees of freedom."""
         scatter = self.taxa @ self.taxa.T
         scatter /= np.trace(scatter)
-        second, third = (scatter**2).sum(), (scatter @ scatter * scatter).sum()
+        second = (scatter**2).sum()
+        third = (scatter @ scatter * scatter).sum()
         # Chance adds 1 / free to the square of each correlation between taxa.
         return max(second - 1 / self.free, 1 / len(scatter)), second**3 / third**2
 
@@ -117,7 +118,8 @@ class Observations:
             shrunk = (products - by_chance) * self.free / information
             return shrunk / max(1 - shrunk * by_chance, 1e-3)
 
-        sizes, products = squares(self.taxa), pairs.products(self.taxa)
+        sizes = squares(self.taxa)
+        products = pairs.products(self.taxa)
         total = sizes.sum()
         mean = products.sum() / total
         # A taxon's sum of squares between groups is a χ², whose median is under its mean.

@@ -114,15 +114,15 @@ class NullModel(ABC):
         """How p-values were found, in a sentence."""
 
     @abstractmethod
-    def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
-        """Refer `scores` to their distribution given the covariates and each taxon's `own`."""
+    def refer(self, scores: Scores, taxon_rows: Floats, covariance: bool) -> Scored:
+        """Refer `scores` to their distribution given the covariates and each taxon's `taxon_rows`."""
 
     def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> Scored:
-        scored = self.refer(scores, taxa.own, covariance)
+        scored = self.refer(scores, taxa.taxon_rows, covariance)
         most = self.largest_deviate
         z = np.clip(scored.z, -most, most) * self._share_of_error(taxa)
         if scores.where_present:
-            z[np.isnan(self.regressor.instrument(scores.weights, taxa.own).information)] = np.nan
+            z[np.isnan(self.regressor.multiplier(scores.weights, taxa.taxon_rows).information)] = np.nan
         return Scored(z, scored.covariance, scored.pending)
 
     def settle(self, scored: Scored) -> Floats:
@@ -142,7 +142,7 @@ class NullModel(ABC):
 
     def _draw_multipliers(self, rng: np.random.Generator, count: int) -> Floats:
         """Flip the sign of each unit's part of the multiplier. Units need only be independent."""
-        observed = self.regressor.instrument(None, no_rows(self.design.x[None])).values
+        observed = self.regressor.multiplier(None, no_rows(self.design.x[None])).values
         signs = rng.choice([-1.0, 1.0], (count, self.units.count))
         return np.vstack([observed, observed * signs.repeat(self.units.visits, axis=1)])
 

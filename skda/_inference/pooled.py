@@ -21,14 +21,19 @@ from skda._inference.null_model import NullModel, Scored, Scores, log_arrangemen
 from skda._inference.series import series_weight
 from skda._kernels.residuals import residualise
 
-_DRAWS, _FEWEST_IN_BLOCKS = 1000, 400
+_DRAWS = 1000
+_FEWEST_IN_BLOCKS = 400
 _PRIOR_DF = 4
-_BLOCK_TAXA, _MOST_BLOCKS = 500, 100
+_BLOCK_TAXA = 500
+_MOST_BLOCKS = 100
 # The pooled tests have all of their weight up to the first number of units, and none from the second.
-_FEW_UNITS, MANY_UNITS = 16, 60
-_FEW_TAXA, _MANY_TAXA = 10, 30
+_FEW_UNITS = 16
+MANY_UNITS = 60
+_FEW_TAXA = 10
+_MANY_TAXA = 30
 _MOST_WEIGHT = 0.9
-_MOST_IMBALANCE, _MOST_SKEW = 1.25, 0.05
+_MOST_IMBALANCE = 1.25
+_MOST_SKEW = 0.05
 
 
 def _unit_rows(rows: Floats) -> Floats:
@@ -67,20 +72,21 @@ class Pooled(NullModel):
             f"{len(self._labellings)} {relabellings}, pooled over all tested taxa."
         )
 
-    def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
+    def refer(self, scores: Scores, taxon_rows: Floats, covariance: bool) -> Scored:
         values = scores.values
         if self.units.repeated:
             ones = np.ones((1, values.shape[-1]))
             fits = [
-                residualise(np.ascontiguousarray(k), ones, self.basis, own) for k in values.swapaxes(0, 1)
+                residualise(np.ascontiguousarray(k), ones, self.basis, taxon_rows)
+                for k in values.swapaxes(0, 1)
             ]
             values = np.stack(fits, axis=1)
-        per_unit = np.einsum("tki,gi->tkg", np.concatenate([values, own], axis=1), self.projection)
+        per_unit = np.einsum("tki,gi->tkg", np.concatenate([values, taxon_rows], axis=1), self.projection)
         return Scored(np.ones(values.shape[:2]), pending=per_unit)
 
     def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> Scored:
         """Until it is settled, `z` holds the factor by which an estimated divisor shrinks the deviates."""
-        scored = self.refer(scores, taxa.own, covariance)
+        scored = self.refer(scores, taxa.taxon_rows, covariance)
         return replace(scored, z=scored.z * self._share_of_error(taxa))
 
     @cached_property
@@ -99,26 +105,28 @@ class Pooled(NullModel):
     def settle(self, scored: Scored) -> Floats:
         assert scored.pending is not None
         n_scores = scored.z.shape[1]
-        own = self._free(scored.pending[:, n_scores:])
-        for k in range(own.shape[1]):  # Gram and Schmidt's steps
-            own[:, k] = _normalised(_less(own[:, k], own[:, :k]))
+        taxon_rows = self._free(scored.pending[:, n_scores:])
+        for k in range(taxon_rows.shape[1]):  # Gram and Schmidt's steps
+            taxon_rows[:, k] = _normalised(_less(taxon_rows[:, k], taxon_rows[:, :k]))
         z = np.full(scored.z.shape, np.nan)
         for k in range(n_scores):
-            values = _less(self._free(scored.pending[:, k]), own)
+            values = _less(self._free(scored.pending[:, k]), taxon_rows)
             used = np.einsum("tg,tg->t", values, values) > 1e-12
             if used.any():
-                z[used, k] = self._pool(values[used], own[used])
+                z[used, k] = self._pool(values[used], taxon_rows[used])
             del values
         return z * scored.z
 
-    def _pool(self, values: Floats, own: Floats) -> Floats:
+    def _pool(self, values: Floats, taxon_rows: Floats) -> Floats:
         squares = np.einsum("tg,tg->t", values, values)
-        prior = _PRIOR_DF * np.median(squares) / max(len(self.x) - len(self.rows) - own.shape[1], 1)
+        prior = _PRIOR_DF * np.median(squares) / max(len(self.x) - len(self.rows) - taxon_rows.shape[1], 1)
 
         def statistics(taxa: slice, labellings: Floats) -> Floats:
             explained = values[taxa] @ labellings.T
-            if own.shape[1]:
-                explained /= np.sqrt(np.maximum(1 - ((own[taxa] @ labellings.T) ** 2).sum(axis=1), 1e-6))
+            if taxon_rows.shape[1]:
+                explained /= np.sqrt(
+                    np.maximum(1 - ((taxon_rows[taxa] @ labellings.T) ** 2).sum(axis=1), 1e-6)
+                )
             return explained / np.sqrt(np.maximum(squares[taxa, None] - explained**2, 0) + prior)
 
         seen = statistics(slice(None), self._labellings[:1])[:, 0]

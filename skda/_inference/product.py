@@ -67,9 +67,10 @@ class Product(NullModel):
             f"redrawings of each factor of the interaction among {self._units_in_words()}, given the others"
         )
 
-    def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
+    def refer(self, scores: Scores, taxon_rows: Floats, covariance: bool) -> Scored:
         variances = self._score_variances(scores.values)
-        found, idle = [], []
+        found = []
+        idle = []
         squares = self.units.means(scores.values**2)
         squares = (squares - squares.mean(axis=2, keepdims=True)) / squares.std(axis=2, keepdims=True)
         for null, others in self.redrawn_factors:
@@ -77,7 +78,7 @@ class Product(NullModel):
             weights = null.regressor.x[None] ** 2 * (1.0 if scores.weights is None else scores.weights)
             centre = np.einsum("ti,i->t", weights, others) / (weights.sum(axis=1) + 1e-300)
             multiplier = (others - centre[:, None])[:, None]
-            scored = null.refer(replace(scores, values=scores.values * multiplier), own, covariance)
+            scored = null.refer(replace(scores, values=scores.values * multiplier), taxon_rows, covariance)
             ratio = _variance_ratio(null, self.units.totals(variances * multiplier**2))
             found.append(scored.z / np.sqrt(np.maximum(ratio, 1.0)))
             on_variance = np.einsum("tkg,g->tk", squares, null.residuals) / np.linalg.norm(null.residuals)

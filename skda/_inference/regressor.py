@@ -10,12 +10,12 @@ from skda._design.basis import extend_basis
 from skda._design.design import Design
 from skda._design.taxa import no_rows
 from skda._design.units import WORKING_CORRELATION
-from skda._kernels.instrument import weigh_subjects
+from skda._kernels.multiplier import weigh_subjects
 from skda._kernels.residuals import residualise
 
 
 @dataclass(frozen=True)
-class Instrument:
+class Multiplier:
     """The h for which the score of x is h @ s. Each array has a row per taxon, or one for all."""
 
     values: Floats
@@ -37,49 +37,53 @@ class Regressor:
         self.x = extend_basis(basis, [design.x])[-1]
         self.scale = float(self.x @ (design.x - design.x.mean())) / len(self.x)
 
-    def instrument(self, weights: Floats | None, own: Floats, variables: Floats | None = None) -> Instrument:
+    def multiplier(
+        self, weights: Floats | None, taxon_rows: Floats, variables: Floats | None = None
+    ) -> Multiplier:
         """For scores whose slopes in the linear predictor are -`weights`. `variables` stand in for x."""
-        if weights is None and variables is None and not own.shape[1]:
+        if weights is None and variables is None and not taxon_rows.shape[1]:
             return self._unweighted
         weights = np.ones((1, len(self.x))) if weights is None else weights
         variables = self.x[None] if variables is None else variables
-        values = residuals = residualise(variables, weights, self.basis, own)
+        values = residuals = residualise(variables, weights, self.basis, taxon_rows)
         control = leverage = None
         if self.units.repeated:
             values, control, leverage = weigh_subjects(
-                residuals, weights, self.basis, own, self.units.starts, WORKING_CORRELATION
+                residuals, weights, self.basis, taxon_rows, self.units.starts, WORKING_CORRELATION
             )
         slope = np.einsum("ti,ti,ti->t", weights, values, residuals)
         informative = slope > 1e-10 * weights.sum(axis=1)
-        return Instrument(values, weights, np.where(informative, slope, np.nan), control, leverage)
+        return Multiplier(values, weights, np.where(informative, slope, np.nan), control, leverage)
 
     @cached_property
-    def _unweighted(self) -> Instrument:
+    def _unweighted(self) -> Multiplier:
         ones = np.ones((1, len(self.x)))
-        return self.instrument(ones, no_rows(ones))
+        return self.multiplier(ones, no_rows(ones))
 
-    def tested_rows(self, instrument: Instrument, own: Floats) -> Floats:
+    def tested_rows(self, multiplier: Multiplier, taxon_rows: Floats) -> Floats:
         """Rows to add to `basis`, so that the first one's coefficient is the effect as the test weighs it."""
-        shape = (len(own), 1, len(self.x))
-        control = [] if instrument.control is None else [np.broadcast_to(instrument.control[:, None], shape)]
-        return np.ascontiguousarray(np.concatenate([np.broadcast_to(self.x, shape), *control, own], axis=1))
+        shape = (len(taxon_rows), 1, len(self.x))
+        control = [] if multiplier.control is None else [np.broadcast_to(multiplier.control[:, None], shape)]
+        return np.ascontiguousarray(
+            np.concatenate([np.broadcast_to(self.x, shape), *control, taxon_rows], axis=1)
+        )
 
-    def score_sd(self, instrument: Instrument, scores: Floats) -> Floats:
+    def score_sd(self, multiplier: Multiplier, scores: Floats) -> Floats:
         """The sampling SD of h @ s, for the `scores` of a fit that includes x.
 
         Their variances are taken to be in proportion to the weights, which holds up where one
         group is nearly empty. Subjects' sums then give the design effect of repeated visits.
         """
-        h = instrument.values
-        weights = instrument.weights
+        h = multiplier.values
+        weights = multiplier.weights
         used = (weights > 0).sum(axis=1, dtype=np.int32)
         free = np.maximum(used - len(self.basis) - 1, 1) / np.maximum(used, 1)
         dispersion = np.einsum("ti,ti->t", scores, scores) / (weights.sum(axis=1) * free)
         variance = dispersion * np.einsum("ti,ti,ti->t", weights, h, h)
-        if instrument.leverage is not None:
+        if multiplier.leverage is not None:
             parts = h * scores
             m = self.units.count
-            by_subject = self.units.totals(parts) ** 2 / np.maximum(1 - instrument.leverage, 0.05)
+            by_subject = self.units.totals(parts) ** 2 / np.maximum(1 - multiplier.leverage, 0.05)
             variance *= by_subject.sum(axis=1) * m / (m - 1) * free / np.einsum("ti,ti->t", parts, parts)
         return np.sqrt(variance)
 
@@ -87,6 +91,6 @@ class Regressor:
         """The factor for a standard error that took the units as independent, for each row of `scores`."""
         return 1.0
 
-    def standard_error(self, instrument: Instrument, scores: Floats) -> Floats:
+    def standard_error(self, multiplier: Multiplier, scores: Floats) -> Floats:
         """Of the coefficient of x in its own units, in the fit that gave `scores`."""
-        return self.score_sd(instrument, scores) / (instrument.information * self.scale)
+        return self.score_sd(multiplier, scores) / (multiplier.information * self.scale)

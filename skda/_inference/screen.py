@@ -112,16 +112,17 @@ class BetweenScreen(Screen):
         super().__init__(scores)
         self.of_units = null.unit_scores(scores, no_rows(scores.values))
         totals = self.of_units.values
-        own = self.of_units.own
+        taxon_rows = self.of_units.taxon_rows
         rows = null.rows
         ones = np.ones((1, rows.shape[1]))
         m = rows.shape[1]
         free = np.stack(
-            [residualise(np.ascontiguousarray(k), ones, rows, own) for k in totals.swapaxes(0, 1)], axis=1
+            [residualise(np.ascontiguousarray(k), ones, rows, taxon_rows) for k in totals.swapaxes(0, 1)],
+            axis=1,
         )
         free *= _squares(free)[..., None] > 1e-10 * _squares(totals)[..., None]
         # Whether a unit has the taxon is the only covariate of its own that a scan gives it.
-        found = own - own @ rows.T / m @ rows
+        found = taxon_rows - taxon_rows @ rows.T / m @ rows
         found /= np.sqrt(_squares(found))[..., None] + 1e-6
         leverage = (rows**2).sum(axis=0) / m + (found**2).sum(axis=1, keepdims=True)
         self.free = free.reshape(-1, m).astype(np.float32)
@@ -149,7 +150,7 @@ class BetweenScreen(Screen):
         laws = (null.spread, chances, null.support, null.law)
         refine(z, shares, totals, variances, moments.shape[0], self.shape[2], *self.atoms, *laws)
         limits = _LIMIT_BETWEEN * np.maximum(_UNEVEN / (moments.unevenness + 1e-300), 1) ** (1 / 6)
-        if isinstance(null, Label) and self.of_units.own.shape[1]:  # its fit changes with the taxon
+        if isinstance(null, Label) and self.of_units.taxon_rows.shape[1]:  # its fit changes with the taxon
             limits[:] = _LIMIT_BETWEEN
         return z, limits
 
@@ -172,7 +173,7 @@ class WithinScreen(Screen):
         weights = np.ones((1, scores.values.shape[2])) if scores.weights is None else scores.weights
         inverse = np.divide(1, weights, out=np.zeros(weights.shape), where=weights > 1e-12)
         weighed = [
-            null.regressor.instrument(weights, no_rows(values), values * inverse).values * weights
+            null.regressor.multiplier(weights, no_rows(values), values * inverse).values * weights
             for values in scores.values.swapaxes(0, 1)
         ]
         values = np.stack(weighed, axis=1)

@@ -15,15 +15,18 @@ from skda._inference.dependence import Tests, common_ranks
 from skda._inference.drift import Cosines, Drift
 from skda._inference.likeness import Observations, Pairs, squares, totals
 from skda._inference.null_model import NullModel, Scored, Scores
-from skda._inference.regressor import Instrument, Regressor
+from skda._inference.regressor import Multiplier, Regressor
 from skda._inference.signs import Signs
 
 # The series has all of the weight up to the first number of subjects, and none from the second.
-_FEW_SUBJECTS, _MANY_SUBJECTS = 10, 20
+_FEW_SUBJECTS = 10
+_MANY_SUBJECTS = 20
 # It has none up to the first number of visits each for every subject that there is, and all from the second.
-_SHORT, _LONG = 0.5, 1.0
+_SHORT = 0.5
+_LONG = 1.0
 # The same for the share of the variable's changes that lie between visits.
-_PARTLY_IN_TIME, _IN_TIME = 0.7, 0.9
+_PARTLY_IN_TIME = 0.7
+_IN_TIME = 0.9
 _FEWEST_PERIODS = 8
 _EVIDENT = 0.01
 _SUBJECTS = "(subjects)"
@@ -86,7 +89,8 @@ def shared_drift(design: Design) -> float:
     series = cells_of(design.terms[_SUBJECTS])
     moments = np.unique(design.time, return_inverse=True)[1]
     rows = (tests.taxa(0), np.vstack([tests.basis, tests.h]), tests.h)
-    inflation, count = 1.0, moments.max() + 1
+    inflation = 1.0
+    count = moments.max() + 1
     while count >= _FEWEST_PERIODS:
         periods = moments * count // (moments.max() + 1)
         _, first, cells = np.unique(periods * len(series) + series, return_index=True, return_inverse=True)
@@ -110,8 +114,8 @@ class DriftingRegressor(Regressor):
         if len(cosines.runs) > 1:
             self.drift.inflations *= shared_drift(design)
 
-    def score_sd(self, instrument: Instrument, scores: Floats) -> Floats:
-        return super().score_sd(instrument, scores) * self.widening(scores)
+    def score_sd(self, multiplier: Multiplier, scores: Floats) -> Floats:
+        return super().score_sd(multiplier, scores) * self.widening(scores)
 
     def widening(self, scores: Floats) -> Floats:
         return np.sqrt(self.drift.inflation(scores))
@@ -153,12 +157,12 @@ class Series(NullModel):
             "contribution had the rest."
         )
 
-    def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
-        scored = self.independent.refer(scores, own, covariance)
+    def refer(self, scores: Scores, taxon_rows: Floats, covariance: bool) -> Scored:
+        scored = self.independent.refer(scores, taxon_rows, covariance)
         rows = scores.values.reshape(-1, len(self.design.x))
         z = self.drift.deflate(scored.z.ravel(), rows).reshape(scored.z.shape)
         if self.weight < 1:
-            by_subject = self.signs.refer(scores, own, False).z
+            by_subject = self.signs.refer(scores, taxon_rows, False).z
             z = self.weight * np.where(np.isnan(z), by_subject, z) + (1 - self.weight) * by_subject
         return replace(scored, z=z)
 

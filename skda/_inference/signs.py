@@ -25,8 +25,8 @@ class Signs(NullModel):
     def describe(self) -> str:
         return by_saddlepoint("sign flips of each subject's contribution")
 
-    def refer(self, scores: Scores, own: Floats, covariance: bool) -> Scored:
-        h = self.regressor.instrument(scores.weights, own)
+    def refer(self, scores: Scores, taxon_rows: Floats, covariance: bool) -> Scored:
+        h = self.regressor.multiplier(scores.weights, taxon_rows)
         z, matrices = flip(scores.values, h.weights, h.values, h.leverage, self.units.starts)
         return Scored(z, matrices if covariance else None)
 
@@ -48,7 +48,7 @@ class Signs(NullModel):
         weights = self.known[variables[is_first]] * 1.0
         if scores.weights is not None:
             weights *= scores.weights[taxa[is_first]]
-        h = self.regressor.instrument(weights, no_rows(x), x)
+        h = self.regressor.multiplier(weights, no_rows(x), x)
         assert h.leverage is not None
         rows = np.cumsum(is_first) - 1
         values = (scores.values[taxa, components] * self.known[variables])[:, None]

@@ -26,24 +26,24 @@ def _central_moments(values: Floats, weight: Floats, starts: Ints, out: Floats) 
 
 
 @inline
-def _sign_chances(instrument: Floats, score: Floats, chance: Floats) -> float:
+def _sign_chances(multiplier: Floats, score: Floats, chance: Floats) -> float:
     """Give each contribution the two-point law with the skewness of reshuffling the variable.
 
     A rare exposure and a rare taxon seldom meet, so that most contributions are small and
     negative. Even odds would take that for evidence. The reshuffle permutes the subject's visits
     and draws its total from all subjects'. Returns the variance of the sum under the first alone.
     """
-    m = instrument.shape[1]
+    m = multiplier.shape[1]
     subjects = square = cube = shuffled = 0.0
     for g in range(m):
-        total = instrument[0, g] * instrument[1, g]
+        total = multiplier[0, g] * multiplier[1, g]
         subjects += 1.0 if score[0, g] > 0.0 else 0.0
         square, cube = square + total**2, cube + total**3
     for g in range(m):
         n = score[0, g]
-        within = instrument[2, g] * score[2, g] / max(n - 1.0, 1.0)
+        within = multiplier[2, g] * score[2, g] / max(n - 1.0, 1.0)
         variance = within + score[1, g] ** 2 * square / subjects
-        third = instrument[3, g] * score[3, g] * n / ((n - 1.0) * (n - 2.0)) if n > 2.0 else 0.0
+        third = multiplier[3, g] * score[3, g] * n / ((n - 1.0) * (n - 2.0)) if n > 2.0 else 0.0
         third += score[1, g] ** 3 * cube / subjects
         skew = third / (variance * math.sqrt(variance) + 1e-18)
         chance[1, g] = 0.5 - 0.5 * skew / math.sqrt(4.0 + skew * skew)
@@ -54,11 +54,11 @@ def _sign_chances(instrument: Floats, score: Floats, chance: Floats) -> float:
 
 @kernel
 def flip(
-    scores: Floats, weights: Floats, instruments: Floats, leverage: Floats, starts: Ints
+    scores: Floats, weights: Floats, multipliers: Floats, leverage: Floats, starts: Ints
 ) -> tuple[Floats, Floats]:
     """Normal deviates and null covariances of each taxon's score statistics.
 
-    `weights`, `instruments` and `leverage` have a row per taxon, or one for all.
+    `weights`, `multipliers` and `leverage` have a row per taxon, or one for all.
     """
     taxa, components, _ = scores.shape
     m = len(starts) - 1
@@ -67,8 +67,8 @@ def flip(
     parts, chance, size, support = np.empty((components, m)), np.empty((2, m)), np.empty(m), np.empty(2)
     support[0], support[1] = 0.0, 1.0
     for t in range(taxa):
-        weight, instrument = weights[t % len(weights)], instruments[t % len(instruments)]
-        _central_moments(instrument, weight, starts, design)
+        weight, multiplier = weights[t % len(weights)], multipliers[t % len(multipliers)]
+        _central_moments(multiplier, weight, starts, design)
         for k in range(components):
             _central_moments(scores[t, k], weight, starts, moments)
             least = _sign_chances(design, moments, chance)
@@ -76,7 +76,7 @@ def flip(
             for g in range(m):
                 part = 0.0
                 for i in range(starts[g], starts[g + 1]):
-                    part += instrument[i] * scores[t, k, i]
+                    part += multiplier[i] * scores[t, k, i]
                 total += part
                 parts[k, g] = part / math.sqrt(max(1.0 - leverage[t % len(leverage), g], 0.05))
                 size[g] = abs(parts[k, g]) / chance[0 if part > 0.0 else 1, g]

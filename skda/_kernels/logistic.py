@@ -13,9 +13,9 @@ PRECISE, ROUGH = 1e-2, 3e-3
 
 @kernel
 def fit_logistic(
-    outcome: Floats, shared: Floats, own: Floats, ridge: float, coef: Floats, tol: float
+    outcome: Floats, shared: Floats, taxon_rows: Floats, ridge: float, coef: Floats, tol: float
 ) -> Floats:
-    """Regress each row of `outcome` on the `shared` rows and its `own`; return the probabilities.
+    """Regress each row of `outcome` on the `shared` rows and its `taxon_rows`; return the probabilities.
 
     `coef` holds starting values and receives the estimates. One row of `outcome` serves all taxa,
     and NaN leaves a sample out. Scoring ends with a step whose squared length in standard errors
@@ -28,7 +28,7 @@ def fit_logistic(
     residual, weight = np.empty(n), np.empty(n)
     place(shared, np.int64(0), rows)
     for t in range(taxa):
-        place(own[t], len(shared), rows)
+        place(taxon_rows[t], len(shared), rows)
         chance, observed = fitted[t], outcome[t % len(outcome)]
         decrement = np.inf
         for _ in range(100):

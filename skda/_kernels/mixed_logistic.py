@@ -100,7 +100,7 @@ def _evaluate(
 
 @kernel
 def fit_mixed_logistic(
-    outcome: Floats, shared: Floats, own: Floats, starts: Ints, theta: Floats
+    outcome: Floats, shared: Floats, taxon_rows: Floats, starts: Ints, theta: Floats
 ) -> tuple[Floats, Floats]:
     """Maximise each taxon's likelihood from the values in `theta`.
 
@@ -115,7 +115,7 @@ def fit_mixed_logistic(
     rows = np.empty((size - 1, outcome.shape[1]))
     place(shared, np.int64(0), rows)
     for t in range(len(outcome)):
-        place(own[t], len(shared), rows)
+        place(taxon_rows[t], len(shared), rows)
         loglik[t] = _evaluate(outcome[t], rows, starts, theta[t], gradient, information)
         for _ in range(100):
             copy(gradient, step)

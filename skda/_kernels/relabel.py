@@ -72,20 +72,20 @@ def condition(z: float, coskew: float) -> float:
 
 @kernel
 def relabel(
-    totals: Floats, shared: Floats, own: Floats, tests: Ints,
+    totals: Floats, shared: Floats, taxon_rows: Floats, tests: Ints,
     x: Floats, means: Floats, spreads: Floats, supports: Floats, laws: Floats, terms: Floats,
 ) -> Floats:  # fmt: skip
     """A normal deviate for each column of `tests`: a variable, a taxon, and one of its scores in `totals`.
 
     The units' totals are held fixed, and x is redrawn given the `shared` rows and the taxon's
-    `own`. A binary x is 1 with probability `means`. Otherwise `laws` has columns, and x is a draw
+    `taxon_rows`. A binary x is 1 with probability `means`. Otherwise `laws` has columns, and x is a draw
     from `supports` with those probabilities. `spreads` multiply x, and are 0 at its gaps. These
     five arrays have a row per variable, or one for all.
 
     If `terms` has a row per test, it receives the signed SD of each unit's term in the statistic.
     """
     m = totals.shape[2]
-    size = len(shared) + own.shape[1]
+    size = len(shared) + taxon_rows.shape[1]
     deviates = np.empty(tests.shape[1])
     rows, factor, coef = np.empty((size, m)), np.empty((size, size)), np.empty(size)
     chance, work, cumulants = np.empty((supports.shape[1], m)), np.empty((5, m)), np.empty((3, m))
@@ -102,9 +102,9 @@ def relabel(
             for g in range(m):
                 difference = value[g] - mean[g]
                 error[g] = difference if spread[g] > 0.0 else 0.0
-        if new_variable or (own.shape[1] > 0 and t != tests[1, j - 1]):
+        if new_variable or (taxon_rows.shape[1] > 0 and t != tests[1, j - 1]):
             for r in range(size):
-                _multiply(shared[r] if r < len(shared) else own[t, r - len(shared)], spread, rows[r])
+                _multiply(shared[r] if r < len(shared) else taxon_rows[t, r - len(shared)], spread, rows[r])
             _prepare(rows, variance, factor, inflation)
         values = totals[t, k]
         before = 0.0

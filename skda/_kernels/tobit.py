@@ -36,12 +36,12 @@ def _assemble(
             for i in range(n):
                 second[a, b, i] -= score[a, i] * score[b, i]
     for j in range(len(rows)):
-        total, own = 0.0, part[j]
+        total, row_part = 0.0, part[j]
         for i in range(n):
-            total += rows[j, i] * score[own, i]
+            total += rows[j, i] * score[row_part, i]
         gradient[j] = total
         for k in range(j + 1):
-            total, a, b = 0.0, max(own, part[k]), min(own, part[k])
+            total, a, b = 0.0, max(row_part, part[k]), min(row_part, part[k])
             for i in range(n):
                 total += rows[j, i] * rows[k, i] * second[a, b, i]
             information[j, k] = information[k, j] = -total
@@ -63,12 +63,12 @@ def _penalise(
 
 @kernel
 def fit_tobit(
-    values: Floats, seen: Floats, outcome: Floats | None, kind: int, shared: Floats, own: Floats,
+    values: Floats, seen: Floats, outcome: Floats | None, kind: int, shared: Floats, taxon_rows: Floats,
     part: Ints, ridge: Floats, least_error: Floats, tol: float, max_steps: int, theta: Floats,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:  # fmt: skip
     """Maximise each taxon's penalised likelihood, starting from and updating `theta`.
 
-    Parameter j multiplies row j of `shared` and `own` in the linear predictor `part[j]`.
+    Parameter j multiplies row j of `shared` and `taxon_rows` in the linear predictor `part[j]`.
     Returns the log-likelihood, per-sample scores for the predictors, P(present) and
     E[t | present], the information, and the number of steps (negative without convergence).
     """
@@ -83,7 +83,7 @@ def fit_tobit(
     gradient, step = np.empty(size), np.zeros(size)
     place(shared, np.int64(0), rows)
     for t in range(taxa):
-        place(own[t], len(shared), rows)
+        place(taxon_rows[t], len(shared), rows)
         best, length = -np.inf, 0.0
         for count in range(1, max_steps + 1):
             _predictors(rows, part, theta[t], eta[:used])

@@ -52,7 +52,7 @@ class Combined(Method):
         findings = replace(findings, main=variable.effect(self.effect_null, taxa, chance))
         regressor = self.effect_null.regressor
         bound = bound_side(regressor, taxa)
-        means = mean_effect(regressor, taxa.measured, taxa.own)
+        means = mean_effect(regressor, taxa.measured, taxa.taxon_rows)
         return replace(findings, bound=bound, mean_effect=np.where(bound == 0, means, np.nan))
 
     def _combine(

@@ -39,13 +39,14 @@ class CommunityTest:
 
     def pvalue(self) -> float:
         """Where a taxon's hit needs a second test, this does too, and the larger p-value stands."""
-        basis, taxa = self.null.basis, self.taxa
+        basis = self.null.basis
+        taxa = self.taxa
         scores = [rank_scores(basis, taxa, rough=False).values[:, 0]]
         for measured in () if self.measured is None else self.measured.swapaxes(0, 1):
             ratios, weights = change(taxa.abundance, np.ascontiguousarray(measured))
             scores.append(weights * residualise(ratios, weights, basis, no_rows(ratios)))
         if len(self.design.variable.factors) > 1:
-            thinned = Taxa(thin_main_effects(self.design, taxa)[0], taxa.divisor, taxa.own)
+            thinned = Taxa(thin_main_effects(self.design, taxa)[0], taxa.divisor, taxa.taxon_rows)
             scores.append(rank_scores(basis, thinned, rough=False).values[:, 0])
         sums = self._sums(np.concatenate(scores))
         return float(np.max([community_pvalue(part) for part in np.split(sums, len(scores), axis=1)]))
@@ -65,7 +66,7 @@ class CommunityTest:
         ranks = rank_above_zeros(self.taxa.abundance, sorting_order(self.taxa.abundance))
         basis = self.design.basis()
         added = extend_basis(basis, variables)[len(basis) :]
-        left = residualise(ranks, np.ones((1, basis.shape[1])), basis, self.taxa.own)
+        left = residualise(ranks, np.ones((1, basis.shape[1])), basis, self.taxa.taxon_rows)
         explained = ((left @ added.T) ** 2).sum() / basis.shape[1] ** 2
         return float(explained / ranks.var(axis=1).sum())
 
@@ -75,7 +76,8 @@ def compare_communities(
 ) -> dict[str | None, tuple[float, float]]:
     """The p-value and R² of each contrast and, under None, of the whole variable."""
     found: dict[str | None, tuple[float, float]] = {}
-    directions, pvalues = [], []
+    directions = []
+    pvalues = []
     for comparison in comparisons:
         is_testable = comparison.design.obstacle is None and len(values) > 0
         test = CommunityTest(comparison, values, measurements) if is_testable else None

@@ -70,7 +70,7 @@ class Comparison:
             design.basis(design.terms),
         ]
         contents = (None if array is None else np.asarray(array).tobytes() for array in arrays)
-        return design.obstacle, design.any_fit_will_do, *contents
+        return design.obstacle, design.variable_is_redrawn, *contents
 
     @np.errstate(all="ignore")
     def conclude(self, findings: Findings) -> Findings:
@@ -102,7 +102,8 @@ def compare(
 
     `values` are taxa × all of the input's samples. `measurements` (taxa × kinds × samples) adjust each taxon.
     """
-    design, plan = comparisons[0].design, comparisons[0].plan
+    design = comparisons[0].design
+    plan = comparisons[0].plan
     size = len(values)
     if design.obstacle is not None:
         return [untested(design.obstacle, size)] * len(comparisons)

@@ -71,7 +71,7 @@ class Custom(Combined):
                 )
             values -= values.mean(axis=1, keepdims=True)
             values /= np.abs(values).max(axis=1, keepdims=True) + 1e-300
-            residuals.append(residualise(values, np.ones((1, len(taxa.divisor))), basis, taxa.own))
+            residuals.append(residualise(values, np.ones((1, len(taxa.divisor))), basis, taxa.taxon_rows))
         return Scores(tuple(map(str, named)), np.stack(residuals, axis=1))
 
     def test(self, taxa: Taxa, null_fit: Scores, effects: bool) -> Findings:
@@ -79,7 +79,7 @@ class Custom(Combined):
         findings = self._findings(taxa, deviates(self.null, taxa, [null_fit]), traits)
         if not effects:
             return findings
-        presence = PresenceFit(self.null.basis, taxa, self.design.any_fit_will_do)
+        presence = PresenceFit(self.null.basis, taxa, self.design.variable_is_redrawn)
         return self._with_effects(findings, taxa, presence.null.chance)
 
     def conclude(self, findings: Findings) -> Findings:

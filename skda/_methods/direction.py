@@ -10,7 +10,9 @@ from skda._arrays import Bools, Floats
 from skda._inference.combine import two_sided
 from skda._inference.intervals import CRITICAL
 
-UP, DOWN, MIXED = "up", "down", "mixed"
+UP = "up"
+DOWN = "down"
+MIXED = "mixed"
 _CLEAR = 2.5758293035489  # p = 0.01
 _LEVEL = 0.05
 _TIED = 1e-6

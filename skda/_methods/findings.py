@@ -20,7 +20,8 @@ SPIKE_IN = "spike-in"
 TOO_FEW = "too few positive samples"
 NOT_CONVERGED = "not converged"
 FAILED = "failed"
-LOWER_BOUND, UPPER_BOUND = "lower bound", "upper bound"
+LOWER_BOUND = "lower bound"
+UPPER_BOUND = "upper bound"
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,8 @@ def thin_main_effects(design: Design, taxa: Taxa) -> tuple[Floats, Floats]:
     relative = taxa.seen * np.exp(taxa.present_logs)
     coef = _fold_changes(np.array([residual(covariates, row) for row in np.vstack(bases)]), relative)
     by_factor = np.split(coef, np.cumsum(list(map(len, bases)))[:-1], axis=1)
-    surplus, evidence = [], []
+    surplus = []
+    evidence = []
     for k, name in enumerate(factors):
         given = extend_basis(covariates, np.vstack(bases[:k] + bases[k + 1 :]))
         z = _evidence(design, bases[k], given, np.log1p(relative))

@@ -35,7 +35,7 @@ _QUASI = QuasiSettings(tol=0.03, flexible=False)
 
 def _standardised(scores: Floats, basis: Floats, taxa: Taxa) -> Floats:
     """Of mean square 1, and free of what a rough fit has left of the covariates."""
-    scores = residualise(scores, np.ones((1, basis.shape[1])), basis, taxa.own)
+    scores = residualise(scores, np.ones((1, basis.shape[1])), basis, taxa.taxon_rows)
     return scores / (np.sqrt(np.einsum("ti,ti->t", scores, scores) / basis.shape[1])[:, None] + 1e-300)
 
 
@@ -57,15 +57,15 @@ class Omnibus(Combined):
 
     def fit_null(self, taxa: Taxa) -> _NullFit:
         basis = self.null.basis
-        rough = self.design.any_fit_will_do
+        rough = self.design.variable_is_redrawn
         presence = PresenceFit(basis, taxa, rough)
         location = _standardised(location_score(basis, LogAbundance(taxa), rough), basis, taxa)
         settings = replace(_QUASI, tol=math.sqrt(tolerance(basis, rough))) if rough else _QUASI
-        quasi = QuasiFit(taxa, basis, taxa.own, settings)
+        quasi = QuasiFit(taxa, basis, taxa.taxon_rows, settings)
         mean = _standardised(quasi.scores, basis, taxa)
         # Log abundances are seldom normal. Where they skew left, the sum is nearer the efficient score.
         overall = Scores((LOCATION, SHIFT, MEAN), np.stack([location, location + mean, mean], axis=1))
-        residuals = residualise(taxa.present_logs, taxa.seen, basis, taxa.own)
+        residuals = residualise(taxa.present_logs, taxa.seen, basis, taxa.taxon_rows)
         residuals *= taxa.seen
         quantiles = QuantileFit(self.design, basis, taxa, self.levels, residuals if rough else None)
         spread = spread_score(basis, taxa, residuals)

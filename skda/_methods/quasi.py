@@ -65,7 +65,7 @@ def regress(
         if len(basis) > len(used):
             used.append(j + 1)
     taxa = Taxa(values, design.scale.divisor, no_rows(values))
-    fit = QuasiFit(taxa, basis, taxa.own, settings)
+    fit = QuasiFit(taxa, basis, taxa.taxon_rows, settings)
     # The basis is a triangular mix of the centred rows, so its coefficients convert exactly.
     chosen = rows[np.array(used[1:]) - 1]
     centres = chosen.mean(axis=1)
@@ -88,13 +88,15 @@ class Quasi(Method):
         )
 
     def fit_null(self, taxa: Taxa) -> QuasiFit | None:
-        return QuasiFit(taxa, self.regressor.basis, taxa.own, self.null_settings) if self.null else None
+        return (
+            QuasiFit(taxa, self.regressor.basis, taxa.taxon_rows, self.null_settings) if self.null else None
+        )
 
     def test(self, taxa: Taxa, null_fit: QuasiFit, effects: bool) -> Findings:
         regressor = self.regressor
         place = len(self.regressor.basis)
         if self.null is None or self.effect_null is None:
-            fit = QuasiFit(taxa, np.vstack([regressor.basis, regressor.x]), taxa.own, self.settings)
+            fit = QuasiFit(taxa, np.vstack([regressor.basis, regressor.x]), taxa.taxon_rows, self.settings)
             effect = fit.coef[:, place] / regressor.scale
             se = np.sqrt(fit.sandwich(regressor.units)[:, place, place]) / regressor.scale
             z = effect / se
@@ -105,9 +107,11 @@ class Quasi(Method):
             fit = null_fit
             main = tested(z)
             if effects:
-                rows = regressor.tested_rows(regressor.instrument(fit.weights, taxa.own), taxa.own)
+                rows = regressor.tested_rows(
+                    regressor.multiplier(fit.weights, taxa.taxon_rows), taxa.taxon_rows
+                )
                 fit = QuasiFit(taxa, regressor.basis, rows, self.settings)
-                se = regressor.standard_error(regressor.instrument(fit.weights, taxa.own), fit.scores)
+                se = regressor.standard_error(regressor.multiplier(fit.weights, taxa.taxon_rows), fit.scores)
                 per_unit = z if self.effect_null is self.null else self.effect_null.test(scores, taxa).z[:, 0]
                 main = estimated(per_unit, fit.coef[:, place] / regressor.scale, se)
         direction = find_direction(z, z if main.effect is None else main.effect, [])

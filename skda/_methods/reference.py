@@ -30,11 +30,11 @@ def _log_ratio(design: Design, reads: Floats, divisor: Floats) -> tuple[Floats, 
     plan = plan_depth(replace(design, scale=replace(design.scale, divisor=divisor)))
     regressor = Regressor(plan.design, plan.design.basis())
     data = LogAbundance(Taxa(plan.apply(reads), plan.design.scale.divisor, no_rows(reads)))
-    score = location_score(regressor.basis, data, design.any_fit_will_do)
-    instrument = regressor.instrument(None, data.own)
-    unit = data.scale / score.var(axis=1) / instrument.information * np.sqrt(len(divisor))
-    effect = np.einsum("ti,ti->t", score, instrument.values)
-    return effect * unit, regressor.score_sd(instrument, score) * unit
+    score = location_score(regressor.basis, data, design.variable_is_redrawn)
+    multiplier = regressor.multiplier(None, data.taxon_rows)
+    unit = data.scale / score.var(axis=1) / multiplier.information * np.sqrt(len(divisor))
+    effect = np.einsum("ti,ti->t", score, multiplier.values)
+    return effect * unit, regressor.score_sd(multiplier, score) * unit
 
 
 def _mode(effects: Floats, errors: Floats) -> tuple[Floats, Floats]:

@@ -59,7 +59,8 @@ def with_second_tests(findings: Findings) -> Findings:
     """
     if not findings.second_tests:
         return findings
-    chances, pvalues = [], []
+    chances = []
+    pvalues = []
     for z, first, *reasons in (deviates.T for deviates in findings.second_tests.values()):
         chances.append(np.min([chance_of_being_real(reason) for reason in reasons], axis=0))
         pvalues.append(np.minimum(2 * ndtr(-np.nan_to_num(z * np.sign(first))), 1.0))

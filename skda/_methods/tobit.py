@@ -101,12 +101,12 @@ class Tobit(Method):
     def _fit_joint(self, null_fit: _NullFit) -> TobitFit:
         data = null_fit.data
         null = null_fit.fit
-        own = null_fit.data.own
+        taxon_rows = null_fit.data.taxon_rows
         if self.null and self.regressor.units.repeated:
-            control = self.regressor.instrument(null.present, own, null.latent).control
+            control = self.regressor.multiplier(null.present, taxon_rows, null.latent).control
             assert control is not None
-            own = np.concatenate([(control * null.present)[:, None], own], axis=1)
-        return self.model.fit_joint(data, null, self.outcome, self.kind, self.regressor.basis, own)
+            taxon_rows = np.concatenate([(control * null.present)[:, None], taxon_rows], axis=1)
+        return self.model.fit_joint(data, null, self.outcome, self.kind, self.regressor.basis, taxon_rows)
 
     def details(self, taxon: Taxa) -> TobitDetails:
         null_fit = self.fit_null(taxon)
@@ -194,14 +194,16 @@ class Tobit(Method):
         basis = null.basis
         # Zeros say little of the slope, and their many small scores of one sign mislead any other null model.
         present = data.seen if self.mixture and not null.redraws_alike else fit.present
-        residual = residualise(fit.latent, present, basis, taxa.own)
+        residual = residualise(fit.latent, present, basis, taxa.taxon_rows)
         if not self.mixture:
             return null.test(Scores((ABUNDANCE,), residual[:, None], present), taxa).z.T
-        absent = residualise(1 - present, present, basis, taxa.own)  # set aside what a free a2 would explain
+        absent = residualise(
+            1 - present, present, basis, taxa.taxon_rows
+        )  # set aside what a free a2 would explain
         cross, squares = (np.einsum("ti,ti,ti->t", row, absent, present) for row in (residual, absent))
         slope = (residual - (cross / np.where(squares > 1e-10, squares, np.inf))[:, None] * absent) * present
         abundance = null.test(Scores((ABUNDANCE,), slope[:, None], present, where_present=True), taxa).z
-        abundance[np.isnan(self.regressor.instrument(data.seen, taxa.own).information)] = np.nan
+        abundance[np.isnan(self.regressor.multiplier(data.seen, taxa.taxon_rows).information)] = np.nan
         presence = null.test(Scores((PRESENCE,), -fit.scores[:, part.ABSENCE, None]), taxa).z
         presence[data.seen.all(axis=1)] = np.nan
         return np.hstack([abundance, presence]).T

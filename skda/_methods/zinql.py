@@ -55,7 +55,7 @@ class ZINQL(Method):
 
     def fit_null(self, taxa: Taxa) -> _NullFit:
         basis = self.abundance.basis
-        rough = self.design.any_fit_will_do
+        rough = self.design.variable_is_redrawn
         quantiles = QuantileFit(self.design, basis, taxa, [*self.quantiles, 0.5])
         return _NullFit(
             PresenceFit(self.presence.basis, taxa, rough), quantiles, rank_scores(basis, taxa, rough)

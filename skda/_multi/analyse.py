@@ -89,7 +89,8 @@ def _analyse_rank(
     communities = community_tests(comparisons, skipped, table, companions, samples)
 
     for study, run in studies.items():
-        cohorts, analyses = [], []
+        cohorts = []
+        analyses = []
         for part in run:
             findings = by_contrast(comparisons[part], [found.pop(each) for each in comparisons[part]])
             n_tested = int((findings[None].status == OK).sum())

@@ -8,7 +8,8 @@ from skda._inference.teachers import prevalence_classes
 from skda._inference.weights import PRIOR_TAXA
 from skda._messages import check_choice
 
-PLAIN, WEIGHTED = "fdr_bh", "fdr_weighted"
+PLAIN = "fdr_bh"
+WEIGHTED = "fdr_weighted"
 #: Taxa that move together are false discoveries together, so this much of each still counts as null.
 _RESERVE = 0.25
 
@@ -39,7 +40,8 @@ def correct(
 ) -> tuple[Floats, Bools]:
     """Q-values within the family of taxa that have a p-value, and which are significant."""
     tested = ~np.isnan(pvalues)
-    qvalues, family = pvalues.copy(), pvalues[tested]
+    qvalues = pvalues.copy()
+    family = pvalues[tested]
     if correction is None or not tested.any():
         return qvalues, pvalues <= alpha
     if correction not in (PLAIN, WEIGHTED):

@@ -58,8 +58,8 @@ class Cohort:
 def _information(design: Design) -> float:
     """The sum of squares of the variable that covariates leave, with repeated visits discounted."""
     regressor = Regressor(design, design.basis())
-    instrument = regressor.instrument(None, no_rows(regressor.x[None]))
-    return float(instrument.information[0] * regressor.scale**2)
+    multiplier = regressor.multiplier(None, no_rows(regressor.x[None]))
+    return float(multiplier.information[0] * regressor.scale**2)
 
 
 def _most_cautious(comparisons: Sequence[Comparison]) -> Comparison:

@@ -26,8 +26,11 @@ def choose_scale(
     dataset: Dataset, settings: Any, cohorts: Mapping[str, Bools]
 ) -> tuple[Scale, dict[str, Scale]]:
     """The scale of each sample, and the same under each cohort's own description."""
-    table, frame = dataset.table, dataset.frame
-    normalization, spike_in, load = settings.normalization, settings.spike_in, settings.load
+    table = dataset.table
+    frame = dataset.frame
+    normalization = settings.normalization
+    spike_in = settings.spike_in
+    load = settings.load
     check_choice("normalization", normalization, NORMALIZATIONS)
     given = [name for name, value in (("spike_in", spike_in), ("load", load)) if value is not None]
     if normalization == "total" and len(given) == 1:

@@ -54,7 +54,8 @@ def read_models(settings: Any, dataset: Dataset, grouping: Grouping) -> list[Mod
 
 def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Model | None = None) -> Samples:
     """The terms of `model` may show the periods of a crossover."""
-    table, frame = dataset.table, dataset.frame
+    table = dataset.table
+    frame = dataset.frame
     cohorts = _cohort_members(grouping)
     scale, cohort_scales = choose_scale(dataset, settings, cohorts)
     shallow = _find_shallow(scale, [*cohort_scales.values()] or [scale], settings.min_depth)

@@ -43,7 +43,8 @@ class Reshuffler:
     """
 
     def __init__(self, study: Study, time: Floats | None) -> None:
-        design, grouping = study.design, study.samples.grouping
+        design = study.design
+        grouping = study.samples.grouping
         self.columns = _shuffled_columns(study)
         self._n_input = len(study.samples.frame)
         order = np.argsort(study.rows)

@@ -20,7 +20,8 @@ def make_studies(settings: Any, dataset: Dataset) -> tuple[dict[Study, list[Stud
     grouping = read_grouping(dataset.frame, settings.subject, settings.strata, settings.cohort)
     models = read_models(settings, dataset, grouping)
     samples = read_samples(settings, dataset, grouping, models[0])
-    studies, untestable = {}, {}
+    studies = {}
+    untestable = {}
     for model in models:
         try:
             study = Study(samples, model)

@@ -82,9 +82,13 @@ class Analysis:
 def labelled_columns(analysis: Analysis, contrast: Contrast | None) -> Columns:
     """The columns of a contrast, or of the whole variable, with those that say what the effect is."""
     if contrast is None:
-        key, level, reference = None, ANY_LEVEL, analysis.design.reference
+        key = None
+        level = ANY_LEVEL
+        reference = analysis.design.reference
     else:
-        key, level, reference = contrast.key, contrast.level, contrast.reference
+        key = contrast.key
+        level = contrast.level
+        reference = contrast.reference
     size = len(analysis.taxa)
     labels = {"level": np.full(size, level, object), "reference": np.full(size, reference or "", object)}
     items = list(analysis.columns[key].items())

@@ -36,7 +36,8 @@ def wrap(text: str, width: int) -> str:
 
 def shorten(text: object) -> str:
     """Leave out the middle of a long name: whole words, if it has them."""
-    text, half = " ".join(str(text).split()), _LONGEST // 2
+    text = " ".join(str(text).split())
+    half = _LONGEST // 2
     if len(text) <= _LONGEST:
         return text
     ends = list(accumulate(map(len, words(text))))

@@ -23,7 +23,9 @@ class RiskSets:
         self.strata = np.zeros(len(times), np.int64) if strata is None else strata
         # Latest first, so that a risk set is a run from the start of its stratum. Tied events end the run.
         self._order = np.lexsort((events, -times, self.strata))
-        strata, times, self._is_event = self.strata[self._order], times[self._order], events[self._order]
+        strata = self.strata[self._order]
+        times = times[self._order]
+        self._is_event = events[self._order]
         self._stratum = _runs(strata)
         self._tie = _runs(strata, times, self._is_event)
         first, end = self._tie
@@ -40,7 +42,8 @@ class RiskSets:
     def sums_over_events(self, values: Floats) -> Floats:
         """For each sample, the sum of `values` over the events at which it was at risk."""
         values = values[..., self._order] * self._is_event
-        totals, gone = _running_totals(values), _running_totals(values * self._gone)
+        totals = _running_totals(values)
+        gone = _running_totals(values * self._gone)
         first, end = self._tie
         since = totals[..., self._stratum[1]] - totals[..., first]
         return self._unsorted(since - (gone[..., end] - gone[..., first]))

@@ -35,11 +35,11 @@ class FoldChangeFit:
         self.taxa = taxa
         self.chance = chance
         self.logs = taxa.present_logs - _LOG_BEND
-        self.n_covariates = len(basis) - 1 + taxa.own.shape[1]
+        self.n_covariates = len(basis) - 1 + taxa.taxon_rows.shape[1]
         if self.n_covariates:
             # All samples together count as one typical detection per covariate, which steadies a rare taxon.
             self.weights = np.maximum(taxa.seen, self.n_covariates / basis.shape[1])
-            self.logs = residualise(self.logs, self.weights, basis, taxa.own)
+            self.logs = residualise(self.logs, self.weights, basis, taxa.taxon_rows)
             self.logs -= _LOG_BEND
 
     def _residuals(self, logs: Floats, x: Floats, shift: Floats) -> Floats:
@@ -56,7 +56,7 @@ class FoldChangeFit:
         """Log abundances less the covariates' part in a fit that includes `x`, centred where present."""
         if not self.n_covariates:
             return self.logs
-        free = residualise(x, self.weights, self.basis, self.taxa.own)
+        free = residualise(x, self.weights, self.basis, self.taxa.taxon_rows)
         weighted = self.weights * free
         logs = x - free
         logs *= (_dot(weighted, self.logs) / _dot(weighted, free))[:, None]
@@ -74,31 +74,31 @@ class FoldChangeFit:
             variables = regressor.x[None] * regressor.scale
         sd = variables.std(axis=1)
         standardised = variables / sd[:, None]
-        instrument = regressor.instrument(self.chance, taxa.own, standardised)
-        h = x = instrument.values
+        multiplier = regressor.multiplier(self.chance, taxa.taxon_rows, standardised)
+        h = x = multiplier.values
         if regressor.units.repeated:
-            x = residualise(standardised, self.chance, self.basis, taxa.own)
+            x = residualise(standardised, self.chance, self.basis, taxa.taxon_rows)
         logs = self._logs_given(x)
         # The variable is scaled to put the two sides of the comparison at -1 and 1.
         size = np.abs(h)
         total = size.sum(axis=1)
         mass = _dot(size, self.chance)
-        half_span = instrument.information / mass
+        half_span = multiplier.information / mass
         x = x - (np.einsum("ti,ti,ti->t", size, self.chance, x) / mass)[:, None]
         x /= half_span[:, None]
         share_of_zeros = np.maximum(1 - _dot(size, taxa.seen) / total, 0)
         prior = np.minimum(share_of_zeros, 0.5) * _dot(h, h) / total
         shift, slope = solve_fold_change(logs, taxa.seen, x, h, prior)
-        se = regressor.score_sd(instrument, self._residuals(logs, x, shift)) / slope
+        se = regressor.score_sd(multiplier, self._residuals(logs, x, shift)) / slope
         return shift / (half_span * sd), se / (half_span * sd)
 
 
-def mean_effect(regressor: Regressor, abundance: Floats, own: Floats) -> Floats:
+def mean_effect(regressor: Regressor, abundance: Floats, taxon_rows: Floats) -> Floats:
     """The log ratio of mean abundance per unit of the variable, by Poisson's estimating equations."""
     outcome = abundance * (_TINY_MEAN / abundance.mean(axis=1, keepdims=True))
     rows = np.vstack([regressor.basis, regressor.x])
     information = _TINY_MEAN * len(regressor.x)
-    fit = fit_share(outcome, rows, own, tol=1e-7 * information, ridge=1e-11 * information)
+    fit = fit_share(outcome, rows, taxon_rows, tol=1e-7 * information, ridge=1e-11 * information)
     return fit.coef[:, len(regressor.basis)] / regressor.scale
 
 

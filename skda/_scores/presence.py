@@ -34,12 +34,17 @@ def tolerance(basis: Floats, rough: bool) -> float:
 
 
 def fit_share(
-    outcome: Floats, basis: Floats, own: Floats, tol: float, ridge: float = RIDGE, start: Floats | None = None
+    outcome: Floats,
+    basis: Floats,
+    taxon_rows: Floats,
+    tol: float,
+    ridge: float = RIDGE,
+    start: Floats | None = None,
 ) -> LogisticFit:
     """Regress outcomes from 0 to 1 on a logit link. One that is 1 throughout is fitted exactly."""
     mean = outcome.mean(axis=1)
     varies = mean < 1
-    coef = np.zeros((len(outcome), len(basis) + own.shape[1]))
+    coef = np.zeros((len(outcome), len(basis) + taxon_rows.shape[1]))
     chance = np.ones(outcome.shape)
     if start is None:
         # The first scoring step from the mean needs no solving, since the rows are orthogonal.
@@ -50,9 +55,9 @@ def fit_share(
     else:
         coef[:, : len(basis)] = start[:, : len(basis)]
     if varies.all():
-        return LogisticFit(coef, fit_logistic(outcome, basis, own, ridge, coef, tol))
+        return LogisticFit(coef, fit_logistic(outcome, basis, taxon_rows, ridge, coef, tol))
     fitted = coef[varies]
-    chance[varies] = fit_logistic(outcome[varies], basis, own[varies], ridge, fitted, tol)
+    chance[varies] = fit_logistic(outcome[varies], basis, taxon_rows[varies], ridge, fitted, tol)
     coef[varies] = fitted
     return LogisticFit(coef, chance)
 
@@ -62,17 +67,21 @@ class PresenceFit:
 
     def __init__(self, basis: Floats, taxa: Taxa, rough: bool) -> None:
         self.taxa = taxa
-        self.null = fit_share(taxa.seen, basis, taxa.own, tolerance(basis, rough))
+        self.null = fit_share(taxa.seen, basis, taxa.taxon_rows, tolerance(basis, rough))
         self.scores = Scores((PRESENCE,), (taxa.seen - self.null.chance)[:, None], self.null.weights)
 
     def estimate(self, regressor: Regressor, z: Floats) -> Estimate:
         """The log odds ratio of presence, with its test `z`."""
         seen = self.taxa.seen
-        own = self.taxa.own
+        taxon_rows = self.taxa.taxon_rows
         basis = regressor.basis
-        instrument = regressor.instrument(self.scores.weights if regressor.units.repeated else None, own)
-        full = fit_share(seen, basis, regressor.tested_rows(instrument, own), PRECISE, start=self.null.coef)
-        se = regressor.standard_error(regressor.instrument(full.weights, own), seen - full.chance)
+        multiplier = regressor.multiplier(
+            self.scores.weights if regressor.units.repeated else None, taxon_rows
+        )
+        full = fit_share(
+            seen, basis, regressor.tested_rows(multiplier, taxon_rows), PRECISE, start=self.null.coef
+        )
+        se = regressor.standard_error(regressor.multiplier(full.weights, taxon_rows), seen - full.chance)
         return estimated(z, full.coef[:, len(basis)] / regressor.scale, se)
 
 
@@ -82,14 +91,14 @@ def published_presence(regressor: Regressor, taxa: Taxa) -> Estimate:
     loglik = []
     varies = ~seen.all(axis=1)
     for rows in (regressor.basis, np.vstack([regressor.basis, regressor.x])):
-        fit = fit_share(seen, rows, taxa.own, PRECISE**3, _TRACE_RIDGE)
+        fit = fit_share(seen, rows, taxa.taxon_rows, PRECISE**3, _TRACE_RIDGE)
         coef = fit.coef
-        variance = 1 / regressor.instrument(fit.weights, taxa.own).information
+        variance = 1 / regressor.multiplier(fit.weights, taxa.taxon_rows).information
         loglik.append((xlogy(seen, fit.chance) + xlogy(1 - seen, 1 - fit.chance)).sum(axis=1))
         if regressor.units.repeated:
             theta = np.column_stack([np.clip(coef, -5, 5), np.ones(len(seen))])[varies]
             loglik[-1][varies], variance[varies] = fit_mixed_logistic(
-                seen[varies], rows, taxa.own[varies], regressor.units.starts, theta
+                seen[varies], rows, taxa.taxon_rows[varies], regressor.units.starts, theta
             )
             coef[varies] = theta[:, :-1]
     effect = np.where(varies, coef[:, len(regressor.basis)], np.nan) / regressor.scale

@@ -25,7 +25,7 @@ MEDIAN = component_name(0.5)
 
 def enough_present(basis: Floats, taxa: Taxa) -> np.ndarray:
     """Whether there are enough positive samples to say anything, whatever their x."""
-    return taxa.n_seen >= len(basis) + taxa.own.shape[1] + _SPARE_SAMPLES
+    return taxa.n_seen >= len(basis) + taxa.taxon_rows.shape[1] + _SPARE_SAMPLES
 
 
 class QuantileFit:
@@ -48,12 +48,12 @@ class QuantileFit:
         if residuals is None:
             logs = taxa.present_logs
             rows = basis
-            own = taxa.own
+            taxon_rows = taxa.taxon_rows
         else:
             logs = residuals
             rows = basis[:1]
-            own = no_rows(residuals)
-        values, _, _ = fit_quantiles(self._positive(logs), rows, own, self.levels, self.noise, True)
+            taxon_rows = no_rows(residuals)
+        values, _, _ = fit_quantiles(self._positive(logs), rows, taxon_rows, self.levels, self.noise, True)
         values[~enough_present(basis, taxa)] = 0.0
         self.scores = Scores(tuple(map(component_name, self.levels)), values, taxa.seen, where_present=True)
 
@@ -65,8 +65,8 @@ class QuantileFit:
 
     def estimate(self, regressor: Regressor, z: Floats) -> dict[str, Estimate]:
         """The log ratio at each level, with its test in that column of `z`."""
-        instrument = regressor.instrument(self.taxa.seen, self.taxa.own)
-        rows = regressor.tested_rows(instrument, self.taxa.own)
+        multiplier = regressor.multiplier(self.taxa.seen, self.taxa.taxon_rows)
+        rows = regressor.tested_rows(multiplier, self.taxa.taxon_rows)
         scores, coef, sparsity = fit_quantiles(
             self._positive(self.taxa.present_logs), regressor.basis, rows, self.levels, self.noise, True
         )
@@ -74,7 +74,7 @@ class QuantileFit:
             name: estimated(
                 z[:, k],
                 coef[:, k] / regressor.scale,
-                regressor.standard_error(instrument, scores[:, k]) * sparsity[:, k],
+                regressor.standard_error(multiplier, scores[:, k]) * sparsity[:, k],
             )
             for k, name in enumerate(self.scores.names)
         }
@@ -87,8 +87,10 @@ def published_rank_test(regressor: Regressor, taxa: Taxa, levels: Floats, jitter
     """
     counts = (taxa.reads == np.round(taxa.reads)).all(axis=1, keepdims=True)
     abundance = (taxa.reads + counts * jitter) / taxa.divisor * taxa.seen
-    psi, _, _ = fit_quantiles(abundance, regressor.basis, taxa.own, levels, regressor.design.noise, False)
-    x_star = residualise(regressor.x[None], taxa.seen, regressor.basis, taxa.own)
+    psi, _, _ = fit_quantiles(
+        abundance, regressor.basis, taxa.taxon_rows, levels, regressor.design.noise, False
+    )
+    x_star = residualise(regressor.x[None], taxa.seen, regressor.basis, taxa.taxon_rows)
     information = np.einsum("ti,ti,ti->t", taxa.seen, x_star, x_star)
     terms = psi * x_star[:, None]
     totals = regressor.units.totals(terms)

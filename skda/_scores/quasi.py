@@ -23,16 +23,16 @@ class QuasiSettings:
 
 
 class QuasiFit:
-    """The mean model on `basis` and each taxon's `own` rows, with the log divisor as offset."""
+    """The mean model on `basis` and each taxon's `taxon_rows`, with the log divisor as offset."""
 
-    def __init__(self, taxa: Taxa, basis: Floats, own: Floats, settings: QuasiSettings) -> None:
+    def __init__(self, taxa: Taxa, basis: Floats, taxon_rows: Floats, settings: QuasiSettings) -> None:
         self.basis = basis
-        self.own = own
+        self.taxon_rows = taxon_rows
         self.coef, self.scores, self.weights, self.splines, self.steps = fit_quasi(
             taxa.reads / taxa.least,
             np.log(taxa.divisor),
             basis,
-            own,
+            taxon_rows,
             int(settings.n_splines),
             float(settings.smoothing or 0.0) if settings.flexible else None,
             int(settings.max_iter),
@@ -43,7 +43,7 @@ class QuasiFit:
     def sandwich(self, units: Units) -> Floats:
         """Equation 7 of the paper, with scores summed by subject."""
         rows = np.concatenate(
-            [np.broadcast_to(self.basis, (len(self.own), *self.basis.shape)), self.own], axis=1
+            [np.broadcast_to(self.basis, (len(self.taxon_rows), *self.basis.shape)), self.taxon_rows], axis=1
         )
         bread = np.einsum("tji,tki->tjk", self.weights[:, None] * rows, rows) + RIDGE * np.eye(rows.shape[1])
         influence = np.linalg.solve(bread, units.totals(self.scores[:, None] * rows))

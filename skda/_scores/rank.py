@@ -15,5 +15,5 @@ def rank_scores(basis: Floats, taxa: Taxa, rough: bool) -> Scores:
     The fit has a logit link, on which the effects of two covariates on a rare taxon add up.
     """
     ranks = rank_above_zeros(taxa.abundance, sorting_order(taxa.abundance))
-    fit = fit_share(ranks, basis, taxa.own, tolerance(basis, rough))
+    fit = fit_share(ranks, basis, taxa.taxon_rows, tolerance(basis, rough))
     return Scores((RANK,), (ranks - fit.chance)[:, None], fit.weights)

@@ -23,10 +23,10 @@ def scatter_by_unit(regressor: Regressor, taxa: Taxa) -> Floats:
 
     The fit includes the variable, so that a shift is not taken for spread.
     """
-    logs = residualise(taxa.present_logs, taxa.seen, regressor.basis, taxa.own) * taxa.seen
-    x = residualise(regressor.x[None], taxa.seen, regressor.basis, taxa.own) * taxa.seen
+    logs = residualise(taxa.present_logs, taxa.seen, regressor.basis, taxa.taxon_rows) * taxa.seen
+    x = residualise(regressor.x[None], taxa.seen, regressor.basis, taxa.taxon_rows) * taxa.seen
     length = np.linalg.norm(x, axis=1, keepdims=True)
     x /= np.where(length > 1e-6, length, np.inf)
     residuals = logs - x * (x * logs).sum(axis=1, keepdims=True)
-    leverage = (len(regressor.basis) + taxa.own.shape[1]) / taxa.n_seen[:, None] + x**2
+    leverage = (len(regressor.basis) + taxa.taxon_rows.shape[1]) / taxa.n_seen[:, None] + x**2
     return regressor.units.totals(np.stack([residuals**2, taxa.seen * np.maximum(1 - leverage, 0)], axis=1))

@@ -28,7 +28,7 @@ class LogAbundance:
     """Log abundances, or a zero's detection limit, centred and scaled by each taxon's positive samples."""
 
     def __init__(self, taxa: Taxa, limit: Floats | float | None = None) -> None:
-        self.own = taxa.own
+        self.taxon_rows = taxa.taxon_rows
         self.floor = taxa.least if limit is None else limit
         if limit is None:
             self.seen = taxa.seen
@@ -48,19 +48,19 @@ class LogAbundance:
         few = copy(self)
         few.t = np.ascontiguousarray(self.t[:, ::stride])
         few.seen = np.ascontiguousarray(self.seen[:, ::stride])
-        few.own = np.ascontiguousarray(self.own[..., ::stride])
+        few.taxon_rows = np.ascontiguousarray(self.taxon_rows[..., ::stride])
         few.count = few.seen.sum(axis=1)
         return few
 
 
 @dataclass(frozen=True)
 class TobitFit:
-    """Parameter j multiplies row j of `rows` and then `own`, in the linear predictor `parts[j]`."""
+    """Parameter j multiplies row j of `rows` and then `taxon_rows`, in the linear predictor `parts[j]`."""
 
     theta: Floats
     parts: Ints
     rows: Floats
-    own: Floats
+    taxon_rows: Floats
     ridge: Floats
     loglik: Floats
     #: Taxa × linear predictors × samples.
@@ -94,7 +94,7 @@ class TobitFit:
         row = self._inverse_row(which)
         shared = len(self.rows)
         by_sample = np.einsum(
-            "tj,tji,tji->ti", row[:, shared:], self.own, self.scores[:, self.parts[shared:]]
+            "tj,tji,tji->ti", row[:, shared:], self.taxon_rows, self.scores[:, self.parts[shared:]]
         )
         for k in np.unique(self.parts):
             used = np.flatnonzero(self.parts[:shared] == k)
@@ -116,7 +116,7 @@ class TobitModel:
         self.published = published
 
     def _first_guess(self, data: LogAbundance) -> Floats:
-        start = np.zeros((len(data.t), sum(map(len, self.blocks.values())) + data.own.shape[1]))
+        start = np.zeros((len(data.t), sum(map(len, self.blocks.values())) + data.taxon_rows.shape[1]))
         zeros = 1 - (data.count + 0.5) / (data.t.shape[1] + 1)
         mean_rows = len(self.blocks[part.MEAN])
         start[:, 0] = -0.5 * zeros
@@ -132,31 +132,39 @@ class TobitModel:
         if start is None:
             start = self._first_guess(data)
         return self._fit(
-            data, self.blocks, {part.MEAN: data.own}, None, part.NO_OUTCOME, start, 0.02, max_steps
+            data, self.blocks, {part.MEAN: data.taxon_rows}, None, part.NO_OUTCOME, start, 0.02, max_steps
         )
 
     def fit_joint(
-        self, data: LogAbundance, null: TobitFit, outcome: Floats, kind: int, basis: Floats, own: Floats
+        self,
+        data: LogAbundance,
+        null: TobitFit,
+        outcome: Floats,
+        kind: int,
+        basis: Floats,
+        taxon_rows: Floats,
     ) -> TobitFit:
-        """Add the outcome's model on `basis` and each taxon's `own` rows."""
+        """Add the outcome's model on `basis` and each taxon's `taxon_rows`."""
         blocks = self.blocks | {part.OUTCOME: basis, part.SLOPE: basis[:1]}
         if part.ABSENCE in blocks:
             blocks[part.SHIFT] = basis[:1]
         if kind == part.CONTINUOUS:
             blocks[part.LOG_NOISE] = basis[:1]
-        start = np.zeros((len(data.t), sum(map(len, blocks.values())) + data.own.shape[1] + own.shape[1]))
+        start = np.zeros(
+            (len(data.t), sum(map(len, blocks.values())) + data.taxon_rows.shape[1] + taxon_rows.shape[1])
+        )
         shared = len(null.rows)
         start[:, :shared] = null.theta[:, :shared]
         if kind == part.BINARY:
             start[:, shared : shared + len(basis)] = 4 * basis @ (outcome - 0.5) / len(outcome)
-        own_blocks = {part.MEAN: data.own, part.OUTCOME: own}
-        return self._fit(data, blocks, own_blocks, outcome, kind, start, 1e-9 if self.published else 1e-5)
+        taxon_blocks = {part.MEAN: data.taxon_rows, part.OUTCOME: taxon_rows}
+        return self._fit(data, blocks, taxon_blocks, outcome, kind, start, 1e-9 if self.published else 1e-5)
 
     def _fit(
         self,
         data: LogAbundance,
         blocks: dict[int, Floats],
-        own_blocks: dict[int, Floats],
+        taxon_blocks: dict[int, Floats],
         outcome: Floats | None,
         kind: int,
         theta: Floats,
@@ -164,15 +172,26 @@ class TobitModel:
         max_steps: int = _MOST_STEPS,
     ) -> TobitFit:
         rows = np.concatenate(list(blocks.values()))
-        own = np.concatenate(list(own_blocks.values()), axis=1)
-        sizes = [block.shape[-2] for block in [*blocks.values(), *own_blocks.values()]]
-        parts = np.repeat([*blocks, *own_blocks], sizes)
+        taxon_rows = np.concatenate(list(taxon_blocks.values()), axis=1)
+        sizes = [block.shape[-2] for block in [*blocks.values(), *taxon_blocks.values()]]
+        parts = np.repeat([*blocks, *taxon_blocks], sizes)
         ridge = np.array([_TRACE_RIDGE if self.published else _PRIOR_SD[k] ** -2 for k in parts])
         least_error = data.count * (1e-8 if self.published else 1e-3)
         loglik, scores, latent, information, steps = fit_tobit(
-            data.t, data.seen, outcome, kind, rows, own, parts, ridge, least_error, tol, max_steps, theta
+            data.t,
+            data.seen,
+            outcome,
+            kind,
+            rows,
+            taxon_rows,
+            parts,
+            ridge,
+            least_error,
+            tol,
+            max_steps,
+            theta,
         )
-        return TobitFit(theta, parts, rows, own, ridge, loglik, scores, latent, information, steps)
+        return TobitFit(theta, parts, rows, taxon_rows, ridge, loglik, scores, latent, information, steps)
 
 
 def location_score(basis: Floats, data: LogAbundance, rough: bool) -> Floats:

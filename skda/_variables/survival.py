@@ -39,12 +39,17 @@ class Survival(Variable):
         """Where each subject has one outcome, it is fitted once, to the means of the subject's covariates."""
         units = design.units
         strata = _strata(design)
-        times, events, basis = self.times, self.events, design.basis()
+        times = self.times
+        events = self.events
+        basis = design.basis()
         per_subject = not units.changes(self.values)
         if per_subject:
-            times, events, strata = units.first(times), units.first(events), units.first(strata)
+            times = units.first(times)
+            events = units.first(events)
+            strata = units.first(strata)
             basis = units.basis(basis)
-        risk_sets, rows = RiskSets(times, events, strata), within_strata(basis, strata)
+        risk_sets = RiskSets(times, events, strata)
+        rows = within_strata(basis, strata)
         predictor = fit_covariates(risk_sets, rows) @ rows
         residuals = risk_sets.martingale_residuals(predictor)
         visits = units.visits if per_subject else 1
@@ -57,7 +62,7 @@ class Survival(Variable):
         """The log hazard ratio per SD of log abundance, in which a zero is half the taxon's smallest."""
         logs = np.log(np.maximum(taxa.abundance, smallest_positive(taxa.abundance) / 2))
         logs = (logs - logs.mean(axis=1, keepdims=True)) / logs.std(axis=1, ddof=1, keepdims=True)
-        scores = residualise(logs, np.ones((1, logs.shape[1])), null.basis, taxa.own)
+        scores = residualise(logs, np.ones((1, logs.shape[1])), null.basis, taxa.taxon_rows)
         z = null.test(Scores(("log",), scores[:, None]), taxa).z[:, 0]
         return self.hazard_ratio(null.design, taxa, logs, z)
 
@@ -65,15 +70,13 @@ class Survival(Variable):
         """Per unit of a `measure` of each taxon, with an interval that agrees with its test `z`."""
         assert self.predictor is not None
         strata = _strata(design)
-        risk_sets, covariates = (
-            RiskSets(self.times, self.events, strata),
-            within_strata(design.basis(), strata),
-        )
+        risk_sets = RiskSets(self.times, self.events, strata)
+        covariates = within_strata(design.basis(), strata)
         spread = measure.std(axis=1)
         standardised = (measure - measure.mean(axis=1, keepdims=True)) / np.where(spread, spread, 1)[:, None]
         shared = np.broadcast_to(covariates, (len(taxa), *covariates.shape))
-        rows = np.concatenate([standardised[:, None], taxa.own, shared], axis=1)
-        start = np.append(np.zeros(1 + taxa.own.shape[1]), covariates @ self.predictor / len(strata))
+        rows = np.concatenate([standardised[:, None], taxa.taxon_rows, shared], axis=1)
+        start = np.append(np.zeros(1 + taxa.taxon_rows.shape[1]), covariates @ self.predictor / len(strata))
         coef, se = fit_taxa(risk_sets, rows, start, design.units)
         spread = np.where(spread > 0, spread, np.nan)
         return estimated(z, coef / spread, se / spread)

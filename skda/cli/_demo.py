@@ -32,7 +32,8 @@ def demo(finish_compiling: Callable[[], None]) -> None:
         (hit.name, hit.effect, hit.evidence, f"truth: {truth[hit.taxon]}")
         for hit in leading_hits(results, family, _TOP)
     ]
-    hits, altered = family.significant, study.var["altered"].to_numpy()
+    hits = family.significant
+    altered = study.var["altered"].to_numpy()
     paragraphs = [
         f"A simulated study in which a treatment alters {altered.sum()} of {study.n_vars} taxa.",
         headline(results, [family]),

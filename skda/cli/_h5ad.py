@@ -38,7 +38,8 @@ class _PatientFile:
             self._leave_disk(error)
 
     def _leave_disk(self, error: OSError) -> None:
-        position, self.failure = self.file.tell(), error
+        position = self.file.tell()
+        self.failure = error
         self.file.seek(0)
         self.file = io.BytesIO(self.file.read())
         self.file.seek(position)

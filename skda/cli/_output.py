@@ -11,11 +11,17 @@ from typing import IO
 
 from skda.cli._signals import exit_on_interrupt, uninterrupted
 
-TABLE, ASSOCIATIONS, REPORT, H5AD = "results.tsv", "associations.tsv", "report.html", "results.h5ad"
+TABLE = "results.tsv"
+ASSOCIATIONS = "associations.tsv"
+REPORT = "report.html"
+H5AD = "results.h5ad"
 FILES = (TABLE, ASSOCIATIONS, REPORT, H5AD)
-HITS, PAIRS, HEATMAP = "hits.tsv", "pairs.tsv", "heatmap.png"
+HITS = "hits.tsv"
+PAIRS = "pairs.tsv"
+HEATMAP = "heatmap.png"
 SCAN_FILES = (HITS, PAIRS, HEATMAP)
-_PREFIX, _LOCK = ".skda-", "lock"
+_PREFIX = ".skda-"
+_LOCK = "lock"
 
 
 def check_output(folder: Path, inputs: Sequence[Path], overwrite: bool, files: Sequence[str] = FILES) -> None:

@@ -11,7 +11,9 @@ from skda.report._families import Family, read_families, variable_words
 from skda.report._findings import community, count_directions, count_hits, headline, leading_hits, strongest
 from skda.report._study import cautions, describe_study
 
-_MOST_COUNTS, _MOST_LISTS, _MOST_CAUTIONS = 20, 6, 6
+_MOST_COUNTS = 20
+_MOST_LISTS = 6
+_MOST_CAUTIONS = 6
 #: The lists of hits share this many lines, but each gets a few.
 _TAXON_LINES, _FEWEST_TAXA = 10, 3
 

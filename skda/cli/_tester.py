@@ -43,7 +43,9 @@ def check_options(options: Options) -> None:
 
 
 def make_tester(adata: AnnData, options: Options) -> MultiTaxonTester:
-    columns, ranks, jobs = list(adata.obs.columns), ranks_of(options), options["jobs"]
+    columns = list(adata.obs.columns)
+    ranks = ranks_of(options)
+    jobs = options["jobs"]
     find = partial(find_column, columns=columns)
 
     def find_taxon(name: str) -> str | None:
@@ -77,7 +79,9 @@ def _estimator(options: Options) -> Any:
     if options["method"] not in METHODS:
         raise ValueError(f"--method must be one of {listed(METHODS)}; got {options['method']!r}.")
     estimator = METHODS[options["method"]]()
-    accepted, inference, hypothesis = estimator.get_params(), options["inference"], options["hypothesis"]
+    accepted = estimator.get_params()
+    inference = options["inference"]
+    hypothesis = options["hypothesis"]
     if inference != "calibrated" and "inference" not in accepted:
         raise ValueError("The omnibus test is always calibrated. Give --inference with another --method.")
     if hypothesis is not None and "hypothesis" not in accepted:

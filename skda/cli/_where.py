@@ -20,7 +20,8 @@ _SIGNS = ("=", "==", "!=", *_ORDERS)
 
 def chosen_samples(metadata: pd.DataFrame, conditions: Sequence[str]) -> np.ndarray:
     """All conditions must hold, except that the values named for one column are alternatives."""
-    keep, named = np.ones(len(metadata), bool), dict[str, np.ndarray]()
+    keep = np.ones(len(metadata), bool)
+    named = dict[str, np.ndarray]()
     for condition in conditions:
         name, sign, text = _parse(condition, list(metadata.columns))
         column = interpreted(metadata[name]).rename(name)

@@ -36,7 +36,9 @@ class ListCommand(TyperCommand):
 
 def _pairs(args: list[str], takes_several: dict[str, bool]) -> Iterator[tuple[str | None, str]]:
     """Each value with its option, and any other word with None. A file ends a list if no table came yet."""
-    words, listing, has_table = iter(args), None, False
+    words = iter(args)
+    listing = None
+    has_table = False
     for word in words:
         name, equals, attached = word.partition("=")
         if word == "--":
@@ -50,7 +52,8 @@ def _pairs(args: list[str], takes_several: dict[str, bool]) -> Iterator[tuple[st
         elif listing and (has_table or not _is_file(word)):
             yield listing, word
         else:
-            listing, has_table = None, True
+            listing = None
+            has_table = True
             yield None, word
 
 

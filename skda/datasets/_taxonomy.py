@@ -17,12 +17,14 @@ _RANKS = {
 
 def invent_taxonomy(n_taxa: int, rng: np.random.Generator) -> pd.DataFrame:
     """Return the columns kingdom to species, indexed by a unique ``Genus_epithet``."""
-    clade, n_clades = np.arange(n_taxa), n_taxa
+    clade = np.arange(n_taxa)
+    n_clades = n_taxa
     names = {}
     for rank, (ending, members) in _RANKS.items():
         names[rank] = pd.Series(_invent_words(n_clades, ending, rng)[clade])
         n_parents = max(1, round(n_clades / members))
-        clade, n_clades = rng.integers(n_parents, size=n_clades)[clade], n_parents
+        clade = rng.integers(n_parents, size=n_clades)[clade]
+        n_clades = n_parents
     taxonomy = pd.DataFrame({rank: names[rank].str.capitalize() for rank in reversed(_RANKS)})
     taxonomy.insert(0, "kingdom", "Bacteria")
     taxonomy["species"] = taxonomy["genus"] + " " + names["species"]

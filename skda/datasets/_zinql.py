@@ -8,8 +8,10 @@ from scipy.special import expit, logit, ndtri
 from skda._messages import check_choice
 from skda.datasets._arguments import Seed, check_sizes
 
-_N_UNTREATED, _N_TREATED = 89, 54
-_N_COMMON, _N_RARE = 58, 60
+_N_UNTREATED = 89
+_N_TREATED = 54
+_N_COMMON = 58
+_N_RARE = 60
 # Share of zeros, median where present and standard deviation of its log: untreated, then treated.
 _REPRESENTATIVES = {
     "common_crossing": ((0.03, 400, 1.1), (0.03, 400, 1.6)),
@@ -145,7 +147,8 @@ def _starting_table() -> np.ndarray:
 
 
 def _starting_coefficients(common: np.ndarray) -> dict[str, np.ndarray]:
-    rng, n = np.random.default_rng(2025), len(common)
+    rng = np.random.default_rng(2025)
+    n = len(common)
     return {
         "odds": logit(np.where(common, rng.uniform(0.25, 0.97, n), rng.uniform(0.04, 0.09, n))),
         "odds_change": rng.normal(0, 0.7, n),

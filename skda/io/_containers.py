@@ -88,7 +88,8 @@ def _h5ad(data: bytes) -> AnnData:
 
 
 def _from_biom(table: Any) -> AnnData:
-    taxa, samples = _axis_text(table, "observation"), _axis_text(table, "sample")
+    taxa = _axis_text(table, "observation")
+    samples = _axis_text(table, "sample")
     return AnnData(sparse.csr_matrix(table.matrix_data, dtype=float), obs=taxa, var=samples)
 
 

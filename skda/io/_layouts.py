@@ -171,7 +171,8 @@ def _lefse(sheet: Sheet) -> Layout:
 
 def _with_ids_from_the_end(sheet: Sheet, listed_in_metadata: Collection[str]) -> Sheet:
     """The last column holds the IDs if the first is one of abundances, as the metadata shows."""
-    first, last = sheet.header[0], sheet.top_of(-1)
+    first = sheet.header[0]
+    last = sheet.top_of(-1)
     if not first or names_ids(first) or is_text(sheet.top_of(0)):
         return sheet
     known = set(listed_in_metadata)
@@ -183,7 +184,8 @@ def _with_ids_from_the_end(sheet: Sheet, listed_in_metadata: Collection[str]) ->
 
 def _without_row_numbers(sheet: Sheet) -> Sheet:
     """Drop the row numbers that R and pandas put before the IDs, and refuse IDs that stand elsewhere."""
-    header, first = sheet.header, sheet.top_of(0)
+    header = sheet.header
+    first = sheet.top_of(0)
     named = [name for name in header if names_ids(name)]
     if not named or named[0] == header[0] or not all(map(is_number, first)):
         return sheet

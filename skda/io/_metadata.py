@@ -52,7 +52,8 @@ def by_sample(
     sheet: Sheet, cells: pd.DataFrame, table: FeatureTable, id_column: str | None, record: Record
 ) -> Metadata:
     """Drop directives and comments, and index by the column whose IDs are on an axis of `table`."""
-    rows, columns = table.data.obs_names, table.data.var_names
+    rows = table.data.obs_names
+    columns = table.data.var_names
     axes = [pd.Index([*rows, *table.skipped[0]]), pd.Index([*columns, *table.skipped[1]])]
     if id_column is None:
         position = find_id_column(cells, axes)
@@ -89,7 +90,8 @@ def annotate(
     table: FeatureTable, metadata: Metadata, conventions: Conventions, drop_unmatched: bool, record: Record
 ) -> None:
     """Add the metadata to ``obs``, in the table's order. Its columns replace any of the same name."""
-    samples, ids = table.data.obs_names, metadata.cells.index
+    samples = table.data.obs_names
+    ids = metadata.cells.index
     pairs = partners(samples, ids)
     matched = samples.isin(pairs.keys())
     if not matched.any() or not (matched.all() or drop_unmatched):

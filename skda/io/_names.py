@@ -81,6 +81,7 @@ def sample_facts(names: Sequence[str], beside_text: bool) -> np.ndarray:
     others = np.array([not (_OTHER_TAXON.search(name) or TAXON_ID.fullmatch(name)) for name in names])
     others[run] = False
     is_whole = all(re.match(r"[dk]__|D_0__|.*[;|]", names[j]) for j in run)
-    is_most, is_unbroken = len(run) > (others & ~facts).sum(), not others[run[0] : run[-1]].any()
+    is_most = len(run) > (others & ~facts).sum()
+    is_unbroken = not others[run[0] : run[-1]].any()
     is_bar_plot = is_whole and not others[: max(run[-1], 2)].any()
     return facts | others if is_bar_plot or (is_most and (is_whole or is_unbroken)) else facts

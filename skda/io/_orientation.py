@@ -28,7 +28,8 @@ def _find_orientation(table: FeatureTable, known_samples: list[str]) -> tuple[Or
     """Return the orientation and the evidence for it. ``known_samples`` are the metadata's IDs."""
     if table.orientation:
         return table.orientation, "format"
-    rows, columns = table.data.obs_names, table.data.var_names
+    rows = table.data.obs_names
+    columns = table.data.var_names
     in_rows, in_columns = (axis.isin(partners(axis, known_samples).keys()) for axis in (rows, columns))
     names_samples = bool(SAMPLE_HEADER.fullmatch(table.corner))
     # Beside a column of samples, "species" or "family" describes the host.

@@ -145,7 +145,8 @@ def read(
     studies = dict(zip(records, map(read_one, tables, sheets, taxonomies, records.values()), strict=True))
     is_at_rank = all(record.facts.get("rank") == rank for record in records.values())
     if len(tables) == 1:
-        (adata,), (record,) = studies.values(), records.values()
+        (adata,) = studies.values()
+        (record,) = records.values()
     else:
         record = Record.joined(records)
         separate_namesakes(studies, bool(rank), record)

@@ -120,7 +120,8 @@ def _header_position(rows: list[Row]) -> int:
     # QIIME allows comments of any width above its header.
     named = is_data.index(True) if any(is_data) else 0
     for k in range(named if names_ids(rows[named].cells[0]) else 0, len(rows)):
-        row, after = rows[k], min(k + 1, len(rows) - 1)
+        row = rows[k]
+        after = min(k + 1, len(rows) - 1)
         is_above_ids = names_ids(rows[after].cells[0])
         if names_ids(row.cells[0]):
             # A MetaPhlAn profile has "#SampleID" on the line above its "#clade_name" header.

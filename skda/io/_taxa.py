@@ -47,7 +47,8 @@ def keep_taxa(table: FeatureTable, named: set[str], rank: str | list[str] | None
 
 def _count_once(table: FeatureTable, rank: str | list[str] | None, record: Record) -> None:
     """Of a table that nests ranks keep one or, for a list of ranks to test, each read at its lowest."""
-    data, wanted = table.data, rank
+    data = table.data
+    wanted = rank
     parents = np.full(data.n_vars, -1)
     if isinstance(wanted, list):
         parents = parents_of(data.var)

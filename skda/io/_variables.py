@@ -43,7 +43,8 @@ def read_variables(
             )
         text = pd.Series(words, dtype=object).unstack() if words else pd.DataFrame()
         if len(in_columns) > len(in_rows):
-            frame, text = frame.T, text.T
+            frame = frame.T
+            text = text.T
         text = text.reindex(frame.index).astype(object)
         text = text.where(text.notna(), frame[text.columns].map(label, na_action="ignore"))
         frame = frame.drop(columns=text.columns).join(text)[frame.columns]

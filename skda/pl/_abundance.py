@@ -19,7 +19,8 @@ from skda._results.results import Results
 from skda.pl._source import as_results
 from skda.pl._style import set_labels
 
-_MOST_NUMERIC_GROUPS, _MOST_TICKS = 6, 7
+_MOST_NUMERIC_GROUPS = 6
+_MOST_TICKS = 7
 _UNITS = {"total": "Relative abundance", "none": "Abundance"}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 

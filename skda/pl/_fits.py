@@ -66,7 +66,8 @@ def variance_function(
     ends = model.mean_range_
     if not np.isfinite(ends).all():
         raise ValueError(f"The model has no variance function: its status is {model.test().status!r}.")
-    mean, ax = np.geomspace(ends[0], ends[1], 200), axes_or_new(ax)
+    mean = np.geomspace(ends[0], ends[1], 200)
+    ax = axes_or_new(ax)
     entries: dict[str, Any] = {
         "fitted": ax.plot(mean, model.variance(mean), color=BLUE, linewidth=2)[0],
         "Poisson": ax.plot(mean, mean, color=GREY, linestyle="--")[0],
@@ -126,13 +127,17 @@ def tobit_fit(model: JointMixtureTobit, *, ax: Axes | None = None) -> Axes:
         raise ValueError(f"The model has no fit to show: its status is {model.test().status!r}.")
     logs = [model.latent_log_abundance_, model.log_detection_limit_, model.mean_log_abundance_]
     latent, limit, mean = np.array(logs)[:, used] / np.log(10)
-    sigma, present = model.sigma_ / np.log(10), 1 - model.structural_zero_proba_[used]
+    sigma = model.sigma_ / np.log(10)
+    present = 1 - model.structural_zero_proba_[used]
     zero = latent < limit - 1e-9
     edges = np.linspace(latent.min() - sigma, latent.max() + sigma / 2, _TOBIT_BINS + 1)
-    seen, z = np.histogram(latent[~zero], edges)[0], (edges[:, None] - mean) / sigma
+    seen = np.histogram(latent[~zero], edges)[0]
+    z = (edges[:, None] - mean) / sigma
     below_limit = np.exp(np.minimum(log_ndtr(z) - log_ndtr((limit - mean) / sigma), 0))
     undetected = np.diff(below_limit, axis=0) @ (present * zero)
-    centres, width, ax = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0], axes_or_new(ax)
+    centres = (edges[1:] + edges[:-1]) / 2
+    width = edges[1] - edges[0]
+    ax = axes_or_new(ax)
     entries = {
         "observed": ax.bar(centres, seen, width, color=SKY),
         "undetected zeros": ax.bar(centres, undetected, width, seen, color=ORANGE, hatch="//", ec="white"),

@@ -108,7 +108,8 @@ def _draw_group(
     many = total > MOST_VECTOR_POINTS
     points = ax.scatter(spread, values, s=size, alpha=alpha, linewidths=0, rasterized=many, **style)
     low, lower, median, upper, high = np.percentile(values, [5, 25, 50, 75, 95])
-    left, right = x - width / 2, x + width / 2
+    left = x - width / 2
+    right = x + width / 2
     gap = np.nan
     ax.plot(
         [left, right, right, left, left, gap, x, x, gap, x, x],

@@ -15,7 +15,8 @@ from skda._results.names import literal, shorten
 from skda.pl._abundance import read_abundance
 from skda.pl._style import GREY, MOST_VECTOR_POINTS, add_legend, axes_or_new, series_style
 
-_MOST_TIMES, _MOST_TICKS = 8, 12
+_MOST_TIMES = 8
+_MOST_TICKS = 12
 _FEWEST_FOR_BAND = 3
 
 
@@ -123,7 +124,8 @@ def _averages(samples: pd.DataFrame, offset: float) -> pd.DataFrame:
     logs = samples.assign(bin=bins, y=np.log(samples["y"] + offset))
     subjects = logs.groupby(["group", "bin", "who"], observed=True)[["x", "y"]].mean()
     cells = subjects.groupby(["group", "bin"], observed=True)
-    mean, count = cells.mean(), cells.size()
+    mean = cells.mean()
+    count = cells.size()
     margin = (stdtrit(count - 1, 0.975) * cells["y"].sem()).where(count >= _FEWEST_FOR_BAND)
     ends = {"y": mean["y"], "low": mean["y"] - margin, "high": mean["y"] + margin}
     return mean.assign(

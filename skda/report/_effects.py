@@ -16,7 +16,8 @@ def prefix(family: Family) -> str:
 
 def context(family: Family) -> str:
     """What follows an effect in a sentence, and names the reference."""
-    design, comparison = family.analysis.design, family.comparison
+    design = family.analysis.design
+    comparison = family.comparison
     if family.key is None:
         return ""
     if not family.is_ratio:

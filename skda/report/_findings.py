@@ -60,7 +60,8 @@ def leading_hits(results: Results, family: Family, most: int) -> list[Hit]:
     """The first significant taxa or, where the design cannot give a discovery, the largest effects."""
     count = min(most, family.n_significant) if family.can_discover else most
     letter = "p" if results.correction is None else "q"
-    evidence, directions = family.numbers("qvalue"), family.text("direction")
+    evidence = family.numbers("qvalue")
+    directions = family.text("direction")
     hits = []
     for taxon in family.ranked[:count]:
         effect = effect_words(family, taxon)

@@ -39,7 +39,8 @@ _COMMUNITY = (
     "redrawings of the variable under the same design, without correction across comparisons; its R² is the "
     "share of the variance in the taxa's ranks that the variable explained beyond the covariates."
 )
-_MOST_SCOPES, _MOST_NAMED = 8, 8
+_MOST_SCOPES = 8
+_MOST_NAMED = 8
 
 
 def describe_methods(results: Results, families: Sequence[Family]) -> tuple[str, list[str]]:

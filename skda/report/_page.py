@@ -27,7 +27,9 @@ _SCRIPTS = (
     "data", "words", "elements", "state", "filter", "table", "save", "figure", "overview", "samples", "time",
     "taxon", "main",
 )  # fmt: skip
-_MOST_NAMED, _MOST_FINDINGS, _MOST_DESIGNS = 5, 20, 50
+_MOST_NAMED = 5
+_MOST_FINDINGS = 20
+_MOST_DESIGNS = 50
 
 
 def to_html(

@@ -40,13 +40,16 @@ def _file_name(path: str) -> str:
 
 
 def paths_in(command: str) -> list[str]:
-    paths, before = [], ""
+    paths = []
+    before = ""
     for word in _words(command):
-        option, value = before, word
+        option = before
+        value = word
         if word.startswith("--") and "=" in word:
             option, value = word.split("=", 1)
         elif word.startswith("-o") and len(word) > 2:
-            option, value = "-o", word[2:]
+            option = "-o"
+            value = word[2:]
         if _is_path(value, option):
             paths.append(value)
         before = word

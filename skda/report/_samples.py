@@ -55,7 +55,8 @@ def pack_samples(
 def _quantised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Of taxa × samples. A taxon that spans a millionfold is kept to within 3%."""
     logs = np.log(values, out=np.full(values.shape, np.nan), where=values > 0)
-    lowest, highest = np.fmin.reduce(logs, axis=1), np.fmax.reduce(logs, axis=1)
+    lowest = np.fmin.reduce(logs, axis=1)
+    highest = np.fmax.reduce(logs, axis=1)
     span = np.where(highest > lowest, highest - lowest, 1.0)
     steps = 1 + np.rint((logs - lowest[:, None]) * (_STEPS / span[:, None]))
     codes = np.where(values > 0, steps, np.where(np.isnan(values), _NOT_ANALYSED, 0))

@@ -9,7 +9,9 @@ from skda.report._ranges import merge_alike, split_sentences
 from skda.report._scopes import by_scope, in_scope
 
 Facts = list[tuple[str, str]]
-_MOST_VARIABLES, _MOST_GROUPS, _MOST_SCOPES = 8, 12, 4
+_MOST_VARIABLES = 8
+_MOST_GROUPS = 12
+_MOST_SCOPES = 4
 
 
 def named_columns(results: Results, parameter: str) -> list[str]:
@@ -21,7 +23,8 @@ def named_columns(results: Results, parameter: str) -> list[str]:
 
 def describe_samples(results: Results, analysis: Analysis) -> str:
     """As in "48 samples from 12 mice (mouse_id) in 6 cages (cage_id)"."""
-    design, samples = analysis.design, analysis.samples
+    design = analysis.design
+    samples = analysis.samples
     assert samples is not None
     nesting = [name for name in named_columns(results, "subject") if name in samples]
     units = [

@@ -59,7 +59,8 @@ def to_tsv(adata: AnnData, tester: MultiTaxonTester) -> str:
     """
     check_same_taxa(adata, tester)
     results = tester.results_
-    subsets, variables = results.subsets, results.variables
+    subsets = results.subsets
+    variables = results.variables
     places = {name: place for place, name in enumerate(product(subsets or [""], variables))}
     tables = []
     for analysis in sorted(main_analyses(results), key=lambda one: places[one.subset, one.variable]):
@@ -112,7 +113,8 @@ def to_associations_tsv(adata: AnnData, tester: MultiTaxonTester, *, rank: str |
 
 def _by_level(analysis: Analysis) -> list[pd.DataFrame]:
     """The variable's own test and, if it has several contrasts, the main columns of each."""
-    overall, levels = analysis.table(), list(analysis.contrasts)
+    overall = analysis.table()
+    levels = list(analysis.contrasts)
     if len(levels) == 1:
         return [overall]
     return [

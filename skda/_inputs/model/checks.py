@@ -29,7 +29,8 @@ def check_terms(terms: dict[str, Floats], term: Term, ids: pd.Index) -> None:
     for name, rows in terms.items():
         if (bad := ~np.isfinite(rows).all(axis=0)).any():
             raise ValueError(f"The term {name!r} is NaN or infinite in samples {listed(ids[bad])}.")
-    name, tested = term.name, terms[term.name]
+    name = term.name
+    tested = terms[term.name]
     if not np.ptp(tested, axis=1).any():
         hint = (
             " One of its columns is constant, or a combination of levels is empty." if term.is_product else ""
@@ -81,14 +82,16 @@ def check_strata(tested: Floats, units: Membership, name: str) -> None:
 
 def find_aliases(design: Design, tested: Floats, needed_rank: int) -> list[str]:
     """The covariate columns that earlier ones determine. They must leave `needed_rank` of `tested` free."""
-    shared, aliased, basis = design.adjusted_for(), [], np.ones((1, len(design.x)))
+    shared = design.adjusted_for()
+    aliased = []
+    basis = np.ones((1, len(design.x)))
     for term in shared:
         used, basis = independent_rows(basis, design.terms[term])
         aliased += [design.labels[term][k] for k in np.flatnonzero(~used)]
         if not len(design.terms[term]):
             aliased.append(term)
-    own = (row for term, rows in design.terms.items() if term not in shared for row in rows)
-    basis = extend_basis(basis, own)
+    of_parts = (row for term, rows in design.terms.items() if term not in shared for row in rows)
+    basis = extend_basis(basis, of_parts)
     if len(basis) + len(tested) >= len(design.x):
         raise ValueError(
             f"Too few samples: the design is too thin to test, with n_samples = {len(design.x)} for "
@@ -110,7 +113,8 @@ def _gain(basis: Floats, rows: Floats) -> int:
 
 def _culprits(design: Design, tested: Floats, needed_rank: int) -> list[str]:
     """A set of terms that is aliased with `tested`, and would not be without any one of them."""
-    culprits, free = list(design.terms), replace(design, forced_terms=())
+    culprits = list(design.terms)
+    free = replace(design, forced_terms=())
     for term in design.terms:
         fewer = [other for other in culprits if other != term]
         if _gain(free.basis(fewer), tested) < needed_rank:

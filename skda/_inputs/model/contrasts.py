@@ -146,7 +146,8 @@ class Contrasts:
     def _of_steps(self, steps: dict[str, tuple[str, ...]]) -> Contrast:
         ends = {name: levels[1] if len(levels) == 2 else TREND for name, levels in steps.items()}
         level = ":".join(f"{name}[T.{ends[name]}]" if name in ends else name for name in self.term.columns)
-        level, words = ends.get(self.term.name, level), self._in_words(steps)
+        level = ends.get(self.term.name, level)
+        words = self._in_words(steps)
         starts = {name: levels[0] for name, levels in steps.items() if len(levels) == 2}
         if all(start == self.coding.levels[name][0] for name, start in starts.items()):
             return Contrast(level, level, self.reference if starts else None, words, steps=steps)

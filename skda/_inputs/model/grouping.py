@@ -17,7 +17,8 @@ from skda._inputs.sheet.labels import read_subjects
 from skda._spelling import option
 
 # Strata that are this many, or this many pairs, do better as units than with a coefficient each.
-_MANY_STRATA, _MANY_PAIRS = 100, 20
+_MANY_STRATA = 100
+_MANY_PAIRS = 20
 
 Factors = Mapping[str, pd.Categorical]
 
@@ -29,7 +30,8 @@ def joint_codes(columns: Sequence[Any]) -> Ints:
 
 def varies_in(values: Any, codes: Ints) -> np.ndarray:
     """For each group, whether `values` differ within it."""
-    values, last = getattr(values, "codes", values), np.zeros(codes.max() + 1, np.int64)
+    values = getattr(values, "codes", values)
+    last = np.zeros(codes.max() + 1, np.int64)
     last[codes] = np.arange(len(codes))
     return np.bincount(codes, values != values[last[codes]]) > 0
 
@@ -66,16 +68,21 @@ class Grouping:
     def units(self, rows: Ints, tested: Sequence[Any], level: int | None = None) -> Membership:
         """`tested` are the columns of the tested term, at `rows`. By default they choose the `level`."""
         strata = {name: factor.codes[rows] for name, factor in self.strata.items()}
-        name, subjects, k = "", None, 0
+        name = ""
+        subjects = None
+        k = 0
         if self.subjects:
-            names, levels = list(self.subjects), self.nested_codes(rows)
+            names = list(self.subjects)
+            levels = self.nested_codes(rows)
             k = _level_of_inference(levels, tested) if level is None else level
-            name, subjects = names[k], levels[k]
+            name = names[k]
+            subjects = levels[k]
             if k:
                 strata[names[k - 1]] = levels[k - 1]
         if not strata:
             return Membership(name, subjects)
-        codes, strata_name = joint_codes(list(strata.values())), " and ".join(strata)
+        codes = joint_codes(list(strata.values()))
+        strata_name = " and ".join(strata)
         sets = joint_codes([*(factor.codes[rows] for factor in self.cohort.values()), codes])
         if _are_matched_sets(sets, subjects, tested):
             return Membership(strata_name, sets)
@@ -112,7 +119,8 @@ def _better_as_units(strata: int, units: int) -> bool:
 
 def _are_matched_sets(strata: Ints, subjects: Ints | None, tested: Sequence[Any]) -> bool:
     """Whether many small strata all hold the same mix of values, so that they need no adjusting for."""
-    subjects, sizes = np.arange(len(strata)) if subjects is None else subjects, np.bincount(strata)
+    subjects = np.arange(len(strata)) if subjects is None else subjects
+    sizes = np.bincount(strata)
     if not _better_as_units(len(sizes), subjects.max() + 1) or varies_in(strata, subjects).any():
         return False
     cells = joint_codes(tested)

@@ -108,7 +108,8 @@ def _report_losses(
 
 def choose_samples(samples: Samples, data: dict[str, Any], tested: Term, summary: DesignSummary) -> Ints:
     """The positions of complete, non-empty samples."""
-    scale, rows = samples.scale, samples.eligible
+    scale = samples.scale
+    rows = samples.eligible
     columns = [
         ("load" if scale.normalization == "load" else "depth", scale.divisor + scale.depth),
         *data.items(),
@@ -154,7 +155,8 @@ def _sort(keys: Floats, subjects: Ints | None) -> tuple[Ints, Ints]:
     order = np.lexsort(keys[::-1])
     if subjects is None:
         return order, np.arange(len(order))
-    subjects, distinct = subjects[order], np.diff(keys[:, order], prepend=np.nan).any(axis=0).cumsum()
+    subjects = subjects[order]
+    distinct = np.diff(keys[:, order], prepend=np.nan).any(axis=0).cumsum()
     codes = np.argsort(np.argsort(np.bincount(subjects, fixed_uniform(distinct))))[subjects]
     grouped = np.argsort(codes, kind="stable")
     return order[grouped], codes[grouped]

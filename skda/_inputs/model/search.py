@@ -37,7 +37,8 @@ _SUBTYPES = 5
 #: An exposure is 0 on average for a shuffled variable, and -1 under perfect balance.
 _BALANCED = -0.5
 _STRETCHES = 6
-_LONG_SERIES, _NEARLY_ALL = 16, 0.9
+_LONG_SERIES = 16
+_NEARLY_ALL = 0.9
 _MOST_TESTS_PER_GROUPING = 3
 
 

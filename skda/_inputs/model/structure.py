@@ -14,9 +14,11 @@ from skda._inputs.sheet.dates import readings
 from skda._inputs.sheet.missing import is_missing_number
 from skda._messages import held_warnings
 
-_SHORTEST_RUN, _FEWEST_RUNS = 3, 8
+_SHORTEST_RUN = 3
+_FEWEST_RUNS = 8
 # A clock's share of distinct values, and their correlation with their ranks. Normal values have 0.98.
-_DISTINCT, _EVEN = 0.8, 0.99
+_DISTINCT = 0.8
+_EVEN = 0.99
 # Reading text is slow, so it is tried only if one of the first labels starts as a number or a date does.
 _GLANCE = 5
 _MAY_BE_MEASURED = re.compile(r"(?i)\W{0,2}\d|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d")

@@ -43,7 +43,8 @@ class Study:
     """One tested term. `rows` are the input's positions of the samples analysed, in the order of designs."""
 
     def __init__(self, samples: Samples, model: Model) -> None:
-        term, scale = model.tested, samples.scale
+        term = model.tested
+        scale = samples.scale
         self.samples = samples
         self.model = model
         self.cohort = ""
@@ -87,7 +88,9 @@ class Study:
         return self.tested if len(self.tested) > 1 else self.design.x[None]
 
     def _explain_outer_level(self) -> None:
-        name, unit, count = self.design.name, self.units.name, self.design.units.count
+        name = self.design.name
+        unit = self.units.name
+        count = self.design.units.count
         if len(self.design.common):
             self.note(f"How the taxa went with {name} differed from one {unit} to another.")
         if count < checks.FEW_UNITS:
@@ -99,8 +102,12 @@ class Study:
             warn(caution)
 
     def _design(self, samples: Samples) -> Design:
-        model, coding, ids = self.model, self.coding, samples.frame.index[self.rows]
-        terms, labels, margins = dict(coding.rows), dict(coding.labels), model.known(model.margins)
+        model = self.model
+        coding = self.coding
+        ids = samples.frame.index[self.rows]
+        terms = dict(coding.rows)
+        labels = dict(coding.labels)
+        margins = model.known(model.margins)
         checks.check_terms(terms, model.tested, ids)
         del terms[model.tested.name]
         subjects = self.units.subjects
@@ -123,7 +130,8 @@ class Study:
 
     def _time_of_series(self) -> Floats | None:
         """Only the innermost units can be series: a cage's samples are not one, but those of several mice."""
-        time, subjects = self.samples.time, list(self.samples.grouping.subjects)
+        time = self.samples.time
+        subjects = list(self.samples.grouping.subjects)
         if time is None or self.units.name not in ("", *subjects[-1:]):
             return None
         return time.to_numpy()[self.rows]
@@ -140,7 +148,8 @@ class Study:
 
     def _with_strata(self, design: Design) -> Design:
         """Their term replaces a covariate of that name. A factor of the tested product is there already."""
-        name, codes = self.units.strata_name, self.units.strata
+        name = self.units.strata_name
+        codes = self.units.strata
         if (
             codes is None
             or not codes.any()
@@ -176,8 +185,10 @@ class Study:
         return np.empty(0), []
 
     def _describe(self) -> None:
-        design, summary = self.design, self.summary
-        summary.n_samples, summary.n_subjects = len(self.rows), design.units.count
+        design = self.design
+        summary = self.summary
+        summary.n_samples = len(self.rows)
+        summary.n_subjects = design.units.count
         codes, levels = self._groups()
         #: For each level of the tested variable, the input's positions of the samples analysed in it.
         self.groups = {level: self.rows[codes == k] for k, level in enumerate(levels) if k in codes}
@@ -191,7 +202,8 @@ class Study:
             for level, (_, count) in self._compared_levels().items()
             if count < FEW_SUBJECTS
         ]
-        summary.design, summary.subject = "independent samples", self.units.name
+        summary.design = "independent samples"
+        summary.subject = self.units.name
         if design.units.repeated:
             within = any(map(design.units.changes, self.tested))
             how = "changes within" if within else "differs between"
@@ -213,21 +225,23 @@ class Study:
         }
 
     def _check(self) -> None:
-        design, summary = self.design, self.summary
+        design = self.design
+        summary = self.summary
         if self.samples.doubt_of_time and series_weight(design):
             raise ValueError(self.samples.doubt_of_time)
         checks.check_subjects(design, self._compared_levels(), self.units.name)
         checks.check_strata(self.tested, self.units, design.name)
         summary.aliased = checks.find_aliases(design, self.tested, len(self.tested) if self._is_factor else 1)
         expected = {*self.model.derived, *self._absorbed_by_strata()}
-        if own := [column for column in summary.aliased if column not in expected]:
-            warn(f"Covariates {listed(own)} are constant or follow from the others, and were dropped.")
+        if unexpected := [column for column in summary.aliased if column not in expected]:
+            warn(f"Covariates {listed(unexpected)} are constant or follow from the others, and were dropped.")
         if self.model.tested.parsed is None and design.variable.kind == "number":
             checks.warn_of_trend(design)
 
     def _absorbed_by_strata(self) -> list[str]:
         """The covariate columns that differ between strata and not within them."""
-        design, strata = self.design, self.units.strata
+        design = self.design
+        strata = self.units.strata
         return [
             column
             for name, rows in (design.terms if strata is not None else {}).items()
@@ -236,7 +250,9 @@ class Study:
         ]
 
     def _choose_contrasts(self, samples: Samples, requests: Sequence[Request]) -> dict[str, Contrast]:
-        term, summary, levels = self.model.tested, self.summary, self.coding.levels
+        term = self.model.tested
+        summary = self.summary
+        levels = self.coding.levels
         is_survival = isinstance(term, SurvivalTerm)
         factors = {name: levels[name] for name in term.columns if name in levels and not is_survival}
         orders = trend_orders(samples.frame, factors) if TREND in requests else {}
@@ -279,13 +295,15 @@ class Study:
 
     def divisors(self) -> pd.Series:
         """What each analysed sample is divided by, in the units of the table."""
-        order, scale = np.argsort(self.rows), self.design.scale
+        order = np.argsort(self.rows)
+        scale = self.design.scale
         return pd.Series((scale.divisor / scale.to_reads)[order], self.design.ids[order])
 
     def sample_columns(self) -> pd.DataFrame:
         """The tested columns as they were read, and those of units and time, in the input's order."""
         order = np.argsort(self.rows)
-        rows, time = self.rows[order], self.samples.time
+        rows = self.rows[order]
+        time = self.samples.time
         columns = {name: factor[rows] for name, factor in self.samples.grouping.factors.items()}
         if time is not None:
             columns[str(time.name)] = time.to_numpy()[rows]

@@ -15,7 +15,8 @@ from skda._inputs.sheet.labels import label
 from skda._messages import listed
 from skda._variables.survival import Survival, survival
 
-CENSORED, EVENT = "censored", "event"
+CENSORED = "censored"
+EVENT = "event"
 _CALL = re.compile(r"\s*Surv\s*\((.*)\)\s*", re.DOTALL)
 _KEYWORD = re.compile(r"^\s*(time|event)\s*=(?!=)")
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -71,7 +72,8 @@ class SurvivalTerm(Term):
         return _as_events(texts.isin(wanted) == (self.sign == "=="), texts.isna())
 
     def _compare_numbers(self, column: pd.Series) -> pd.Categorical:
-        values, limit = read_column(column), pd.to_numeric(self.value, errors="coerce")
+        values = read_column(column)
+        limit = pd.to_numeric(self.value, errors="coerce")
         if isinstance(values, pd.Categorical) or np.isnan(limit):
             raise ValueError(f"In {self.name}, {self.sign} needs a column of numbers and a number.")
         return _as_events(_OPERATORS[self.sign](values, limit), np.isnan(values))
@@ -137,7 +139,9 @@ def parse_survival(text: object, columns: Sequence[str]) -> SurvivalTerm | None:
     second = _KEYWORD.sub("", second)
     if not find_column(_bare(second), columns):
         if comparison := _COMPARISON.fullmatch(second):
-            second, sign, value = comparison[1], comparison[2], comparison[3].strip()
+            second = comparison[1]
+            sign = comparison[2]
+            value = comparison[3].strip()
         elif len(splits) > 1:
             raise ValueError(
                 f"{text!r} has over two columns. Only right censoring is tested: Surv(time, event)."

@@ -23,7 +23,8 @@ _trusted = ContextVar("trusted", default=False)
 
 
 def _message(finding: Finding, variable: str, subjects: list[str]) -> str:
-    name, view = finding.structure.name, finding.view
+    name = finding.structure.name
+    view = finding.view
     is_above = isinstance(view, OfMeans | OfChanges)
     what = "subjects" if is_above else "samples"
     adjust = f"{option('strata', name)} or {option('covariates', f'C({name})')}"

@@ -13,10 +13,8 @@ from skda._spelling import option
 
 
 def read_variables(frame: pd.DataFrame, variable: Any) -> list[WrittenTerm]:
-    texts, columns = (
-        list(variable) if pd.api.types.is_list_like(variable) else [variable],
-        list(frame.columns),
-    )
+    texts = list(variable) if pd.api.types.is_list_like(variable) else [variable]
+    columns = list(frame.columns)
     if not texts:
         raise ValueError(f"{option('variable')} names nothing to test.")
     variables = [read_variable(text, columns) for text in texts]
@@ -61,8 +59,8 @@ def requests_by_variable(
         return dict.fromkeys(by_name, shared), _factors_asked_for(frame, shared, variables)
     requests: dict[str, list[Request]] = {name: [REFERENCE] for name in by_name}
     factors = set[str]()
-    for text, own in contrasts.items():
+    for text, asked in contrasts.items():
         name = find_variable(text, list(by_name))
-        requests[name] = read_requests(own)
+        requests[name] = read_requests(asked)
         factors |= _factors_asked_for(frame, requests[name], [by_name[name]])
     return requests, factors

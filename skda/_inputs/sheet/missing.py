@@ -56,7 +56,8 @@ def _stands_out(code: float, rest: Floats) -> bool:
     """`rest` holds the other distinct values, in rising order."""
     if len(rest) < 2:
         return False
-    low, high = rest[0], rest[-1]
+    low = rest[0]
+    high = rest[-1]
     if code == 9 or (code == -1 and low == 1 and high == 2):
         return rest.tolist() in ([0, 1], [1, 2])
     gap = max(code - high, low - code) / (high - low)

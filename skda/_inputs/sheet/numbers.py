@@ -21,7 +21,8 @@ _PATTERNS = {
     for mark, thousands in _THOUSANDS.items()
 }
 _TO_PLAIN = {mark: str.maketrans(mark + "−", ".-", thousands) for mark, thousands in _THOUSANDS.items()}
-_BREAK, _FIRST_ZERO = "\0", "\1"
+_BREAK = "\0"
+_FIRST_ZERO = "\1"
 _TO_SHAPE = str.maketrans("0123456789" + _FIRST_ZERO, "1111111111" + "0")
 
 

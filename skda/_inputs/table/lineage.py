@@ -144,7 +144,8 @@ def _by_anchors(names: list[str]) -> Lineage:
 
 def split_lineages(lineages: Iterable[str]) -> dict[str, Lineage]:
     """Rank each level by its prefix or, in a lineage without any, by its position where that is safe."""
-    found, bare = {}, {}
+    found = {}
+    bare = {}
     for lineage in lineages:
         levels = [split_level(level) for level in levels_of(lineage) if level.lower() not in _ROOTS]
         if any(letter for letter, _ in levels):

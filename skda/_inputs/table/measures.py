@@ -88,7 +88,8 @@ def summarise_groups(table: Table, groups: Mapping[_Key, Ints], scale: Scale) ->
         totals[:, columns] += shares[:, rows] @ block
     # A sum's last bits depend on how the table is stored. Ten digits do not.
     fractions, exponents = np.frexp(totals)
-    totals, sizes = np.ldexp(np.rint(np.ldexp(fractions, 34)), exponents - 34), members.sum(axis=1)
+    totals = np.ldexp(np.rint(np.ldexp(fractions, 34)), exponents - 34)
+    sizes = members.sum(axis=1)
     return {
         level: GroupSummary(present[k] / sizes[k], totals[k] / sizes[k], present[k])
         for k, level in enumerate(groups)

@@ -20,7 +20,8 @@ _MOST_UNTOLD = 0.05
 
 def annotations_of(data: Any, table: Table, taxonomy: Taxonomy) -> pd.DataFrame:
     """Return what is known of each taxon, in the order of the table's columns."""
-    taxa, n_taxa = table.taxa, len(table.taxa)
+    taxa = table.taxa
+    n_taxa = len(table.taxa)
     if taxonomy is None:
         return var_of(data) if isinstance(data, AnnData) else pd.DataFrame(index=taxa)
     frame = taxonomy.to_frame("taxonomy") if isinstance(taxonomy, pd.Series) else taxonomy

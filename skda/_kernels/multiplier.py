@@ -31,14 +31,14 @@ def _discounts(weight: Floats, starts: Ints, rho: float, out: Floats) -> None:
 
 
 @inline
-def _control(weight: Floats, instrument: Floats, out: Floats) -> None:
-    """Reduce the residual in `out` to its standardised part that is orthogonal to the instrument."""
+def _control(weight: Floats, multiplier: Floats, out: Floats) -> None:
+    """Reduce the residual in `out` to its standardised part that is orthogonal to the multiplier."""
     norm = left = mass = before = information = 0.0
     for i in range(len(out)):
-        norm += weight[i] * instrument[i] ** 2
+        norm += weight[i] * multiplier[i] ** 2
         before += weight[i] * out[i] ** 2
-        information += weight[i] * instrument[i] * out[i]
-    add(-information / (norm + 1e-300), instrument, out)
+        information += weight[i] * multiplier[i] * out[i]
+    add(-information / (norm + 1e-300), multiplier, out)
     for i in range(len(out)):
         left += weight[i] * out[i] ** 2
         mass += weight[i]
@@ -49,42 +49,42 @@ def _control(weight: Floats, instrument: Floats, out: Floats) -> None:
 
 @inline
 def _leverages(
-    rows: Floats, weight: Floats, instrument: Floats, starts: Ints, factor: Floats, coef: Floats, out: Floats
+    rows: Floats, weight: Floats, multiplier: Floats, starts: Ints, factor: Floats, coef: Floats, out: Floats
 ) -> None:
     """The share of each subject's contribution to the score that the null fit absorbs."""
     for g in range(len(out)):
         norm = 1e-300
         for i in range(starts[g], starts[g + 1]):
-            norm += weight[i] * instrument[i] ** 2
+            norm += weight[i] * multiplier[i] ** 2
         for j in range(len(rows)):
             total = 0.0
             for i in range(starts[g], starts[g + 1]):
-                total += weight[i] * instrument[i] * rows[j, i]
+                total += weight[i] * multiplier[i] * rows[j, i]
             coef[j] = total
         out[g] = solve(factor, coef) / norm
 
 
 @kernel
 def weigh_subjects(
-    residuals: Floats, weights: Floats, shared: Floats, own: Floats, starts: Ints, rho: float
+    residuals: Floats, weights: Floats, shared: Floats, taxon_rows: Floats, starts: Ints, rho: float
 ) -> tuple[Floats, Floats, Floats]:
     """Turn each taxon's weighted least-squares `residuals` of a variable into generalised ones.
 
-    Returns the instrument h, so that the score is h @ s; a control column, with which a fit's
+    Returns the multiplier h, so that the score is h @ s; a control column, with which a fit's
     coefficient solves that same score equation; and each subject's leverage. `weights` has a row
     per taxon, or one for all.
     """
     taxa, n = residuals.shape
-    size, m = len(shared) + own.shape[1], len(starts) - 1
-    instruments, controls, leverage = np.empty((taxa, n)), np.empty((taxa, n)), np.empty((taxa, m))
+    size, m = len(shared) + taxon_rows.shape[1], len(starts) - 1
+    multipliers, controls, leverage = np.empty((taxa, n)), np.empty((taxa, n)), np.empty((taxa, m))
     both, sums = np.empty((size + 1, n)), np.empty((size + 1, m))
     cross, between = np.empty((size + 1, size + 1)), np.empty((size + 1, size + 1))
     plain, pooled = np.empty((size, size)), np.empty((size, size))
     coef, removed, product = np.empty(size), np.empty(m), np.empty(n)
     place(shared, np.int64(0), both)
     for t in range(taxa):
-        x, weight, instrument = residuals[t], weights[t % len(weights)], instruments[t]
-        place(own[t], len(shared), both)
+        x, weight, multiplier = residuals[t], weights[t % len(weights)], multipliers[t]
+        place(taxon_rows[t], len(shared), both)
         copy(x, both[size])
         gram(both, weight, cross)
         _discounts(weight, starts, rho, removed)
@@ -98,15 +98,15 @@ def weigh_subjects(
             for k in range(size):
                 plain[j, k], pooled[j, k] = cross[j, k], cross[j, k] - between[j, k]
         cholesky(pooled, 0.0, pooled)
-        subtract_fit(both[:size], pooled, coef, x, instrument)
+        subtract_fit(both[:size], pooled, coef, x, multiplier)
         for g in range(m):
             mean = sums[size, g]
             for j in range(size):
                 mean -= coef[j] * sums[j, g]
             for i in range(starts[g], starts[g + 1]):
-                instrument[i] -= removed[g] * mean
+                multiplier[i] -= removed[g] * mean
         copy(x, controls[t])
-        _control(weight, instrument, controls[t])
+        _control(weight, multiplier, controls[t])
         cholesky(plain, 0.0, plain)
-        _leverages(both[:size], weight, instrument, starts, plain, coef, leverage[t])
-    return instruments, controls, leverage
+        _leverages(both[:size], weight, multiplier, starts, plain, coef, leverage[t])
+    return multipliers, controls, leverage
