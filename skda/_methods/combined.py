@@ -66,7 +66,7 @@ class Combined(Method):
         by_name = {name: component.z for name, component in findings.components.items()}
         z, signed = np.column_stack([by_name[name] for name in prior]), list(signed)  # type: ignore[misc]
         weights = Weights(np.array(list(prior.values()), float))
-        if self.weights is None:
+        if self.weights is None and len(z) > 1:
             assert findings.traits is not None
             weights = learn_weights(
                 z, weights.weight, np.isin(list(prior), signed), Teachers(findings.traits)
