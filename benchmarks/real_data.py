@@ -7,7 +7,7 @@ discoveries? Are implanted signals found, and with how few subjects?
 import argparse
 from functools import partial
 
-from checks import halves, lookalikes, trials, units
+from checks import comparisons, halves, lookalikes, trials, units
 from checks.relabel import INDEPENDENT, REPEATED, SIGNALS
 from checks.study import load
 from methods import METHODS
@@ -15,6 +15,7 @@ from methods import METHODS
 SECTIONS = {
     "halves": halves.report,
     "null": trials.report_null,
+    "comparisons": comparisons.report,
     "signals": trials.report_signals,
     "units": units.report,
     **{name: partial(lookalikes.report, name) for name in lookalikes.INDEPENDENT},
