@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import betainc, log_ndtr, ndtri, ndtri_exp
 
 from skda._arrays import Bools, Floats
 
@@ -48,9 +48,17 @@ def _chi_squared_deviate(value: Floats, df: float) -> Floats:
 
 
 def _regression_deviate(explained: Floats, columns: int, df: int) -> Floats:
-    """For the share of a row's variance that some columns explain, by Bartlett's χ²."""
-    value = -(df - columns / 2 - 1) * np.log1p(-np.minimum(explained, 1 - _NOTHING))
-    return np.sqrt(value) if columns == 1 else _chi_squared_deviate(value, columns)
+    """For the share of a row's variance that some columns explain.
+
+    Bartlett's χ² serves for one column, and where the exact tail underflows. It would be far too large
+    for columns that take most of `df`.
+    """
+    left = np.clip(1 - explained, _NOTHING, 1)
+    value = -(df - columns / 2 - 1) * np.log(left)
+    if columns == 1:
+        return np.sqrt(value)
+    tail = betainc((df - columns) / 2, columns / 2, left)
+    return np.where(tail > 0, -ndtri(tail), _chi_squared_deviate(value, columns))
 
 
 class Evidence:

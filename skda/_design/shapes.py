@@ -26,7 +26,7 @@ from skda._messages import joined
 
 #: The squared deviates of the taxa and of the variable must add up to this.
 _ENOUGH = 14.0
-#: A factor needs this much more for each of its columns, which cost information and time.
+#: A factor needs this much more for each of its columns, over the share of the information that they leave.
 _PER_COLUMN = 0.25
 #: The taxa's deviate must also reach this, or less where the variable's is between these two, or beyond.
 _LEAST_OF_TAXA = 2.3
@@ -157,7 +157,8 @@ def _departures(covariate: _Covariate, evidence: Evidence) -> Iterator[_Departur
         strength = _strength(support, _Kind.FACTOR, covariate, len(evidence.taxa))
         if len(evidence.taxa) > _FEW_TAXA:
             # A factor holds any curve too. It goes first only if the taxa follow it far more than one row.
-            strength = (strength - _PER_COLUMN * len(rows)) / np.sqrt(len(rows))
+            share_left = max(evidence.df - len(rows), 2) / evidence.df
+            strength = (strength - _PER_COLUMN * len(rows) / share_left) / np.sqrt(len(rows))
         yield _Departure(covariate, _Kind.FACTOR, rows, strength[0])
     if len(covariate.chosen) < _MOST_DEPARTURES:
         rows = covariate.curves()
