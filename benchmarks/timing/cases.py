@@ -28,6 +28,10 @@ CASES = (
     Case("Three variables", variables=("arm", "bmi", "sex")),
     Case("Pairwise, 3 levels", {"contrasts": "pairwise"}, "--contrasts pairwise", ("stage",)),
     Case("Trend, 3 levels", {"contrasts": "trend"}, "--contrasts trend", ("stage",)),
+    Case("Each of 3 levels against the rest", {"contrasts": "rest"}, "--contrasts rest", ("stage",)),
+    Case("Time to an event", variables=("Surv(months, died)",), one_taxon=True),
+    Case("One time series", {"time": "day"}, "--time day", ("bmi",)),
+    Case("Three subsets", {"by": "site"}, "--by site"),
     Case("Two ranks", {"rank": ["genus", "family"]}, "--rank genus family"),
     Case(
         "Baseline",
@@ -50,12 +54,15 @@ def simulate(n_samples, n_taxa):
     row = np.arange(n_samples)
     adata.obs = adata.obs[["age", "sex"]].assign(
         arm=np.where(row // 4 % 2, "treated", "control"),
-        stage=rng.choice(["I", "II", "III"], n_samples),
+        stage=rng.choice(["stage 1", "stage 2", "stage 3"], n_samples),
         bmi=rng.normal(25, 4, n_samples),
         site=np.array(["east", "north", "west"])[row // 8 % 3],
         cage=[f"c{i}" for i in row // 4],
         mouse=[f"m{i}" for i in row // 2],
         visit=np.where(row % 2, "after", "before"),
+        day=row,
+        months=rng.exponential(24, n_samples),
+        died=rng.random(n_samples) < 0.6,
     )
     adata.layers["dna"] = rng.poisson(adata.to_df().to_numpy() + 0.5)
     return adata

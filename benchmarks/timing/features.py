@@ -65,7 +65,7 @@ def table_calls(case, adata):
     pipeline = make_pipeline(tester, DummyClassifier())
     return {
         "Table": lambda: tester.fit(counts, metadata=obs).associations(),
-        "Pipeline": partial(pipeline.fit, counts, obs[case.variables[0]], multitaxontester__metadata=obs),
+        "Pipeline": partial(pipeline.fit, counts, obs["arm"], multitaxontester__metadata=obs),
         "AnnData": partial(skda.tl.differential_abundance, adata.copy(), **settings),
     }
 

@@ -32,6 +32,8 @@ class Comparison:
     ) -> None:
         if calibrated and design.obstacle is None:
             design = with_shapes(design)
+            if design.time is None:  # only a series needs them again, and every worker's task would hold them
+                design = replace(design, common_in_input=design.common_in_input[:0])
         self.design = design
         self.calibrated = calibrated
         self.key = key
