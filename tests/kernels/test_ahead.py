@@ -86,6 +86,8 @@ def seconds_to_compile(name, arguments):
 
 
 if __name__ == "__main__":
+    if any(map(ahead._is_missing, ahead.NEEDED)):
+        raise SystemExit("Run `skda compile` first. Kernels that are compiled twice here would seem cheap.")
     numba.njit(lambda: 0)()  # the compiler's start-up is no kernel's cost
     rows = [(seconds_to_compile(name, arguments), name, arguments) for name, arguments in called_by_default()]
     lines = [f'"{name}": {json.dumps([seconds, types])}' for seconds, name, types in sorted(rows)[::-1]]
