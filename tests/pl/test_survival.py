@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,8 +21,7 @@ def test_curves_and_bands_equal_scipys(seed):
     assert_allclose(curve["survival"], expected.evaluate(curve["time"]), atol=1e-12)
     assert curve["at_risk"].tolist() == [(times >= time).sum() for time in curve["time"]]
     inner = curve[curve["survival"].between(0, 1, "neither")]
-    with np.testing.suppress_warnings() as quiet:
-        quiet.filter(RuntimeWarning)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         band = expected.confidence_interval(method="log-log")
     assert_allclose(inner["low"], band.low.evaluate(inner["time"]))
     assert_allclose(inner["high"], band.high.evaluate(inner["time"]))
