@@ -6,8 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from anndata import AnnData
+from threadpoolctl import threadpool_limits
 
 import skda
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_thread():
+    """Each core has a worker of its own."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import skda
 
 ROOT = Path(skda.__file__).parent
 LAYERS = [
-    ["_arrays", "_spelling"],
+    ["_arrays", "_threads", "_spelling"],
     ["_messages"],
     ["_kernels"],
     ["_design"],

@@ -32,6 +32,7 @@ from skda._methods.comparison import Comparison, compare, sharing_null_fits
 from skda._methods.findings import OK, Findings
 from skda._methods.hazards import WithHazardRatios
 from skda._methods.method import Method
+from skda._threads import one_blas_thread
 from skda._variables.survival import PRESENCE_UNIT, Survival
 
 
@@ -144,10 +145,11 @@ class TaxonEstimator(BaseEstimator):
         model = self._model(X, frame, [name for name in named if name in frame])
         prepare = self._method_for(model)
         study = Study(Samples(frame, grouping, scale, contents, common, np.arange(len(frame))), model)
-        comparisons = study.comparisons(prepare, self._is_calibrated())
         found: dict[Comparison, Findings] = {}
-        for group in sharing_null_fits(comparisons):
-            found.update(zip(group, compare(group, values[None]), strict=True))
+        with one_blas_thread():
+            comparisons = study.comparisons(prepare, self._is_calibrated())
+            for group in sharing_null_fits(comparisons):
+                found.update(zip(group, compare(group, values[None]), strict=True))
         findings = by_contrast(comparisons, [each.conclude(found[each]) for each in comparisons])
         summary = with_account(self._with_units(study), comparisons, int(findings[None].status[0] == OK))
         # Nothing is stored before this point, so that a refit that fails leaves the last fit whole.

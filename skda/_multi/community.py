@@ -16,6 +16,7 @@ from skda._inputs.table.values import Table
 from skda._methods.community import compare_communities
 from skda._methods.comparison import Comparison
 from skda._multi.chunks import measurements_of, to_baselines
+from skda._threads import one_blas_thread
 
 #: The p-value and R² of each contrast and, under None, of the whole variable.
 Figures = Mapping[str | None, tuple[float, float]]
@@ -33,7 +34,7 @@ class _Deferred(Mapping[str | None, tuple[float, float]]):
 
     @cached_property
     def _figures(self) -> Figures:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), one_blas_thread():
             figures = self._work()
         self._work = lambda: figures
         return figures

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -18,6 +18,7 @@ from skda._multi.dataset import Dataset, counted_once, subsets_of
 from skda._multi.tabulate import corrected_together, report_failures
 from skda._results.analysis import Analysis
 from skda._results.results import Results
+from skda._threads import one_blas_thread
 
 
 def settled(tester: Any) -> Any:
@@ -36,7 +37,7 @@ def run(settings: Any, whole: Dataset, parameters: Mapping[str, Any]) -> Results
     is_batched = isinstance(settings.estimator, TaxonEstimator) and settings.estimator._is_batched()
     if not is_batched:
         settings.chunk_size = settings.chunk_size or 1
-    with nullcontext() if is_batched else _one_warning_per_cause():
+    with one_blas_thread() if is_batched else _one_warning_per_cause():
         analyses, untestable = _analyse_subsets(settings, whole) if settings.by else _analyse(settings, whole)
     with config_context(print_changed_only=True):
         method = " ".join(repr(settings.estimator).split())

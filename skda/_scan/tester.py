@@ -7,7 +7,6 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
-from threadpoolctl import threadpool_limits
 
 from skda._arrays import Floats, Ints
 from skda._estimators.omnibus import OmnibusTester
@@ -25,6 +24,7 @@ from skda._scan.study import STAND_IN, read_scan
 from skda._scan.summary import ScanSummary, describe_tested, with_account
 from skda._scan.variables import Variables
 from skda._spelling import option
+from skda._threads import one_blas_thread
 
 
 class ScanTester(BaseEstimator):
@@ -188,8 +188,7 @@ class ScanTester(BaseEstimator):
         if (y is None) == (variables is None):
             given = "the target y is None" if y is None else "`variables`, its other name, was passed too"
             raise ValueError(f"A scan requires y to be passed, but {given}. It is the table of variables.")
-        # One thread of linear algebra to a block makes results the same on any number of cores.
-        with each_warning_once(), threadpool_limits(1, "blas"):
+        with each_warning_once(), one_blas_thread():
             scan = read_scan(settings, X, variables if y is None else y, metadata)
             outcome = run_scan(scan, settings)
             _check_outcome(outcome, scan.variables.names, self.max_pvalue)
@@ -327,7 +326,7 @@ class ScanTester(BaseEstimator):
         table.insert(2, "name", self.taxon_names_.to_numpy()[taxa])
         table["significant"] = table["qvalue"] <= self.alpha_
         if effects:
-            with threadpool_limits(1, "blas"):
+            with one_blas_thread():
                 table = table.join(estimate_pairs(self._scan, self._survey, variables, taxa, self))
         if self._scan.variables.levels:
             for column in ("level", "reference"):
