@@ -104,6 +104,7 @@ def test_shallow_samples_are_dropped_and_named(table, people):
 @pytest.mark.parametrize("rank", [None, "phylum"])
 @pytest.mark.parametrize("as_shares", [False, True])
 def test_excluded_taxa_are_no_part_of_any_total(study, rank, as_shares):
+    study.X = study.X.copy()
     study.X[:, 2] += 30_000 * (study.obs["case"] == "yes").to_numpy()
     expected = MultiTaxonTester(variable="case", rank=rank).fit(
         study[:, ~study.var_names.isin(["t2", "t3", "t9"])]
