@@ -33,6 +33,11 @@ def residual(basis: Floats, row: Floats) -> Floats:
     return row - (basis @ row / len(row)) @ basis
 
 
+def without_axes(rows: Floats, axes: Floats) -> Floats:
+    """Each row less its part along the orthonormal `axes`."""
+    return rows - rows @ axes.T @ axes
+
+
 def is_binary(row: Floats) -> bool:
     """Whether it has two values, but for rounding."""
     low = row.min()

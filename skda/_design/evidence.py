@@ -8,6 +8,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import betainc, log_ndtr, ndtri, ndtri_exp
 
 from skda._arrays import Bools, Floats
+from skda._design.basis import without_axes
 
 _NOTHING = 1e-9
 #: Without a variable, harm is reckoned for one that owes this share of its variance to the candidate.
@@ -31,10 +32,6 @@ def orthonormal(rows: Floats) -> Floats:
     sizes, axes = np.linalg.eigh(rows @ rows.T)
     kept = sizes > _NOTHING * rows.shape[1]
     return (axes[:, kept] / np.sqrt(sizes[kept])).T @ rows
-
-
-def _less(rows: Floats, axes: Floats) -> Floats:
-    return rows - rows @ axes.T @ axes
 
 
 def _of_length_one(rows: Floats) -> Floats:
@@ -73,12 +70,14 @@ class Evidence:
         self.view = view
         self.known = known
         self.for_any_variable = x is None
-        self.x = np.zeros((1, known.shape[1])) if x is None else _of_length_one(_less(view(x[None]), known))
+        self.x = (
+            np.zeros((1, known.shape[1])) if x is None else _of_length_one(without_axes(view(x[None]), known))
+        )
         self.df = df - int(self.x.any())
-        taxa = _of_length_one(_less(_less(view(ranks), known), self.x))
+        taxa = _of_length_one(without_axes(without_axes(view(ranks), known), self.x))
         # With all samples equally far from the fit, a few odd ones cannot pass for a shape.
         distances = np.sqrt(np.einsum("ti,ti->i", taxa, taxa))
-        taxa = _of_length_one(_less(_less(taxa / (distances + 1e-6), known), self.x))
+        taxa = _of_length_one(without_axes(without_axes(taxa / (distances + 1e-6), known), self.x))
         self.taxa = taxa[taxa.any(axis=1)]
         if len(self.taxa):
             self._whiten()
@@ -101,18 +100,18 @@ class Evidence:
 
     def for_each(self, rows: Floats) -> Support:
         """For each row as a candidate."""
-        rows = _less(self.view(rows), self.known)
+        rows = without_axes(self.view(rows), self.known)
         of_variable = (_of_length_one(rows) @ self.x[0]) ** 2
-        along = self.taxa @ _of_length_one(_less(rows, self.x)).T
+        along = self.taxa @ _of_length_one(without_axes(rows, self.x)).T
         return self._support(along[:, :, None], of_variable, 1)
 
     def for_all(self, rows: Floats) -> Support:
         """For the rows together, as one candidate."""
-        axes = orthonormal(_less(self.view(rows), self.known))
+        axes = orthonormal(without_axes(self.view(rows), self.known))
         if not 0 < len(axes) < self.df - 1:
             return Support(np.zeros(1), np.zeros(1), np.zeros(1), np.zeros(1, bool))
         of_variable = np.sum((self.x @ axes.T) ** 2, axis=1)
-        along = self.taxa @ orthonormal(_less(axes * np.sqrt(axes.shape[1]), self.x)).T
+        along = self.taxa @ orthonormal(without_axes(axes * np.sqrt(axes.shape[1]), self.x)).T
         return self._support(along[:, None, :], of_variable, len(axes))
 
     def _support(self, along: Floats, of_variable: Floats, columns: int) -> Support:

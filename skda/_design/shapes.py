@@ -20,7 +20,7 @@ from skda._design.design import Design, Shape
 from skda._design.evidence import Evidence, Support, orthonormal
 from skda._design.taxa import no_rows
 from skda._design.units import Units
-from skda._kernels.logistic import PRECISE, fit_logistic
+from skda._kernels.logistic import LABEL_RIDGE, PRECISE, fit_logistic
 from skda._kernels.ranks import rank_above_zeros, sorting_order
 from skda._messages import joined
 
@@ -45,8 +45,6 @@ _FEWEST_BESIDE_A_STEP = 4
 _MOST_DEPARTURES = 8
 _MOST_LEVELS = 100
 _FEWEST_DF = 6
-#: A prior SD of 10 on standardised slopes, as in the null model of a label.
-_RIDGE = 0.01
 _LINE = "a straight line"
 
 
@@ -234,7 +232,7 @@ def _folded(design: Design, names: list[str]) -> Design:
     if design.variable.binary:
         label = (x[None] > x.mean()).astype(float)
         coef = np.zeros(coef.shape)
-        fit_logistic(label, basis, no_rows(label), _RIDGE, coef, PRECISE)
+        fit_logistic(label, basis, no_rows(label), LABEL_RIDGE, coef, PRECISE)
     added = slice(len(known), None)
     weights = np.linalg.lstsq(basis[added] @ rows.T, coef[0, added])[0]
     shapes = dict(design.shapes)

@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from skda._arrays import Floats, Ints
-from skda._design.basis import cells_of
+from skda._design.basis import cells_of, without_axes
 from skda._design.design import Design
 from skda._design.units import WORKING_CORRELATION, axes_that_matter
 from skda._inference.likeness import Observations, Pairs, orthonormal, squares, totals
@@ -36,8 +36,7 @@ def common_ranks(design: Design) -> Floats:
 
 def _less(values: Floats, rows: Floats) -> Floats:
     """Each row of `values` without its part in the span of `rows`."""
-    axes = orthonormal(rows)
-    return values - values @ axes.T @ axes
+    return without_axes(values, orthonormal(rows))
 
 
 class Tests:

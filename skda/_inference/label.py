@@ -8,11 +8,8 @@ from skda._design.design import Design
 from skda._design.taxa import no_rows
 from skda._inference.between import Between, UnitScores
 from skda._inference.null_model import by_saddlepoint
-from skda._kernels.logistic import PRECISE, ROUGH, fit_logistic
+from skda._kernels.logistic import LABEL_RIDGE, PRECISE, ROUGH, fit_logistic
 from skda._kernels.relabel import relabel
-
-#: A prior SD of 10 on the standardised slopes of a label's logistic regression.
-LABEL_RIDGE = 0.01
 
 
 class Label(Between):

@@ -9,6 +9,8 @@ from skda._kernels.special import expit
 
 #: The tolerance for an estimate, and per sample that for fitted values whose error is projected out later.
 PRECISE, ROUGH = 1e-2, 3e-3
+#: For the fit of a label to its covariates: a prior SD of 10 on standardised slopes.
+LABEL_RIDGE = 0.01
 
 
 @kernel
