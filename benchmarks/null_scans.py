@@ -160,7 +160,7 @@ def main():
         rows = [row for name in names for row in rates(table, samples, name, args.pairs, rng)]
         compared = [agreement(table, samples, name, rng) for name in names if name != "depth"]
     print_table(f"Null scans of {args.table.parent.name or args.table.name}", rows, NOTE)
-    print_table("The scan's deviate beside a single fit's, where that has p < 0.01", compared)
+    print_table("The scan's z-score beside a single fit's, where that has p < 0.01", compared)
 
 
 if __name__ == "__main__":

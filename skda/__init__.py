@@ -9,21 +9,21 @@ __version__ = "0.3.0"
 _SUBMODULES = ("datasets", "io", "pl", "pp", "report", "tl")
 _HOMES = {
     "Analysis": "_results.analysis",
-    "AssociationResult": "_estimators.result",
+    "AssociationResult": "_results.one_taxon",
     "CalibrationReport": "_multi.reshuffle",
-    "DesignSummary": "_inputs.model.description",
+    "DesignSummary": "_design.model.description",
     "DesignWarning": "_messages",
-    "FlexibleQuasiLikelihood": "_estimators.quasi",
-    "JointMixtureTobit": "_estimators.tobit",
+    "FlexibleQuasiLikelihood": "_methods.quasi.estimator",
+    "JointMixtureTobit": "_methods.tobit.estimator",
     "MultiTaxonTester": "_multi.tester",
-    "OmnibusTester": "_estimators.omnibus",
+    "OmnibusTester": "_methods.omnibus.estimator",
     "Results": "_results.results",
     "ScanSummary": "_scan.summary",
     "ScanTester": "_scan.tester",
-    "ScoreTester": "_estimators.custom",
+    "ScoreTester": "_methods.custom.estimator",
     "TableSummary": "_results.summary",
-    "TaxonBatch": "_methods.custom",
-    "ZINQLTester": "_estimators.zinql",
+    "TaxonBatch": "_methods.custom.method",
+    "ZINQLTester": "_methods.zinql.estimator",
     "check_calibration": "_multi.reshuffle",
     "read": "io",
 }
@@ -35,19 +35,19 @@ if TYPE_CHECKING:
     from skda import pp as pp
     from skda import report as report
     from skda import tl as tl
-    from skda._estimators.custom import ScoreTester as ScoreTester
-    from skda._estimators.omnibus import OmnibusTester as OmnibusTester
-    from skda._estimators.quasi import FlexibleQuasiLikelihood as FlexibleQuasiLikelihood
-    from skda._estimators.result import AssociationResult as AssociationResult
-    from skda._estimators.tobit import JointMixtureTobit as JointMixtureTobit
-    from skda._estimators.zinql import ZINQLTester as ZINQLTester
-    from skda._inputs.model.description import DesignSummary as DesignSummary
+    from skda._design.model.description import DesignSummary as DesignSummary
     from skda._messages import DesignWarning as DesignWarning
-    from skda._methods.custom import TaxonBatch as TaxonBatch
+    from skda._methods.custom.estimator import ScoreTester as ScoreTester
+    from skda._methods.custom.method import TaxonBatch as TaxonBatch
+    from skda._methods.omnibus.estimator import OmnibusTester as OmnibusTester
+    from skda._methods.quasi.estimator import FlexibleQuasiLikelihood as FlexibleQuasiLikelihood
+    from skda._methods.tobit.estimator import JointMixtureTobit as JointMixtureTobit
+    from skda._methods.zinql.estimator import ZINQLTester as ZINQLTester
     from skda._multi.reshuffle import CalibrationReport as CalibrationReport
     from skda._multi.reshuffle import check_calibration as check_calibration
     from skda._multi.tester import MultiTaxonTester as MultiTaxonTester
     from skda._results.analysis import Analysis as Analysis
+    from skda._results.one_taxon import AssociationResult as AssociationResult
     from skda._results.results import Results as Results
     from skda._results.summary import TableSummary as TableSummary
     from skda._scan.summary import ScanSummary as ScanSummary

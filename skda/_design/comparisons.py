@@ -9,7 +9,7 @@ from skda._arrays import Bools, Floats
 from skda._design.basis import extend_basis, spans
 from skda._design.design import Design
 
-THIN = "too few subjects"
+TOO_FEW_SUBJECTS = "too few subjects"
 CONFOUNDED = "aliased with covariates"
 
 
@@ -17,7 +17,7 @@ def where_scored(design: Design, x: Floats) -> Design:
     """With `x` as the variable, on the samples in which it is not NaN."""
     keep = ~np.isnan(x)
     if not keep.any():
-        return replace(design, obstacle=THIN)
+        return replace(design, skip_reason=TOO_FEW_SUBJECTS)
     if keep.all():
         return _checked(design.with_values(x))
     return _checked(without_idle_rows(design.subset(keep)).with_values(x[keep]))
@@ -74,5 +74,5 @@ def _checked(design: Design) -> Design:
     basis = design.basis(design.terms)
     sides = (design.x == design.x.max(), design.x < design.x.max()) if design.variable.binary else ()
     if len(basis) + 1 >= len(design.x) or any(len(np.unique(design.subjects[side])) < 2 for side in sides):
-        return replace(design, obstacle=THIN)
-    return replace(design, obstacle=CONFOUNDED) if spans(basis, design.variable.values) else design
+        return replace(design, skip_reason=TOO_FEW_SUBJECTS)
+    return replace(design, skip_reason=CONFOUNDED) if spans(basis, design.variable.values) else design

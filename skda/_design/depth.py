@@ -12,13 +12,13 @@ import numpy as np
 from skda._arrays import Bools, Floats
 from skda._design.design import Design
 from skda._design.imbalance import Imbalance, allowed, capped_slopes, excess, measure, slope_weights
-from skda._design.scale import DepthSource, Scale
-from skda._kernels.thinning import thin
+from skda._inputs.table.scale import DepthSource, Scale
+from skda._kernels.subsample import subsample
 
 #: A difference in spread moves a test less than one in level, and gets this many more standard errors.
 _SPREAD_MARGIN = 0.5
 #: A depth that differs this many times, and by so many standard errors, suggests separate batches.
-_FAR_RATIO, _FAR_DEVIATE = 2.0, 5.0
+_FAR_RATIO, _FAR_Z = 2.0, 5.0
 #: Without a variable to compare them along, smallest values above this quantile are taken to be no limits.
 _HIGHEST_LIMIT = 0.95
 _ROUNDING = 1 + 1e-6
@@ -32,13 +32,13 @@ class DepthPlan:
     #: The share of each sample's reads that is kept, if any are dropped.
     rate: Floats | None = None
     #: The value, in the reads that are kept, under which a taxon counts as not found.
-    floor: float = 0.0
+    threshold: float = 0.0
     #: Whether depth differs so much with the variable that the user should be warned.
     far: bool = False
 
     @property
     def changes_values(self) -> bool:
-        return self.rate is not None or self.floor > 0
+        return self.rate is not None or self.threshold > 0
 
     @property
     def share_lost(self) -> float:
@@ -53,11 +53,11 @@ class DepthPlan:
         scale = self.design.scale
         values = values * scale.inferred_reads
         if self.rate is not None and scale.counted:
-            values = thin(values, scale.total / self.rate, self.rate)
+            values = subsample(values, scale.total / self.rate, self.rate)
         elif self.rate is not None:  # the floor then does what drawing would
             values = values * self.rate
-        if self.floor:
-            values[values < self.floor / _ROUNDING] = 0
+        if self.threshold:
+            values[values < self.threshold / _ROUNDING] = 0
         return values
 
 
@@ -69,7 +69,7 @@ def in_reads(design: Design) -> Design:
     reads = scale.depth / scale.total
     scale = replace(
         scale,
-        divisor=scale.divisor * reads,
+        size_factor=scale.size_factor * reads,
         total=scale.total * reads,
         smallest=scale.smallest * reads,
         inferred_reads=reads,
@@ -83,14 +83,14 @@ def plan_depth(design: Design) -> DepthPlan:
     x = design.centred
     weights = slope_weights(design, x[None])
     level, spread = _level_and_spread(design, x[None], weights, _log_depth(scale))
-    share = excess(float(_deviates(level, spread)[0]))
+    share = excess(float(_z_scores(level, spread)[0]))
     rate = _matching_rate(x, weights[0], level, share) if share else np.ones(len(x))
-    floor = 0.0
+    threshold = 0.0
     if (share or not scale.depth_is_known) and scale.smallest.any():
-        floor = _common_floor(design, weights, rate)
+        threshold = _common_threshold(design, weights, rate)
     ratio = np.exp(abs(level.slope[0]) * min(np.ptp(x), 4 * x.std()))
-    far = bool(ratio > _FAR_RATIO and abs(level.deviate[0]) > _FAR_DEVIATE)
-    return _plan(design, rate, floor, far and scale.counted and scale.normalization == "total")
+    far = bool(ratio > _FAR_RATIO and abs(level.z_score[0]) > _FAR_Z)
+    return _plan(design, rate, threshold, far and scale.counted and scale.normalization == "total")
 
 
 def plan_common_depth(design: Design, quantile: float) -> DepthPlan:
@@ -101,10 +101,12 @@ def plan_common_depth(design: Design, quantile: float) -> DepthPlan:
     scale = design.scale
     depth = _log_depth(design.scale)
     rate = np.exp(np.minimum(np.quantile(depth, quantile) - depth, 0))
-    floor = 0.0
+    threshold = 0.0
     if scale.smallest.any():
-        floor = float(np.quantile(_limits(scale, rate), min(1 - quantile, _HIGHEST_LIMIT), method="lower"))
-    return _plan(design, rate, floor)
+        threshold = float(
+            np.quantile(_limits(scale, rate), min(1 - quantile, _HIGHEST_LIMIT), method="lower")
+        )
+    return _plan(design, rate, threshold)
 
 
 def imbalance(design: Design, variables: Floats, quantile: float = 1.0) -> Floats:
@@ -120,31 +122,33 @@ def imbalance(design: Design, variables: Floats, quantile: float = 1.0) -> Float
     weights = slope_weights(design, variables)
     level, spread = _level_and_spread(design, variables, weights, logs)
     if quantile == 1:
-        return _deviates(level, spread)
+        return _z_scores(level, spread)
     # A test is moved by the slope that is left, however little the capped depths still vary.
     left = _level_and_spread(design, variables, weights, np.minimum(logs, np.quantile(logs, quantile)))
-    return _deviates(replace(left[0], error=level.error), replace(left[1], error=spread.error))
+    return _z_scores(replace(left[0], error=level.error), replace(left[1], error=spread.error))
 
 
-def _plan(design: Design, rate: Floats, floor: float, far: bool = False) -> DepthPlan:
+def _plan(design: Design, rate: Floats, threshold: float, far: bool = False) -> DepthPlan:
     """With `rate` in whole reads, of which each sample keeps at least one."""
     scale = design.scale
     if scale.counted:
         most = np.maximum(np.rint(scale.total) - 1, 0)
         rate = 1 - np.minimum(np.rint((1 - rate) * scale.total), most) / scale.total
         # Any count passes a floor of one read. Others lie between counts, which may have been rounded.
-        floor = float(np.rint(floor)) - 0.5 if floor > 1.5 else 0.0
+        threshold = float(np.rint(threshold)) - 0.5 if threshold > 1.5 else 0.0
     if rate.min() == 1 or scale.normalization == "none":
-        return DepthPlan(design, None, floor)
-    thinned = replace(scale, divisor=scale.divisor * rate, total=scale.total * rate, depth=scale.depth * rate)
-    return DepthPlan(replace(design, scale=thinned), rate, floor, far)
+        return DepthPlan(design, None, threshold)
+    subsampled = replace(
+        scale, size_factor=scale.size_factor * rate, total=scale.total * rate, depth=scale.depth * rate
+    )
+    return DepthPlan(replace(design, scale=subsampled), rate, threshold, far)
 
 
 def _log_depth(scale: Scale) -> Floats:
     """Reads of an unchanged taxon are in proportion to this depth, whatever the normalization."""
     if scale.source is DepthSource.UNKNOWN:
-        return np.log(scale.divisor)
-    return np.log(scale.depth * scale.divisor / scale.total)
+        return np.log(scale.size_factor)
+    return np.log(scale.depth * scale.size_factor / scale.total)
 
 
 def _level_and_spread(
@@ -154,8 +158,8 @@ def _level_and_spread(
     return level, measure(design, variables, weights, np.abs(level.residuals))
 
 
-def _deviates(level: Imbalance, spread: Imbalance) -> Floats:
-    return np.maximum(np.abs(level.deviate), np.abs(spread.deviate) - _SPREAD_MARGIN)
+def _z_scores(level: Imbalance, spread: Imbalance) -> Floats:
+    return np.maximum(np.abs(level.z_score), np.abs(spread.z_score) - _SPREAD_MARGIN)
 
 
 def _matching_rate(x: Floats, weights: Floats, depth: Imbalance, share: float) -> Floats:
@@ -202,7 +206,7 @@ def _limits(scale: Scale, rate: Floats) -> Floats:
     return np.maximum(np.rint(limits * rate), max(np.rint(limits.min()), 1))
 
 
-def _common_floor(design: Design, weights: Floats, rate: Floats) -> float:
+def _common_threshold(design: Design, weights: Floats, rate: Floats) -> float:
     """The lowest floor above which the samples' limits of detection follow x no more than is allowed."""
     limits = _limits(design.scale, rate)
     upper = _upper_side(design.centred)
@@ -210,14 +214,14 @@ def _common_floor(design: Design, weights: Floats, rate: Floats) -> float:
         low, high = np.quantile(limits[side], [0.25, 0.75])
         limits[side] = np.minimum(limits[side], high * np.sqrt(high / low))
     level, spread = _level_and_spread(design, design.centred[None], weights, -np.log(limits))
-    deviate = float(_deviates(level, spread)[0])
-    tolerance = allowed(deviate) * level.error[0]
+    z_score = float(_z_scores(level, spread)[0])
+    tolerance = allowed(z_score) * level.error[0]
     if design.scale.depth_is_known:
         # A sample of few taxa has a large smallest value too. What depth cannot explain is of that kind.
         explained = max(-np.log(rate) @ weights[0] * np.sign(level.slope[0]), 0)
         tolerance += max(abs(level.slope[0]) - explained, 0)
     caps, slopes = capped_slopes(-np.log(limits), weights[0])
     too_steep = np.flatnonzero(np.abs(slopes) > tolerance)
-    if excess(deviate) and len(too_steep):
+    if excess(z_score) and len(too_steep):
         return float(np.exp(-caps[too_steep[0] - 1]))
     return float(limits.min()) if design.scale.counted else 0.0

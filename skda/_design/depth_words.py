@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from skda._design.depth import DepthPlan
-from skda._design.scale import NORMALIZATIONS, DepthSource
+from skda._inputs.table.scale import NORMALIZATIONS, DepthSource
 
 
 def describe_plans(plans: Sequence[DepthPlan]) -> list[str]:
@@ -20,7 +20,7 @@ def describe_plans(plans: Sequence[DepthPlan]) -> list[str]:
         sentences += changes
     elif sources != [DepthSource.UNKNOWN]:
         sentences.append("No samples were thinned.")
-    if scale.divisor_error:
+    if scale.size_factor_error:
         sentences.append("The error of the estimated reference was added to each taxon's own.")
     return sentences
 
@@ -38,22 +38,22 @@ def describe_changes(plans: Sequence[DepthPlan]) -> list[str]:
             f"To make taxa equally easy to detect at every value of {design.name}, "
             f"the better covered samples were thinned. Thinning cost {cost}."
         )
-    if floored := [plan for plan in plans if plan.floor]:
-        highest = max(floored, key=lambda plan: plan.floor / np.median(plan.design.scale.total))
+    if thresholded := [plan for plan in plans if plan.threshold]:
+        highest = max(thresholded, key=lambda plan: plan.threshold / np.median(plan.design.scale.total))
         sentences.append(
-            f"So that the limit of detection did not follow {design.name}, {_describe_floor(highest)} "
-            f"counted as not found in any sample{', where the floor was highest' if several else ''}."
+            f"So that the limit of detection did not follow {design.name}, {_describe_threshold(highest)} "
+            f"counted as not found in any sample{', where the threshold was highest' if several else ''}."
         )
     return sentences
 
 
-def _describe_floor(plan: DepthPlan) -> str:
+def _describe_threshold(plan: DepthPlan) -> str:
     scale = plan.design.scale
     if scale.counted:
-        return f"fewer than {math.ceil(plan.floor):,} reads"
+        return f"fewer than {math.ceil(plan.threshold):,} reads"
     if scale.normalization == "none":
-        return f"a value under {plan.floor:.2g}"
-    return f"a share under about {_percent(plan.floor / float(np.median(scale.total)))}"
+        return f"a value under {plan.threshold:.2g}"
+    return f"a share under about {_percent(plan.threshold / float(np.median(scale.total)))}"
 
 
 def far_apart(variable: str) -> str:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from skda._arrays import Bools, Floats, Ints
 from skda._design.basis import span_of
-from skda._design.scale import Scale
-from skda._design.units import Units
-from skda._design.variable import Variable
+from skda._design.clusters import Clusters
+from skda._design.variables.base import Variable
+from skda._inputs.table.scale import Scale
 
 
 def fixed_uniform(positions: Ints, seed: int = 0) -> Floats:
@@ -21,7 +21,7 @@ def fixed_uniform(positions: Ints, seed: int = 0) -> Floats:
 
 
 @dataclass(frozen=True)
-class Shape:
+class FunctionalForm:
     """What a numeric covariate has besides its slope, and the whole in words."""
 
     rows: Floats
@@ -50,13 +50,13 @@ class Design:
     #: Each sample's position in time, if the study names one.
     time: Floats | None = None
     #: Why the variable cannot be tested on these samples, if it cannot.
-    obstacle: str | None = None
+    skip_reason: str | None = None
     #: The terms that are plain numeric columns, which may be given another shape than a slope.
     numeric_terms: tuple[str, ...] = ()
     #: A code per sample for the blocks within which x is compared. Their indicators are a forced term.
     strata: Ints | None = None
-    #: The numeric terms that have more than a slope; see `shapes`.
-    shapes: Mapping[str, Shape] = field(default_factory=dict)
+    #: The numeric terms that have more than a slope; see `forms`.
+    forms: Mapping[str, FunctionalForm] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -82,21 +82,21 @@ class Design:
         return replace(self, variable=self.variable.with_values(values))
 
     @cached_property
-    def units(self) -> Units:
-        return Units(self.subjects)
+    def clusters(self) -> Clusters:
+        return Clusters(self.subjects)
 
     @cached_property
     def within(self) -> bool:
         """Whether x, or a factor of it, changes within any subject: a product is 0 at a reference level."""
         factors = (row for name in self.variable.factors for row in self.terms[name])
-        return any(map(self.units.changes, (self.x, *factors)))
+        return any(map(self.clusters.changes, (self.x, *factors)))
 
     @cached_property
     def centred(self) -> Floats:
         return self.variable.centred(self)
 
     @property
-    def variable_is_redrawn(self) -> bool:
+    def variable_is_permuted(self) -> bool:
         """Whether x itself is redrawn given the covariates, so that a rough null fit gives valid scores."""
         return not (self.variable.factors or self.within)
 
@@ -114,7 +114,7 @@ class Design:
     def rows_of(self, name: str) -> Floats:
         """A term's rows, with those of its shape."""
         rows = self.terms[name]
-        return np.vstack([rows, self.shapes[name].rows]) if name in self.shapes else rows
+        return np.vstack([rows, self.forms[name].rows]) if name in self.forms else rows
 
     def basis(self, names: Iterable[str] | None = None) -> Floats:
         """An intercept and the named terms, in their shapes."""
@@ -134,7 +134,7 @@ class Design:
             rows=self.rows[keep],
             time=None if self.time is None else self.time[keep],
             terms={name: rows[:, keep] for name, rows in self.terms.items()},
-            shapes={name: replace(shape, rows=shape.rows[:, keep]) for name, shape in self.shapes.items()},
+            forms={name: replace(shape, rows=shape.rows[:, keep]) for name, shape in self.forms.items()},
             ids=self.ids[keep],
             subjects=self.subjects[keep],
             scale=self.scale.subset(keep),

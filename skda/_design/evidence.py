@@ -17,11 +17,11 @@ _ANY_VARIABLE = 0.25
 
 @dataclass(frozen=True)
 class Support:
-    """Each array has a value per candidate. Deviates are normal, and large where it is followed."""
+    """Each array has a value per candidate. Z-scores are normal, and large where it is followed."""
 
     of_taxa: Floats
     of_variable: Floats
-    #: The square of the most that leaving the candidate out could move a common taxon's deviate.
+    #: The square of the most that leaving the candidate out could move a common taxon's z-score.
     harm: Floats
     #: Whether it would leave nothing of the variable.
     determines: Bools
@@ -39,12 +39,12 @@ def _of_length_one(rows: Floats) -> Floats:
     return rows / np.sqrt(np.where(squares > _NOTHING, squares, np.inf))[:, None]
 
 
-def _chi_squared_deviate(value: Floats, df: float) -> Floats:
+def _chi_squared_z(value: Floats, df: float) -> Floats:
     """Wilson and Hilferty's cube root."""
     return (np.cbrt(value / df) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df))
 
 
-def _regression_deviate(explained: Floats, columns: int, df: int) -> Floats:
+def _regression_z(explained: Floats, columns: int, df: int) -> Floats:
     """For the share of a row's variance that some columns explain.
 
     Bartlett's χ² serves for one column, and where the exact tail underflows. It would be far too large
@@ -55,7 +55,7 @@ def _regression_deviate(explained: Floats, columns: int, df: int) -> Floats:
     if columns == 1:
         return np.sqrt(value)
     tail = betainc((df - columns) / 2, columns / 2, left)
-    return np.where(tail > 0, -ndtri(tail), _chi_squared_deviate(value, columns))
+    return np.where(tail > 0, -ndtri(tail), _chi_squared_z(value, columns))
 
 
 class Evidence:
@@ -116,19 +116,19 @@ class Evidence:
 
     def _support(self, along: Floats, of_variable: Floats, columns: int) -> Support:
         """`along` holds correlations: taxa × candidates × columns."""
-        variable = np.maximum(_regression_deviate(of_variable, columns, self.df + 1), 0)
+        variable = np.maximum(_regression_z(of_variable, columns, self.df + 1), 0)
         determines = of_variable > 1 - 1e-6
         if not along.size:
             return Support(np.zeros(len(variable)), variable, np.ones(len(variable)), determines)
         most = np.einsum("tck,tck->tc", along, along).max(axis=0)
-        taxa = self._deviate_of_taxa(along, most)
+        taxa = self._z_of_taxa(along, most)
         if self.for_any_variable:
             of_variable = of_variable + _ANY_VARIABLE
         by_chance = columns - 1 + 2 * np.sqrt(2 * (columns - 1))
         imbalance = np.maximum(of_variable * self.df - by_chance, 1)
         return Support(taxa, variable, imbalance * (most - (columns - 1) / self.df), determines)
 
-    def _deviate_of_taxa(self, along: Floats, most: Floats) -> Floats:
+    def _z_of_taxa(self, along: Floats, most: Floats) -> Floats:
         """The stronger of two tests: that many taxa follow a candidate a little, and that one does a lot."""
         df = self.df
         columns = along.shape[2]
@@ -137,7 +137,7 @@ class Evidence:
         standardised = (np.einsum("tck,tck->c", whitened, whitened) - columns * self.mean) / np.sqrt(variance)
         # A χ² with the same skewness.
         shape = columns * self.second**3 / max(self.third, 0.01 * self.second**1.5) ** 2
-        many = _chi_squared_deviate(shape + standardised * np.sqrt(2 * shape), shape)
+        many = _chi_squared_z(shape + standardised * np.sqrt(2 * shape), shape)
         tries = len(along) * (2 if columns == 1 else 1)
-        one = log_ndtr(-_regression_deviate(most, columns, df)) + np.log(tries)
+        one = log_ndtr(-_regression_z(most, columns, df)) + np.log(tries)
         return -ndtri_exp(np.minimum(np.minimum(log_ndtr(-many), one) + np.log(2), np.log(0.5)))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from skda._arrays import Floats
+from skda._design.clusters import WORKING_CORRELATION, Clusters
 from skda._design.design import Design
-from skda._design.units import WORKING_CORRELATION, Units
 
 #: Logs are taken to vary by at least this SD, since a few percent of depth hide next to nothing.
 _LEAST_SPREAD = 0.2
@@ -14,14 +14,14 @@ _LEAST_SPREAD = 0.2
 WITHIN_CHANCE, _BEYOND_CHANCE, _LEFT = 1.5, 2.5, 0.7
 
 
-def allowed(deviate: float) -> float:
+def allowed(z_score: float) -> float:
     """The standard errors of an imbalance that may stay. Its mean square is then that of chance."""
-    return float(np.interp(abs(deviate), [WITHIN_CHANCE, _BEYOND_CHANCE], [WITHIN_CHANCE, _LEFT]))
+    return float(np.interp(abs(z_score), [WITHIN_CHANCE, _BEYOND_CHANCE], [WITHIN_CHANCE, _LEFT]))
 
 
-def excess(deviate: float) -> float:
+def excess(z_score: float) -> float:
     """The share of an imbalance that must go."""
-    return 1 - allowed(deviate) / max(abs(deviate), allowed(deviate))
+    return 1 - allowed(z_score) / max(abs(z_score), allowed(z_score))
 
 
 def slope_weights(design: Design, variables: Floats) -> Floats:
@@ -30,11 +30,11 @@ def slope_weights(design: Design, variables: Floats) -> Floats:
     Visits are weighed as the tests weigh them.
     """
     basis = design.basis()
-    units = design.units
-    if units.repeated:
-        shrink = 1 - (1 + units.visits * WORKING_CORRELATION / (1 - WORKING_CORRELATION)) ** -1
+    clusters = design.clusters
+    if clusters.repeated:
+        shrink = 1 - (1 + clusters.visits * WORKING_CORRELATION / (1 - WORKING_CORRELATION)) ** -1
         rows = np.vstack([basis, variables])
-        rows -= (shrink * units.means(rows)).repeat(units.visits, axis=-1)
+        rows -= (shrink * clusters.means(rows)).repeat(clusters.visits, axis=-1)
         known = rows[: len(basis)]
         weights = rows[len(basis) :]
         weights -= np.linalg.solve(known @ basis.T, known @ variables.T).T @ known
@@ -54,7 +54,7 @@ class Imbalance:
     residuals: Floats
 
     @property
-    def deviate(self) -> Floats:
+    def z_score(self) -> Floats:
         return self.slope / self.error
 
 
@@ -65,17 +65,17 @@ def measure(design: Design, variables: Floats, weights: Floats, rows: Floats) ->
     residuals = rows - slope[:, None] * variables
     residuals -= residuals @ basis.T / basis.shape[1] @ basis
     spread = np.einsum("vi,vi->v", residuals, residuals) / max(basis.shape[1] - len(basis) - 1, 1)
-    shared = _shared_variance(design.units, residuals, spread)
+    shared = _shared_variance(design.clusters, residuals, spread)
     variance = (spread - shared + _LEAST_SPREAD**2) * np.einsum("vi,vi->v", weights, weights)
-    variance += shared * (design.units.totals(weights) ** 2).sum(axis=1)
+    variance += shared * (design.clusters.totals(weights) ** 2).sum(axis=1)
     return Imbalance(slope, np.sqrt(variance), residuals)
 
 
-def _shared_variance(units: Units, residuals: Floats, spread: Floats) -> Floats:
+def _shared_variance(clusters: Clusters, residuals: Floats, spread: Floats) -> Floats:
     """The part of the residuals' variance that a unit's visits have in common."""
-    if not units.repeated:
+    if not clusters.repeated:
         return np.zeros(len(residuals))
-    within = (units.centred(residuals) ** 2).sum(axis=1) / (residuals.shape[1] - units.count)
+    within = (clusters.centred(residuals) ** 2).sum(axis=1) / (residuals.shape[1] - clusters.count)
     return np.maximum(spread - within, 0)
 
 

@@ -12,21 +12,21 @@ def smallest_positive(values: Floats) -> Floats:
     return np.where(values > 0, values, np.inf).min(axis=-1, keepdims=True)
 
 
-def no_rows(values: Floats) -> Floats:
+def no_taxon_covariates(values: Floats) -> Floats:
     """For a kernel that takes extra rows per taxon: none."""
     return np.empty((len(values), 0, values.shape[-1]))
 
 
-def covariate_rows(abundance: Floats) -> Floats:
+def as_taxon_covariates(abundance: Floats) -> Floats:
     """Each taxon's other measurements (taxa × measurements × samples), such as its baseline, as covariates.
 
     Each gives two standardised rows, so that a zero needs no pseudocount: whether it is
     positive, and its log where it is. A row that does not vary is 0.
     """
-    seen = abundance > 0
-    logs = np.log(np.where(seen, abundance, 1.0))
-    logs -= seen * logs.sum(axis=2, keepdims=True) / np.maximum(seen.sum(axis=2, keepdims=True), 1)
-    rows = np.concatenate([seen - seen.mean(axis=2, keepdims=True), logs], axis=1)
+    detected = abundance > 0
+    logs = np.log(np.where(detected, abundance, 1.0))
+    logs -= detected * logs.sum(axis=2, keepdims=True) / np.maximum(detected.sum(axis=2, keepdims=True), 1)
+    rows = np.concatenate([detected - detected.mean(axis=2, keepdims=True), logs], axis=1)
     spread = rows.std(axis=2, keepdims=True)
     return rows / np.where(spread > 1e-9, spread, np.inf)
 
@@ -36,31 +36,31 @@ class Taxa:
     """Taxa × samples, where every taxon has a positive value."""
 
     reads: Floats
-    divisor: Floats
+    size_factor: Floats
     #: Covariates of each taxon alone: taxa × rows × samples.
-    taxon_rows: Floats
+    taxon_covariates: Floats
     #: Abundance before the depth plan, if that changed it.
-    unthinned: Floats | None = None
+    before_subsampling: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.reads)
 
     def select(self, taxa: np.ndarray | slice) -> "Taxa":
-        unthinned = None if self.unthinned is None else self.unthinned[taxa]
-        return Taxa(self.reads[taxa], self.divisor, self.taxon_rows[taxa], unthinned)
+        before_subsampling = None if self.before_subsampling is None else self.before_subsampling[taxa]
+        return Taxa(self.reads[taxa], self.size_factor, self.taxon_covariates[taxa], before_subsampling)
 
     @property
     def measured(self) -> Floats:
         """Abundance as the table has it."""
-        return self.abundance if self.unthinned is None else self.unthinned
+        return self.abundance if self.before_subsampling is None else self.before_subsampling
 
     @cached_property
-    def seen(self) -> Floats:
+    def detected(self) -> Floats:
         return (self.reads > 0).astype(float)
 
     @cached_property
-    def n_seen(self) -> Floats:
-        return self.seen.sum(axis=1)
+    def n_detected(self) -> Floats:
+        return self.detected.sum(axis=1)
 
     @cached_property
     def least(self) -> Floats:
@@ -69,15 +69,15 @@ class Taxa:
 
     @cached_property
     def abundance(self) -> Floats:
-        return self.reads / self.divisor
+        return self.reads / self.size_factor
 
     @cached_property
     def logs(self) -> Floats:
         """Log abundance, with a zero at half the taxon's smallest value in its own sample."""
-        return np.log(np.maximum(self.reads, self.least / 2) / self.divisor)
+        return np.log(np.maximum(self.reads, self.least / 2) / self.size_factor)
 
     @cached_property
     def present_logs(self) -> Floats:
         """Log abundance less its mean where the taxon is present, and 0 elsewhere."""
-        mean = np.einsum("ti,ti->t", self.logs, self.seen) / self.n_seen
-        return (self.logs - mean[:, None]) * self.seen
+        mean = np.einsum("ti,ti->t", self.logs, self.detected) / self.n_detected
+        return (self.logs - mean[:, None]) * self.detected

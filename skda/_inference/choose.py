@@ -2,14 +2,16 @@
 
 from skda._arrays import Floats
 from skda._design.design import Design
+from skda._design.series import series_weight
+from skda._inference.independent import null_of_independent
 from skda._inference.null_model import NullModel
-from skda._inference.series import Series, series_weight
-from skda._inference.signs import Signs
+from skda._inference.series import Series
+from skda._inference.sign_flip import SignFlip
 
 
 def choose_null(design: Design, basis: Floats) -> NullModel:
     if weight := series_weight(design):
         return Series(design, basis, weight)
     if design.within:
-        return Signs(design, basis)
-    return design.variable.null_model(design, basis)
+        return SignFlip(design, basis)
+    return null_of_independent(design, basis)

@@ -15,7 +15,7 @@ def two_sided(z: Floats) -> Floats:
     return np.maximum(2 * ndtr(-np.abs(z)), SMALLEST)
 
 
-def deviate(pvalue: Floats) -> Floats:
+def z_score(pvalue: Floats) -> Floats:
     return -ndtri(pvalue / 2)
 
 
@@ -38,7 +38,7 @@ def min_p(independent: Floats, correlated: Floats, covariance: Floats) -> Floats
     variance = np.einsum("tkk->tk", covariance)
     scale = np.where(np.isnan(correlated) | ~(variance > 0), np.inf, variance) ** -0.5
     correlation = np.nan_to_num(covariance) * scale[:, :, None] * scale[:, None, :]
-    tests = effective_tests(deviate(np.nan_to_num(smallest, nan=1.0)), correlation, *_points(len(scale.T)))
+    tests = effective_tests(z_score(np.nan_to_num(smallest, nan=1.0)), correlation, *_points(len(scale.T)))
     used = (scale > 0).sum(axis=1)
     union = np.minimum(smallest * np.clip(tests, used > 0, used), 1.0)
     return np.where(np.isnan(independent), union, union + smallest * (1 - union))

@@ -5,7 +5,7 @@ from scipy.linalg import solve_triangular
 
 from skda._arrays import Floats
 
-#: exp(_STEEPNESS z²) is the likelihood ratio of a taxon whose deviate has 5 times the null variance.
+#: exp(_STEEPNESS z²) is the likelihood ratio of a taxon whose z-score has 5 times the null variance.
 _STEEPNESS = 0.4
 #: Added to the diagonal of the taxa's correlations, whose eigenvalues average 1.
 _RIDGE = 1.0

@@ -4,10 +4,10 @@ import numpy as np
 
 from skda._arrays import Bools, Floats, Ints
 from skda._design.design import Design
-from skda._inference.between import Between, UnitScores
-from skda._inference.null_model import by_saddlepoint, free_of
+from skda._inference.null_model import by_saddlepoint, residualize_known
+from skda._inference.permutation import ClusterPermutation, ClusterScores
 from skda._kernels.lanczos import lanczos
-from skda._kernels.relabel import relabel
+from skda._kernels.permutation import permute
 
 LEAST_SPREAD = 0.1
 _MOST_POINTS = 8
@@ -21,7 +21,7 @@ def residual_spread(rows: Floats, residuals: Floats, known: Bools) -> Floats:
     count = known.sum(axis=-1, keepdims=True)
     sizes = np.abs(residuals)
     sizes *= count / sizes.sum(axis=-1, keepdims=True)
-    noise = free_of(rows, sizes, known)
+    noise = residualize_known(rows, sizes, known)
     trend = sizes - noise - known
     by_chance = (len(rows) + 1) * _squares(noise) / np.maximum(count - len(rows), 1)
     trend *= np.maximum(0.0, 1 - by_chance / (_squares(trend) + 1e-12))
@@ -43,46 +43,46 @@ def gauss_rules(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return support * used, axes[:, 0] ** 2 * used
 
 
-class Continuous(Between):
+class ResidualPermutation(ClusterPermutation):
     def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
         super().__init__(design, basis, block)
         self.spread = self.fit_spread()
         self.variance = self.spread**2
         sd = np.sqrt(_squares(self.residuals) / self.known.sum(axis=-1, keepdims=True))
         self.errors = self.residuals / (np.maximum(self.spread, LEAST_SPREAD) * sd)
-        support, self.law = gauss_rules(*np.atleast_2d(self.errors, self.variance))
-        self.support = support - (support * self.law).sum(axis=1, keepdims=True)
+        support, self.distribution = gauss_rules(*np.atleast_2d(self.errors, self.variance))
+        self.support = support - (support * self.distribution).sum(axis=1, keepdims=True)
 
     def fit_spread(self) -> Floats:
         return residual_spread(self.rows, self.residuals, self.known)
 
     def describe(self) -> str:
         return by_saddlepoint(
-            f"redrawings of the variable's residuals among {self._units_in_words()}, "
+            f"redrawings of the variable's residuals among {self._clusters_in_words()}, "
             "with a spread that could depend on the covariates"
         )
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        return self._dealt(self.errors, rng.random((count, self.units.count))) * self.spread
+        return self._dealt(self.errors, rng.random((count, self.clusters.count))) * self.spread
 
     def cumulants(self) -> Floats:
-        second, third, fourth = ((self.law * self.support**k).sum(axis=1) for k in (2, 3, 4))
+        second, third, fourth = ((self.distribution * self.support**k).sum(axis=1) for k in (2, 3, 4))
         of_errors = np.array([second, third, fourth - 3 * second**2])
         factors = ((self.spread, self.spread), (self.spread, self.variance), (self.variance, self.variance))
-        return of_errors * [np.einsum("vg,vg->v", *pair) for pair in factors] / self.units.count
+        return of_errors * [np.einsum("vg,vg->v", *pair) for pair in factors] / self.clusters.count
 
-    def redraw(self, scores: UnitScores, tests: Ints, terms: Floats) -> Floats:
+    def resample(self, scores: ClusterScores, tests: Ints, terms: Floats) -> Floats:
         errors, spread = np.atleast_2d(self.errors, self.spread)
-        means = np.zeros((1, self.units.count))
-        return relabel(
+        means = np.zeros((1, self.clusters.count))
+        return permute(
             scores.values,
             self.rows,
-            scores.taxon_rows,
+            scores.taxon_covariates,
             tests,
             errors,
             means,
             spread,
             self.support,
-            self.law,
+            self.distribution,
             terms,
         )

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import log_ndtr, logsumexp, ndtri_exp, softmax
 
 from skda._arrays import Floats, Ints
-from skda._inference.likeness import orthonormal, squares
+from skda._design.correlation import orthonormal, squares
 
 #: The correlations between successive values of a score's drifting part, and its shares of the variance.
 _PERSISTENCES = (0.5, 0.8, 0.9, 0.97, 0.997)
@@ -134,6 +134,6 @@ class Drift:
         return np.exp(self._log_chances(scores)) @ self.inflations
 
     def deflate(self, z: Floats, scores: Floats) -> Floats:
-        """Each row's deviate, which took samples as independent, with its tail averaged over the models."""
+        """Each row's z-score, which took samples as independent, with its tail averaged over the models."""
         tails = log_ndtr(-np.abs(z)[:, None] / np.sqrt(self.inflations))
         return -np.sign(z) * ndtri_exp(logsumexp(tails + self._log_chances(scores), axis=1))

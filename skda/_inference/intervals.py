@@ -25,7 +25,7 @@ class Estimate:
     def interval(self) -> dict[str, Floats]:
         return {name: value for name in INTERVAL_COLUMNS if (value := getattr(self, name)) is not None}
 
-    def beside(self, z: Floats) -> "Estimate":
+    def with_pvalue(self, z: Floats) -> "Estimate":
         """The same effect and interval, reported with another test."""
         return replace(self, pvalue=two_sided(z), z=z)
 

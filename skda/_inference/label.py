@@ -5,14 +5,15 @@ from scipy.special import logit
 
 from skda._arrays import Bools, Floats, Ints
 from skda._design.design import Design
-from skda._design.taxa import no_rows
-from skda._inference.between import Between, UnitScores
+from skda._design.taxa import no_taxon_covariates
+from skda._inference.continuous import ResidualPermutation
 from skda._inference.null_model import by_saddlepoint
+from skda._inference.permutation import ClusterPermutation, ClusterScores
 from skda._kernels.logistic import LABEL_RIDGE, PRECISE, ROUGH, fit_logistic
-from skda._kernels.relabel import relabel
+from skda._kernels.permutation import permute
 
 
-class Label(Between):
+class LabelPermutation(ClusterPermutation):
     def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
         super().__init__(design, basis, block)
         lowest = np.fmin.reduce(self.x, axis=-1, keepdims=True)
@@ -20,15 +21,15 @@ class Label(Between):
         #: Variables × units: 0, 1, or NaN at a gap.
         self.labels = np.atleast_2d(np.rint((self.x - lowest) / self.step))
         self.coef = np.zeros((len(self.labels), len(self.rows)))
-        self.chance = fit_logistic(
-            self.labels, self.rows, no_rows(self.labels), LABEL_RIDGE, self.coef, PRECISE**3
+        self.probability = fit_logistic(
+            self.labels, self.rows, no_taxon_covariates(self.labels), LABEL_RIDGE, self.coef, PRECISE**3
         )
         self.spread = self.known * 1.0
-        self.variance = (self.chance * (1 - self.chance)).reshape(self.x.shape) * self.spread
-        self.errors = np.where(self.known, (self.labels - self.chance).reshape(self.x.shape), 0.0)
+        self.variance = (self.probability * (1 - self.probability)).reshape(self.x.shape) * self.spread
+        self.errors = np.where(self.known, (self.labels - self.probability).reshape(self.x.shape), 0.0)
         share = np.nanmean(self.labels, axis=1)
         self.support = np.tile([0.0, 1.0], (len(share), 1))
-        self.law = np.column_stack([1 - share, share])
+        self.distribution = np.column_stack([1 - share, share])
 
     @property
     def separated(self) -> Bools:
@@ -36,33 +37,53 @@ class Label(Between):
         return self.variance.sum(axis=-1) <= 0.25 * ((self.residuals / self.step) ** 2).sum(axis=-1)
 
     def describe(self) -> str:
-        return by_saddlepoint(f"relabellings of {self._units_in_words()}, given the covariates")
+        return by_saddlepoint(f"relabellings of {self._clusters_in_words()}, given the covariates")
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         """Rosén's Pareto sampling, which follows each unit's chance and keeps the groups' sizes."""
-        keys = logit(self.chance) + rng.logistic(size=(count, self.units.count))
+        keys = logit(self.probability) + rng.logistic(size=(count, self.clusters.count))
         return self._dealt(self.x, keys)
 
     def cumulants(self) -> Floats:
         variance = self.variance
-        return np.mean([variance, variance * (1 - 2 * self.chance), variance * (1 - 6 * variance)], axis=2)
+        return np.mean(
+            [variance, variance * (1 - 2 * self.probability), variance * (1 - 6 * variance)], axis=2
+        )
 
-    def redraw(self, scores: UnitScores, tests: Ints, terms: Floats) -> Floats:
+    def resample(self, scores: ClusterScores, tests: Ints, terms: Floats) -> Floats:
         labels = self.labels
-        chance = self.chance
+        probability = self.probability
         spread = np.atleast_2d(self.spread)
-        if scores.taxon_rows.shape[1]:  # each pair of a variable and a taxon then has a fit of its own
+        if scores.taxon_covariates.shape[1]:  # each pair of a variable and a taxon then has a fit of its own
             is_first = np.diff(tests[:2], prepend=-1).any(axis=0)
             variables, taxa = tests[:2, is_first]
             if len(labels) > 1:
                 labels = labels[variables]
                 spread = spread[variables]
-            coef = np.hstack([self.coef[variables], np.zeros((len(taxa), scores.taxon_rows.shape[1]))])
-            tolerance = ROUGH * self.units.count
-            chance = fit_logistic(labels, self.rows, scores.taxon_rows[taxa], LABEL_RIDGE, coef, tolerance)
+            coef = np.hstack([self.coef[variables], np.zeros((len(taxa), scores.taxon_covariates.shape[1]))])
+            tolerance = ROUGH * self.clusters.count
+            probability = fit_logistic(
+                labels, self.rows, scores.taxon_covariates[taxa], LABEL_RIDGE, coef, tolerance
+            )
             tests = np.vstack([np.cumsum(is_first) - 1, tests[1:]])
         support = self.support[:1]
         no_law = np.empty((1, 0))
-        return relabel(
-            scores.values, self.rows, scores.taxon_rows, tests, labels, chance, spread, support, no_law, terms
+        return permute(
+            scores.values,
+            self.rows,
+            scores.taxon_covariates,
+            tests,
+            labels,
+            probability,
+            spread,
+            support,
+            no_law,
+            terms,
         )
+
+
+def null_of_column(design: Design, basis: Floats) -> ClusterPermutation:
+    """Two groups have their labels permuted, unless covariates separate them. A number has its residuals."""
+    if design.variable.binary and not (labels := LabelPermutation(design, basis)).separated:
+        return labels
+    return ResidualPermutation(design, basis)

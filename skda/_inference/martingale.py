@@ -4,15 +4,15 @@ import numpy as np
 
 from skda._arrays import Bools, Floats
 from skda._design.design import Design
-from skda._inference.continuous import LEAST_SPREAD, Continuous
+from skda._inference.continuous import LEAST_SPREAD, ResidualPermutation
 from skda._inference.null_model import by_saddlepoint
 
 
-class Martingale(Continuous):
+class MartingalePermutation(ResidualPermutation):
     """The design's `x` holds martingale residuals, and `events` says which samples had the event."""
 
     def __init__(self, design: Design, basis: Floats, events: Bools) -> None:
-        self.events = design.units.first(events)
+        self.events = design.clusters.first(events)
         super().__init__(design, basis)
 
     def fit_spread(self) -> Floats:
@@ -27,6 +27,6 @@ class Martingale(Continuous):
 
     def describe(self) -> str:
         return by_saddlepoint(
-            f"redrawings of those residuals among {self._units_in_words()}, with a spread that followed "
+            f"redrawings of those residuals among {self._clusters_in_words()}, with a spread that followed "
             "the events expected of each"
         )

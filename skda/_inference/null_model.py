@@ -14,9 +14,9 @@ from scipy.special import gammaln, ndtri
 
 from skda._arrays import Bools, Floats, Ints
 from skda._design.design import Design
-from skda._design.taxa import Taxa, no_rows
+from skda._design.taxa import Taxa, no_taxon_covariates
 from skda._inference.regressor import Regressor
-from skda._kernels.residuals import residualise
+from skda._kernels.residuals import residualize
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,12 @@ class Scores:
 
 @dataclass(frozen=True)
 class Scored:
-    """Signed normal deviates (taxa × scores), NaN where a score says nothing."""
+    """Signed z-scores (taxa × scores), NaN where a score says nothing."""
 
     z: Floats
     #: The null covariance of each taxon's statistics, up to a factor, if it was asked for.
     covariance: Floats | None = None
-    #: A few numbers per taxon, from which `NullModel.settle` makes deviates once the table is whole.
+    #: A few numbers per taxon, from which `NullModel.settle` makes z-scores once the table is whole.
     pending: Floats | None = None
 
 
@@ -63,13 +63,15 @@ def _log_factorials_of_runs(keys: Floats) -> Any:
     return sums.reshape(keys.shape[:-1])[()]
 
 
-def free_of(rows: Floats, values: Floats, known: Bools) -> Floats:
+def residualize_known(rows: Floats, values: Floats, known: Bools) -> Floats:
     """The residuals of a variable, or of each of a block, on `rows`. They are 0 where it is not `known`."""
     if known.all():
         block = np.atleast_2d(values)
-        return residualise(block, np.ones((1, rows.shape[1])), rows, no_rows(block)).reshape(values.shape)
+        return residualize(block, np.ones((1, rows.shape[1])), rows, no_taxon_covariates(block)).reshape(
+            values.shape
+        )
     block = np.where(known, values, 0.0)
-    return residualise(block, known * 1.0, rows, no_rows(block)) * known
+    return residualize(block, known * 1.0, rows, no_taxon_covariates(block)) * known
 
 
 def products(variables: Floats, scores: Floats) -> Floats:
@@ -90,14 +92,14 @@ class NullModel(ABC):
     """
 
     #: The log of the number of labellings that the design allows.
-    log_labellings: Any
+    log_permutations: Any
     #: Whether x itself is redrawn among units that are alike, whatever their scores' pattern.
-    redraws_alike = False
+    is_permutation = False
 
     def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
         self.design = design
         self.basis = basis
-        self.units = design.units
+        self.clusters = design.clusters
         self.variables = design.x if block is None else block
 
     @cached_property
@@ -105,31 +107,31 @@ class NullModel(ABC):
         return Regressor(self.design, self.basis)
 
     @property
-    def largest_deviate(self) -> Any:
+    def largest_z(self) -> Any:
         """No tail is smaller than the chance of one labelling."""
-        return -ndtri(np.exp(-self.log_labellings))
+        return -ndtri(np.exp(-self.log_permutations))
 
     @abstractmethod
     def describe(self) -> str:
         """How p-values were found, in a sentence."""
 
     @abstractmethod
-    def refer(self, scores: Scores, taxon_rows: Floats, covariance: bool) -> Scored:
-        """Refer `scores` to their distribution given the covariates and each taxon's `taxon_rows`."""
+    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
+        """Refer `scores` to their distribution given the covariates and each taxon's `taxon_covariates`."""
 
     def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> Scored:
-        scored = self.refer(scores, taxa.taxon_rows, covariance)
-        most = self.largest_deviate
+        scored = self.calibrate(scores, taxa.taxon_covariates, covariance)
+        most = self.largest_z
         z = np.clip(scored.z, -most, most) * self._share_of_error(taxa)
         if scores.where_present:
-            z[np.isnan(self.regressor.multiplier(scores.weights, taxa.taxon_rows).information)] = np.nan
+            z[np.isnan(self.regressor.multiplier(scores.weights, taxa.taxon_covariates).information)] = np.nan
         return Scored(z, scored.covariance, scored.pending)
 
     def settle(self, scored: Scored) -> Floats:
-        """The deviates, given what `test` returned for every taxon of the table."""
+        """The z-scores, given what `test` returned for every taxon of the table."""
         return scored.z
 
-    def redraws(self, rng: np.random.Generator, count: int) -> Floats:
+    def resamples(self, rng: np.random.Generator, count: int) -> Floats:
         """Multipliers of the samples' scores: first the one observed, then `count` from this null model.
 
         Each is free of the covariates and has length 1. For a score that is free of them too, the
@@ -142,25 +144,25 @@ class NullModel(ABC):
 
     def _draw_multipliers(self, rng: np.random.Generator, count: int) -> Floats:
         """Flip the sign of each unit's part of the multiplier. Units need only be independent."""
-        observed = self.regressor.multiplier(None, no_rows(self.design.x[None])).values
-        signs = rng.choice([-1.0, 1.0], (count, self.units.count))
-        return np.vstack([observed, observed * signs.repeat(self.units.visits, axis=1)])
+        observed = self.regressor.multiplier(None, no_taxon_covariates(self.design.x[None])).values
+        signs = rng.choice([-1.0, 1.0], (count, self.clusters.count))
+        return np.vstack([observed, observed * signs.repeat(self.clusters.visits, axis=1)])
 
     def _share_of_error(self, taxa: Taxa) -> Floats | float:
         """A taxon's own standard error over the one that counts an estimated divisor's too."""
-        if not self.design.scale.divisor_error:
+        if not self.design.scale.size_factor_error:
             return 1.0
-        variance = (np.einsum("ti,ti->t", taxa.present_logs, taxa.present_logs) + 1) / taxa.n_seen
-        precision = taxa.n_seen / len(self.design.x) / variance
-        return (1 + self.design.scale.divisor_error * precision[:, None]) ** -0.5
+        variance = (np.einsum("ti,ti->t", taxa.present_logs, taxa.present_logs) + 1) / taxa.n_detected
+        precision = taxa.n_detected / len(self.design.x) / variance
+        return (1 + self.design.scale.size_factor_error * precision[:, None]) ** -0.5
 
-    def _units_in_words(self) -> str:
-        units = "whole subjects" if self.units.repeated else "samples"
-        return units if self.design.strata is None else f"{units} within strata"
+    def _clusters_in_words(self) -> str:
+        clusters = "whole subjects" if self.clusters.repeated else "samples"
+        return clusters if self.design.strata is None else f"{clusters} within strata"
 
 
-def by_saddlepoint(redrawing: str) -> str:
+def by_saddlepoint(resampling: str) -> str:
     return (
         "Scores from the fit without the variable were held fixed, and their tails were found by a "
-        f"saddlepoint approximation. The null distribution was that over {redrawing}."
+        f"saddlepoint approximation. The null distribution was that over {resampling}."
     )

@@ -14,12 +14,12 @@ from scipy.special import ndtri
 
 from skda._arrays import Floats, Ints
 from skda._design.basis import cells_of, indicators, is_binary, residual, span_of
+from skda._design.clusters import axes_that_matter
 from skda._design.design import Design
+from skda._design.series import series_weight
 from skda._design.taxa import Taxa
-from skda._design.units import axes_that_matter
 from skda._inference.null_model import NullModel, Scored, Scores, log_arrangements
-from skda._inference.series import series_weight
-from skda._kernels.residuals import residualise
+from skda._kernels.residuals import residualize
 
 _DRAWS = 1000
 _FEWEST_IN_BLOCKS = 400
@@ -27,8 +27,8 @@ _PRIOR_DF = 4
 _BLOCK_TAXA = 500
 _MOST_BLOCKS = 100
 # The pooled tests have all of their weight up to the first number of units, and none from the second.
-_FEW_UNITS = 16
-MANY_UNITS = 60
+_FEW_CLUSTERS = 16
+MANY_CLUSTERS = 60
 _FEW_TAXA = 10
 _MANY_TAXA = 30
 _MOST_WEIGHT = 0.9
@@ -53,7 +53,9 @@ class Pooled(NullModel):
 
     def __init__(self, design: Design) -> None:
         super().__init__(design, design.basis())
-        self.members = np.eye(self.units.count)[:, np.repeat(np.arange(self.units.count), self.units.visits)]
+        self.members = np.eye(self.clusters.count)[
+            :, np.repeat(np.arange(self.clusters.count), self.clusters.visits)
+        ]
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """Relabellings of `x`, a row each."""
@@ -61,32 +63,34 @@ class Pooled(NullModel):
 
     def weight(self, n_taxa: int) -> float:
         """The share of a combination's prior weight that these tests should have."""
-        by_units = np.interp(self.units.count, [_FEW_UNITS, MANY_UNITS], [1, 0])
+        by_units = np.interp(self.clusters.count, [_FEW_CLUSTERS, MANY_CLUSTERS], [1, 0])
         by_units *= 1 - series_weight(self.design)  # samples in time cannot be relabelled
         return float(_MOST_WEIGHT * by_units * np.interp(n_taxa, [_FEW_TAXA, _MANY_TAXA], [0, 1]))
 
-    def _describe(self, relabellings: str) -> str:
+    def _describe(self, permutations: str) -> str:
         return (
             "As units were few, log abundance, its level where present, and presence were also tested by t "
             "statistics whose variances were shrunk to the table's median, and which were referred to "
-            f"{len(self._labellings)} {relabellings}, pooled over all tested taxa."
+            f"{len(self._labellings)} {permutations}, pooled over all tested taxa."
         )
 
-    def refer(self, scores: Scores, taxon_rows: Floats, covariance: bool) -> Scored:
+    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
         values = scores.values
-        if self.units.repeated:
+        if self.clusters.repeated:
             ones = np.ones((1, values.shape[-1]))
             fits = [
-                residualise(np.ascontiguousarray(k), ones, self.basis, taxon_rows)
+                residualize(np.ascontiguousarray(k), ones, self.basis, taxon_covariates)
                 for k in values.swapaxes(0, 1)
             ]
             values = np.stack(fits, axis=1)
-        per_unit = np.einsum("tki,gi->tkg", np.concatenate([values, taxon_rows], axis=1), self.projection)
+        per_unit = np.einsum(
+            "tki,gi->tkg", np.concatenate([values, taxon_covariates], axis=1), self.projection
+        )
         return Scored(np.ones(values.shape[:2]), pending=per_unit)
 
     def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> Scored:
-        """Until it is settled, `z` holds the factor by which an estimated divisor shrinks the deviates."""
-        scored = self.refer(scores, taxa.taxon_rows, covariance)
+        """Until it is settled, `z` holds the factor by which an estimated divisor shrinks the z-scores."""
+        scored = self.calibrate(scores, taxa.taxon_covariates, covariance)
         return replace(scored, z=scored.z * self._share_of_error(taxa))
 
     @cached_property
@@ -105,41 +109,43 @@ class Pooled(NullModel):
     def settle(self, scored: Scored) -> Floats:
         assert scored.pending is not None
         n_scores = scored.z.shape[1]
-        taxon_rows = self._free(scored.pending[:, n_scores:])
-        for k in range(taxon_rows.shape[1]):  # Gram and Schmidt's steps
-            taxon_rows[:, k] = _normalised(_less(taxon_rows[:, k], taxon_rows[:, :k]))
+        taxon_covariates = self._free(scored.pending[:, n_scores:])
+        for k in range(taxon_covariates.shape[1]):  # Gram and Schmidt's steps
+            taxon_covariates[:, k] = _normalised(_less(taxon_covariates[:, k], taxon_covariates[:, :k]))
         z = np.full(scored.z.shape, np.nan)
         for k in range(n_scores):
-            values = _less(self._free(scored.pending[:, k]), taxon_rows)
+            values = _less(self._free(scored.pending[:, k]), taxon_covariates)
             used = np.einsum("tg,tg->t", values, values) > 1e-12
             if used.any():
-                z[used, k] = self._pool(values[used], taxon_rows[used])
+                z[used, k] = self._pool(values[used], taxon_covariates[used])
             del values
         return z * scored.z
 
-    def _pool(self, values: Floats, taxon_rows: Floats) -> Floats:
+    def _pool(self, values: Floats, taxon_covariates: Floats) -> Floats:
         squares = np.einsum("tg,tg->t", values, values)
-        prior = _PRIOR_DF * np.median(squares) / max(len(self.x) - len(self.rows) - taxon_rows.shape[1], 1)
+        prior = (
+            _PRIOR_DF * np.median(squares) / max(len(self.x) - len(self.rows) - taxon_covariates.shape[1], 1)
+        )
 
         def statistics(taxa: slice, labellings: Floats) -> Floats:
             explained = values[taxa] @ labellings.T
-            if taxon_rows.shape[1]:
+            if taxon_covariates.shape[1]:
                 explained /= np.sqrt(
-                    np.maximum(1 - ((taxon_rows[taxa] @ labellings.T) ** 2).sum(axis=1), 1e-6)
+                    np.maximum(1 - ((taxon_covariates[taxa] @ labellings.T) ** 2).sum(axis=1), 1e-6)
                 )
             return explained / np.sqrt(np.maximum(squares[taxa, None] - explained**2, 0) + prior)
 
-        seen = statistics(slice(None), self._labellings[:1])[:, 0]
-        ranked, place = np.unique(np.concatenate([seen - 1e-9, seen + 1e-9]), return_inverse=True)
+        detected = statistics(slice(None), self._labellings[:1])[:, 0]
+        ranked, place = np.unique(np.concatenate([detected - 1e-9, detected + 1e-9]), return_inverse=True)
         under = np.zeros(len(ranked))
-        step = max(_BLOCK_TAXA, len(seen) // _MOST_BLOCKS)
-        for start in range(0, len(seen), step):
+        step = max(_BLOCK_TAXA, len(detected) // _MOST_BLOCKS)
+        for start in range(0, len(detected), step):
             under += np.searchsorted(
                 np.sort(statistics(slice(start, start + step), self._labellings), axis=None), ranked
             )
-        below = under[place[len(seen) :]]
-        above = len(seen) * len(self._labellings) - under[place[: len(seen)]]
-        tail = np.minimum(np.minimum(above, below) / (len(seen) * len(self._labellings)), 0.5)
+        below = under[place[len(detected) :]]
+        above = len(detected) * len(self._labellings) - under[place[: len(detected)]]
+        tail = np.minimum(np.minimum(above, below) / (len(detected) * len(self._labellings)), 0.5)
         return np.where(above < below, -1, 1) * ndtri(tail)
 
 
@@ -159,29 +165,33 @@ class PooledShuffles(Pooled):
 
     def __init__(self, design: Design) -> None:
         super().__init__(design)
-        self.projection = self.members / self.units.visits[:, None]
-        rows = self.units.basis(self.basis)
-        self.rows = rows / math.sqrt(self.units.count)
-        free = residual(rows, self.units.first(design.x))
-        self.x = self.units.first(design.x) - design.x.mean() if design.variable.binary else free
+        self.projection = self.members / self.clusters.visits[:, None]
+        rows = self.clusters.basis(self.basis)
+        self.rows = rows / math.sqrt(self.clusters.count)
+        free = residual(rows, self.clusters.first(design.x))
+        self.x = self.clusters.first(design.x) - design.x.mean() if design.variable.binary else free
         self.x = self.x / self.x.std()
         self.blocks = self._choose_blocks()
-        self.log_labellings = log_arrangements(self.x, self.blocks)
+        self.log_permutations = log_arrangements(self.x, self.blocks)
         # A unit's variance may follow its number of visits, or a factor of the product, but x must not.
-        factors = (self.units.first(design.terms[name]) for name in design.variable.factors)
+        factors = (self.clusters.first(design.terms[name]) for name in design.variable.factors)
         cells = (cell for rows in factors if all(map(is_binary, rows)) for cell in indicators(rows))
         balanced = all(cell @ free**2 < _MOST_IMBALANCE * cell.mean() * free @ free for cell in cells)
-        self.exchangeable = design.variable.exchangeable and balanced and not self.units.visits_follow(free)
+        self.exchangeable = (
+            design.variable.exchangeable and balanced and not self.clusters.has_informative_size(free)
+        )
 
     def _choose_blocks(self) -> Ints:
         """The strata, split by each factor among the covariates that leaves enough labellings."""
         design = self.design
-        units = self.units
-        blocks = np.zeros(units.count, np.int64) if design.strata is None else units.first(design.strata)
+        clusters = self.clusters
+        blocks = (
+            np.zeros(clusters.count, np.int64) if design.strata is None else clusters.first(design.strata)
+        )
         for name in sorted(design.adjusted_for()):
             rows = design.terms[name]
-            if all(is_binary(row) and not units.changes(row) for row in rows):
-                finer = cells_of(np.vstack([blocks, units.first(rows)]))
+            if all(is_binary(row) and not clusters.changes(row) for row in rows):
+                finer = cells_of(np.vstack([blocks, clusters.first(rows)]))
                 blocks = finer if log_arrangements(self.x, finer) >= math.log(_FEWEST_IN_BLOCKS) else blocks
         return blocks
 
@@ -192,26 +202,26 @@ class PooledShuffles(Pooled):
         return drawn
 
     def describe(self) -> str:
-        return self._describe(f"relabellings of {self._units_in_words()}")
+        return self._describe(f"relabellings of {self._clusters_in_words()}")
 
 
-class PooledSigns(Pooled):
+class PooledSignFlip(Pooled):
     """For a variable that changes within units: the change in each is fixed, and its sign is flipped."""
 
     def __init__(self, design: Design) -> None:
         super().__init__(design)
         n = len(design.x)
-        change = self.units.centred(design.x)
-        h = residual(span_of(self.units.centred(self.basis[1:]), n), change) / (change.std() or 1.0)
-        size = np.sqrt(self.units.totals(h**2))
+        change = self.clusters.centred(design.x)
+        h = residual(span_of(self.clusters.centred(self.basis[1:]), n), change) / (change.std() or 1.0)
+        size = np.sqrt(self.clusters.totals(h**2))
         changing = size > 1e-6
         self.x = size[changing]
         self.projection = self.members[changing] * h / self.x[:, None]
         self.rows = _unit_rows(axes_that_matter(self.basis[1:] @ self.projection.T, n))
-        self.log_labellings = len(self.x) * math.log(2)
+        self.log_permutations = len(self.x) * math.log(2)
         # A rare exposure and a skewed score give changes that are not symmetric about 0.
         symmetric = abs((h**3).sum()) < _MOST_SKEW * (h @ h) ** 1.5
-        self.exchangeable = bool(symmetric and 2 * len(self.x) >= self.units.count)
+        self.exchangeable = bool(symmetric and 2 * len(self.x) >= self.clusters.count)
 
     def draw(self, rng: np.random.Generator) -> Floats:
         return self.x * rng.choice([-1.0, 1.0], (_DRAWS, len(self.x)))
@@ -222,7 +232,7 @@ class PooledSigns(Pooled):
 
 def choose_pooled(design: Design) -> Pooled | None:
     """The pooled null model, if units are few and can be relabelled."""
-    if design.units.count >= MANY_UNITS or series_weight(design) == 1:
+    if design.clusters.count >= MANY_CLUSTERS or series_weight(design) == 1:
         return None
-    pooled = PooledSigns(design) if design.within else PooledShuffles(design)
+    pooled = PooledSignFlip(design) if design.within else PooledShuffles(design)
     return pooled if pooled.exchangeable and len(pooled.x) > len(pooled.rows) + 1 else None

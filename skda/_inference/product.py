@@ -5,7 +5,7 @@ variance may. Redrawing one factor is exact if that one has no effect at all, so
 score's variance alone is redrawn in turn, or each of all if none does. The most cautious result stands.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +13,12 @@ import numpy as np
 from skda._arrays import Floats
 from skda._design.basis import span_of, spans
 from skda._design.design import Design
-from skda._design.taxa import no_rows
-from skda._design.variable import Variable
-from skda._inference.between import Between
+from skda._design.taxa import no_taxon_covariates
+from skda._design.variables.column import groups_or_linear
 from skda._inference.intervals import CRITICAL
+from skda._inference.label import null_of_column
 from skda._inference.null_model import NullModel, Scored, Scores, by_saddlepoint
+from skda._inference.permutation import ClusterPermutation
 from skda._kernels.logistic import PRECISE, fit_logistic
 
 _RIDGE = 0.01
@@ -38,48 +39,44 @@ def _basis_without(design: Design, left_out: Collection[str]) -> Floats:
     return span_of((row for name in names for row in design.rows_of(name)), len(design.x))
 
 
-class Product(NullModel):
-    """`products` names the terms that are products of its factors. `variable_of` gives a factor its kind."""
+class InteractionPermutation(NullModel):
+    """`products` names the terms that are products of its factors."""
 
-    def __init__(
-        self,
-        design: Design,
-        basis: Floats,
-        products: Collection[str],
-        variable_of: Callable[[str, Floats], Variable],
-    ) -> None:
+    def __init__(self, design: Design, basis: Floats, products: Collection[str]) -> None:
         super().__init__(design, basis)
         n = len(design.x)
         factors = design.variable.factors
         parts = factorise(self.regressor.x, [span_of(design.terms[name], n) for name in factors])
         self.main_effects = span_of((row for name in factors for row in design.terms[name]), n)
-        self.redrawn_factors = []
+        self.permuted_factors = []
         for k, name in enumerate(factors):
             given = _basis_without(design, {name, *products})
             if not spans(given, parts[k]):  # or strata determine this factor
-                factor = variable_of(name, parts[k])
-                null = factor.null_model(replace(design, variable=factor), given)
-                self.redrawn_factors.append((null, np.prod(parts[:k] + parts[k + 1 :], axis=0)))
-        self.log_labellings = min((null.log_labellings for null, _ in self.redrawn_factors), default=0.0)
+                factor = groups_or_linear(name, parts[k])
+                null = null_of_column(replace(design, variable=factor), given)
+                self.permuted_factors.append((null, np.prod(parts[:k] + parts[k + 1 :], axis=0)))
+        self.log_permutations = min((null.log_permutations for null, _ in self.permuted_factors), default=0.0)
 
     def describe(self) -> str:
         return by_saddlepoint(
-            f"redrawings of each factor of the interaction among {self._units_in_words()}, given the others"
+            f"permutations of each interacting factor among {self._clusters_in_words()}, given the others"
         )
 
-    def refer(self, scores: Scores, taxon_rows: Floats, covariance: bool) -> Scored:
+    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
         variances = self._score_variances(scores.values)
         found = []
         idle = []
-        squares = self.units.means(scores.values**2)
+        squares = self.clusters.means(scores.values**2)
         squares = (squares - squares.mean(axis=2, keepdims=True)) / squares.std(axis=2, keepdims=True)
-        for null, others in self.redrawn_factors:
+        for null, others in self.permuted_factors:
             # The factor's own main effect was fitted with these weights, and takes that much with it.
             weights = null.regressor.x[None] ** 2 * (1.0 if scores.weights is None else scores.weights)
             centre = np.einsum("ti,i->t", weights, others) / (weights.sum(axis=1) + 1e-300)
             multiplier = (others - centre[:, None])[:, None]
-            scored = null.refer(replace(scores, values=scores.values * multiplier), taxon_rows, covariance)
-            ratio = _variance_ratio(null, self.units.totals(variances * multiplier**2))
+            scored = null.calibrate(
+                replace(scores, values=scores.values * multiplier), taxon_covariates, covariance
+            )
+            ratio = _variance_ratio(null, self.clusters.totals(variances * multiplier**2))
             found.append(scored.z / np.sqrt(np.maximum(ratio, 1.0)))
             on_variance = np.einsum("tkg,g->tk", squares, null.residuals) / np.linalg.norm(null.residuals)
             idle.append(np.abs(on_variance) < CRITICAL)
@@ -91,13 +88,13 @@ class Product(NullModel):
         squares = scores.reshape(-1, scores.shape[-1]) ** 2
         squares = (squares + 1e-12) / (2 * squares.max(axis=1, keepdims=True) + 1e-9)
         coef = np.zeros((len(squares), len(self.main_effects)))
-        fitted = fit_logistic(squares, self.main_effects, no_rows(squares), _RIDGE, coef, PRECISE)
+        fitted = fit_logistic(squares, self.main_effects, no_taxon_covariates(squares), _RIDGE, coef, PRECISE)
         return fitted.reshape(scores.shape)
 
 
-def _variance_ratio(null: Between, variances: Floats) -> Floats:
+def _variance_ratio(null: ClusterPermutation, variances: Floats) -> Floats:
     """The statistic's variance with the factor as it is, over that when it is redrawn."""
     given = null.residuals / np.linalg.norm(null.residuals)
-    redrawn = null.variance / null.variance.sum()
-    first, second, expected = np.einsum("tkg,jg->jtk", variances, np.array([given, given**2, redrawn]))
+    resampled = null.variance / null.variance.sum()
+    first, second, expected = np.einsum("tkg,jg->jtk", variances, np.array([given, given**2, resampled]))
     return (second - first**2 / variances.sum(axis=2)) / expected

@@ -7,11 +7,11 @@ import numpy as np
 
 from skda._arrays import Floats
 from skda._design.basis import extend_basis
+from skda._design.clusters import WORKING_CORRELATION
 from skda._design.design import Design
-from skda._design.taxa import no_rows
-from skda._design.units import WORKING_CORRELATION
+from skda._design.taxa import no_taxon_covariates
 from skda._kernels.multiplier import weigh_subjects
-from skda._kernels.residuals import residualise
+from skda._kernels.residuals import residualize
 
 
 @dataclass(frozen=True)
@@ -33,23 +33,23 @@ class Regressor:
     def __init__(self, design: Design, basis: Floats) -> None:
         self.design = design
         self.basis = basis
-        self.units = design.units
+        self.clusters = design.clusters
         self.x = extend_basis(basis, [design.x])[-1]
         self.scale = float(self.x @ (design.x - design.x.mean())) / len(self.x)
 
     def multiplier(
-        self, weights: Floats | None, taxon_rows: Floats, variables: Floats | None = None
+        self, weights: Floats | None, taxon_covariates: Floats, variables: Floats | None = None
     ) -> Multiplier:
         """For scores whose slopes in the linear predictor are -`weights`. `variables` stand in for x."""
-        if weights is None and variables is None and not taxon_rows.shape[1]:
+        if weights is None and variables is None and not taxon_covariates.shape[1]:
             return self._unweighted
         weights = np.ones((1, len(self.x))) if weights is None else weights
         variables = self.x[None] if variables is None else variables
-        values = residuals = residualise(variables, weights, self.basis, taxon_rows)
+        values = residuals = residualize(variables, weights, self.basis, taxon_covariates)
         control = leverage = None
-        if self.units.repeated:
+        if self.clusters.repeated:
             values, control, leverage = weigh_subjects(
-                residuals, weights, self.basis, taxon_rows, self.units.starts, WORKING_CORRELATION
+                residuals, weights, self.basis, taxon_covariates, self.clusters.starts, WORKING_CORRELATION
             )
         slope = np.einsum("ti,ti,ti->t", weights, values, residuals)
         informative = slope > 1e-10 * weights.sum(axis=1)
@@ -58,14 +58,14 @@ class Regressor:
     @cached_property
     def _unweighted(self) -> Multiplier:
         ones = np.ones((1, len(self.x)))
-        return self.multiplier(ones, no_rows(ones))
+        return self.multiplier(ones, no_taxon_covariates(ones))
 
-    def tested_rows(self, multiplier: Multiplier, taxon_rows: Floats) -> Floats:
+    def tested_rows(self, multiplier: Multiplier, taxon_covariates: Floats) -> Floats:
         """Rows to add to `basis`, so that the first one's coefficient is the effect as the test weighs it."""
-        shape = (len(taxon_rows), 1, len(self.x))
+        shape = (len(taxon_covariates), 1, len(self.x))
         control = [] if multiplier.control is None else [np.broadcast_to(multiplier.control[:, None], shape)]
         return np.ascontiguousarray(
-            np.concatenate([np.broadcast_to(self.x, shape), *control, taxon_rows], axis=1)
+            np.concatenate([np.broadcast_to(self.x, shape), *control, taxon_covariates], axis=1)
         )
 
     def score_sd(self, multiplier: Multiplier, scores: Floats) -> Floats:
@@ -82,8 +82,8 @@ class Regressor:
         variance = dispersion * np.einsum("ti,ti,ti->t", weights, h, h)
         if multiplier.leverage is not None:
             parts = h * scores
-            m = self.units.count
-            by_subject = self.units.totals(parts) ** 2 / np.maximum(1 - multiplier.leverage, 0.05)
+            m = self.clusters.count
+            by_subject = self.clusters.totals(parts) ** 2 / np.maximum(1 - multiplier.leverage, 0.05)
             variance *= by_subject.sum(axis=1) * m / (m - 1) * free / np.einsum("ti,ti->t", parts, parts)
         return np.sqrt(variance)
 

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from skda._arrays import Floats, Ints
-from skda._design.taxa import no_rows
-from skda._inference.between import Between
-from skda._inference.label import Label
+from skda._design.taxa import no_taxon_covariates
+from skda._inference.label import LabelPermutation
 from skda._inference.null_model import NullModel, Scores
-from skda._inference.signs import Signs
+from skda._inference.permutation import ClusterPermutation
+from skda._inference.sign_flip import SignFlip
 from skda._kernels.expansion import expand, refine
-from skda._kernels.residuals import residualise
+from skda._kernels.residuals import residualize
 
 #: The most numbers in an array that is made along the way.
 _CELLS = 2**19
-#: Deviates beyond a limit come from the null model's kernel. Between units, the limit is lowest once the
+#: Z-scores beyond a limit come from the null model's kernel. Between units, the limit is lowest once the
 #: squared coefficient of variation of the units' variances is `_UNEVEN`, and recedes as that falls.
 _LIMIT_BETWEEN = 2.4
 _UNEVEN = 0.3
@@ -69,13 +69,13 @@ class Screen(ABC):
 
     @abstractmethod
     def approximate(self, null: Any) -> tuple[Floats, Floats]:
-        """Deviates (variables × all scores), and for each variable the size beyond which they will not do."""
+        """Z-scores (variables × all scores), and for each variable the size beyond which they will not do."""
 
     @abstractmethod
     def exact(self, null: Any, tests: Ints) -> Floats:
-        """The deviate for each column of `tests`: a variable, a taxon and a score."""
+        """The z-score for each column of `tests`: a variable, a taxon and a score."""
 
-    def deviates(self, null: NullModel) -> Floats:
+    def z_scores(self, null: NullModel) -> Floats:
         """Variables × taxa × scores, with NaN where a score says nothing."""
         z, limits = self.approximate(null)
         variables, columns = np.nonzero(np.abs(z) > limits[:, None])
@@ -86,7 +86,7 @@ class Screen(ABC):
             shares = np.minimum((np.abs(z[chosen]) / limits[chosen[0]] - 1) / _BLEND, 1)
             z[chosen] += shares * (exact - z[chosen])
         z = z.reshape(len(z), n_taxa, n_scores)
-        most = np.reshape(null.largest_deviate, (-1, 1, 1))
+        most = np.reshape(null.largest_z, (-1, 1, 1))
         return np.clip(self.rescaled(null, z), -most, most, out=z)
 
     def rescaled(self, null: Any, z: Floats) -> Floats:
@@ -94,35 +94,38 @@ class Screen(ABC):
 
 
 def screen_for(null: NullModel, scores: Scores) -> Screen:
-    if isinstance(null, Signs):
+    if isinstance(null, SignFlip):
         return WithinScreen(null, scores)
-    assert isinstance(null, Between)
-    return BetweenScreen(null, scores)
+    assert isinstance(null, ClusterPermutation)
+    return PermutationScreen(null, scores)
 
 
-class BetweenScreen(Screen):
+class PermutationScreen(Screen):
     """The cumulants of a sum are sums of the units' own, times powers of their scores.
 
     Where all units' x varies alike, each is a product of the variable's part and the score's. Otherwise
     a second matrix product gives the variance, and the rest is taken from an average unit.
-    Products are in single precision, which halves their time and moves a deviate by under 1e-5.
+    Products are in single precision, which halves their time and moves a z-score by under 1e-5.
     """
 
-    def __init__(self, null: Between, scores: Scores) -> None:
+    def __init__(self, null: ClusterPermutation, scores: Scores) -> None:
         super().__init__(scores)
-        self.of_units = null.unit_scores(scores, no_rows(scores.values))
+        self.of_units = null.unit_scores(scores, no_taxon_covariates(scores.values))
         totals = self.of_units.values
-        taxon_rows = self.of_units.taxon_rows
+        taxon_covariates = self.of_units.taxon_covariates
         rows = null.rows
         ones = np.ones((1, rows.shape[1]))
         m = rows.shape[1]
         free = np.stack(
-            [residualise(np.ascontiguousarray(k), ones, rows, taxon_rows) for k in totals.swapaxes(0, 1)],
+            [
+                residualize(np.ascontiguousarray(k), ones, rows, taxon_covariates)
+                for k in totals.swapaxes(0, 1)
+            ],
             axis=1,
         )
         free *= _squares(free)[..., None] > 1e-10 * _squares(totals)[..., None]
         # Whether a unit has the taxon is the only covariate of its own that a scan gives it.
-        found = taxon_rows - taxon_rows @ rows.T / m @ rows
+        found = taxon_covariates - taxon_covariates @ rows.T / m @ rows
         found /= np.sqrt(_squares(found))[..., None] + 1e-6
         leverage = (rows**2).sum(axis=0) / m + (found**2).sum(axis=1, keepdims=True)
         self.free = free.reshape(-1, m).astype(np.float32)
@@ -140,25 +143,27 @@ class BetweenScreen(Screen):
         #: Each unit's share of a score's variance.
         self.unit_shares = squares.astype(np.float32)
 
-    def approximate(self, null: Between) -> tuple[Floats, Floats]:
+    def approximate(self, null: ClusterPermutation) -> tuple[Floats, Floats]:
         moments = null.moments
         totals = (moments.centred @ self.free.T).astype(float)
         variances = np.outer(moments.variance, self.sums)
         variances[moments.uneven] *= 1 + (moments.excess @ self.unit_shares.T).astype(float)
         z, shares = expand(totals, variances, moments.shape, self.shape)
-        chances = null.chance if isinstance(null, Label) else np.empty((len(z), 0))
-        laws = (null.spread, chances, null.support, null.law)
-        refine(z, shares, totals, variances, moments.shape[0], self.shape[2], *self.atoms, *laws)
+        probabilities = null.probability if isinstance(null, LabelPermutation) else np.empty((len(z), 0))
+        distributions = (null.spread, probabilities, null.support, null.distribution)
+        refine(z, shares, totals, variances, moments.shape[0], self.shape[2], *self.atoms, *distributions)
         limits = _LIMIT_BETWEEN * np.maximum(_UNEVEN / (moments.unevenness + 1e-300), 1) ** (1 / 6)
-        if isinstance(null, Label) and self.of_units.taxon_rows.shape[1]:  # its fit changes with the taxon
+        if (
+            isinstance(null, LabelPermutation) and self.of_units.taxon_covariates.shape[1]
+        ):  # its fit changes with the taxon
             limits[:] = _LIMIT_BETWEEN
         return z, limits
 
-    def exact(self, null: Between, tests: Ints) -> Floats:
-        return null.redraw(self.of_units, tests, np.empty((0, 0)))
+    def exact(self, null: ClusterPermutation, tests: Ints) -> Floats:
+        return null.resample(self.of_units, tests, np.empty((0, 0)))
 
-    def rescaled(self, null: Between, z: Floats) -> Floats:
-        return z * null.visits_factor(self.of_units) if null.visits_follow_x else z
+    def rescaled(self, null: ClusterPermutation, z: Floats) -> Floats:
+        return z * null.visits_factor(self.of_units) if null.informative_size else z
 
 
 class WithinScreen(Screen):
@@ -168,43 +173,47 @@ class WithinScreen(Screen):
     scores instead, which gives the same sum for every variable, and nearly the same contributions.
     """
 
-    def __init__(self, null: Signs, scores: Scores) -> None:
+    def __init__(self, null: SignFlip, scores: Scores) -> None:
         super().__init__(scores)
         weights = np.ones((1, scores.values.shape[2])) if scores.weights is None else scores.weights
         inverse = np.divide(1, weights, out=np.zeros(weights.shape), where=weights > 1e-12)
         weighed = [
-            null.regressor.multiplier(weights, no_rows(values), values * inverse).values * weights
+            null.regressor.multiplier(weights, no_taxon_covariates(values), values * inverse).values * weights
             for values in scores.values.swapaxes(0, 1)
         ]
         values = np.stack(weighed, axis=1)
         self.weighed = values.reshape(-1, values.shape[2])
         # Shuffling a subject's visits gives its contribution this variance, per unit of the variable's.
-        units = null.units
+        clusters = null.clusters
         used = np.sign(weights)[:, None]
-        count = units.totals(used)
-        squares = units.totals(scores.values**2) - units.totals(scores.values) ** 2 / np.maximum(count, 1)
-        shuffled = squares * (count > 1) / np.maximum(units.visits - 1, 1)
-        self.shuffled = shuffled.reshape(-1, units.count)
+        count = clusters.totals(used)
+        squares = clusters.totals(scores.values**2) - clusters.totals(scores.values) ** 2 / np.maximum(
+            count, 1
+        )
+        shuffled = squares * (count > 1) / np.maximum(clusters.visits - 1, 1)
+        self.shuffled = shuffled.reshape(-1, clusters.count)
         self.testable = (_squares(scores.values) > 1e-12).ravel()
 
-    def approximate(self, null: Signs) -> tuple[Floats, Floats]:
-        units = null.units
+    def approximate(self, null: SignFlip) -> tuple[Floats, Floats]:
+        clusters = null.clusters
         known = null.known
         x = null.x
         totals = x @ self.weighed.T
         variances = np.zeros(totals.shape)
         for part in _slices(len(self.weighed), _CELLS // 16 // len(x)):
             squares = np.zeros(variances[:, part].shape)
-            for start, end in zip(units.starts[:-1], units.starts[1:], strict=True):
+            for start, end in zip(clusters.starts[:-1], clusters.starts[1:], strict=True):
                 contributions = x[:, start:end] @ self.weighed[part, start:end].T
                 squares += np.square(contributions, out=contributions)
             variances[:, part] = squares
-        changes = units.totals(x**2) - units.totals(x) ** 2 / np.maximum(units.totals(known * 1.0), 1)
+        changes = clusters.totals(x**2) - clusters.totals(x) ** 2 / np.maximum(
+            clusters.totals(known * 1.0), 1
+        )
         variances = np.maximum(variances, changes @ self.shuffled.T)
         z = totals / np.sqrt(np.where(self.testable & (variances > 0), variances, np.nan))
         return z, np.full(len(z), _LIMIT_WITHIN)
 
-    def exact(self, null: Signs, tests: Ints) -> Floats:
+    def exact(self, null: SignFlip, tests: Ints) -> Floats:
         return null.flip_signs(self.scores, tests)
 
 

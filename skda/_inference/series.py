@@ -8,64 +8,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from skda._arrays import Floats, Ints
-from skda._design.basis import cells_of, extend_basis, indicators, spans
+from skda._arrays import Floats
+from skda._design.basis import cells_of, extend_basis, indicators
+from skda._design.correlation import Observations, Pairs, squares, totals
+from skda._design.dependence import Tests, common_ranks
 from skda._design.design import Design
-from skda._inference.dependence import Tests, common_ranks
+from skda._design.series import is_series, series_codes
 from skda._inference.drift import Cosines, Drift
-from skda._inference.likeness import Observations, Pairs, squares, totals
+from skda._inference.independent import null_of_independent
 from skda._inference.null_model import NullModel, Scored, Scores
 from skda._inference.regressor import Multiplier, Regressor
-from skda._inference.signs import Signs
+from skda._inference.sign_flip import SignFlip
 
-# The series has all of the weight up to the first number of subjects, and none from the second.
-_FEW_SUBJECTS = 10
-_MANY_SUBJECTS = 20
-# It has none up to the first number of visits each for every subject that there is, and all from the second.
-_SHORT = 0.5
-_LONG = 1.0
-# The same for the share of the variable's changes that lie between visits.
-_PARTLY_IN_TIME = 0.7
-_IN_TIME = 0.9
 _FEWEST_PERIODS = 8
 _EVIDENT = 0.01
 _SUBJECTS = "(subjects)"
-
-
-def series_codes(design: Design) -> Ints:
-    """A series is a subject's samples or, where none is sampled twice, all of them."""
-    return design.subjects if design.units.repeated else np.zeros(len(design.x), np.int64)
-
-
-def series_weight(design: Design) -> float:
-    """The share of the evidence that comes from samples in time, and not from whole units."""
-    units = design.units
-    if design.time is None or not np.ptp(design.time):
-        return 0.0
-    if not units.repeated:
-        return 1.0
-    # In group × time, the groups are made of whole subjects.
-    tested = [design.terms[name] for name in design.variable.factors] or [design.x[None]]
-    if not all(any(map(units.changes, rows)) for rows in tested):
-        return 0.0
-    visits = cells_of([design.subjects, design.time])
-    # Samples that differ in the variable at one visit are of different sites or animals, and no series.
-    of_visits = (totals(design.x[None], visits)[0] / np.bincount(visits))[visits]
-    changes = units.centred(np.array([of_visits, design.x]))
-    in_time = squares(changes)[0] / (squares(changes)[1] + 1e-300)
-    few = np.interp(units.count, [_FEW_SUBJECTS, _MANY_SUBJECTS], [1, 0])
-    long = np.interp((visits.max() + 1) / units.count**2, [_SHORT, _LONG], [0, 1])
-    weight = float(few * long * np.interp(in_time, [_PARTLY_IN_TIME, _IN_TIME], [0, 1]))
-    if weight:
-        within = extend_basis(design.basis(), indicators([design.subjects]))
-        if spans(within, design.x) or len(within) + 1 >= len(design.x):
-            return 0.0
-    return weight
-
-
-def is_series(design: Design) -> bool:
-    """Whether most of the evidence comes from samples in time."""
-    return series_weight(design) >= 0.5
 
 
 def _by_sample(design: Design) -> Design:
@@ -97,9 +54,9 @@ def shared_drift(design: Design) -> float:
         taxa, fitted, h = (totals(each, cells) for each in rows)
         pairs = Pairs(periods[first])
         exposure = pairs.products(h)[0] / (squares(h)[0] + 1e-9)
-        likeness = Observations(taxa, fitted).likeness(pairs)
-        if likeness.pvalue < _EVIDENT:
-            inflation = max(inflation, 1 + exposure * likeness.correlation)
+        icc = Observations(taxa, fitted).icc(pairs)
+        if icc.pvalue < _EVIDENT:
+            inflation = max(inflation, 1 + exposure * icc.correlation)
         count //= 2
     return inflation
 
@@ -122,7 +79,7 @@ class DriftingRegressor(Regressor):
 
 
 class Series(NullModel):
-    """`weight` is its share of each deviate. Sign flips of whole subjects have the rest."""
+    """`weight` is its share of each z-score. Sign flips of whole subjects have the rest."""
 
     def __init__(self, design: Design, basis: Floats, weight: float) -> None:
         super().__init__(design, basis)
@@ -130,9 +87,9 @@ class Series(NullModel):
         self.weight = weight
         samples = _by_sample(design)
         within = extend_basis(basis, samples.terms[_SUBJECTS])
-        self.independent = design.variable.null_model(samples, within)
-        self.log_labellings = self.independent.log_labellings
-        self.redraws_alike = weight == 1 and self.independent.redraws_alike
+        self.independent = null_of_independent(samples, within)
+        self.log_permutations = self.independent.log_permutations
+        self.is_permutation = weight == 1 and self.independent.is_permutation
         regressor = DriftingRegressor(
             samples, within, Cosines(series_codes(design), design.time, design.noise)
         )
@@ -141,10 +98,10 @@ class Series(NullModel):
         if self._leads:
             self.basis = within
             self.regressor = regressor
-        self.signs = Signs(design, self.basis)
+        self.signs = SignFlip(design, self.basis)
 
     def describe(self) -> str:
-        series = "Each subject's samples were" if self.units.repeated else "The samples were"
+        series = "Each subject's samples were" if self.clusters.repeated else "The samples were"
         text = (
             f"{series} taken as a time series. Scores from the fit without the variable were referred to "
             "their distribution over redrawings of the variable, by a saddlepoint approximation, with the "
@@ -157,12 +114,12 @@ class Series(NullModel):
             "contribution had the rest."
         )
 
-    def refer(self, scores: Scores, taxon_rows: Floats, covariance: bool) -> Scored:
-        scored = self.independent.refer(scores, taxon_rows, covariance)
+    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
+        scored = self.independent.calibrate(scores, taxon_covariates, covariance)
         rows = scores.values.reshape(-1, len(self.design.x))
         z = self.drift.deflate(scored.z.ravel(), rows).reshape(scored.z.shape)
         if self.weight < 1:
-            by_subject = self.signs.refer(scores, taxon_rows, False).z
+            by_subject = self.signs.calibrate(scores, taxon_covariates, False).z
             z = self.weight * np.where(np.isnan(z), by_subject, z) + (1 - self.weight) * by_subject
         return replace(scored, z=z)
 

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.special import ndtr
 
 from skda._arrays import Bools, Floats
-from skda._inference.teachers import Teachers
+from skda._inference.training import TrainingTaxa
 
 #: The prior weights count for this many changed taxa.
 PRIOR_TAXA = 6
-# A changed taxon's deviate has a mean that is half-normal with this SD.
+# A changed taxon's z-score has a mean that is half-normal with this SD.
 _SIGNAL_SD = 4.0
 _STEPS = 20
-# A larger deviate teaches nothing more, and its likelihood ratio would overflow.
+# A larger z-score teaches nothing more, and its likelihood ratio would overflow.
 _LARGEST = 30.0
 
 
@@ -45,7 +45,7 @@ def _likelihood_ratios(z: Floats, known: Bools) -> Floats:
 def _changed_by(z: Floats, prior: Floats, votes: Floats) -> Floats:
     """Each taxon's votes times the chance that it is changed, with the columns of `_likelihood_ratios`.
 
-    Fitted by EM to a mixture in which a taxon is null, or has one deviate with a one-sided shift.
+    Fitted by EM to a mixture in which a taxon is null, or has one z-score with a one-sided shift.
     """
     known = ~np.isnan(z)
     ratios = _likelihood_ratios(z, known)
@@ -65,8 +65,8 @@ def _changed_by(z: Floats, prior: Floats, votes: Floats) -> Floats:
     return ratios * weights[:, 0].T * np.ascontiguousarray(scale.T)
 
 
-def learn_weights(z: Floats, prior: Floats, signed: Bools, teachers: Teachers) -> Weights:
-    """Each taxon's weights: the prior's, moved by the other taxa's deviates `z`, and then by like taxa's.
+def learn_weights(z: Floats, prior: Floats, signed: Bools, training: TrainingTaxa) -> Weights:
+    """Each taxon's weights: the prior's, moved by the other taxa's z-scores `z`, and then by like taxa's.
 
     `z` is taxa × components, or has a third axis of variables, each of which learns alone. The
     `signed` components, which rise with abundance, learn their direction together.
@@ -74,10 +74,10 @@ def learn_weights(z: Floats, prior: Floats, signed: Bools, teachers: Teachers) -
     block = np.atleast_3d(z)
     weight = (prior / prior.sum())[:, None]
     rising: Floats = np.array(0.5)
-    changed = _changed_by(teachers.lessons(block), weight[:, 0], teachers.votes).reshape(
-        len(teachers.taxa), -1
+    changed = _changed_by(training.adjusted_z(block), weight[:, 0], training.votes).reshape(
+        len(training.taxa), -1
     )
-    for sums in (teachers.among_all(changed), teachers.among_like(changed)):
+    for sums in (training.among_all(changed), training.among_like(changed)):
         rises, falls = np.split(sums.reshape(len(z), 2 * len(prior), -1), 2, axis=1)
         changes = rises + falls
         weight = (changes + PRIOR_TAXA * weight) / (changes.sum(axis=1, keepdims=True) + PRIOR_TAXA)

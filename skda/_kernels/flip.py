@@ -7,7 +7,7 @@ import numpy as np
 from skda._arrays import Floats, Ints
 from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import dot
-from skda._kernels.saddlepoint import normal_deviate
+from skda._kernels.saddlepoint import normal_z
 
 
 @inline
@@ -26,7 +26,7 @@ def _central_moments(values: Floats, weight: Floats, starts: Ints, out: Floats) 
 
 
 @inline
-def _sign_chances(multiplier: Floats, score: Floats, chance: Floats) -> float:
+def _sign_chances(multiplier: Floats, score: Floats, probability: Floats) -> float:
     """Give each contribution the two-point law with the skewness of reshuffling the variable.
 
     A rare exposure and a rare taxon seldom meet, so that most contributions are small and
@@ -46,8 +46,8 @@ def _sign_chances(multiplier: Floats, score: Floats, chance: Floats) -> float:
         third = multiplier[3, g] * score[3, g] * n / ((n - 1.0) * (n - 2.0)) if n > 2.0 else 0.0
         third += score[1, g] ** 3 * cube / subjects
         skew = third / (variance * math.sqrt(variance) + 1e-18)
-        chance[1, g] = 0.5 - 0.5 * skew / math.sqrt(4.0 + skew * skew)
-        chance[0, g] = 1.0 - chance[1, g]
+        probability[1, g] = 0.5 - 0.5 * skew / math.sqrt(4.0 + skew * skew)
+        probability[0, g] = 1.0 - probability[1, g]
         shuffled += within
     return shuffled
 
@@ -56,22 +56,22 @@ def _sign_chances(multiplier: Floats, score: Floats, chance: Floats) -> float:
 def flip(
     scores: Floats, weights: Floats, multipliers: Floats, leverage: Floats, starts: Ints
 ) -> tuple[Floats, Floats]:
-    """Normal deviates and null covariances of each taxon's score statistics.
+    """Normal z-scores and null covariances of each taxon's score statistics.
 
     `weights`, `multipliers` and `leverage` have a row per taxon, or one for all.
     """
     taxa, components, _ = scores.shape
     m = len(starts) - 1
-    deviates, covariance = np.empty((taxa, components)), np.empty((taxa, components, components))
+    z_scores, covariance = np.empty((taxa, components)), np.empty((taxa, components, components))
     design, moments, work = np.empty((4, m)), np.empty((4, m)), np.empty((5, m))
-    parts, chance, size, support = np.empty((components, m)), np.empty((2, m)), np.empty(m), np.empty(2)
+    parts, probability, size, support = np.empty((components, m)), np.empty((2, m)), np.empty(m), np.empty(2)
     support[0], support[1] = 0.0, 1.0
     for t in range(taxa):
         weight, multiplier = weights[t % len(weights)], multipliers[t % len(multipliers)]
         _central_moments(multiplier, weight, starts, design)
         for k in range(components):
             _central_moments(scores[t, k], weight, starts, moments)
-            least = _sign_chances(design, moments, chance)
+            least = _sign_chances(design, moments, probability)
             total = variance = 0.0
             for g in range(m):
                 part = 0.0
@@ -79,17 +79,17 @@ def flip(
                     part += multiplier[i] * scores[t, k, i]
                 total += part
                 parts[k, g] = part / math.sqrt(max(1.0 - leverage[t % len(leverage), g], 0.05))
-                size[g] = abs(parts[k, g]) / chance[0 if part > 0.0 else 1, g]
-                variance += size[g] ** 2 * chance[0, g] * chance[1, g]
+                size[g] = abs(parts[k, g]) / probability[0 if part > 0.0 else 1, g]
+                variance += size[g] ** 2 * probability[0, g] * probability[1, g]
             # Contributions that happen to be smaller than shuffling would make them are not trusted.
             trusted = max(variance, least)
-            deviates[t, k] = np.nan
+            z_scores[t, k] = np.nan
             if variance > 1e-12:
                 total *= math.sqrt(variance / trusted)
-                deviates[t, k] = normal_deviate(total, math.sqrt(variance), size, support, chance, work, None)
+                z_scores[t, k] = normal_z(total, math.sqrt(variance), size, support, probability, work, None)
             rescale = math.sqrt(trusted / (dot(parts[k], parts[k]) + 1e-300))
             for g in range(m):
                 parts[k, g] *= rescale
             for other in range(k + 1):
                 covariance[t, k, other] = covariance[t, other, k] = dot(parts[k], parts[other])
-    return deviates, covariance
+    return z_scores, covariance

@@ -62,7 +62,7 @@ def _solve(logs: Floats, x: Floats, h: Floats, prior: float) -> tuple[float, flo
 
 @kernel
 def solve_fold_change(
-    logs: Floats, seen: Floats, variables: Floats, contrasts: Floats, priors: Floats
+    logs: Floats, detected: Floats, variables: Floats, contrasts: Floats, priors: Floats
 ) -> tuple[Floats, Floats]:
     """Each taxon's root β, and minus the equation's slope there.
 
@@ -79,18 +79,18 @@ def solve_fold_change(
             found[0, count] = logs[t, i]
             found[1, count] = x[i]
             found[2, count] = h[i]
-            count += seen[t, i] > 0.0
+            count += detected[t, i] > 0.0
         roots[t], slopes[t] = _solve(found[0, :count], found[1, :count], found[2, :count], priors[t])
     return roots, slopes
 
 
 @kernel
-def soften(logs: Floats, seen: Floats, variables: Floats, shifts: Floats) -> Floats:
+def soften(logs: Floats, detected: Floats, variables: Floats, shifts: Floats) -> Floats:
     """log(1 + exp(l - βx)) where the taxon is seen, and 0 elsewhere."""
     taxa, n = logs.shape
     values = np.empty((taxa, n))
     for t in range(taxa):
         x, shift = variables[t % len(variables)], shifts[t]
         for i in range(n):
-            values[t, i] = seen[t, i] * softplus(logs[t, i] - shift * x[i])[0]
+            values[t, i] = detected[t, i] * softplus(logs[t, i] - shift * x[i])[0]
     return values

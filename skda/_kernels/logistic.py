@@ -15,9 +15,9 @@ LABEL_RIDGE = 0.01
 
 @kernel
 def fit_logistic(
-    outcome: Floats, shared: Floats, taxon_rows: Floats, ridge: float, coef: Floats, tol: float
+    outcome: Floats, shared: Floats, taxon_covariates: Floats, ridge: float, coef: Floats, tol: float
 ) -> Floats:
-    """Regress each row of `outcome` on the `shared` rows and its `taxon_rows`; return the probabilities.
+    """Regress each row of `outcome` on the `shared` rows and its own covariates; return the probabilities.
 
     `coef` holds starting values and receives the estimates. One row of `outcome` serves all taxa,
     and NaN leaves a sample out. Scoring ends with a step whose squared length in standard errors
@@ -30,19 +30,19 @@ def fit_logistic(
     residual, weight = np.empty(n), np.empty(n)
     place(shared, np.int64(0), rows)
     for t in range(taxa):
-        place(taxon_rows[t], len(shared), rows)
-        chance, observed = fitted[t], outcome[t % len(outcome)]
+        place(taxon_covariates[t], len(shared), rows)
+        probability, observed = fitted[t], outcome[t % len(outcome)]
         decrement = np.inf
         for _ in range(100):
-            combine(rows, coef[t], chance)
+            combine(rows, coef[t], probability)
             for i in range(n):
-                chance[i] = expit(chance[i])
+                probability[i] = expit(probability[i])
             if decrement < tol:  # the step just taken has squared that error
                 break
             for i in range(n):
-                difference = observed[i] - chance[i]
+                difference = observed[i] - probability[i]
                 known = difference == difference
                 residual[i] = difference if known else 0.0
-                weight[i] = chance[i] * (1.0 - chance[i]) if known else 0.0
+                weight[i] = probability[i] * (1.0 - probability[i]) if known else 0.0
             decrement = scoring_step(rows, residual, weight, ridge, coef[t], step, factor)
     return fitted

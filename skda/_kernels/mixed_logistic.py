@@ -23,9 +23,9 @@ def _posterior_mode(y: Floats, eta: Floats, sigma: float) -> tuple[float, float]
     for _ in range(60):
         slope, curvature = -mode, 1.0
         for i in range(len(y)):
-            chance = expit(eta[i] + sigma * mode)
-            slope += sigma * (y[i] - chance)
-            curvature += sigma * sigma * chance * (1.0 - chance)
+            probability = expit(eta[i] + sigma * mode)
+            slope += sigma * (y[i] - probability)
+            curvature += sigma * sigma * probability * (1.0 - probability)
         if slope * slope < 1e-14 * curvature:
             break
         low, high = (mode, high) if slope > 0 else (low, mode)
@@ -88,9 +88,9 @@ def _evaluate(
             for i in range(first, last):
                 for j in range(size - 1):
                     row[j] = rows[j, i]
-                chance = expit(eta[i] + theta[-1] * nodes[k])
-                add(y[i] - chance, row, score)
-                _add_outer(mass[k] * chance * (1.0 - chance), row, information)
+                probability = expit(eta[i] + theta[-1] * nodes[k])
+                add(y[i] - probability, row, score)
+                _add_outer(mass[k] * probability * (1.0 - probability), row, information)
             _add_outer(-mass[k], score, information)
             add(mass[k], score, mean)
         _add_outer(1.0, mean, information)
@@ -100,7 +100,7 @@ def _evaluate(
 
 @kernel
 def fit_mixed_logistic(
-    outcome: Floats, shared: Floats, taxon_rows: Floats, starts: Ints, theta: Floats
+    outcome: Floats, shared: Floats, taxon_covariates: Floats, starts: Ints, theta: Floats
 ) -> tuple[Floats, Floats]:
     """Maximise each taxon's likelihood from the values in `theta`.
 
@@ -115,7 +115,7 @@ def fit_mixed_logistic(
     rows = np.empty((size - 1, outcome.shape[1]))
     place(shared, np.int64(0), rows)
     for t in range(len(outcome)):
-        place(taxon_rows[t], len(shared), rows)
+        place(taxon_covariates[t], len(shared), rows)
         loglik[t] = _evaluate(outcome[t], rows, starts, theta[t], gradient, information)
         for _ in range(100):
             copy(gradient, step)

@@ -66,7 +66,7 @@ def _leverages(
 
 @kernel
 def weigh_subjects(
-    residuals: Floats, weights: Floats, shared: Floats, taxon_rows: Floats, starts: Ints, rho: float
+    residuals: Floats, weights: Floats, shared: Floats, taxon_covariates: Floats, starts: Ints, rho: float
 ) -> tuple[Floats, Floats, Floats]:
     """Turn each taxon's weighted least-squares `residuals` of a variable into generalised ones.
 
@@ -75,7 +75,7 @@ def weigh_subjects(
     per taxon, or one for all.
     """
     taxa, n = residuals.shape
-    size, m = len(shared) + taxon_rows.shape[1], len(starts) - 1
+    size, m = len(shared) + taxon_covariates.shape[1], len(starts) - 1
     multipliers, controls, leverage = np.empty((taxa, n)), np.empty((taxa, n)), np.empty((taxa, m))
     both, sums = np.empty((size + 1, n)), np.empty((size + 1, m))
     cross, between = np.empty((size + 1, size + 1)), np.empty((size + 1, size + 1))
@@ -84,7 +84,7 @@ def weigh_subjects(
     place(shared, np.int64(0), both)
     for t in range(taxa):
         x, weight, multiplier = residuals[t], weights[t % len(weights)], multipliers[t]
-        place(taxon_rows[t], len(shared), both)
+        place(taxon_covariates[t], len(shared), both)
         copy(x, both[size])
         gram(both, weight, cross)
         _discounts(weight, starts, rho, removed)

@@ -130,11 +130,17 @@ def _descend(tableau: Floats, basis: Ints, level: Floats, score: Floats, work: F
 
 @inline
 def _load(
-    y: Floats, shared: Floats, taxon_rows: Floats, samples: Ints, noise: Floats, tableau: Floats, basis: Ints
+    y: Floats,
+    shared: Floats,
+    taxon_covariates: Floats,
+    samples: Ints,
+    noise: Floats,
+    tableau: Floats,
+    basis: Ints,
 ) -> None:
     n = len(samples)
     for j in range(len(basis)):
-        row = shared[j] if j < len(shared) else taxon_rows[j - len(shared)]
+        row = shared[j] if j < len(shared) else taxon_covariates[j - len(shared)]
         for i in range(n):
             tableau[j, i] = row[np.uint64(samples[i])]
         tableau[j, -1] = 1.0 if j == len(shared) else 0.0
@@ -185,14 +191,14 @@ def _sparsity(residual: Floats, pinned: int) -> float:
 
 @kernel
 def fit_quantiles(
-    values: Floats, shared: Floats, taxon_rows: Floats, levels: Floats, noise: Floats, dual: bool
+    values: Floats, shared: Floats, taxon_covariates: Floats, levels: Floats, noise: Floats, dual: bool
 ) -> tuple[Floats, Floats, Floats]:
-    """Fit each taxon's positive values at each quantile level, on the `shared` rows and its `taxon_rows`.
+    """Fit each taxon's positive values at each quantile level, on the `shared` rows and its own covariates.
 
-    Returns the rank scores, the coefficient of the first `taxon_rows` row, and the sparsity.
+    Returns the rank scores, the coefficient of the first `taxon_covariates` row, and the sparsity.
     """
     taxa, total = values.shape
-    size = len(shared) + taxon_rows.shape[1]
+    size = len(shared) + taxon_covariates.shape[1]
     scores = np.zeros((taxa, len(levels), total))
     effects, sparsity = np.empty((taxa, len(levels))), np.empty((taxa, len(levels)))
     samples, basis = np.empty(total, np.int64), np.empty(size, np.int64)
@@ -205,7 +211,7 @@ def fit_quantiles(
         padded = -(-n // _LANES) * _LANES
         tableau = np.zeros((size + 1, padded + 1))
         level, score = work[2, :padded], work[3, :padded]
-        _load(values[t], shared, taxon_rows[t], samples[:n], noise, tableau, basis)
+        _load(values[t], shared, taxon_covariates[t], samples[:n], noise, tableau, basis)
         for k in range(len(levels)):
             for i in range(n):  # a nudge that picks one solution where several fit equally well
                 level[i] = levels[k] + 1e-9 * (2.0 - noise[samples[i]] ** 2)

@@ -46,7 +46,7 @@ def _refit_level(y: Floats, log_mean: Floats, mean: Floats, variance: Floats) ->
 
 @kernel
 def fit_quasi(
-    values: Floats, offset: Floats, shared: Floats, taxon_rows: Floats, n_splines: int,
+    values: Floats, offset: Floats, shared: Floats, taxon_covariates: Floats, n_splines: int,
     smoothing: float | None, max_iter: int, tol: float,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:  # fmt: skip
     """Fit each taxon, given in units of its smallest positive value.
@@ -56,7 +56,7 @@ def fit_quasi(
     coefficients) and the number of steps, which is negative without convergence.
     """
     taxa, n = values.shape
-    size = len(shared) + taxon_rows.shape[1]
+    size = len(shared) + taxon_covariates.shape[1]
     coefs, splines, steps = np.zeros((taxa, size)), np.zeros((taxa, n_splines + 2)), np.empty(taxa)
     scores, weights = np.empty((taxa, n)), np.empty((taxa, n))
     rows, factor, step = np.empty((size, n)), np.empty((size, size)), np.empty(size)
@@ -65,7 +65,7 @@ def fit_quasi(
     place(shared, np.int64(0), rows)
     for t in range(taxa):
         y, coef, score, weight = values[t], coefs[t], scores[t], weights[t]
-        place(taxon_rows[t], len(shared), rows)
+        place(taxon_covariates[t], len(shared), rows)
         share = 0.0
         for i in range(n):
             share += y[i] * exp(-offset[i]) / n

@@ -10,9 +10,9 @@ from skda._kernels.special import exp, sum_of_logs
 # saddlepoint. Between them the two are blended, so that p-values stay continuous.
 _NORMAL, _EXACT = 1.2, 1.6
 # Four cumulants do in place of the saddlepoint while a sum's roughness times the fourth power of its
-# deviate is under the first of these. The saddlepoint has taken over at the second.
+# z-score is under the first of these. The saddlepoint has taken over at the second.
 _SMOOTH, _ROUGH = 2.5, 4.5
-# Beyond this square of the deviate, the error that is allowed grows in proportion to it.
+# Beyond this square of the z-score, the error that is allowed grows in proportion to it.
 _FAR = 12.0
 # A step that tilts no term's odds by more than this log is taken along the cubic, and ends the search.
 _LAST_STEP = 0.15
@@ -26,7 +26,7 @@ def _ramp(value: float, start: float, end: float) -> float:
 
 @inline
 def expansion(z: float, skew: float, kurtosis: float, peak: float) -> tuple[float, float]:
-    """Cornish and Fisher's normal deviate of a sum, and the share of it that the saddlepoint must give.
+    """Cornish and Fisher's z-score of a sum, and the share of it that the saddlepoint must give.
 
     `peak` is the sum of its terms' squared shares of the variance, since a kurtosis can be 0 by accident.
     """
@@ -36,13 +36,13 @@ def expansion(z: float, skew: float, kurtosis: float, peak: float) -> tuple[floa
         + skew * skew / 36.0 * z * (4.0 * z * z - 7.0)
     )
     most = 0.3 * abs(z)
-    deviate = z + _ramp(abs(z), _NORMAL, _EXACT) * (
+    z_score = z + _ramp(abs(z), _NORMAL, _EXACT) * (
         most if change > most else -most if change < -most else change
     )
-    square = z * z if abs(z) > abs(deviate) else deviate * deviate
+    square = z * z if abs(z) > abs(z_score) else z_score * z_score
     roughness = skew * skew + abs(kurtosis) + peak
     share = _ramp(roughness * square * (square if square < _FAR else _FAR), _SMOOTH, _ROUGH)
-    return deviate, share if abs(z) > _NORMAL else 0.0
+    return z_score, share if abs(z) > _NORMAL else 0.0
 
 
 @inline
@@ -64,7 +64,7 @@ def _log_mass(mass: Floats, counts: Floats | None) -> float:
 
 @inline
 def _cumulants(
-    tilt: float, weight: Floats, support: Floats, chance: Floats, work: Floats, counts: Floats | None
+    tilt: float, weight: Floats, support: Floats, probability: Floats, work: Floats, counts: Floats | None
 ) -> tuple[float, float, float]:
     """The first three cumulants of the sum's distance below its largest value, under an exponential tilt.
 
@@ -72,7 +72,7 @@ def _cumulants(
     """
     mass, first, second, third, last = work[0], work[1], work[2], work[3], len(support) - 1
     for g in range(len(weight)):
-        of_highest, of_lowest = chance[last, g], chance[0, g]
+        of_highest, of_lowest = probability[last, g], probability[0, g]
         mass[g] = of_highest if weight[g] > 0.0 else of_lowest
         first[g] = second[g] = third[g] = 0.0
     for j in range(last):
@@ -80,8 +80,8 @@ def _cumulants(
         for g in range(len(weight)):
             gap, of_lower, of_higher = (
                 weight[g] * (up if weight[g] > 0.0 else down),
-                chance[j, g],
-                chance[j + 1, g],
+                probability[j, g],
+                probability[j + 1, g],
             )
             term = (of_lower if weight[g] > 0.0 else of_higher) * exp(-tilt * gap)
             mass[g] += term
@@ -100,13 +100,13 @@ def _cumulants(
 
 
 @inline
-def _reach(weight: Floats, support: Floats, chance: Floats, counts: Floats | None) -> float:
+def _reach(weight: Floats, support: Floats, probability: Floats, counts: Floats | None) -> float:
     """The sum's largest value, less its mean."""
     reach = 0.0
     for j in range(len(support)):
         up, down = support[-1] - support[j], support[0] - support[j]
         for g in range(len(weight)):
-            reach += _copies(counts, g) * chance[j, g] * weight[g] * (up if weight[g] > 0.0 else down)
+            reach += _copies(counts, g) * probability[j, g] * weight[g] * (up if weight[g] > 0.0 else down)
     return reach
 
 
@@ -124,18 +124,18 @@ def _extremes(weight: Floats, negligible: float) -> tuple[float, float]:
 
 
 @inline
-def _upper_deviate(
-    total: float, sd: float, weight: Floats, support: Floats, chance: Floats, work: Floats,
+def _upper_z(
+    total: float, sd: float, weight: Floats, support: Floats, probability: Floats, work: Floats,
     counts: Floats | None,
 ) -> float:  # fmt: skip
     """Barndorff-Nielsen's r* for the sum lying `total` above its mean."""
-    reach, width = _reach(weight, support, chance, counts), support[-1] - support[0]
+    reach, width = _reach(weight, support, probability, counts), support[-1] - support[0]
     smallest, largest = _extremes(weight, 1e-6 * sd)
     # The largest value has no saddlepoint: half a step inside it is the continuity correction.
     target = max(reach - total, min(0.5 * smallest * width, 0.5 * reach))
     tilt, low, high = (reach - target) / (sd * sd), 0.0, math.inf
     for _ in range(60):
-        distance, variance, skew = _cumulants(tilt, weight, support, chance, work, counts)
+        distance, variance, skew = _cumulants(tilt, weight, support, probability, work, counts)
         step = (distance - target) / variance
         if abs(step) * largest * width < _LAST_STEP:
             break
@@ -154,8 +154,8 @@ def _upper_deviate(
 
 
 @inline
-def normal_deviate(
-    total: float, sd: float, weight: Floats, support: Floats, chance: Floats, work: Floats,
+def normal_z(
+    total: float, sd: float, weight: Floats, support: Floats, probability: Floats, work: Floats,
     counts: Floats | None,
 ) -> float:  # fmt: skip
     """The standard normal quantile with the tail area of Σ weight[g] (u[g] - E u[g]) at `total`.
@@ -169,6 +169,6 @@ def normal_deviate(
     sign = math.copysign(1.0, total)
     for g in range(len(weight)):
         work[4, g] = sign * weight[g]
-    exact = _upper_deviate(abs(total), sd, work[4], support, chance, work, counts)
+    exact = _upper_z(abs(total), sd, work[4], support, probability, work, counts)
     share = _ramp(plain, _NORMAL, _EXACT)
     return sign * (share * exact + (1.0 - share) * plain)

@@ -54,21 +54,22 @@ def _penalise(
     """Add the Gaussian priors, and `least_error`: a little squared error that keeps an SD from reaching 0."""
     penalty = 0.0
     for j in range(len(theta)):
-        floor = least_error * exp(-2.0 * theta[j]) if part[j] == LOG_SD or part[j] == LOG_NOISE else 0.0
-        penalty += 0.5 * (ridge[j] * theta[j] ** 2 + floor)
-        gradient[j] += floor - ridge[j] * theta[j]
-        information[j, j] += 2.0 * floor + ridge[j]
+        threshold = least_error * exp(-2.0 * theta[j]) if part[j] == LOG_SD or part[j] == LOG_NOISE else 0.0
+        penalty += 0.5 * (ridge[j] * theta[j] ** 2 + threshold)
+        gradient[j] += threshold - ridge[j] * theta[j]
+        information[j, j] += 2.0 * threshold + ridge[j]
     return penalty
 
 
 @kernel
 def fit_tobit(
-    values: Floats, seen: Floats, outcome: Floats | None, kind: int, shared: Floats, taxon_rows: Floats,
+    values: Floats, detected: Floats, outcome: Floats | None, kind: int, shared: Floats,
+    taxon_covariates: Floats,
     part: Ints, ridge: Floats, least_error: Floats, tol: float, max_steps: int, theta: Floats,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:  # fmt: skip
     """Maximise each taxon's penalised likelihood, starting from and updating `theta`.
 
-    Parameter j multiplies row j of `shared` and `taxon_rows` in the linear predictor `part[j]`.
+    Parameter j multiplies row j of `shared` and `taxon_covariates` in the linear predictor `part[j]`.
     Returns the log-likelihood, per-sample scores for the predictors, P(present) and
     E[t | present], the information, and the number of steps (negative without convergence).
     """
@@ -83,14 +84,16 @@ def fit_tobit(
     gradient, step = np.empty(size), np.zeros(size)
     place(shared, np.int64(0), rows)
     for t in range(taxa):
-        place(taxon_rows[t], len(shared), rows)
+        place(taxon_covariates[t], len(shared), rows)
         best, length = -np.inf, 0.0
         for count in range(1, max_steps + 1):
             _predictors(rows, part, theta[t], eta[:used])
             if outcome is None:
-                loglik[t] = abundance_likelihood(values[t], seen[t], eta, score, second, latent[t])
+                loglik[t] = abundance_likelihood(values[t], detected[t], eta, score, second, latent[t])
             else:
-                loglik[t] = joint_likelihood(values[t], seen[t], outcome, kind, eta, score, second, latent[t])
+                loglik[t] = joint_likelihood(
+                    values[t], detected[t], outcome, kind, eta, score, second, latent[t]
+                )
             steps[t] = -count
             if count == max_steps:
                 break

@@ -30,8 +30,8 @@ def _outcome(kind: int, y: float, eta: float, precision: float) -> tuple[float, 
     """The outcome's density as factor * exp(exponent), then its score r and information v."""
     if kind == BINARY:
         sign = 2.0 * y - 1.0
-        chance = expit(sign * eta)
-        return chance, 0.0, sign * (1.0 - chance), chance * (1.0 - chance)
+        probability = expit(sign * eta)
+        return probability, 0.0, sign * (1.0 - probability), probability * (1.0 - probability)
     score = (y - eta) * precision
     return math.sqrt(precision), -0.5 * score * (y - eta) - LOG_SQRT_2PI, score, precision
 
@@ -61,10 +61,10 @@ def _censored_binary(limit: float, y: float, eta: float, slope: float) -> tuple[
     mass = z1 = z2 = z3 = z4 = r0 = r1 = r2 = r3 = u0 = u1 = u2 = 0.0
     for k in range(len(_NODES)):
         z = high - width * _NODES[k]
-        chance = expit(sign * (eta + slope * z))
-        p = _WEIGHTS[k] * exp(-0.5 * z * z) * chance
-        r = p * sign * (1.0 - chance)
-        u = p * (1.0 - chance) * (1.0 - 2.0 * chance)
+        probability = expit(sign * (eta + slope * z))
+        p = _WEIGHTS[k] * exp(-0.5 * z * z) * probability
+        r = p * sign * (1.0 - probability)
+        u = p * (1.0 - probability) * (1.0 - 2.0 * probability)
         zz = z * z
         mass, z1, z2, z3, z4 = mass + p, z1 + p * z, z2 + p * zz, z3 + p * zz * z, z4 + p * zz * zz
         r0, r1, r2, r3 = r0 + r, r1 + r * z, r2 + r * zz, r3 + r * zz * z
@@ -153,9 +153,9 @@ def _noise_terms(
 
 @inline
 def abundance_likelihood(
-    t: Floats, seen: Floats, eta: Floats, score: Floats, second: Floats, latent: Floats
+    t: Floats, detected: Floats, eta: Floats, score: Floats, second: Floats, latent: Floats
 ) -> float:
-    """The log-likelihood without an outcome. `t` is the log abundance where `seen`, else its limit.
+    """The log-likelihood without an outcome. `t` is the log abundance where `detected`, else its limit.
 
     `eta[ABSENCE]` holds probabilities. `latent` receives P(present) and E[t | present].
     """
@@ -168,9 +168,9 @@ def abundance_likelihood(
         mass, (z1, z2, z3, z4) = latent[0, i], _truncated(z, latent[1, i])
         total = w + (1.0 - w) * mass
         present = (1.0 - w) * mass / total
-        if seen[i] > 0.0:
+        if detected[i] > 0.0:
             present, total, z1, z2, z3, z4 = 1.0, 1.0 - w, z, z * z, z * z * z, z * z * z * z
-        squares, count, totals[i] = squares + seen[i] * z2, count + seen[i], total
+        squares, count, totals[i] = squares + detected[i] * z2, count + detected[i], total
         _abundance_terms(
             i, _linear_score(z1, z2, z3, z4, 0.0, 0.0, 0.0), present, w, inverse_sd, score, second
         )
@@ -180,7 +180,14 @@ def abundance_likelihood(
 
 @inline
 def joint_likelihood(
-    t: Floats, seen: Floats, y: Floats, kind: int, eta: Floats, score: Floats, second: Floats, latent: Floats
+    t: Floats,
+    detected: Floats,
+    y: Floats,
+    kind: int,
+    eta: Floats,
+    score: Floats,
+    second: Floats,
+    latent: Floats,
 ) -> float:
     """The log-likelihood of abundance and outcome `y` together; see `abundance_likelihood`."""
     sd, precision = exp(eta[LOG_SD, 0]), exp(-2.0 * eta[LOG_NOISE, 0])
@@ -188,9 +195,9 @@ def joint_likelihood(
     for i in range(len(t)):
         w, mean = eta[ABSENCE, i], eta[MEAN, i]
         z, centre = (t[i] - mean) / sd, eta[OUTCOME, i] + eta[SLOPE, 0] * mean
-        linear = centre + slope * z if seen[i] > 0.0 else eta[OUTCOME, i] + eta[SHIFT, 0]
+        linear = centre + slope * z if detected[i] > 0.0 else eta[OUTCOME, i] + eta[SHIFT, 0]
         factor, exponent, r, v = _outcome(kind, y[i], linear, precision)
-        if seen[i] > 0.0:
+        if detected[i] > 0.0:
             present, total = 1.0, (1.0 - w) * factor
             m = _linear_score(z, z * z, z * z * z, z * z * z * z, r, 0.0, v)
             loglik += exponent - 0.5 * z * z - eta[LOG_SD, 0] - LOG_SQRT_2PI

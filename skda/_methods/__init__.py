@@ -1,1 +1,1 @@
-"""A method is a choice of scores and a way to combine them."""
+"""Each estimator beside its equations."""

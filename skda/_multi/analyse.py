@@ -8,33 +8,32 @@ from typing import Any
 import numpy as np
 
 from skda._arrays import Bools, Floats
-from skda._estimators.base import TaxonEstimator
-from skda._estimators.external import External
-from skda._inputs.model.account import with_account
-from skda._inputs.model.description import DesignSummary
-from skda._inputs.model.samples import Samples
-from skda._inputs.model.study import Study
-from skda._inputs.model.unnamed import refuse_unnamed_structure
+from skda._design.model.description import DesignSummary
+from skda._design.model.samples import Samples
+from skda._design.model.study import Study
+from skda._design.model.unnamed import refuse_unnamed_structure
 from skda._inputs.table.measures import GroupSummary, summarise_groups
 from skda._inputs.table.sums import Rank
 from skda._inputs.table.values import Table
-from skda._methods.any_difference import by_contrast
-from skda._methods.comparison import Comparison
-from skda._methods.findings import ABSENT, OK, RARE, SPIKE_IN
+from skda._methods.custom.external import External
+from skda._methods.estimator import TaxonEstimator
 from skda._multi.chunks import run_comparisons
 from skda._multi.community import across_cohorts, community_tests
 from skda._multi.dataset import Dataset
 from skda._multi.meta import Cohort, meta_analyse
+from skda._multi.outcome import Outcome
 from skda._multi.studies import make_studies
-from skda._multi.tabulate import tabulate
-from skda._results.analysis import Analysis
+from skda._results.account import with_account
+from skda._route.any_difference import by_contrast
+from skda._route.comparison import Comparison, comparisons_of
+from skda._route.findings import ABSENT, OK, RARE, SPIKE_IN
 from skda._spelling import option
 
 NO_COVARIATE = "no taxon covariate"
 EXCLUDED = "excluded"
 
 
-def analyse(settings: Any, dataset: Dataset) -> tuple[list[Analysis], dict[str, str]]:
+def analyse(settings: Any, dataset: Dataset) -> tuple[list[Outcome], dict[str, str]]:
     """An analysis for each rank, variable and cohort, and why any variable could not be tested."""
     estimator = settings.estimator
     studies, untestable = make_studies(settings, dataset)
@@ -45,9 +44,13 @@ def analyse(settings: Any, dataset: Dataset) -> tuple[list[Analysis], dict[str, 
 
     is_batched = isinstance(estimator, TaxonEstimator) and estimator._is_batched()
     # The method's parameters name the same terms in every model.
-    prepare = estimator._method_for(first.model) if is_batched else partial(External, estimator)
+    for study in studies if is_batched else ():
+        estimator._check_model(study.model)
+    prepare = estimator._prepare(first.model) if is_batched else partial(External, estimator)
     calibrated = is_batched and estimator._is_calibrated()
-    comparisons = {part: part.comparisons(prepare, calibrated) for run in studies.values() for part in run}
+    comparisons = {
+        part: comparisons_of(part, prepare, calibrated) for run in studies.values() for part in run
+    }
     analyses = [
         analysis
         for rank in dataset.tested_ranks()
@@ -63,7 +66,7 @@ def _analyse_rank(
     samples: Samples,
     studies: Mapping[Study, list[Study]],
     comparisons: Mapping[Study, list[Comparison]],
-) -> Iterator[Analysis]:
+) -> Iterator[Outcome]:
     """One pass over the table answers for all variables and cohorts."""
     table = rank.sum(dataset.table)
     companions = [other if rank.groups is None else other.summed(rank.groups) for other in dataset.companions]
@@ -95,15 +98,14 @@ def _analyse_rank(
             findings = by_contrast(comparisons[part], [found.pop(each) for each in comparisons[part]])
             n_tested = int((findings[None].status == OK).sum())
             summary = with_account(_with_units(part, settings.estimator), comparisons[part], n_tested)
-            analysis = tabulate(part, summary, findings, counts[part], rank, settings)
-            analyses.append(replace(analysis, community=communities[part]))
+            analyses.append(Outcome("", rank, part, summary, findings, counts[part], communities[part]))
             cohorts.append(
                 Cohort(part.cohort, comparisons[part], findings, counts[part][None].prevalence, summary)
             )
         if samples.cohorts:
             findings, agreement, summary = meta_analyse(cohorts, _with_units(study, settings.estimator))
-            analysis = tabulate(study, summary, findings, counts[study], rank, settings, agreement, run)
-            yield replace(analysis, community=across_cohorts({part: communities[part] for part in run}))
+            community = across_cohorts({part: communities[part] for part in run})
+            yield Outcome("", rank, study, summary, findings, counts[study], community, run, agreement)
         yield from analyses
 
 

@@ -10,11 +10,11 @@ from scipy import sparse
 from tqdm import tqdm
 
 from skda._arrays import Bools, Floats, Ints
-from skda._inputs.model.samples import Samples
+from skda._design.model.samples import Samples
 from skda._inputs.table.companions import Companion
 from skda._inputs.table.values import Table
-from skda._methods.comparison import Comparison, compare, sharing_null_fits
-from skda._methods.findings import Findings, gather, untested
+from skda._route.comparison import Comparison, compare, sharing_null_fits
+from skda._route.findings import Findings, gather, untested
 
 # A chunk's scores should stay in the processor's cache, and Ctrl-C is heard only between chunks.
 _CHUNK_CELLS = 80_000
@@ -92,7 +92,7 @@ def to_baselines(samples: Samples) -> sparse.csr_array | None:
     if samples.baselines is None:
         return None
     with np.errstate(all="ignore"):  # such samples are no one's baseline
-        normalise = sparse.diags_array(samples.scale.to_reads / samples.scale.divisor)
+        normalise = sparse.diags_array(samples.scale.to_reads / samples.scale.size_factor)
     return (samples.baselines @ normalise).T.tocsr()
 
 
@@ -106,7 +106,7 @@ def measurements_of(
 
 def _normalised(companion: Companion, columns: Ints, size: int) -> Iterator[Floats]:
     for chunk in companion.table.chunks(np.arange(companion.table.n), columns, size):
-        yield chunk / companion.divisor
+        yield chunk / companion.size_factor
 
 
 def _work(

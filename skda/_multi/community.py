@@ -8,14 +8,14 @@ import numpy as np
 from scipy.special import chdtrc
 
 from skda._arrays import Bools, Floats
-from skda._inputs.model.samples import Samples
-from skda._inputs.model.study import Study
+from skda._design.model.samples import Samples
+from skda._design.model.study import Study
 from skda._inputs.table.common import commonest
 from skda._inputs.table.companions import Companion
 from skda._inputs.table.values import Table
-from skda._methods.community import compare_communities
-from skda._methods.comparison import Comparison
 from skda._multi.chunks import measurements_of, to_baselines
+from skda._multi.community_test import compare_communities
+from skda._route.comparison import Comparison
 from skda._threads import one_blas_thread
 
 #: The p-value and R² of each contrast and, under None, of the whole variable.
@@ -69,7 +69,7 @@ def community_tests(
         rows = np.flatnonzero(samples.cohorts[cohort]) if cohort else everyone
         taxa = commonest(table, rows, np.any([tested[study] for study in studies], axis=0), most)
         values = table.take(everyone, taxa)
-        others = [other.table.take(everyone, taxa) / other.divisor for other in companions]
+        others = [other.table.take(everyone, taxa) / other.size_factor for other in companions]
         measurements = measurements_of(values, others, to_baselines(samples))
         for study in studies:
             figures[study] = _Deferred(

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import false_discovery_control
 
 from skda._arrays import Bools, Floats
-from skda._inference.teachers import prevalence_classes
+from skda._inference.training import prevalence_classes
 from skda._inference.weights import PRIOR_TAXA
 from skda._messages import check_choice
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Bools, Floats
-from skda._inputs.model.arguments import find_taxa, table_metadata
-from skda._inputs.model.terms import require_column
-from skda._inputs.sheet.labels import read_subjects
+from skda._design.model.arguments import find_taxa, table_metadata
+from skda._design.model.terms import require_column
+from skda._inputs.metadata.labels import read_subjects
 from skda._inputs.table.companions import Companion, read_companions
 from skda._inputs.table.ranks import annotations_of, sum_groups
 from skda._inputs.table.selection import find_excluded, sum_of_taxa, take_samples
@@ -84,7 +84,7 @@ def subsets_of(whole: Dataset, by: Any) -> Iterator[Dataset]:
     for code in used:
         members = levels.codes == code
         companions = [
-            replace(other, table=take_samples(other.table, members), divisor=other.divisor[members])
+            replace(other, table=take_samples(other.table, members), size_factor=other.size_factor[members])
             for other in whole.companions
         ]
         yield replace(

@@ -1,4 +1,4 @@
-"""Meta-analysis: the average effect over cohorts, from their calibrated deviates and their effects."""
+"""Meta-analysis: the average effect over cohorts, from their calibrated z-scores and their effects."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,35 +10,34 @@ from scipy.special import chdtrc
 from skda._arrays import Bools, Floats
 from skda._design.depth_words import describe_changes, describe_plans
 from skda._design.design import Design
-from skda._design.taxa import no_rows
-from skda._inference.combine import SMALLEST, deviate, simes, truncated_cauchy
+from skda._design.model.description import DesignSummary
+from skda._design.taxa import no_taxon_covariates
+from skda._inference.combine import SMALLEST, simes, truncated_cauchy, z_score
 from skda._inference.intervals import Estimate, tested
+from skda._inference.per_unit import as_given
 from skda._inference.regressor import Regressor
-from skda._inference.teachers import Traits, joint_traits
-from skda._inputs.model.account import shape_sentences
-from skda._inputs.model.description import DesignSummary
+from skda._inference.training import Profiles, joint_profiles
 from skda._messages import joined
-from skda._methods.any_difference import any_difference
-from skda._methods.comparison import Comparison
-from skda._methods.direction import DOWN, UP, find_direction
-from skda._methods.findings import ABSENT, OK, Findings, gather, judged, untested
-from skda._methods.per_unit import as_given
-from skda._methods.second_test import with_second_tests
+from skda._methods.omnibus.magnitude import POOLED_WEIGHTS
 from skda._multi.pooling import (
-    Deviate,
-    average_deviate,
-    common_deviate,
+    ZScore,
+    average_z,
+    common_z,
     effect_variances,
     heterogeneity,
     pool_effects,
     weighted_mean,
 )
+from skda._results.account import form_sentences
 from skda._results.analysis import Columns
-from skda._scores.magnitude import POOLED_WEIGHTS
-from skda._scores.presence import PRESENCE
+from skda._route.any_difference import any_difference
+from skda._route.comparison import Comparison
+from skda._route.direction import DOWN, UP, find_direction
+from skda._route.findings import ABSENT, OK, PRESENCE, Findings, gather, judged, untested
+from skda._route.sensitivity import with_sensitivity_tests
 
-#: Makes one deviate per taxon from the cohorts' deviates and their information.
-Rule = Callable[[Floats, Floats], Deviate]
+#: Makes one z-score per taxon from the cohorts' z-scores and their information.
+Rule = Callable[[Floats, Floats], ZScore]
 
 
 @dataclass(frozen=True)
@@ -58,14 +57,14 @@ class Cohort:
 def _information(design: Design) -> float:
     """The sum of squares of the variable that covariates leave, with repeated visits discounted."""
     regressor = Regressor(design, design.basis())
-    multiplier = regressor.multiplier(None, no_rows(regressor.x[None]))
+    multiplier = regressor.multiplier(None, no_taxon_covariates(regressor.x[None]))
     return float(multiplier.information[0] * regressor.scale**2)
 
 
 def _most_cautious(comparisons: Sequence[Comparison]) -> Comparison:
     """The cohorts' methods differ only in their null models. What one of those forbids holds for all."""
-    run = [comparison for comparison in comparisons if comparison.design.obstacle is None]
-    return min(run, key=lambda each: each.method.null is not None and each.method.null.redraws_alike)
+    run = [comparison for comparison in comparisons if comparison.design.skip_reason is None]
+    return min(run, key=lambda each: each.method.null is not None and each.method.null.is_permutation)
 
 
 class _Contrast:
@@ -106,7 +105,7 @@ class _Contrast:
         if not self.components and not self.tests_effect:  # a third party shows a p-value and a direction
             directions = self._stack(self.found, "direction", object)
             signs = 1.0 * (directions == UP) - (directions == DOWN)
-            self.main_z = signs * deviate(np.maximum(self.pvalues, SMALLEST))
+            self.main_z = signs * z_score(np.maximum(self.pvalues, SMALLEST))
             self.tests_effect = bool(signs.any())
 
     def _stack(self, records: Sequence[object], name: str, dtype: type = float) -> np.ndarray:
@@ -127,12 +126,10 @@ class _Contrast:
 
     def estimate(self) -> Findings:
         """The average effects with their tests."""
-        main, variances = self._pool(
-            average_deviate, self.mains, self.main_z, self.effect_weights, self.bounds
-        )
+        main, variances = self._pool(average_z, self.mains, self.main_z, self.effect_weights, self.bounds)
         components = {}
         for name, parts in self.components.items():
-            pooled, _ = self._pool(average_deviate, parts, self._stack(parts, "z"), self._weights(name))
+            pooled, _ = self._pool(average_z, parts, self._stack(parts, "z"), self._weights(name))
             has_effect = any(part is not None and part.effect is not None for part in parts)
             components[name] = pooled if has_effect else Estimate(pooled.pvalue, pooled.z)
         side = weighted_mean(self.bounds, variances)
@@ -143,7 +140,7 @@ class _Contrast:
             findings = replace(findings, mean_effect=np.where(bound == 0, means, np.nan))
         findings = self._combine(findings, self.everyone)
         status = np.where(np.isnan(findings.pvalue), _reason(self.found), OK)
-        return replace(findings, status=status, traits=None)
+        return replace(findings, status=status, profiles=None)
 
     def _pool(
         self,
@@ -166,29 +163,33 @@ class _Contrast:
         ok = (self.ok & used).any(axis=0)
         if not ok.any():
             return judged(findings)
-        findings = replace(findings, second_tests=self._second_tests(used))
+        findings = replace(findings, sensitivity_tests=self._sensitivity_tests(used))
         if self.learns_weights:
-            findings = replace(findings, traits=self._traits(used))
-            return gather([(ok, with_second_tests(self.method.conclude(findings.select(ok))))], self.size)
-        deviates = [part.z for part in (findings.main, *findings.components.values()) if part is not None]
-        signed = [z for z in deviates if z is not None]
+            findings = replace(findings, profiles=self._profiles(used))
+            return gather(
+                [(ok, with_sensitivity_tests(self.method.conclude(findings.select(ok))))], self.size
+            )
+        z_scores = [part.z for part in (findings.main, *findings.components.values()) if part is not None]
+        signed = [z for z in z_scores if z is not None]
         shift = np.nansum(signed, axis=0) / np.sqrt(len(signed))
         direction = find_direction(shift, shift, signed) if self.components or self.tests_effect else None
-        return with_second_tests(
+        return with_sensitivity_tests(
             judged(replace(findings, pvalue=self._pvalue(findings, used), direction=direction))
         )
 
-    def _traits(self, used: Bools) -> Traits:
+    def _profiles(self, used: Bools) -> Profiles:
         """The cohorts' side by side, in an order that comes from their contents and not from their names."""
-        traits = [found.traits for found in compress(self.found, used) if found.traits is not None]
-        return joint_traits(sorted(traits, key=lambda each: np.nansum(np.abs(each.profile))))
+        profiles = [found.profiles for found in compress(self.found, used) if found.profiles is not None]
+        return joint_profiles(sorted(profiles, key=lambda each: np.nansum(np.abs(each.profile))))
 
-    def _second_tests(self, used: Bools) -> dict[str, Floats]:
-        """Each of their deviates, summed over the cohorts."""
+    def _sensitivity_tests(self, used: Bools) -> dict[str, Floats]:
+        """Each of their z-scores, summed over the cohorts."""
         pooled = {}
-        for name, one in {name: z for found in self.found for name, z in found.second_tests.items()}.items():
-            stacked = np.array([found.second_tests.get(name, one * np.nan) for found in self.found])
-            columns = [common_deviate(z, self.weights * used).z for z in stacked.transpose(2, 0, 1)]
+        for name, one in {
+            name: z for found in self.found for name, z in found.sensitivity_tests.items()
+        }.items():
+            stacked = np.array([found.sensitivity_tests.get(name, one * np.nan) for found in self.found])
+            columns = [common_z(z, self.weights * used).z for z in stacked.transpose(2, 0, 1)]
             pooled[name] = np.column_stack(columns)
         return pooled
 
@@ -208,17 +209,17 @@ class _Contrast:
     def without_each(self) -> Floats:
         """A row of p-values for each cohort that is left out."""
         others = ~np.eye(len(self.found), dtype=bool)
-        return np.array([self.test(average_deviate, used[:, None]).pvalue for used in others])
+        return np.array([self.test(average_z, used[:, None]).pvalue for used in others])
 
     def agreement(self, average: Findings) -> Columns:
         """How far the cohorts agree with their `average`."""
         effects = self._stack(self.mains, "effect")
-        common, _ = self._pool(common_deviate, self.mains, self.main_z, self.effect_weights, self.bounds)
+        common, _ = self._pool(common_z, self.mains, self.main_z, self.effect_weights, self.bounds)
         i2, pvalue = heterogeneity(common, effects, self._stack(self.mains, "se"), self.main_z, self.bounds)
         mine = np.where(np.isnan(effects), self.main_z, effects)
         effect, z = (self._stack([average.main], name) for name in ("effect", "z"))
         return {
-            "common_pvalue": self.test(common_deviate, self.everyone).pvalue,
+            "common_pvalue": self.test(common_z, self.everyone).pvalue,
             "n_cohorts": self.ok.sum(axis=0),
             "n_agreeing": (self.ok & (mine * np.where(np.isnan(effect), z, effect) > 0)).sum(axis=0),
             "i2": i2,
@@ -261,7 +262,7 @@ def meta_analyse(
     agreement: dict[str | None, Columns] = {}
     left_out = []
     for key in cohorts[0].contrasts:
-        able = [k for k, cohort in enumerate(cohorts) if cohort.contrasts[key].design.obstacle is None]
+        able = [k for k, cohort in enumerate(cohorts) if cohort.contrasts[key].design.skip_reason is None]
         if not able:
             found = [cohort.findings[key] for cohort in cohorts]
             contrasts[key] = Findings(_reason(found), found[0].pvalue)
@@ -290,12 +291,14 @@ def _distinct_sentences(texts: Sequence[str]) -> str:
 def _with_account(summary: DesignSummary, cohorts: Sequence[Cohort], n_taxa: int) -> DesignSummary:
     accounts = [cohort.summary for cohort in cohorts]
     comparisons = [_most_cautious(cohort.comparisons) for cohort in cohorts]
-    plans = [each.plan for cohort in cohorts for each in cohort.comparisons if each.design.obstacle is None]
+    plans = [
+        each.plan for cohort in cohorts for each in cohort.comparisons if each.design.skip_reason is None
+    ]
     # As for one taxon: a small cohort's tests across taxa are not used.
     inference = _distinct_sentences([each.describe_inference(1) for each in comparisons])
     note = (
         f"Each of {len(cohorts)} cohorts ({joined(cohort.name for cohort in cohorts)}) was analysed alone. "
-        "The average effect over cohorts was tested in a random-effects model of their signed deviates, with "
+        "The average effect over cohorts was tested in a random-effects model of their signed z-scores, with "
         "weights from their size and each taxon's prevalence, and a variance between cohorts that was "
         "borrowed across taxa. Heterogeneity was tested by Cochran's Q."
     )
@@ -304,7 +307,7 @@ def _with_account(summary: DesignSummary, cohorts: Sequence[Cohort], n_taxa: int
         method=_most_cautious(comparisons).method.describe(n_taxa),
         normalization=accounts[0].normalization,
         abundance=" and ".join(sorted({account.abundance for account in accounts}, reverse=True)),
-        inference=" ".join([inference, *shape_sentences([plan.design for plan in plans])]),
+        inference=" ".join([inference, *form_sentences([plan.design for plan in plans])]),
         depth=" ".join(describe_plans(plans)),
         notes=[*summary.notes, note, *describe_changes(plans)],
         smallest_pvalue=float(2 * np.prod([account.smallest_pvalue / 2 for account in accounts])),

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from skda._arrays import Bools, Floats
-from skda._design.scale import NORMALIZATIONS, DepthSource, Scale
-from skda._design.shapes import with_shapes
+from skda._design.forms import with_functional_forms
+from skda._design.model.arguments import amounts
+from skda._design.model.study import Study
 from skda._inputs.ids import id_strings
-from skda._inputs.model.arguments import amounts
-from skda._inputs.model.study import Study
 from skda._inputs.table.measures import scale_of
+from skda._inputs.table.scale import NORMALIZATIONS, DepthSource, Scale
 from skda._inputs.table.selection import sum_of_taxa
 from skda._messages import check_choice
-from skda._methods.reference import FEWEST_CANDIDATES, find_reference
 from skda._multi.dataset import Dataset
+from skda._multi.reference import FEWEST_CANDIDATES, find_reference
 from skda._spelling import option
 
 _MOST_CANDIDATES = 300
@@ -52,7 +52,7 @@ def choose_scale(
             raise ValueError("`spike_in` names no taxa.")
         scale = scale.divided_by(dataset.spiked * scale.to_reads, normalization)
     elif (loads := amounts(load, frame, "load")) is not None:
-        scale = scale.divided_by(scale.divisor / np.where(loads == 0, np.inf, loads), normalization)
+        scale = scale.divided_by(scale.size_factor / np.where(loads == 0, np.inf, loads), normalization)
     return scale, {
         name: replace(scale, kind=part.kind, source=part.source, counted=part.counted)
         for name, part in parts.items()
@@ -67,13 +67,13 @@ def _without(scale: Scale, excluded: Floats, totals: Floats) -> Scale:
     if scale.source is not DepthSource.UNKNOWN:
         depth = total * np.divide(depth, scale.total, out=np.ones(len(total)), where=scale.total > 0)
     empty = scale.empty | (total == 0) | (nothing_left & (excluded > 0))
-    return replace(scale, divisor=total, total=total, depth=depth, empty=empty)
+    return replace(scale, size_factor=total, total=total, depth=depth, empty=empty)
 
 
 def _joined(scales: Mapping[str, Scale], cohorts: Mapping[str, Bools], n: int) -> Scale:
     """One cohort may come as counts, and another as percentages."""
     first = next(iter(scales.values()))
-    arrays = {name: np.ones(n) for name in ("to_reads", "divisor", "total", "depth", "smallest")}
+    arrays = {name: np.ones(n) for name in ("to_reads", "size_factor", "total", "depth", "smallest")}
     arrays["empty"] = np.zeros(n, bool)
     for cohort, scale in scales.items():
         for name, values in arrays.items():
@@ -94,13 +94,16 @@ def use_reference_taxa(dataset: Dataset, study: Study) -> None:
         )
     columns = np.sort(candidates)
     values = next(table.chunks(study.rows, columns, len(columns)))[np.searchsorted(columns, candidates)]
-    designs = [design for design in study.directions() if design.obstacle is None] or [study.design]
-    designs = [design if (shaped := with_shapes(design)).obstacle else shaped for design in designs]
+    designs = [design for design in study.directions() if design.skip_reason is None] or [study.design]
+    designs = [
+        design if (with_forms := with_functional_forms(design)).skip_reason else with_forms
+        for design in designs
+    ]
     scale = study.design.scale
     reference = find_reference(designs, values * scale.to_reads)
     chosen = reference.chosen
     study.rescale(
-        scale.divided_by(reference.divisor, "reference", reference.error),
+        scale.divided_by(reference.size_factor, "reference", reference.error),
         table.taxa[np.sort(candidates[chosen])],
     )
     study.note(

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr, softmax
 
 from skda._arrays import Bools, Floats
-from skda._inference.combine import SMALLEST, deviate
+from skda._inference.combine import SMALLEST, z_score
 from skda._inference.intervals import Estimate, estimated
 
 #: No cohort's effect counts for more than this many times what its size and prevalence warrant.
@@ -21,49 +21,49 @@ _RATIOS = 2.0 ** np.arange(-7, 9)
 _MEDIANS = 2.0 ** np.arange(-7, 8.1, 0.25)
 _SPREADS = np.array([0.35, 0.75, 1.25, 1.75, 2.25])
 #: A row for each of those laws.
-_LAWS = softmax(-0.5 * (np.log(_RATIOS / _MEDIANS[:, None]) / _SPREADS[:, None, None]) ** 2, axis=2)
-_LAWS = _LAWS.reshape(-1, len(_RATIOS))
+_DISTRIBUTIONS = softmax(-0.5 * (np.log(_RATIOS / _MEDIANS[:, None]) / _SPREADS[:, None, None]) ** 2, axis=2)
+_DISTRIBUTIONS = _DISTRIBUTIONS.reshape(-1, len(_RATIOS))
 #: Before the data, the median taxon's I² is uniform from 0 to 1.
 _LOG_PRIOR = np.tile(np.log(_MEDIANS / (1 + _MEDIANS) ** 2), len(_SPREADS))
 
 
 @dataclass(frozen=True)
-class Deviate:
-    """A deviate per taxon, and the variance between cohorts of its effect, z / √information."""
+class ZScore:
+    """A z-score per taxon, and the variance between cohorts of its effect, z / √information."""
 
     z: Floats
     between: Floats
 
 
-def common_deviate(z: Floats, information: Floats) -> Deviate:
+def common_z(z: Floats, information: Floats) -> ZScore:
     """Stouffer's weighted sum, which is standard normal if its terms are."""
     information = np.where(np.isnan(z), 0.0, information)
     total = (np.sqrt(information) * np.nan_to_num(z)).sum(axis=0)
-    return Deviate(total / np.sqrt(information.sum(axis=0)), np.zeros(z.shape[1]))
+    return ZScore(total / np.sqrt(information.sum(axis=0)), np.zeros(z.shape[1]))
 
 
-def average_deviate(z: Floats, information: Floats) -> Deviate:
+def average_z(z: Floats, information: Floats) -> ZScore:
     """The random-effects test, averaged over what the table says of each taxon's variance between cohorts."""
     information = np.where(np.isnan(z), 0.0, information)
     if information.any(axis=1).sum() < 2:
-        return common_deviate(z, information)
+        return common_z(z, information)
     tested = information.sum(axis=0) > 0
-    pooled = Deviate(np.full(len(tested), np.nan), np.zeros(len(tested)))
+    pooled = ZScore(np.full(len(tested), np.nan), np.zeros(len(tested)))
     typical = information[information > 0].mean()
     relative = information[:, tested] / typical
     z = np.where(relative > 0, z[:, tested], 0.0)
-    deviates, log_likelihoods = np.stack([_given_ratio(z, relative, ratio) for ratio in _RATIOS], axis=1)
-    chances = _chances_of_ratios(softmax(log_likelihoods, axis=0))
-    upper_tail = (chances * ndtr(-deviates)).sum(axis=0)
-    lower_tail = (chances * ndtr(deviates)).sum(axis=0)
+    z_scores, log_likelihoods = np.stack([_given_ratio(z, relative, ratio) for ratio in _RATIOS], axis=1)
+    probabilities = _posterior_of_ratios(softmax(log_likelihoods, axis=0))
+    upper_tail = (probabilities * ndtr(-z_scores)).sum(axis=0)
+    lower_tail = (probabilities * ndtr(z_scores)).sum(axis=0)
     pvalue = np.clip(2 * np.minimum(upper_tail, lower_tail), SMALLEST, 1.0)
-    pooled.z[tested] = np.where(upper_tail < lower_tail, 1, -1) * deviate(pvalue)
-    pooled.between[tested] = _RATIOS @ chances / typical
+    pooled.z[tested] = np.where(upper_tail < lower_tail, 1, -1) * z_score(pvalue)
+    pooled.between[tested] = _RATIOS @ probabilities / typical
     return pooled
 
 
 def _given_ratio(z: Floats, information: Floats, ratio: float) -> Floats:
-    """The pooled deviate, and the restricted log likelihood, if effects vary with the variance `ratio`."""
+    """The pooled z-score, and the restricted log likelihood, if effects vary with the variance `ratio`."""
     precision = 1 / (1 + ratio * information)
     weight = (precision * information).sum(axis=0)
     pooled = (precision * np.sqrt(information) * z).sum(axis=0) / np.sqrt(weight)
@@ -71,11 +71,11 @@ def _given_ratio(z: Floats, information: Floats, ratio: float) -> Floats:
     return np.array([pooled, (np.log(precision).sum(axis=0) - np.log(weight) - scatter) / 2])
 
 
-def _chances_of_ratios(likelihoods: Floats) -> Floats:
+def _posterior_of_ratios(likelihoods: Floats) -> Floats:
     """Each taxon's posterior (ratios × taxa), given its own cohorts' scatter and that of all other taxa."""
-    under_laws = _LAWS @ likelihoods + SMALLEST
-    laws = softmax(_LOG_PRIOR + np.log(under_laws).sum(axis=1))
-    return likelihoods * (_LAWS.T @ (laws[:, None] / under_laws))
+    marginals = _DISTRIBUTIONS @ likelihoods + SMALLEST
+    distributions = softmax(_LOG_PRIOR + np.log(marginals).sum(axis=1))
+    return likelihoods * (_DISTRIBUTIONS.T @ (distributions[:, None] / marginals))
 
 
 def _is_known(effects: Floats, errors: Floats) -> Bools:
@@ -110,7 +110,7 @@ def pool_effects(z: Floats, effects: Floats, variances: Floats) -> Estimate:
 
 
 def _distances(common: Floats, effects: Floats, errors: Floats, z: Floats, bounds: Floats) -> Floats:
-    """How far each cohort lies from `common`, as a deviate that is its calibrated one at 0."""
+    """How far each cohort lies from `common`, as a z-score that is its calibrated one at 0."""
     size = np.abs(effects)
     towards = common * np.sign(effects)
     at_zero = np.where(np.isnan(z), size / errors, np.maximum(z * np.sign(effects), 0))

@@ -7,21 +7,20 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Bools
-from skda._design.scale import DepthSource, Scale
-from skda._estimators.base import TaxonEstimator
-from skda._inputs.model.arguments import per_sample
-from skda._inputs.model.baseline import read_baseline
-from skda._inputs.model.grouping import Grouping, varies_in
-from skda._inputs.model.model import Model, find_references
-from skda._inputs.model.samples import Samples
-from skda._inputs.model.terms import find_column
-from skda._inputs.model.variables import read_variables, requests_by_variable
-from skda._inputs.sheet.times import read_times
+from skda._design.model.arguments import per_sample
+from skda._design.model.baseline import CHANGE_TEST, read_baseline
+from skda._design.model.grouping import Grouping, varies_in
+from skda._design.model.model import Model, find_references
+from skda._design.model.samples import Samples
+from skda._design.model.terms import find_column
+from skda._design.model.variables import read_variables, requests_by_variable
+from skda._inputs.metadata.times import read_times
 from skda._inputs.table.common import common_taxa
 from skda._inputs.table.measures import fingerprints
+from skda._inputs.table.scale import DepthSource, Scale
 from skda._inputs.table.selection import sum_of_taxa
 from skda._messages import counted, listed, warn
-from skda._methods import change
+from skda._methods.estimator import TaxonEstimator
 from skda._multi.dataset import Dataset
 from skda._multi.normalise import choose_scale
 from skda._spelling import option
@@ -59,7 +58,7 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
     cohorts = _cohort_members(grouping)
     scale, cohort_scales = choose_scale(dataset, settings, cohorts)
     shallow = _find_shallow(scale, [*cohort_scales.values()] or [scale], settings.min_depth)
-    usable = ~scale.empty & (scale.divisor > 0) & ~shallow
+    usable = ~scale.empty & (scale.size_factor > 0) & ~shallow
     rows_of_cohorts = [np.flatnonzero(members & usable) for members in [*cohorts.values()] or [usable]]
     time, doubt_of_time = _read_time(settings.time, frame)
     samples = Samples(
@@ -71,7 +70,7 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
         eligible=np.arange(table.n),
         time=time,
         doubt_of_time=doubt_of_time,
-        lacking={companion.name: np.isnan(companion.divisor) for companion in dataset.companions},
+        lacking={companion.name: np.isnan(companion.size_factor) for companion in dataset.companions},
         shallow={f"samples with under {settings.min_depth:,.0f} reads": shallow} if shallow.any() else {},
         cohorts=cohorts,
         cohort_scales=cohort_scales,
@@ -118,7 +117,7 @@ def _describe(dataset: Dataset) -> list[str]:
     if dataset.companions:
         names = listed(companion.name for companion in dataset.companions)
         notes.append(f"Each taxon was adjusted for its own presence and log abundance in {names}.")
-        notes.append(change.DESCRIPTION)
+        notes.append(CHANGE_TEST)
     if dataset.excluded.any():
         table = dataset.table
         share = sum_of_taxa(table, dataset.excluded).sum() / table.totals.sum()

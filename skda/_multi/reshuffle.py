@@ -10,12 +10,12 @@ import pandas as pd
 from sklearn.base import clone
 
 from skda._arrays import Ints
-from skda._estimators.parameters import check_number
-from skda._inputs.model.arguments import per_sample
-from skda._inputs.model.study import Study
-from skda._inputs.model.unnamed import trusting_the_sheet
-from skda._inputs.sheet.times import read_times
+from skda._design.model.arguments import per_sample
+from skda._design.model.study import Study
+from skda._design.model.unnamed import trusting_the_metadata
+from skda._inputs.metadata.times import read_times
 from skda._messages import held_warnings
+from skda._methods.parameters import check_number
 from skda._multi.correction import correct
 from skda._multi.dataset import Dataset, counted_once, read_dataset, subsets_of
 from skda._multi.reshuffler import Reshuffler
@@ -166,7 +166,7 @@ def check_calibration(
     check_number("n_permutations", n_permutations, lambda k: k >= 2, "an integer of at least 2", whole=True)
     trial = clone(tester).set_params(progress=False).fit(X, y, metadata=metadata)
     # The fit above has given the warnings once, and has looked for unnamed structure.
-    with held_warnings(), trusting_the_sheet():
+    with held_warnings(), trusting_the_metadata():
         settings = settled(trial)
         dataset = read_dataset(settings, X, y, metadata)
         times = per_sample(tester.time if time is None else time, dataset.frame, "time")

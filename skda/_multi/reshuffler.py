@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Floats, Ints
-from skda._inference.series import series_weight
-from skda._inputs.model.grouping import joint_codes, varies_in
-from skda._inputs.model.study import Study
+from skda._design.model.grouping import joint_codes, varies_in
+from skda._design.model.study import Study
+from skda._design.series import series_weight
 
 #: A series is moved by the one of this many shifts that leaves it least like itself.
 _SHIFTS = 5
@@ -61,7 +61,7 @@ class Reshuffler:
             blocks.append(design.strata)
         self._blocks = joint_codes(blocks)[order]
 
-        repeated = design.units.repeated
+        repeated = design.clusters.repeated
         self._changes = any(varies_in(study.data[name], design.subjects).any() for name in self.columns)
         is_series = self._changes and series_weight(design) > 0 if repeated else time is not None
         self._shifts = is_series

@@ -1,23 +1,22 @@
 """From a tester's parameters and input to its Results."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
-from sklearn import config_context
-
-from skda import __version__
-from skda._estimators.base import TaxonEstimator
-from skda._estimators.omnibus import OmnibusTester
 from skda._messages import warn
+from skda._methods.estimator import TaxonEstimator
+from skda._methods.omnibus.estimator import OmnibusTester
 from skda._multi.analyse import analyse
 from skda._multi.dataset import Dataset, counted_once, subsets_of
-from skda._multi.tabulate import corrected_together, report_failures
-from skda._results.analysis import Analysis
+from skda._multi.outcome import Outcome
+from skda._multi.tabulate import make_results
 from skda._results.results import Results
+from skda._results.summary import count_statuses
+from skda._route.findings import OK
 from skda._threads import one_blas_thread
 
 
@@ -39,24 +38,31 @@ def run(settings: Any, whole: Dataset, parameters: Mapping[str, Any]) -> Results
         settings.chunk_size = settings.chunk_size or 1
     with one_blas_thread() if is_batched else _one_warning_per_cause():
         analyses, untestable = _analyse_subsets(settings, whole) if settings.by else _analyse(settings, whole)
-    with config_context(print_changed_only=True):
-        method = " ".join(repr(settings.estimator).split())
-    return Results(
-        corrected_together(analyses, settings),
-        alpha=settings.alpha,
-        correction=settings.correction,
-        method=method,
-        version=__version__,
-        parameters={name: _storable(value) for name, value in parameters.items() if value is not None},
-        untestable=untestable,
-        input_samples=whole.frame.index,
-        input_taxa=whole.table.taxa,
-        sums={rank.name: rank for rank in whole.tested_ranks()},
-    )
+    return make_results(analyses, settings, whole, parameters, untestable)
 
 
-def _analyse(settings: Any, dataset: Dataset) -> tuple[list[Analysis], dict[str, str]]:
-    analyses: list[Analysis] = []
+def report_failures(outcomes: Sequence[Outcome], n_samples: int) -> None:
+    """Raise if no taxon was tested, and warn once if any raised an error."""
+    errors: dict[str, str] = {}
+    for outcome in outcomes:
+        for taxon, error in zip(
+            outcome.rank.taxa, [] if (e := outcome.findings[None].error) is None else e, strict=False
+        ):
+            if isinstance(error, str):
+                errors[str(taxon)] = error
+    cause = "".join(f" The first error, for {taxon!r}, was {errors[taxon]}" for taxon in list(errors)[:1])
+    if not any((outcome.findings[None].status == OK).any() for outcome in outcomes):
+        status = outcomes[0].findings[None].status
+        raise ValueError(
+            f"No taxon could be tested ({n_samples} samples, n_features = {len(status)}): "
+            f"{count_statuses(status)}.{cause}"
+        )
+    if errors:
+        warn(f"{len(errors)} taxa failed and have no p-value.{cause}")
+
+
+def _analyse(settings: Any, dataset: Dataset) -> tuple[list[Outcome], dict[str, str]]:
+    analyses: list[Outcome] = []
     untestable: dict[str, str] = {}
     for part in counted_once(dataset):
         found, reasons = analyse(settings, part)
@@ -66,9 +72,9 @@ def _analyse(settings: Any, dataset: Dataset) -> tuple[list[Analysis], dict[str,
     return analyses, untestable
 
 
-def _analyse_subsets(settings: Any, whole: Dataset) -> tuple[list[Analysis], dict[str, str]]:
+def _analyse_subsets(settings: Any, whole: Dataset) -> tuple[list[Outcome], dict[str, str]]:
     """A subset that cannot be tested does not stop the others."""
-    analyses: list[Analysis] = []
+    analyses: list[Outcome] = []
     untestable: dict[str, str] = {}
     errors: dict[str, ValueError] = {}
     for dataset in subsets_of(whole, settings.by):
@@ -96,14 +102,3 @@ def _one_warning_per_cause() -> Iterator[None]:
         yield
     for warning in {(w.category, w.filename, w.lineno): w for w in reversed(caught)}.values():
         warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
-
-
-def _storable(value: Any) -> Any:
-    """As h5ad can hold it. A table among the parameters is recorded by its type alone."""
-    if isinstance(value, Mapping):
-        return [f"{name}={_storable(item)}" for name, item in value.items()]
-    if isinstance(value, list | tuple):
-        return [str(_storable(item)) for item in value]
-    if len(getattr(value, "shape", ())) == 2:
-        return type(value).__name__
-    return value if isinstance(value, str | int | float) else repr(value)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from skda._inputs.model.grouping import read_grouping
-from skda._inputs.model.samples import Samples
-from skda._inputs.model.study import Study
+from skda._design.model.grouping import read_grouping
+from skda._design.model.samples import Samples
+from skda._design.model.study import Study
 from skda._messages import listed, warn
 from skda._multi.dataset import Dataset
 from skda._multi.normalise import use_reference_taxa
@@ -48,7 +48,7 @@ def _cohorts_of(study: Study, samples: Samples) -> list[Study]:
         for name, members in samples.cohorts.items()
         if members[study.rows].any()
     ]
-    parts = [part for part in parts if any(design.obstacle is None for design in part.designs().values())]
+    parts = [part for part in parts if any(design.skip_reason is None for design in part.designs().values())]
     why = "the variable is constant or follows from the covariates, or samples are too few"
     if not parts:
         raise ValueError(f"No cohort can test {study.design.name!r}: in each, {why}.")

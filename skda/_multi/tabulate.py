@@ -6,32 +6,61 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 
+from skda import __version__
+from skda._design.model.study import Study
 from skda._inference.intervals import INTERVAL_COLUMNS
-from skda._inputs.model.description import DesignSummary
-from skda._inputs.model.study import Study
-from skda._inputs.table.measures import GroupSummary, group_columns
-from skda._inputs.table.sums import Rank
-from skda._messages import warn
-from skda._methods.findings import OK, Findings
+from skda._inputs.table.measures import GroupSummary
 from skda._multi.correction import correct
+from skda._multi.dataset import Dataset
+from skda._multi.outcome import Outcome
 from skda._results.analysis import Analysis, Columns
-from skda._results.summary import count_statuses
+from skda._results.results import Results
+from skda._route.columns import level_column
 
 _FIRST = ("pvalue", "qvalue", "significant", *INTERVAL_COLUMNS, "status", "prevalence")
 
 
-def tabulate(
-    study: Study,
-    summary: DesignSummary,
-    findings: Mapping[str | None, Findings],
-    counts: Mapping[str | None, GroupSummary],
-    rank: Rank,
+def make_results(
+    outcomes: Sequence[Outcome],
     settings: Any,
-    agreement: Mapping[str | None, Columns] | None = None,
-    cohorts: Sequence[Study] = (),
-) -> Analysis:
-    """A meta-analysis also gives its `cohorts`, and for each contrast the columns of their `agreement`."""
+    whole: Dataset,
+    parameters: Mapping[str, Any],
+    untestable: Mapping[str, str],
+) -> Results:
+    """`parameters` are those that were given, for the record."""
+    analyses = [tabulate(outcome, settings) for outcome in outcomes]
+    with config_context(print_changed_only=True):
+        method = " ".join(repr(settings.estimator).split())
+    return Results(
+        corrected_together(analyses, settings),
+        alpha=settings.alpha,
+        correction=settings.correction,
+        method=method,
+        version=__version__,
+        parameters={name: _storable(value) for name, value in parameters.items() if value is not None},
+        untestable=untestable,
+        input_samples=whole.frame.index,
+        input_taxa=whole.table.taxa,
+        sums={rank.name: rank for rank in whole.tested_ranks()},
+    )
+
+
+def _storable(value: Any) -> Any:
+    """As h5ad can hold it. A table among the parameters is recorded by its type alone."""
+    if isinstance(value, Mapping):
+        return [f"{name}={_storable(item)}" for name, item in value.items()]
+    if isinstance(value, list | tuple):
+        return [str(_storable(item)) for item in value]
+    if len(getattr(value, "shape", ())) == 2:
+        return type(value).__name__
+    return value if isinstance(value, str | int | float) else repr(value)
+
+
+def tabulate(outcome: Outcome, settings: Any) -> Analysis:
+    study, summary, findings, counts = outcome.study, outcome.summary, outcome.findings, outcome.counts
+    rank, agreement, cohorts = outcome.rank, outcome.agreement, outcome.cohorts
     prevalence = counts[None].prevalence
     by_level = group_columns({level: count for level, count in counts.items() if level is not None})
     blank = np.full(len(prevalence), np.nan)
@@ -50,6 +79,8 @@ def tabulate(
     samples = study.sample_columns()
     return Analysis(
         design=summary,
+        subset=outcome.subset,
+        community=outcome.community,
         rank=rank.name,
         cohort=study.cohort,
         taxa=rank.annotations,
@@ -68,7 +99,7 @@ def _count_samples(key: str, study: Study, cohorts: Sequence[Study]) -> int:
     if not cohorts:
         return len(study.designs()[key].rows)
     designs = [cohort.designs()[key] for cohort in cohorts]
-    return sum(len(design.rows) for design in designs if design.obstacle is None)
+    return sum(len(design.rows) for design in designs if design.skip_reason is None)
 
 
 def corrected_together(analyses: Sequence[Analysis], settings: Any) -> list[Analysis]:
@@ -87,19 +118,9 @@ def corrected_together(analyses: Sequence[Analysis], settings: Any) -> list[Anal
     return [replace(each, qvalues_all=qvalues) for each, qvalues in zip(analyses, found, strict=True)]
 
 
-def report_failures(analyses: Sequence[Analysis], n_samples: int) -> None:
-    """Raise if no taxon was tested, and warn once if any raised an error."""
-    errors: dict[str, str] = {}
-    for analysis in analyses:
-        for taxon, error in zip(analysis.taxa.index, analysis.columns[None].get("error", ()), strict=False):
-            if isinstance(error, str):
-                errors[str(taxon)] = error
-    cause = "".join(f" The first error, for {taxon!r}, was {errors[taxon]}" for taxon in list(errors)[:1])
-    if not any((analysis.columns[None]["status"] == OK).any() for analysis in analyses):
-        status = analyses[0].columns[None]["status"]
-        raise ValueError(
-            f"No taxon could be tested ({n_samples} samples, n_features = {len(status)}): "
-            f"{count_statuses(status)}.{cause}"
-        )
-    if errors:
-        warn(f"{len(errors)} taxa failed and have no p-value.{cause}")
+def group_columns(summaries: Mapping[str, GroupSummary]) -> dict[str, np.ndarray]:
+    return {
+        level_column(name, level): getattr(summary, name).astype(kind)
+        for name, kind in (("prevalence", float), ("mean", float), ("n_present", int))
+        for level, summary in summaries.items()
+    }

@@ -11,10 +11,10 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skda._estimators.omnibus import OmnibusTester
-from skda._estimators.parameters import check_number
 from skda._inputs.table.values import matrix_of, wants_frames
 from skda._messages import check_choice, each_warning_once
+from skda._methods.omnibus.estimator import OmnibusTester
+from skda._methods.parameters import check_number
 from skda._multi.correction import check_correction, correct
 from skda._multi.dataset import read_dataset
 from skda._multi.run import run, settled

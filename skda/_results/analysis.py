@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from skda._inputs.model.contrasts import ANY_LEVEL, Contrast, find_contrast
-from skda._inputs.model.description import DesignSummary
+from skda._design.model.contrasts import ANY_LEVEL, Contrast, find_contrast
+from skda._design.model.description import DesignSummary
 
 #: Arrays with a value per taxon. Text is in object arrays.
 Columns = dict[str, np.ndarray]

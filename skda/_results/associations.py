@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from skda._inputs.model.contrasts import Contrast
+from skda._design.model.contrasts import Contrast
 from skda._results.analysis import Analysis, Columns, as_frame, labelled_columns
 
 _FIRST = (

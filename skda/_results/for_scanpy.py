@@ -18,8 +18,8 @@ def signs(columns: Columns) -> np.ndarray:
 
 def _sorted_fields(analysis: Analysis, columns: Columns) -> dict[str, np.ndarray]:
     """From the highest score down. A taxon that was not tested scores 0."""
-    deviates = -ndtri(np.maximum(columns["pvalue"], np.finfo(float).tiny) / 2)
-    scores = np.nan_to_num(signs(columns) * deviates)
+    z_scores = -ndtri(np.maximum(columns["pvalue"], np.finfo(float).tiny) / 2)
+    scores = np.nan_to_num(signs(columns) * z_scores)
     unit = analysis.design.unit
     is_fold_change = unit.startswith("log ") and "hazard" not in unit
     fields = {

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from skda._inputs.model.variables import find_variable
-from skda._inputs.sheet.labels import label
+from skda._design.model.variables import find_variable
+from skda._inputs.metadata.labels import label
 from skda._inputs.table.sums import Rank
 from skda._inputs.table.values import Table
 from skda._messages import listed

@@ -10,9 +10,9 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from skda._inputs.model.contrasts import Contrast
-from skda._inputs.model.description import DesignSummary
-from skda._inputs.sheet.labels import label
+from skda._design.model.contrasts import Contrast
+from skda._design.model.description import DesignSummary
+from skda._inputs.metadata.labels import label
 from skda._inputs.table.sums import Rank
 from skda._inputs.table.values import Table, obs_of, var_of
 from skda._results import tables

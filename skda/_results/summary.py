@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from skda._inputs.model.contrasts import find_contrast
-from skda._inputs.model.description import DesignSummary, as_text
-from skda._methods.columns import level_column
-from skda._methods.findings import OK
+from skda._design.model.contrasts import find_contrast
+from skda._design.model.description import DesignSummary, as_text
 from skda._results.analysis import Analysis
 from skda._results.names import short_names
 from skda._results.words import UNCORRECTED, describe_community, describe_level, describe_status
+from skda._route.columns import level_column
+from skda._route.findings import OK
 
 
 def count_statuses(status: np.ndarray | pd.Series) -> str:

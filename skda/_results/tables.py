@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skda._inputs.model.contrasts import REST, TREND, Contrast
-from skda._inputs.model.description import DesignSummary
-from skda._inputs.sheet.labels import label
+from skda._design.model.contrasts import REST, TREND, Contrast, ContrastKind
+from skda._design.model.description import DesignSummary
+from skda._inputs.metadata.labels import label
 from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN
-from skda._methods.columns import level_column, levels_in
 from skda._results.analysis import Analysis, Columns
+from skda._route.columns import level_column, levels_in
 
 #: The columns that say which analysis a row belongs to.
 PLACE = ["subset", "rank", "variable", "cohort"]
@@ -140,7 +140,13 @@ def _long_contrasts(rows: pd.DataFrame) -> Iterator[tuple[Contrast, pd.DataFrame
         _check_single(part)
         is_plain = reference in (usual, "") and reference != REST
         yield (
-            Contrast(level if is_plain else f"{level} vs {reference}", level, reference or None, words),
+            Contrast(
+                level if is_plain else f"{level} vs {reference}",
+                level,
+                reference or None,
+                words,
+                kind=ContrastKind.LEVELS,
+            ),
             part,
         )
 
@@ -176,9 +182,13 @@ def _wide_contrast(key: str, reference: str) -> Contrast:
     level, _, other = key.partition(" vs ")
     reference = other or reference
     if not reference or "[T." in level or level == TREND:
-        return Contrast(key, level, None, key)
+        return Contrast(key, level, None, key, kind=ContrastKind.SLOPE)
     return Contrast(
-        key, level, reference, f"{level} against {'all the others' if other == REST else reference}"
+        key,
+        level,
+        reference,
+        f"{level} against {'all the others' if other == REST else reference}",
+        kind=ContrastKind.LEVELS,
     )
 
 

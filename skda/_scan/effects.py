@@ -9,8 +9,8 @@ from joblib import Parallel, delayed
 from skda._arrays import Floats, Ints
 from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._messages import listed
-from skda._methods.findings import OK, Findings
-from skda._methods.omnibus import PRIOR
+from skda._methods.omnibus.method import PRIOR
+from skda._route.findings import OK, Findings
 from skda._scan.run import progress_bar
 from skda._scan.study import Scan
 from skda._scan.survey import Survey, checksums

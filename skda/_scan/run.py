@@ -12,12 +12,12 @@ from tqdm import tqdm
 
 from skda._arrays import Floats, Ints
 from skda._design.depth import DepthPlan, plan_common_depth
-from skda._inference.combine import deviate
+from skda._inference.combine import z_score
 from skda._inference.screen import screen_for
-from skda._methods.comparison import reraise_if_fatal
-from skda._methods.findings import FAILED, OK, TOO_FEW
-from skda._methods.omnibus import PRIOR
+from skda._methods.omnibus.method import PRIOR
 from skda._multi.chunks import PROGRESS_DELAY
+from skda._route.comparison import reraise_if_fatal
+from skda._route.findings import FAILED, OK, TOO_FEW
 from skda._scan.null_fits import NullFits, fit_nulls, null_models, signs_of, test_block
 from skda._scan.pairs import AllPairs, KeptPairs, SmallPairs
 from skda._scan.study import Scan
@@ -31,7 +31,7 @@ _FEWEST_IN_BLOCK = 32
 _MOST_IN_BLOCK = 192
 #: The survey makes many passes over its blocks, which should stay in the processor's cache.
 _SURVEYED_CELLS = 2**17
-#: Gives a block's p-values and deviates.
+#: Gives a block's p-values and z-scores.
 Test = Callable[[Floats], tuple[Floats, Floats]]
 
 
@@ -87,7 +87,7 @@ class _Run:
         size = max(_SURVEYED_CELLS // len(self.scan.design.rows), 1)
         with progress_bar(self.settings.progress, len(variables), "Reading") as bar:
             for columns, piece in self.each_block(
-                partial(survey, self.scan.shaped), np.arange(len(variables)), size
+                partial(survey, self.scan.with_forms), np.arange(len(variables)), size
             ):
                 pieces.append(piece)
                 bar.update(len(columns))
@@ -100,7 +100,7 @@ class _Run:
     def ceilings(self, found: Survey) -> Floats:
         ceilings = np.ones(len(found.status))
         following = np.flatnonzero(following_depth(found.imbalance))
-        for columns, piece in self.each_block(partial(ceilings_for, self.scan.shaped), following):
+        for columns, piece in self.each_block(partial(ceilings_for, self.scan.with_forms), following):
             ceilings[columns] = piece
         return ceilings
 
@@ -117,8 +117,8 @@ class _Run:
             if fits is None:
                 found.status[sharing] = TOO_FEW
                 continue
-            for kind, follows_visits in product(kinds, [False, True]):
-                alike = sharing & (found.kind == kind) & (found.follows_visits == follows_visits)
+            for kind, informative_size in product(kinds, [False, True]):
+                alike = sharing & (found.kind == kind) & (found.informative_size == informative_size)
                 if alike.any():
                     yield self.group(np.flatnonzero(alike), kind, fits)
 
@@ -134,7 +134,7 @@ class _Run:
         found = self.scan.single_fit(values[0], np.arange(len(self.scan.tested)), self.weights, False)
         used = {name: weight for name, weight in (self.weights or PRIOR).items() if name in found.components}
         signs = signs_of(np.array([found.components[name].z for name in used]).T, used) if used else 1.0
-        return found.pvalue[None], (signs * deviate(found.pvalue))[None]
+        return found.pvalue[None], (signs * z_score(found.pvalue))[None]
 
 
 def _quietly(work: Callable[[Floats], Any], columns: Ints, values: Floats) -> tuple[Ints, Any]:
@@ -160,7 +160,7 @@ def run_scan(scan: Scan, settings: Any) -> Outcome:
     n_taxa = len(scan.taxa)
     found = run.survey()
     ceilings = run.ceilings(found)
-    plans = {ceiling: plan_common_depth(scan.shaped, ceiling) for ceiling in np.unique(ceilings).tolist()}
+    plans = {ceiling: plan_common_depth(scan.with_forms, ceiling) for ceiling in np.unique(ceilings).tolist()}
     limit = settings.max_pvalue
     pairs = AllPairs(len(scan.variables), n_taxa) if limit is None else SmallPairs(n_taxa, limit)
     tests_per_taxon = np.zeros(n_taxa, np.int64)

@@ -11,19 +11,20 @@ import pandas as pd
 from skda._arrays import Floats, Ints
 from skda._design.comparisons import where_scored
 from skda._design.design import Design, fixed_uniform
-from skda._design.shapes import with_shapes
-from skda._inputs.model.description import DesignSummary
-from skda._inputs.model.grouping import read_grouping
-from skda._inputs.model.unnamed import read_structures, refuse_structure
-from skda._methods.comparison import Comparison, compare, is_constant
-from skda._methods.findings import ABSENT, CONSTANT, OK, RARE, SPIKE_IN, Findings
-from skda._methods.omnibus import Omnibus
+from skda._design.forms import with_functional_forms
+from skda._design.model.description import DesignSummary
+from skda._design.model.effects import ODDS_OF_PRESENCE, TYPICAL_FOLD_CHANGE
+from skda._design.model.grouping import read_grouping
+from skda._design.model.unnamed import read_structures, refuse_structure
+from skda._design.variables.normal_scores import normal_scores
+from skda._methods.omnibus.method import Omnibus
 from skda._multi.analyse import EXCLUDED, check_prevalence
 from skda._multi.dataset import counted_once, read_dataset
 from skda._multi.studies import make_studies
 from skda._results.names import short_names
+from skda._route.comparison import Comparison, compare, is_constant
+from skda._route.findings import ABSENT, CONSTANT, OK, RARE, SPIKE_IN, Findings
 from skda._scan.variables import Variables
-from skda._variables.normal_scores import normal_scores
 
 #: The column that stands in the model where each variable will. Its name reads well in messages.
 STAND_IN = "the variables"
@@ -37,7 +38,7 @@ class Scan:
     #: Its variable is a stand-in, and its covariates are as they were given.
     design: Design
     #: The same, with the shapes that the taxa call for.
-    shaped: Design
+    with_forms: Design
     summary: DesignSummary
     #: A row per taxon: its name to show, its prevalence and its status.
     taxa: pd.DataFrame
@@ -94,7 +95,7 @@ def read_scan(settings: Any, X: Any, data: Any, metadata: Any) -> Scan:
         status[taxa] = reason
     tested = np.flatnonzero(status == OK)
     values = next(summed.chunks(np.arange(table.n), tested, len(tested)))
-    constant = is_constant(values.take(design.rows, axis=1) * design.scale.to_reads, design.scale.divisor)
+    constant = is_constant(values.take(design.rows, axis=1) * design.scale.to_reads, design.scale.size_factor)
     if constant.all():
         raise ValueError(f"No taxon differs between the samples, among n_features = {len(prevalence)}.")
     status[tested[constant]] = CONSTANT
@@ -102,8 +103,8 @@ def read_scan(settings: Any, X: Any, data: Any, metadata: Any) -> Scan:
     return Scan(
         variables,
         design,
-        with_shapes(design, use_variable=False),
-        replace(study.summary, unit=design.variable.unit),
+        with_functional_forms(design, use_variable=False),
+        study.summary.with_units(TYPICAL_FOLD_CHANGE, ODDS_OF_PRESENCE),
         pd.DataFrame(columns, rank.taxa),
         tested[~constant],
         values[~constant],

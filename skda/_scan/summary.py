@@ -6,18 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from skda._design.comparisons import CONFOUNDED, THIN
-from skda._inference.pooled import MANY_UNITS
-from skda._inputs.model.account import shape_sentences
-from skda._inputs.model.description import DesignSummary, as_text
+from skda._design.comparisons import CONFOUNDED, TOO_FEW_SUBJECTS
+from skda._design.model.description import DesignSummary, as_text
+from skda._inference.pooled import MANY_CLUSTERS
 from skda._messages import counted, joined
-from skda._methods.findings import OK
+from skda._results.account import form_sentences
 from skda._results.words import STATUSES
+from skda._route.findings import OK
 from skda._scan.run import Outcome
 from skda._scan.study import Scan
 from skda._scan.survey import Kind
 
-_STATUSES = STATUSES | {CONFOUNDED: "determined by the covariates", THIN: "too few subjects or values"}
+_STATUSES = STATUSES | {
+    CONFOUNDED: "determined by the covariates",
+    TOO_FEW_SUBJECTS: "too few subjects or values",
+}
 _REDRAWN = {
     Kind.NUMBER: "redrawings of its residuals, for {}",
     Kind.LABEL: "relabellings given the covariates, for {} of two levels",
@@ -78,19 +81,21 @@ def describe_tested(status: pd.Series) -> str:
 def with_account(scan: Scan, outcome: Outcome, learnt: bool) -> DesignSummary:
     tested = outcome.survey.status == OK
     kinds = Counter(outcome.survey.kind[tested].tolist())
-    redrawn = joined(_REDRAWN[kind].format(counted(kinds[kind], "variable")) for kind in Kind if kinds[kind])
+    resampled = joined(
+        _REDRAWN[kind].format(counted(kinds[kind], "variable")) for kind in Kind if kinds[kind]
+    )
     weights = "weights that each variable learnt from the other taxa" if learnt else "fixed weights"
     notes = list(scan.summary.notes)
     if gaps := int(np.sum(outcome.survey.n_samples[tested] < len(scan.design.rows))):
         notes.append(f"For {counted(gaps, 'variable')} with gaps, the samples that had a value were used.")
     cautions = list(scan.summary.cautions)
-    if learnt and scan.design.units.count < MANY_UNITS:
+    if learnt and scan.design.clusters.count < MANY_CLUSTERS:
         cautions.append(
             "In so small a study, a test of one chosen variable has further components and finds more."
         )
     return replace(
         scan.summary,
-        design="repeated measures" if scan.design.units.repeated else scan.summary.design,
+        design="repeated measures" if scan.design.clusters.repeated else scan.summary.design,
         method=(
             "Each pair of a variable and a taxon had an omnibus test of ranks, presence, location and "
             f"spread, whose components were joined by a truncated Cauchy combination with {weights}. "
@@ -98,18 +103,18 @@ def with_account(scan: Scan, outcome: Outcome, learnt: bool) -> DesignSummary:
         ),
         inference=" ".join(
             [
-                f"Scores from the fit without the variable were held fixed and referred to {redrawn}.",
-                *shape_sentences([scan.shaped]),
+                f"Scores from the fit without the variable were held fixed and referred to {resampled}.",
+                *form_sentences([scan.with_forms]),
             ]
         ),
-        depth=" ".join([scan.design.scale.source.value, _describe_thinning(outcome)]),
+        depth=" ".join([scan.design.scale.source.value, _describe_subsampling(outcome)]),
         unit=f"{scan.summary.unit}, per unit of the variable or for the second of its two levels",
         notes=notes,
         cautions=cautions,
     )
 
 
-def _describe_thinning(outcome: Outcome) -> str:
+def _describe_subsampling(outcome: Outcome) -> str:
     count = int(np.sum(outcome.ceilings < 1))
     if not count:
         return "No reads were dropped."

@@ -7,15 +7,15 @@ import numpy as np
 from scipy.stats import false_discovery_control
 
 from skda._arrays import Bools, Floats, Ints
-from skda._design.comparisons import CONFOUNDED, THIN
+from skda._design.comparisons import CONFOUNDED, TOO_FEW_SUBJECTS
 from skda._design.depth import imbalance
 from skda._design.design import Design
 from skda._design.imbalance import WITHIN_CHANCE
+from skda._design.series import series_weight
+from skda._design.variables.normal_scores import normal_scores
 from skda._inference.combine import two_sided
-from skda._inference.null_model import free_of
-from skda._inference.series import series_weight
-from skda._methods.findings import CONSTANT, OK
-from skda._variables.normal_scores import normal_scores
+from skda._inference.null_model import residualize_known
+from skda._route.findings import CONSTANT, OK
 
 NO_VALUES = "no values"
 INFINITE = "infinite values"
@@ -42,7 +42,7 @@ class Survey:
 
     status: np.ndarray
     kind: Ints
-    follows_visits: Bools
+    informative_size: Bools
     #: By how many standard errors depth follows it.
     imbalance: Floats
     n_samples: Ints
@@ -56,7 +56,7 @@ def checksums(values: Floats, design: Design) -> Floats:
 
 def survey(design: Design, values: Floats) -> Survey:
     """`values` are variables × samples, with NaN for gaps."""
-    units = design.units
+    clusters = design.clusters
     basis = design.basis()
     known = ~np.isnan(values)
     count = known.sum(axis=1)
@@ -65,53 +65,55 @@ def survey(design: Design, values: Floats) -> Survey:
     is_lowest = values == lowest
     is_highest = values == highest
     binary = (is_lowest | is_highest).sum(axis=1) == count
-    fewest = np.minimum(units.largest(is_lowest).sum(axis=1), units.largest(is_highest).sum(axis=1))
-    thin = (count <= len(basis) + 1) | (units.largest(known).sum(axis=1) < 2) | (binary & (fewest < 2))
+    fewest = np.minimum(clusters.largest(is_lowest).sum(axis=1), clusters.largest(is_highest).sum(axis=1))
+    subsample = (
+        (count <= len(basis) + 1) | (clusters.largest(known).sum(axis=1) < 2) | (binary & (fewest < 2))
+    )
 
     x = normal_scores(values)
-    free = free_of(basis, x, known)
-    as_given = free_of(basis, (values - lowest) / (highest - lowest), known)
+    free = residualize_known(basis, x, known)
+    as_given = residualize_known(basis, (values - lowest) / (highest - lowest), known)
     confounded = _is_nothing(free) | _is_nothing(as_given)
-    within = follows_visits = np.zeros(len(values), bool)
-    if units.repeated:
+    within = informative_size = np.zeros(len(values), bool)
+    if clusters.repeated:
         # A subject with a gap in only some visits has no one value either.
-        first = units.first(x).repeat(units.visits, axis=1)
+        first = clusters.first(x).repeat(clusters.visits, axis=1)
         within = ((x != first) & (known | ~np.isnan(first))).any(axis=1)
-        of_units = free_of(units.basis(basis), units.first(x), units.first(known))
+        of_units = residualize_known(clusters.basis(basis), clusters.first(x), clusters.first(known))
         confounded |= ~within & _is_nothing(of_units)
-        follows_visits = ~within & units.visits_follow(of_units)
-    in_series = (within | (not units.repeated)) & (series_weight(design) > 0)
+        informative_size = ~within & clusters.has_informative_size(of_units)
+    in_series = (within | (not clusters.repeated)) & (series_weight(design) > 0)
     status = np.select(
         [
             count == 0,
             (np.isinf(lowest) | np.isinf(highest))[:, 0],
             (lowest == highest)[:, 0],
-            thin,
+            subsample,
             confounded,
         ],
-        [NO_VALUES, INFINITE, CONSTANT, THIN, CONFOUNDED],
+        [NO_VALUES, INFINITE, CONSTANT, TOO_FEW_SUBJECTS, CONFOUNDED],
         OK,
     )
     kind = np.select([in_series, within, binary], [Kind.SERIES, Kind.WITHIN, Kind.LABEL], Kind.NUMBER)
     in_blocks = (status == OK) & ~in_series  # a series has a depth plan of its own
-    deviates = np.where(in_blocks, imbalance(design, free), np.nan)
-    return Survey(status.astype(object), kind, follows_visits, deviates, count, checksums(values, design))
+    z_scores = np.where(in_blocks, imbalance(design, free), np.nan)
+    return Survey(status.astype(object), kind, informative_size, z_scores, count, checksums(values, design))
 
 
 def _is_nothing(residuals: Floats) -> Bools:
     return np.einsum("vi,vi->v", residuals, residuals) < 1e-14
 
 
-def following_depth(deviates: Floats) -> Bools:
+def following_depth(z_scores: Floats) -> Bools:
     """The variables whose imbalance in depth is more than chance gives among so many. NaN is left out.
 
     Chance imbalance is part of a test's null distribution. So those variables go that stand out,
     and then as many more as leave the rest with the mean square of chance.
     """
-    follows = np.zeros(len(deviates), bool)
-    order = np.argsort(deviates)[: np.count_nonzero(~np.isnan(deviates))]
+    follows = np.zeros(len(z_scores), bool)
+    order = np.argsort(z_scores)[: np.count_nonzero(~np.isnan(z_scores))]
     if len(order):
-        rising = deviates[order]
+        rising = z_scores[order]
         mean_squares = np.cumsum(rising**2) / np.arange(1, len(order) + 1)
         too_many = mean_squares > _CHANCE_SQUARE + 2 * np.sqrt(2 / len(order))
         stands_out = false_discovery_control(two_sided(rising)) <= _FOLLOWS
@@ -121,6 +123,6 @@ def following_depth(deviates: Floats) -> Bools:
 
 def ceilings_for(design: Design, values: Floats) -> Floats:
     """For variables that follow depth, the highest of `CEILINGS` under which they no longer do."""
-    free = free_of(design.basis(), normal_scores(values), ~np.isnan(values))
+    free = residualize_known(design.basis(), normal_scores(values), ~np.isnan(values))
     enough = [imbalance(design, free, quantile) <= WITHIN_CHANCE for quantile in CEILINGS[:-1]]
     return np.select(enough, CEILINGS[:-1], CEILINGS[-1])

@@ -9,14 +9,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skda._arrays import Floats, Ints
-from skda._estimators.omnibus import OmnibusTester
-from skda._estimators.parameters import check_number, check_weights
 from skda._messages import counted, each_warning_once, listed, warn
-from skda._methods.findings import OK, TOO_FEW
-from skda._methods.omnibus import COMPONENTS
+from skda._methods.omnibus.estimator import OmnibusTester
+from skda._methods.omnibus.method import COMPONENTS
+from skda._methods.parameters import check_number, check_weights
 from skda._multi.run import settled
 from skda._multi.tester import MultiTaxonTester
 from skda._results.words import describe_level
+from skda._route.findings import OK, TOO_FEW
 from skda._scan.effects import estimate_pairs
 from skda._scan.pairs import WITHOUT_ALL
 from skda._scan.run import Outcome, run_scan
@@ -81,7 +81,7 @@ class ScanTester(BaseEstimator):
     Attributes
     ----------
     pvalues_, qvalues_, zscores_ : DataFrame
-        Variables × taxa, with NaN for a pair that was not tested or kept. A z-score is the normal deviate
+        Variables × taxa, with NaN for a pair that was not tested or kept. A z-score is the z-score
         of the p-value, and is positive where the taxon rises with the variable. With `max_pvalue`, only
         the variables with a kept pair have a row.
     pairs_ : DataFrame

@@ -12,7 +12,7 @@ from scipy import sparse
 from skda._arrays import Bools, Floats, Ints
 from skda._inputs.frames import as_pandas, is_foreign_frame
 from skda._inputs.ids import explain_mismatch
-from skda._inputs.sheet.columns import read_column
+from skda._inputs.metadata.columns import read_column
 from skda._inputs.table.values import matrix_of
 from skda._messages import check_unique, listed
 

@@ -10,7 +10,7 @@ from anndata import AnnData
 from matplotlib.figure import Figure
 
 from skda import pl
-from skda._estimators.quasi import FlexibleQuasiLikelihood
+from skda._methods.quasi.estimator import FlexibleQuasiLikelihood
 from skda._multi.tester import MultiTaxonTester
 from skda._scan.tester import ScanTester
 from skda.cli._messages import plain_messages

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from skda._inputs.model.description import as_text
+from skda._design.model.description import as_text
 from skda._multi.tester import MultiTaxonTester
 from skda.cli._compiling import compile_notice
 from skda.cli._signals import exit_on_interrupt

@@ -9,7 +9,7 @@ from anndata import AnnData
 from threadpoolctl import threadpool_limits
 
 from skda import report
-from skda._inputs.model.description import as_text
+from skda._design.model.description import as_text
 from skda._multi.tester import MultiTaxonTester
 from skda._results import stored
 from skda.cli._compiling import compile_notice

@@ -11,7 +11,7 @@ from anndata import AnnData
 from matplotlib.figure import Figure
 
 from skda import pl
-from skda._inputs.model.description import as_text
+from skda._design.model.description import as_text
 from skda._scan.tester import ScanTester
 from skda.cli._compiling import compile_notice
 from skda.cli._messages import plain_messages

@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
-from skda._inputs.model.terms import find_column
-from skda._inputs.sheet.columns import read_column
+from skda._design.model.terms import find_column
+from skda._inputs.metadata.columns import read_column
 from skda._messages import listed
 from skda.cli._where import chosen_samples
 from skda.cli._words import split_names

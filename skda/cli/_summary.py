@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from skda._inputs.model.description import as_text
+from skda._design.model.description import as_text
 from skda._results.names import shorten
 from skda._results.results import Results
 from skda.report._effects import context

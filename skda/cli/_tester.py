@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
-from skda._estimators.omnibus import OmnibusTester
-from skda._estimators.quasi import FlexibleQuasiLikelihood
-from skda._estimators.tobit import JointMixtureTobit
-from skda._estimators.zinql import ZINQLTester
-from skda._inputs.model.terms import find_column
-from skda._inputs.sheet.labels import label
+from skda._design.model.terms import find_column
+from skda._inputs.metadata.labels import label
 from skda._messages import listed
+from skda._methods.omnibus.estimator import OmnibusTester
+from skda._methods.quasi.estimator import FlexibleQuasiLikelihood
+from skda._methods.tobit.estimator import JointMixtureTobit
+from skda._methods.zinql.estimator import ZINQLTester
 from skda._multi.tester import MultiTaxonTester
 from skda.cli._process import granted_cores
 from skda.cli._study import Options, cohort_column, ranks_of

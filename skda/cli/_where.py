@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skda._inputs.model.terms import find_column
-from skda._inputs.sheet.columns import in_days, interpreted
-from skda._inputs.sheet.labels import label
+from skda._design.model.terms import find_column
+from skda._inputs.metadata.columns import in_days, interpreted
+from skda._inputs.metadata.labels import label
 from skda._messages import listed
 from skda.cli._words import split_at
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from skda._inputs.model.terms import stored_name
-from skda._inputs.sheet.labels import is_categorical, label, level_counts, other_spellings
+from skda._design.model.terms import stored_name
+from skda._inputs.metadata.labels import is_categorical, label, level_counts, other_spellings
 from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANKS, rank_table
 from skda._messages import listed
 from skda._spelling import option

@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from skda._inputs.model.terms import stored_name
-from skda._inputs.sheet.columns import Notation, from_text
-from skda._inputs.sheet.dates import readings
-from skda._inputs.sheet.labels import label
-from skda._inputs.sheet.missing import INSDC, MISSING, is_missing_number
-from skda._inputs.sheet.numbers import Doubt, Marks, is_number, to_floats
+from skda._design.model.terms import stored_name
+from skda._inputs.metadata.columns import Notation, from_text
+from skda._inputs.metadata.dates import readings
+from skda._inputs.metadata.labels import label
+from skda._inputs.metadata.missing import INSDC, MISSING, is_missing_number
+from skda._inputs.metadata.numbers import Doubt, Marks, is_number, to_floats
 from skda._messages import check_unique, held_warnings, listed
 from skda.io._files import ReadError
 from skda.io._record import Record

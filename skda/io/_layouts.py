@@ -8,7 +8,7 @@ from typing import Literal
 
 import pandas as pd
 
-from skda._inputs.sheet.numbers import is_number
+from skda._inputs.metadata.numbers import is_number
 from skda._inputs.table.lineage import RANK_OF_COLUMN, RANK_OF_LETTER
 from skda._messages import listed
 from skda._spelling import option

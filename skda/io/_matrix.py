@@ -11,9 +11,9 @@ import pandas as pd
 from anndata import AnnData
 
 from skda._arrays import Floats
-from skda._inputs.sheet.labels import label
-from skda._inputs.sheet.missing import is_missing_number
-from skda._inputs.sheet.numbers import Marks, is_number, to_floats
+from skda._inputs.metadata.labels import label
+from skda._inputs.metadata.missing import is_missing_number
+from skda._inputs.metadata.numbers import Marks, is_number, to_floats
 from skda._messages import check_unique, listed
 from skda._spelling import option
 from skda.io._features import FeatureTable

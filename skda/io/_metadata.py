@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from skda._inputs.model.terms import find_column
+from skda._design.model.terms import find_column
 from skda._messages import check_unique, listed
 from skda.io._columns import Conventions, Declared, storable, typed_columns
 from skda.io._features import FeatureTable

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from skda._inputs.sheet.missing import is_missing_number
-from skda._inputs.sheet.numbers import is_number
+from skda._inputs.metadata.missing import is_missing_number
+from skda._inputs.metadata.numbers import is_number
 from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN, is_lineage
 
 _PUNCTUATION = re.compile(r"[\W_]")

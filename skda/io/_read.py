@@ -7,8 +7,8 @@ from typing import Any, Literal, get_args
 from anndata import AnnData
 from pandas.api.types import is_string_dtype
 
-from skda._inputs.model.terms import require_column
-from skda._inputs.sheet.dates import DATE_ORDERS
+from skda._design.model.terms import require_column
+from skda._inputs.metadata.dates import DATE_ORDERS
 from skda._inputs.table.lineage import check_rank
 from skda._messages import check_choice
 from skda._spelling import option

@@ -6,8 +6,8 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from skda._inputs.sheet.numbers import is_number
-from skda._inputs.sheet.order import with_text_restored
+from skda._inputs.metadata.numbers import is_number
+from skda._inputs.metadata.order import with_text_restored
 from skda._inputs.table.lineage import RANK_OF_COLUMN, RANKS, is_lineage, rank_table
 from skda._inputs.table.nesting import SAMPLES_COMPARED, one_rank, parents_of
 from skda._inputs.table.values import check_abundances

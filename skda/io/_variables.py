@@ -6,9 +6,9 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from skda._inputs.sheet.labels import label
-from skda._inputs.sheet.missing import is_missing_number
-from skda._inputs.sheet.numbers import Marks
+from skda._inputs.metadata.labels import label
+from skda._inputs.metadata.missing import is_missing_number
+from skda._inputs.metadata.numbers import Marks
 from skda._messages import check_unique, listed
 from skda.io._files import ReadError
 from skda.io._ids import partners

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from skda._inputs.sheet.numbers import is_number
+from skda._inputs.metadata.numbers import is_number
 from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN
 from skda._messages import listed
 from skda._spelling import option

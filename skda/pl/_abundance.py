@@ -8,9 +8,9 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from skda._inputs.model.arguments import amounts, find_taxa, per_sample, table_metadata
-from skda._inputs.sheet.columns import interpreted, read_column
-from skda._inputs.sheet.order import rising_order, with_text_restored
+from skda._design.model.arguments import amounts, find_taxa, per_sample, table_metadata
+from skda._inputs.metadata.columns import interpreted, read_column
+from skda._inputs.metadata.order import rising_order, with_text_restored
 from skda._inputs.table.measures import scale_of
 from skda._inputs.table.ranks import annotations_of
 from skda._inputs.table.values import Table, obs_of
@@ -94,7 +94,7 @@ def read_abundance(
     position = find_taxa(table, [taxon])
     values = next(table.chunks(np.arange(table.n), position, 1))[0]
     scale = scale_of(table, amounts(depth, frame, "depth"))
-    shares = values / np.where(scale.empty, np.nan, scale.divisor / scale.to_reads)
+    shares = values / np.where(scale.empty, np.nan, scale.size_factor / scale.to_reads)
     annotations = annotations_of(data, table, None)
     return Abundance(short_names(annotations.iloc[position])[0], _UNITS["total"], shares, frame, {})
 

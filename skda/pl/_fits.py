@@ -8,9 +8,9 @@ from matplotlib.ticker import LogFormatter
 from scipy.special import log_ndtr, ndtr
 from sklearn.utils.validation import check_is_fitted
 
-from skda._estimators.quasi import FlexibleQuasiLikelihood
-from skda._estimators.tobit import JointMixtureTobit
-from skda._inputs.model.arguments import as_frame, read_taxon
+from skda._design.model.arguments import as_frame, read_taxon
+from skda._methods.quasi.estimator import FlexibleQuasiLikelihood
+from skda._methods.tobit.estimator import JointMixtureTobit
 from skda.pl._style import BLUE, GREY, ORANGE, SKY, VERMILION, add_legend, axes_or_new, set_labels
 
 _MOST_BINS = 10
@@ -87,7 +87,7 @@ def _binned_residuals(
     model: FlexibleQuasiLikelihood, X: Any, y: Any, depth: Any, layer: str | None
 ) -> tuple[list[float], list[float]]:
     values, scale, *_ = read_taxon(X, y, as_frame(X), model.depth_column_ if depth is None else depth, layer)
-    mean = model.predict(X, scale.divisor)
+    mean = model.predict(X, scale.size_factor)
     squares = (values * scale.to_reads - mean) ** 2
     known = np.flatnonzero(mean > 0)
     bins = np.array_split(known[np.argsort(mean[known])], np.clip(len(known) // 10, 1, _MOST_BINS))

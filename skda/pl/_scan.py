@@ -13,7 +13,7 @@ from skda._messages import listed
 from skda._results.names import shorten
 from skda.pl._style import DIVERGING, add_legend, axes_or_new, name_cells
 
-#: Colours deepen up to this deviate at most, so that one strong pair does not wash out the others.
+#: Colours deepen up to this z-score at most, so that one strong pair does not wash out the others.
 _STRONGEST = 8
 
 

@@ -12,7 +12,7 @@ from anndata import AnnData
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from skda._inputs.model.contrasts import REST, TREND, Contrast, find_contrast
+from skda._design.model.contrasts import REST, TREND, Contrast, find_contrast
 from skda._messages import listed
 from skda._results.analysis import Analysis
 from skda._results.names import short_names

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.path import Path
 
-from skda._methods.findings import LOWER_BOUND, UPPER_BOUND
 from skda._results.names import literal, wrap
+from skda._route.findings import LOWER_BOUND, UPPER_BOUND
 
 # Okabe and Ito's palette, whose colours stay distinct under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from skda._inputs.model.survival import EVENT, parse_survival
+from skda._design.model.survival import EVENT, parse_survival
 from skda._messages import counted
 from skda._results.survival import abundance_groups, survival_curves
 from skda.pl._abundance import read_abundance

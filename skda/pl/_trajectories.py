@@ -9,8 +9,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.dates import ConciseDateFormatter
 from scipy.special import stdtrit
 
-from skda._inputs.sheet.labels import read_subjects
-from skda._inputs.sheet.times import read_times
+from skda._inputs.metadata.labels import read_subjects
+from skda._inputs.metadata.times import read_times
 from skda._results.names import literal, shorten
 from skda.pl._abundance import read_abundance
 from skda.pl._style import GREY, MOST_VECTOR_POINTS, add_legend, axes_or_new, series_style

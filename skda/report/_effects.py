@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skda._methods.findings import LOWER_BOUND, UPPER_BOUND
+from skda._route.findings import LOWER_BOUND, UPPER_BOUND
 from skda.report._families import Family
 
 _BOUNDS = {LOWER_BOUND: ("at least ", "at most "), UPPER_BOUND: ("at most ", "at least ")}

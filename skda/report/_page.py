@@ -9,7 +9,7 @@ from typing import Any
 from anndata import AnnData
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from skda._inputs.model.terms import require_column
+from skda._design.model.terms import require_column
 from skda._messages import joined
 from skda._multi.tester import MultiTaxonTester
 from skda._results.results import Results
@@ -18,7 +18,7 @@ from skda.report._data import first_taxa, page_data
 from skda.report._families import main_analyses, read_families, variable_words
 from skda.report._methods import describe_methods
 from skda.report._privacy import command_without_folders, paths_in, private_ids, without_folders, without_ids
-from skda.report._study import cautions, describe_designs, describe_study, describe_thinning
+from skda.report._study import cautions, describe_designs, describe_study, describe_subsampling
 from skda.report._table import check_same_taxa
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "numba", "anndata", "plotly")
@@ -95,7 +95,7 @@ def to_html(
         shown=set(_findings.strongest(families, _MOST_FINDINGS)),
         first_taxa=first_taxa(families),
         study=describe_study(results),
-        thinning=describe_thinning(results),
+        thinning=describe_subsampling(results),
         warnings=list(dict.fromkeys([*cautions(results), *warnings])),
         methods=methods,
         references=references,

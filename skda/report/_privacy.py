@@ -7,7 +7,7 @@ from os.path import exists, expanduser
 
 import pandas as pd
 
-from skda._inputs.sheet.labels import label
+from skda._inputs.metadata.labels import label
 from skda._results.results import Results
 from skda.report._study import named_columns
 

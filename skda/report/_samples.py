@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from skda._inputs.sheet.order import with_text_restored
-from skda._inputs.sheet.times import read_times
+from skda._inputs.metadata.order import with_text_restored
+from skda._inputs.metadata.times import read_times
 from skda._results.analysis import Analysis
 from skda._results.results import Results
 from skda.report._packing import packed, packed_column

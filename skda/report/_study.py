@@ -97,7 +97,7 @@ def _variables(results: Results) -> list[str]:
     return lines
 
 
-def describe_thinning(results: Results) -> list[str]:
+def describe_subsampling(results: Results) -> list[str]:
     """What was changed in the table to make taxa equally easy to detect, if anything was."""
     changes = {
         analysis: split_sentences(*(note for note in analysis.design.notes if note in analysis.design.depth))

@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._inputs.table.lineage import rank_table
-from skda._methods.columns import level_column
 from skda._multi.tester import MultiTaxonTester
 from skda._results.analysis import Analysis
+from skda._route.columns import level_column
 from skda.report._families import main_analyses
 
 _PER_LEVEL = (

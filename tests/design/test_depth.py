@@ -9,7 +9,7 @@ from scipy import sparse, stats
 from skda import MultiTaxonTester
 from skda._design.depth import imbalance, plan_common_depth
 from skda._design.imbalance import WITHIN_CHANCE, allowed, capped_slopes
-from skda._methods import comparison
+from skda._route import comparison
 
 pytestmark = pytest.mark.filterwarnings("ignore:Depth differs")
 N, TAXA = 160, 150
@@ -92,7 +92,7 @@ def test_samples_of_a_few_taxa_neither_raise_the_floor_nor_hide_the_need_for_one
     table[9:17:2, :3] = 1
     fit(table, GROUP)
     (_, plain), (_, with_odd_samples) = plans
-    assert 0.7 < with_odd_samples.floor / plain.floor < 1.5
+    assert 0.7 < with_odd_samples.threshold / plain.threshold < 1.5
 
 
 def test_depth_that_differs_within_subjects_makes_no_hits():
@@ -169,18 +169,18 @@ def test_a_block_of_variables_shows_which_need_a_plan(make, plans):
     for label in labels:
         fit(table, label)
     design = plans[0][0]
-    deviates = imbalance(design, labels[:, design.rows] * 1.0)
-    assert [plan.changes_values for _, plan in plans] == list(deviates > WITHIN_CHANCE)
-    assert deviates[-1] > 3
+    z_scores = imbalance(design, labels[:, design.rows] * 1.0)
+    assert [plan.changes_values for _, plan in plans] == list(z_scores > WITHIN_CHANCE)
+    assert z_scores[-1] > 3
     assert imbalance(design, labels[:, design.rows] * 1.0, 0).max() < 1e-6
     assert plan_common_depth(design, 0).changes_values
 
 
 def test_what_is_left_of_an_imbalance_never_exceeds_chance():
-    seen = np.linspace(-8, 16, 1201)
-    left = np.minimum(np.abs(seen), [allowed(deviate) for deviate in seen])
+    detected = np.linspace(-8, 16, 1201)
+    left = np.minimum(np.abs(detected), [allowed(z_score) for z_score in detected])
     for true in np.arange(0, 8, 0.25):
-        assert np.average(left**2, weights=stats.norm.pdf(seen, true)) < 1
+        assert np.average(left**2, weights=stats.norm.pdf(detected, true)) < 1
 
 
 def test_capped_slopes_are_those_of_the_capped_rows():

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skda import MultiTaxonTester
-from skda._design.detection import find_one_read
+from skda._inputs.table.detection import find_one_read
 
 
 @pytest.fixture

@@ -134,19 +134,19 @@ def test_correlated_taxa_follow_an_unrelated_row_no_more_than_chance(n):
     rng = np.random.default_rng(9)
     taxa = rng.normal(size=(80, 3)) @ rng.normal(size=(3, n)) + rng.normal(size=(80, n))
     evidence = Evidence(lambda rows: rows, np.full((1, n), n**-0.5), n - 1, None, taxa)
-    deviates = evidence.for_each(rng.normal(size=(4000, n))).of_taxa
+    z_scores = evidence.for_each(rng.normal(size=(4000, n))).of_taxa
     for level in (0.05, 0.01):
-        assert 0.5 * level < (deviates > stats.norm.isf(level)).mean() < 1.5 * level
+        assert 0.5 * level < (z_scores > stats.norm.isf(level)).mean() < 1.5 * level
 
 
 @pytest.mark.parametrize("columns", [2, 10, 20, 30, 36])
 def test_unrelated_columns_get_little_support_however_few_degrees_of_freedom_they_leave(columns):
     rng = np.random.default_rng(columns)
     intercept = np.full((1, 40), 40**-0.5)
-    deviates = [
+    z_scores = [
         Evidence(np.asarray, intercept, 39, None, rng.normal(size=(100, 40)))
         .for_all(rng.normal(size=(columns, 40)))
         .of_taxa[0]
         for _ in range(100)
     ]
-    assert np.mean(np.greater(deviates, stats.norm.isf(0.05))) < 0.12
+    assert np.mean(np.greater(z_scores, stats.norm.isf(0.05))) < 0.12

@@ -5,15 +5,15 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import toeplitz
 
+from skda._design.correlation import Observations, Pairs
 from skda._inference.drift import Cosines, Drift
-from skda._inference.likeness import Observations, Pairs
 
 
 def test_pairs_are_those_of_a_group_in_different_units():
     rng = np.random.default_rng(0)
-    groups, units, values = rng.integers(4, size=30), rng.integers(6, size=30), rng.normal(size=(3, 30))
-    paired = 1.0 * (groups == groups[:, None]) * (units != units[:, None])
-    pairs = Pairs(groups, units)
+    groups, clusters, values = rng.integers(4, size=30), rng.integers(6, size=30), rng.normal(size=(3, 30))
+    paired = 1.0 * (groups == groups[:, None]) * (clusters != clusters[:, None])
+    pairs = Pairs(groups, clusters)
     assert pairs.count == paired.sum()
     assert_allclose(pairs.partners(values), values @ paired, atol=1e-12)
     assert_allclose(pairs.products(values), np.diag(values @ paired @ values.T))
@@ -25,10 +25,10 @@ def test_the_correlation_is_found_though_the_fit_takes_contrasts(correlation, co
     rng, groups = np.random.default_rng(0), np.arange(60) % count
     taxa = np.sqrt(correlation) * rng.normal(size=(400, count))[:, groups]
     taxa += np.sqrt(1 - correlation) * rng.normal(size=taxa.shape)
-    likeness = Observations(taxa, np.array([np.ones(60), groups % 2])).likeness(Pairs(groups))
-    assert likeness.correlation == pytest.approx(correlation, abs=0.03)
-    assert likeness.contrasts == pytest.approx(count - 2, rel=0.5)
-    assert (likeness.pvalue < 1e-3) == (correlation > 0)
+    icc = Observations(taxa, np.array([np.ones(60), groups % 2])).icc(Pairs(groups))
+    assert icc.correlation == pytest.approx(correlation, abs=0.03)
+    assert icc.contrasts == pytest.approx(count - 2, rel=0.5)
+    assert (icc.pvalue < 1e-3) == (correlation > 0)
 
 
 @pytest.mark.parametrize("rho", [0.0, 0.5, 0.9])

@@ -44,7 +44,7 @@ def study(kind, rng):
 def test_the_observed_sum_has_a_uniform_rank_among_the_redrawn(kind, null_model):
     rng = np.random.default_rng(0)
     null = null_model(study(kind, rng), rng.lognormal(size=128))
-    rows = null.redraws(rng, 199)
+    rows = null.resamples(rng, 199)
     assert rows.shape == (200, 128)
     np.testing.assert_allclose(rows @ null.basis.T, 0, atol=1e-9)
     np.testing.assert_allclose(np.linalg.norm(rows, axis=1), 1)

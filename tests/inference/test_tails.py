@@ -6,28 +6,28 @@ from scipy import integrate, stats
 
 from skda._inference.combine import min_p, simes, truncated_cauchy, two_sided
 from skda._inference.intervals import estimated
-from skda._kernels.saddlepoint import normal_deviate
+from skda._kernels.saddlepoint import normal_z
 
 
-@pytest.mark.parametrize("chance", [0.5, 0.2])
+@pytest.mark.parametrize("probability", [0.5, 0.2])
 @pytest.mark.parametrize("tail", [1e-2, 1e-4, 1e-8])
-def test_saddlepoint_matches_the_exact_convolution(chance, tail):
+def test_saddlepoint_matches_the_exact_convolution(probability, tail):
     weights = np.random.default_rng(0).geometric(0.02, 60)
     exact = np.ones(1)
     for weight in weights:
-        exact = np.convolve(exact, np.r_[1 - chance, np.zeros(weight - 1), chance])
+        exact = np.convolve(exact, np.r_[1 - probability, np.zeros(weight - 1), probability])
     mid_p = exact[::-1].cumsum()[::-1] - exact / 2
     total = np.argmax(mid_p < tail)
-    sd, chances = (
-        np.sqrt(chance * (1 - chance) * weights @ weights),
-        np.full((2, 60), [[1 - chance], [chance]]),
+    sd, probabilities = (
+        np.sqrt(probability * (1 - probability) * weights @ weights),
+        np.full((2, 60), [[1 - probability], [probability]]),
     )
-    z = normal_deviate(
-        total - chance * weights.sum(),
+    z = normal_z(
+        total - probability * weights.sum(),
         sd,
         weights * 1.0,
         np.array([0.0, 1.0]),
-        chances,
+        probabilities,
         np.empty((5, 60)),
         None,
     )
@@ -38,7 +38,7 @@ def test_saddlepoint_rises_steadily_to_the_edge_of_the_support():
     weights, even = np.random.default_rng(1).uniform(0.5, 1.5, 12), np.full((2, 12), 0.5)
     sd = np.linalg.norm(weights) / 2
     totals = np.linspace(0, weights.sum() / 2, 200)
-    z = [normal_deviate(t, sd, weights, np.array([0.0, 1.0]), even, np.empty((5, 12)), None) for t in totals]
+    z = [normal_z(t, sd, weights, np.array([0.0, 1.0]), even, np.empty((5, 12)), None) for t in totals]
     assert (np.diff(z) >= -1e-6).all()
     assert stats.norm.sf(z[-1]) == pytest.approx(0.5**12, rel=0.3)
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from skda import MultiTaxonTester, OmnibusTester
-from skda._inference.teachers import Teachers, traits_of
+from skda._inference.training import TrainingTaxa, profiles_of
 from skda._inference.weights import Weights, learn_weights
-from skda._methods.omnibus import PRIOR
+from skda._methods.omnibus.method import PRIOR
 from skda._multi.correction import correct
 
 SHARES, SIGNED = np.array([0.7, 0.2, 0.1]), np.array([True, True, False])
@@ -18,8 +18,8 @@ SHARES, SIGNED = np.array([0.7, 0.2, 0.1]), np.array([True, True, False])
 
 def learnt(z, scores=None, prevalence=None):
     scores = np.random.default_rng(9).normal(size=(len(z), 100)) if scores is None else scores
-    traits = traits_of(scores, np.ones(len(z)) if prevalence is None else prevalence)
-    return learn_weights(z, SHARES, SIGNED, Teachers(traits))
+    profiles = profiles_of(scores, np.ones(len(z)) if prevalence is None else prevalence)
+    return learn_weights(z, SHARES, SIGNED, TrainingTaxa(profiles))
 
 
 def test_the_component_and_direction_of_the_other_taxa_gain_weight():
@@ -54,9 +54,9 @@ def test_splitting_taxa_into_copies_changes_no_weight(copies):
 def test_taxa_on_one_axis_do_not_teach_one_another_their_luck():
     rng = np.random.default_rng(6)
     scores = 0.45 * rng.normal(size=60) + rng.normal(size=(400, 60))
-    traits = traits_of(scores, np.ones(400))
-    z = (traits.profile @ rng.normal(size=(60, 1500)))[:, None]
-    weights = learn_weights(z, np.ones(1), np.array([True]), Teachers(traits))
+    profiles = profiles_of(scores, np.ones(400))
+    z = (profiles.profile @ rng.normal(size=(60, 1500)))[:, None]
+    weights = learn_weights(z, np.ones(1), np.array([True]), TrainingTaxa(profiles))
     assert np.mean(weights.pvalues(z) < 0.001) < 1.2 * np.mean(np.abs(z) > stats.norm.isf(0.0005))
 
 

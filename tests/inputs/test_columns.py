@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from skda import DesignWarning
-from skda._inputs.sheet.columns import read_column
-from skda._inputs.sheet.labels import read_subjects
-from skda._inputs.sheet.numbers import Doubt
-from skda._inputs.sheet.order import trend_orders
-from skda._inputs.sheet.times import read_times
+from skda._inputs.metadata.columns import read_column
+from skda._inputs.metadata.labels import read_subjects
+from skda._inputs.metadata.numbers import Doubt
+from skda._inputs.metadata.order import trend_orders
+from skda._inputs.metadata.times import read_times
 
 AGES = np.arange(30.0, 54.0)
 

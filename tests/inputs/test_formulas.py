@@ -2,7 +2,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skda import MultiTaxonTester, read
-from skda._inputs.model.terms import parse
+from skda._design.model.terms import parse
 
 WRITES = "I(open('./MARK','w').close() or age)"
 

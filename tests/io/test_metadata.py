@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from skda._inputs.sheet.columns import read_column
+from skda._inputs.metadata.columns import read_column
 from skda.io import read
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -51,18 +51,18 @@ def test_quantile_fits_reach_the_linear_programmes_optimum(seed, n, size, ties):
     rng = np.random.default_rng(seed)
     rows, x = design(rng, n, size), rng.normal(size=n)
     y = (rng.integers(1, 4, n) if ties else rng.lognormal(sigma=2, size=n)) * (rng.random(n) < 0.9) * 1.0
-    seen = y > 0
+    detected = y > 0
     scores, _, _ = fit_quantiles(y[None], rows, np.empty((1, 0, n)), LEVELS, rng.random(n), True)
     _, effects, _ = fit_quantiles(y[None], rows, x[None, None], LEVELS, rng.random(n), True)
     for level, score, effect in zip(LEVELS, scores[0], effects[0], strict=True):
-        full = least_check_loss(np.vstack([rows, x])[:, seen], y[seen], level)
-        assert least_check_loss(rows[:, seen], (y - effect * x)[seen], level) == pytest.approx(
+        full = least_check_loss(np.vstack([rows, x])[:, detected], y[detected], level)
+        assert least_check_loss(rows[:, detected], (y - effect * x)[detected], level) == pytest.approx(
             full, 1e-5, 1e-5
         )
-        assert (score[~seen] == 0).all()
-        assert (np.abs(score - level + 0.5)[seen] <= 0.5 + 1e-6).all()
+        assert (score[~detected] == 0).all()
+        assert (np.abs(score - level + 0.5)[detected] <= 0.5 + 1e-6).all()
         if not ties:  # the rank scores solve the dual programme
-            assert score @ y == pytest.approx(least_check_loss(rows[:, seen], y[seen], level), 1e-5)
+            assert score @ y == pytest.approx(least_check_loss(rows[:, detected], y[detected], level), 1e-5)
             np.testing.assert_allclose(rows @ score, 0, atol=1e-6)
 
 
@@ -94,9 +94,9 @@ def test_mixed_logistic_maximises_the_integrated_likelihood():
     grid = np.linspace(-8, 8, 401)
 
     def loglik(theta):
-        chance = expit((2 * y - 1)[:, None] * ((theta[:2] @ rows)[:, None] + theta[2] * grid))
+        probability = expit((2 * y - 1)[:, None] * ((theta[:2] @ rows)[:, None] + theta[2] * grid))
         return np.log(
-            integrate.simpson(chance.reshape(24, 5, -1).prod(1) * stats.norm.pdf(grid), x=grid)
+            integrate.simpson(probability.reshape(24, 5, -1).prod(1) * stats.norm.pdf(grid), x=grid)
         ).sum()
 
     theta = np.array([[0.0, 0.0, 1.0]])

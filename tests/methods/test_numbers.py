@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from skda import FlexibleQuasiLikelihood, MultiTaxonTester, OmnibusTester
-from skda._variables.normal_scores import normal_scores
+from skda._design.variables.normal_scores import normal_scores
 
 
 def test_normal_scores_average_over_ties_and_leave_gaps():

@@ -5,8 +5,8 @@ from scipy import stats
 from statsmodels.stats.meta_analysis import combine_effects
 
 from skda._multi.pooling import (
-    average_deviate,
-    common_deviate,
+    average_z,
+    common_z,
     effect_variances,
     heterogeneity,
     pool_effects,
@@ -17,7 +17,7 @@ from skda._multi.pooling import (
 def test_with_wald_statistics_the_arithmetic_is_the_textbooks():
     rng = np.random.default_rng(0)
     effects, errors = rng.normal(1, 2, (6, 1)), rng.uniform(0.2, 0.4, (6, 1))
-    z = common_deviate(effects / errors, errors**-2).z
+    z = common_z(effects / errors, errors**-2).z
     stouffer = stats.combine_pvalues(stats.norm.sf(effects / errors), "stouffer", 1 / errors)[1]
     assert_allclose(stats.norm.sf(z), stouffer)
     common = pool_effects(z, effects, effect_variances(effects, errors, errors**-2, 0.0))
@@ -46,7 +46,7 @@ def draw(rng, n_cohorts, variances):
 def test_the_average_holds_its_level_however_the_variances_lie(n_cohorts, median, spread):
     rng = np.random.default_rng(0)
     z, information = draw(rng, n_cohorts, median * rng.lognormal(0, spread, 10_000))
-    pooled = average_deviate(z, information)
+    pooled = average_z(z, information)
     pvalues = 2 * stats.norm.sf(np.abs(pooled.z))
     assert 0.04 < (pvalues < 0.05).mean() < 0.06
     assert (pvalues < 0.002).mean() < 0.0035
@@ -57,14 +57,14 @@ def test_the_average_holds_its_level_however_the_variances_lie(n_cohorts, median
 @pytest.mark.parametrize("n_taxa", [1, 5])
 def test_with_few_taxa_the_variance_is_not_taken_as_known(n_taxa):
     rng = np.random.default_rng(0)
-    z = [average_deviate(*draw(rng, 2, np.ones(n_taxa))).z for _ in range(500 // n_taxa)]
+    z = [average_z(*draw(rng, 2, np.ones(n_taxa))).z for _ in range(500 // n_taxa)]
     assert (np.abs(z) > 1.96).mean() < 0.065
-    assert 2 < average_deviate(np.full((2, n_taxa), 6.0), np.ones((2, n_taxa))).z[0] < 6
+    assert 2 < average_z(np.full((2, n_taxa), 6.0), np.ones((2, n_taxa))).z[0] < 6
 
 
 def test_one_wild_taxon_takes_little_from_the_others():
     z, information = draw(np.random.default_rng(0), 5, np.zeros(300))
     z[:, 0] = 3
     z[:, 1] = [30, 0, 0, 0, 0]
-    pooled = average_deviate(z, information).z
+    pooled = average_z(z, information).z
     assert abs(pooled[1]) < 2 < 4 < pooled[0]

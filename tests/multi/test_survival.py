@@ -9,7 +9,7 @@ from statsmodels.duration.hazard_regression import PHReg
 
 import skda
 from skda import MultiTaxonTester
-from skda._scores.cox import RiskSets
+from skda._design.cox import RiskSets
 
 SURV = "Surv(months, died)"
 

@@ -119,7 +119,7 @@ class Spy(OmnibusTester):
     seen: list
 
     def fit(self, X, y, **options):
-        Spy.seen.append(X.iloc[:, 0].sort_index())
+        Spy.detected.append(X.iloc[:, 0].sort_index())
         return super().fit(X, y, **options)
 
 
@@ -133,13 +133,13 @@ class Spy(OmnibusTester):
 )
 def test_reshuffles_keep_the_design(options, scheme, kept_within, constant_within, simulate):
     mice = colony(16).sort_index().assign(room=lambda mice: mice["cage"].astype(int) < 8)
-    Spy.seen = []
+    Spy.detected = []
     tester = MultiTaxonTester(Spy(), subject=["cage", "mouse"], depth="reads", **options)
     table = simulate(mice, n_taxa=1)[["t0"]]
     report = check_calibration(tester, table, metadata=mice.assign(reads=1e5), n_permutations=3)
     assert report.scheme == scheme
     step = 2 if "cohort" in options else 1
-    real, *drawn = (pd.concat(Spy.seen[k : k + step]).sort_index() for k in range(0, 4 * step, step))
+    real, *drawn = (pd.concat(Spy.detected[k : k + step]).sort_index() for k in range(0, 4 * step, step))
     for values in drawn:
         assert not values.equals(real)
         assert values.groupby(mice[kept_within]).sum().equals(real.groupby(mice[kept_within]).sum())

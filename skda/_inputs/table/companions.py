@@ -19,11 +19,11 @@ from skda._spelling import option
 
 @dataclass(frozen=True)
 class Companion:
-    """In the order of the tested table. `divisor` is NaN for a sample that it lacks or that is empty."""
+    """In the order of the tested table. `size_factor` is NaN for a sample that it lacks or that is empty."""
 
     name: str
     table: Table
-    divisor: Floats
+    size_factor: Floats
     has_taxon: Bools
 
     def summed(self, groups: Ints) -> "Companion":
@@ -54,12 +54,12 @@ def _matched(name: str, other: Table, table: Table, normalise: bool) -> Companio
     names, wanted = (t.taxa if t.named else None for t in (other, table))
     columns = _positions(names, len(other.taxa), wanted, len(table.taxa), f"taxa in {name!r}")
     scale = scale_of(other, None, normalise)
-    divisor = np.append(np.where(scale.empty, np.nan, scale.divisor), np.nan)[rows]
+    size_factor = np.append(np.where(scale.empty, np.nan, scale.size_factor), np.nan)[rows]
     if (columns < 0).any():
         warn(f"Taxa that {name!r} lacks are not tested: {listed(table.taxa[columns < 0])}.")
     if not (np.array_equal(rows, np.arange(other.n)) and np.array_equal(columns, np.arange(len(other.taxa)))):
         other = Table(_selection(rows, other.n) @ other.in_memory() @ _selection(columns, len(other.taxa)).T)
-    return Companion(name, other, divisor, columns >= 0)
+    return Companion(name, other, size_factor, columns >= 0)
 
 
 def _named_table(X: Any, name: str, layer: str | None) -> Table:

@@ -8,10 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from skda._arrays import Floats, Ints
-from skda._design.detection import find_one_read
-from skda._design.scale import Scale, TableFacts, table_scale
+from skda._inputs.table.detection import find_one_read
+from skda._inputs.table.scale import Scale, TableFacts, table_scale
 from skda._inputs.table.values import Table
-from skda._methods.columns import level_column
 
 _CHUNK_CELLS = 1_000_000
 #: A limit of detection shows only if this share of the samples lack a taxon, in those that hold this many.
@@ -93,12 +92,4 @@ def summarise_groups(table: Table, groups: Mapping[_Key, Ints], scale: Scale) ->
     return {
         level: GroupSummary(present[k] / sizes[k], totals[k] / sizes[k], present[k])
         for k, level in enumerate(groups)
-    }
-
-
-def group_columns(summaries: Mapping[str, GroupSummary]) -> dict[str, np.ndarray]:
-    return {
-        level_column(name, level): getattr(summary, name).astype(kind)
-        for name, kind in (("prevalence", float), ("mean", float), ("n_present", int))
-        for level, summary in summaries.items()
     }

@@ -1,0 +1,140 @@
+"""How alike the common taxa are in observations that share a group, and whether that could be chance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import chdtrc
+
+from skda._arrays import Floats, Ints
+
+
+def totals(values: Floats, codes: Ints) -> Floats:
+    """Each row's sum in each group."""
+    if len(values) == 1:
+        return np.asarray(np.bincount(codes, values[0]), float)[None]
+    count = codes.max() + 1
+    members = sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (count, len(codes)))
+    return (members @ values.T).T
+
+
+def orthonormal(rows: Floats) -> Floats:
+    """Rows of length 1 with the same span."""
+    _, sizes, axes = np.linalg.svd(rows, full_matrices=False)
+    return axes[sizes > 1e-7 * sizes.max(initial=1.0)]
+
+
+def squares(rows: Floats) -> Floats:
+    return np.einsum("ti,ti->t", rows, rows)
+
+
+class Pairs:
+    """The ordered pairs of observations in one of the `groups`, except those in one of the `clusters`."""
+
+    def __init__(self, groups: Ints, clusters: Ints | None = None) -> None:
+        self.groups = groups
+        self.cells = None
+        sizes = np.bincount(groups)
+        self.per_group = sizes * (sizes - 1.0)
+        if clusters is not None:
+            _, self.cells, in_cell = np.unique(
+                groups * len(clusters) + clusters, return_inverse=True, return_counts=True
+            )
+            self.per_group -= np.bincount(groups, in_cell[self.cells] - 1)
+        self.count = float(self.per_group.sum())
+
+    def in_cells(self, values: Floats) -> Floats:
+        return values if self.cells is None else totals(values, self.cells)
+
+    def products(self, values: Floats) -> Floats:
+        """Each row's sum of products over the pairs."""
+        return squares(totals(values, self.groups)) - squares(self.in_cells(values))
+
+    def partners(self, values: Floats) -> Floats:
+        """For each observation, the sum of the values that it is paired with."""
+        unpaired = values if self.cells is None else totals(values, self.cells)[:, self.cells]
+        return totals(values, self.groups)[:, self.groups] - unpaired
+
+
+@dataclass(frozen=True)
+class IntraclassCorrelation:
+    """How alike the taxa are in pairs of observations."""
+
+    correlation: float = 0.0
+    #: The same in the median taxon, if that is less.
+    of_most_taxa: float = 0.0
+    #: The correlation over its SD among unrelated observations, and the chance there of one as large.
+    z: float = 0.0
+    pvalue: float = 1.0
+    #: The number of contrasts between groups that it rests on.
+    contrasts: float = 1.0
+    #: The observations' variance, as a share of a sample's.
+    variance: float = 1.0
+
+
+class Observations:
+    """Samples, or a value for each subject. Every row has a number per observation.
+
+    `taxa` have variance 1 over samples, and are free of `fitted`, the covariates and the variable.
+    """
+
+    def __init__(self, taxa: Floats, fitted: Floats) -> None:
+        self.fitted = orthonormal(fitted)
+        self.free = taxa.shape[1] - len(self.fitted)
+        taxa = taxa - taxa @ self.fitted.T @ self.fitted
+        # With an observation's taxa side by side in memory, groups are summed several times as fast.
+        self.taxa = np.asfortranarray(taxa[squares(taxa) > 1e-9])
+
+    def given(self, rows: Floats) -> "Observations":
+        return Observations(self.taxa, np.vstack([self.fitted, rows])) if len(rows) else self
+
+    @cached_property
+    def _noise(self) -> tuple[float, float]:
+        """The variance of the taxa's mean product in a pair of observations, and its degrees of freedom."""
+        scatter = self.taxa @ self.taxa.T
+        scatter /= np.trace(scatter)
+        second = (scatter**2).sum()
+        third = (scatter @ scatter * scatter).sum()
+        # Chance adds 1 / free to the square of each correlation between taxa.
+        return max(second - 1 / self.free, 1 / len(scatter)), second**3 / third**2
+
+    def icc(self, pairs: Pairs) -> IntraclassCorrelation:
+        """By the method of moments, with what the fit takes from the pairs allowed for."""
+        if self.free < 2 or not len(self.taxa):
+            return IntraclassCorrelation()
+        partners = pairs.partners(self.fitted)
+        overlap = partners @ self.fitted.T
+        by_chance = -np.trace(overlap) / self.free
+        left = pairs.count - 2 * (partners**2).sum() + (overlap**2).sum()
+        information = left - by_chance**2 * self.free
+        groups = pairs.count**2 / (pairs.per_group @ pairs.per_group + 1e-300)
+        contrasts = groups * information / (pairs.count + 1e-300)
+        if contrasts < 0.25:
+            return IntraclassCorrelation()
+
+        def correlation(products: float) -> float:
+            # The residuals' variance falls short of the observations' by what the fit took of the groups.
+            shrunk = (products - by_chance) * self.free / information
+            return shrunk / max(1 - shrunk * by_chance, 1e-3)
+
+        sizes = squares(self.taxa)
+        products = pairs.products(self.taxa)
+        total = sizes.sum()
+        mean = products.sum() / total
+        # A taxon's sum of squares between groups is a χ², whose median is under its mean.
+        df = max(contrasts, 1.0)
+        median = np.median(1 + products / sizes) / (1 - 2 / (9 * df)) ** 3 - 1
+
+        noise, taxa = self._noise
+        # Observations of one unit may be alike, which makes the products of its totals vary more.
+        in_cells = 1.0 if pairs.cells is None else max(squares(pairs.in_cells(self.taxa)).sum() / total, 1.0)
+        z = (mean - by_chance) * self.free / (np.sqrt(2 * information * noise) * in_cells)
+        return IntraclassCorrelation(
+            correlation=correlation(mean),
+            of_most_taxa=correlation(min(median, mean)),
+            z=z,
+            pvalue=chdtrc(taxa * df, max(taxa * df + z * np.sqrt(2 * taxa * df), 0.0)),
+            contrasts=contrasts,
+            variance=total / (len(self.taxa) * self.free),
+        )

@@ -1,0 +1,197 @@
+"""How much a grouping that a test ignores would inflate its variance.
+
+A test sums scores against h, the part of the variable that the covariates leave. If the scores of a
+group have a correlation r, the sum's variance is 1 + r Σ hᵢ hⱼ / Σ hᵢ² times what the test takes it
+for, where i and j are the pairs in a group. The table's commonest taxa show r.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from skda._arrays import Floats, Ints
+from skda._design.basis import cells_of, without_axes
+from skda._design.clusters import WORKING_CORRELATION, axes_that_matter
+from skda._design.correlation import Observations, Pairs, orthonormal, squares, totals
+from skda._design.design import Design
+from skda._kernels.ranks import rank_above_zeros, sorting_order
+
+#: An inflation beyond this matters.
+TOLERATED_INFLATION = 1.1
+_LEAST_PREVALENCE = 0.1
+_FEWEST_POSITIVE = 3
+_KEPT = 8
+
+
+def common_ranks(design: Design) -> Floats:
+    """The centred ranks of the commonest taxa, which stand for the scores of all: taxa × samples."""
+    reads = design.common
+    found = np.count_nonzero(reads, axis=1)
+    shares = (
+        reads[found >= max(_LEAST_PREVALENCE * len(design.x), _FEWEST_POSITIVE)] / design.scale.size_factor
+    )
+    ranks = rank_above_zeros(shares, sorting_order(shares))
+    return ranks - ranks.mean(axis=1, keepdims=True)
+
+
+def _less(values: Floats, rows: Floats) -> Floats:
+    """Each row of `values` without its part in the span of `rows`."""
+    return without_axes(values, orthonormal(rows))
+
+
+class Tests:
+    """Tests of several `terms`, each of one or more rows, with the covariates and units of one design."""
+
+    def __init__(self, design: Design, terms: Sequence[Floats]) -> None:
+        self.design = design
+        self.terms = terms
+        self.basis = design.basis()
+        # A factor's reference level has no row, and is tested too.
+        tested = [rows if len(rows) == 1 else np.vstack([rows, rows.sum(axis=0)]) for rows in terms]
+        #: Which term each test is of.
+        self.term_of = np.repeat(np.arange(len(terms)), [len(rows) for rows in tested])
+        rows = np.vstack(tested)
+        rows = rows - rows.mean(axis=1, keepdims=True)
+        #: Tests × samples.
+        self.x = rows / np.maximum(rows.std(axis=1, keepdims=True), 1e-300)
+        self.h = self.x - self.x @ self.basis.T @ self.basis / len(design.x)
+
+    @cached_property
+    def _ranks(self) -> Floats:
+        return common_ranks(self.design)
+
+    def rows_of(self, test: int | None) -> Floats:
+        """The rows of a test's whole term, less their fit on the covariates."""
+        return self.h[:0] if test is None else self.h[self.term_of == self.term_of[test]]
+
+    def taxa(self, test: int | None) -> Floats:
+        """The common taxa, free of the covariates and of any test's term, each with a variance of 1."""
+        taxa = _less(self._ranks, np.vstack([self.basis, self.rows_of(test)]))
+        taxa = taxa[squares(taxa) > 1e-9]
+        return taxa / np.sqrt(squares(taxa) / taxa.shape[1])[:, None]
+
+
+class View(ABC):
+    """The observations that a part of each test sums over, as if they were independent."""
+
+    #: For each observation, the position in the design of a sample that stands for it.
+    samples: Ints
+    #: Tests × observations: what the scores are multiplied by.
+    multipliers: Floats
+    #: The share of each test's variance that this part has.
+    shares: Floats | float = 1.0
+    #: A code per observation, if the test allows for dependence among those that share one.
+    clusters: Ints | None = None
+
+    def __init__(self, tests: Tests) -> None:
+        self.tests = tests
+        #: The common taxa in these observations, given a test's term or, for None, the covariates alone.
+        self.observations = lru_cache(_KEPT)(self._observe)
+
+    @abstractmethod
+    def _observe(self, test: int | None) -> Observations: ...
+
+    def at_a_glance(self, test: int) -> Observations:
+        """Observations that all tests share where they can, and whose likeness is no less than a test's."""
+        return self.observations(test if len(self.tests.terms) == 1 else None)
+
+    @cached_property
+    def _scales(self) -> Floats:
+        return self.shares / (squares(self.multipliers) + 1e-9)
+
+    def exposure(self, pairs: Pairs) -> Floats:
+        """For each test, the inflation less 1 if the scores of each pair were the same."""
+        return pairs.products(self.multipliers) * self._scales
+
+
+class OfSamples(View):
+    """Samples that are taken as independent."""
+
+    def __init__(self, tests: Tests) -> None:
+        super().__init__(tests)
+        self.samples = np.arange(len(tests.design.x))
+        self.multipliers = tests.h
+
+    def _observe(self, test: int | None) -> Observations:
+        return Observations(self.tests.taxa(test), np.vstack([self.tests.basis, self.tests.rows_of(test)]))
+
+
+def _share_between(tests: Tests, clusters: Ints) -> Floats:
+    """Of each test's variance, under the working correlation, the share that compares units' means."""
+    visits = np.bincount(clusters)
+    means = totals(tests.h, clusters) ** 2 / visits
+    between = means @ (1 / (1 + WORKING_CORRELATION * (visits - 1)))
+    within = (squares(tests.h) - means.sum(axis=1)) / (1 - WORKING_CORRELATION)
+    return between / (between + within + 1e-9)
+
+
+class OfMeans(View):
+    """Each subject's mean."""
+
+    def __init__(self, tests: Tests) -> None:
+        super().__init__(tests)
+        clusters = tests.design.clusters
+        self.samples = clusters.starts[:-1]
+        self._basis = clusters.basis(tests.basis)
+        self.multipliers = _less(clusters.means(tests.h), self._basis)
+        self.shares = _share_between(tests, np.repeat(np.arange(clusters.count), clusters.visits))
+
+    def _observe(self, test: int | None) -> Observations:
+        means = self.tests.design.clusters.means
+        fitted = np.vstack([self._basis, means(self.tests.rows_of(test))])
+        return Observations(means(self.tests.taxa(test)), fitted)
+
+
+class OfChanges(View):
+    """The change that goes with the variable in each subject in which it changes."""
+
+    def __init__(self, tests: Tests) -> None:
+        super().__init__(tests)
+        clusters = tests.design.clusters
+        self._changes = _less(clusters.centred(tests.x), clusters.centred(tests.basis))
+        sizes = np.sqrt(clusters.totals(self._changes**2))
+        self._changing = (sizes > 1e-6).any(axis=0)
+        self.samples = clusters.starts[:-1][self._changing]
+        self.multipliers = sizes[:, self._changing]
+        self.shares = 1 - _share_between(tests, np.repeat(np.arange(clusters.count), clusters.visits))
+
+    def at_a_glance(self, test: int) -> Observations:
+        return self.observations(test)
+
+    def _observe(self, test: int | None) -> Observations:
+        assert test is not None
+        tests = self.tests
+        sizes = self.multipliers[test]
+
+        def changes(rows: Floats) -> Floats:
+            return tests.design.clusters.totals(rows * self._changes[test])[:, self._changing] / (
+                sizes + 1e-9
+            )
+
+        covariates = axes_that_matter(changes(tests.basis[1:]), len(tests.design.x))
+        return Observations(changes(tests.taxa(test)), np.vstack([sizes, covariates]))
+
+
+class AcrossClusters(View):
+    """Samples less the mean of their unit, of which only those of different units count as a pair.
+
+    With `parts`, a unit is split by them, and each part loses its mean.
+    """
+
+    def __init__(self, tests: Tests, clusters: Ints, parts: Ints | None = None) -> None:
+        super().__init__(tests)
+        self.samples = np.arange(len(clusters))
+        self.clusters = clusters
+        self._codes = cells_of([clusters] if parts is None else [clusters, parts])
+        self._basis = self._centred(tests.basis)
+        self.multipliers = _less(self._centred(tests.x), self._basis)
+        self.shares = 1 - _share_between(tests, self._codes)
+
+    def _centred(self, rows: Floats) -> Floats:
+        return rows - (totals(rows, self._codes) / np.bincount(self._codes))[:, self._codes]
+
+    def _observe(self, test: int | None) -> Observations:
+        fitted = np.vstack([self.tests.basis[0], self._basis, self._centred(self.tests.rows_of(test))])
+        return Observations(self._centred(self.tests.taxa(test)), fitted)

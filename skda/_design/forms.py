@@ -1,0 +1,254 @@
+"""The shape of a numeric covariate: a slope, a curve, steps or a factor.
+
+A slope leaves confounding only if both the taxa and the variable depart from it in the same way.
+So departures are added one at a time, while the commonest taxa and the variable show that they
+matter. docs/methods/covariates.md has the reasons.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from itertools import compress
+
+import numpy as np
+from scipy.special import ndtri
+
+from skda._arrays import Floats, Ints
+from skda._design.basis import extend_basis, is_binary, spans
+from skda._design.clusters import Clusters
+from skda._design.comparisons import CONFOUNDED, independent_rows
+from skda._design.design import Design, FunctionalForm
+from skda._design.evidence import Evidence, Support, orthonormal
+from skda._design.taxa import no_taxon_covariates
+from skda._kernels.logistic import LABEL_RIDGE, PRECISE, fit_logistic
+from skda._kernels.ranks import rank_above_zeros, sorting_order
+from skda._messages import joined
+
+#: The squared z-scores of the taxa and of the variable must add up to this.
+_ENOUGH = 14.0
+#: A factor needs this much more for each of its columns, over the share of the information that they leave.
+_PER_COLUMN = 0.25
+#: The taxa's z-score must also reach this, or less where the variable's is between these two, or beyond.
+_LEAST_OF_TAXA = 2.3
+_VARIABLE_SUFFICES = (3.0, 5.0)
+#: A departure is left out if it could move no common taxon's z-score by the root of this.
+_LEAST_HARM = 0.05
+#: The z-score that the taxa are credited with: where they are too few to ask, where the departure is then
+#: a factor, and where they have already left the covariate's straight line.
+_WITHOUT_TAXA, _FACTOR_WITHOUT_TAXA, _ONCE_SHOWN = 2.3, 3.15, 2.8
+_FEW_TAXA = 5
+_MANY_TAXA = 20
+_WAVES = 6
+_FINER_WAVES = 20
+_CUTS = 24
+_FEWEST_BESIDE_A_STEP = 4
+_MOST_NONLINEAR_TERMS = 8
+_MOST_LEVELS = 100
+_FEWEST_DF = 6
+_LINE = "a straight line"
+
+
+class _Kind(Enum):
+    CURVE = auto()
+    STEP = auto()
+    FACTOR = auto()
+
+
+@dataclass(frozen=True)
+class _NonlinearTerm:
+    covariate: "_Covariate"
+    kind: _Kind
+    rows: Floats
+    #: How far its support is beyond what it needs.
+    strength: float
+    #: For a step, the place of the first distinct value above it.
+    cut: int = 0
+
+
+class _Covariate:
+    """A numeric covariate, the departures from a slope that it could have, and those that it has."""
+
+    def __init__(self, name: str, values: Floats, clusters: Clusters) -> None:
+        self.name = name
+        self.values = values
+        self.changes = clusters.changes(values)
+        self.distinct, self.codes, self.counts = np.unique(values, return_inverse=True, return_counts=True)
+        independent = len(values) if self.changes else clusters.count
+        self.could_be_factor = len(self.distinct) <= min(independent / 2, _MOST_LEVELS)
+        self.determines_variable = False
+        self.chosen: list[_NonlinearTerm] = []
+
+    def curves(self) -> Floats:
+        """Waves in its ranks, its normal scores, which are near the log of a skewed one, and squares."""
+        places = (np.cumsum(self.counts) - self.counts / 2) / len(self.values)
+        count = np.clip(len(self.values) // 8, _WAVES, _FINER_WAVES) if self.chosen else _WAVES
+        waves = np.cos(np.pi * np.arange(1, count + 1)[:, None] * places)
+        scores = ndtri(places)
+        standardised = (self.distinct - self.values.mean()) / self.values.std()
+        return np.vstack([scores, standardised**2, scores**2, waves])[:, self.codes]
+
+    def cuts(self) -> Ints:
+        below = np.cumsum(self.counts)
+        return 1 + np.flatnonzero(np.minimum(below, len(self.values) - below) >= _FEWEST_BESIDE_A_STEP)
+
+    def steps(self, cuts: Ints) -> Floats:
+        return (self.codes >= cuts[:, None]).astype(float)
+
+    def levels(self) -> Floats:
+        return (self.codes == np.arange(1, len(self.distinct))[:, None]) * 1.0
+
+    @property
+    def is_factor(self) -> bool:
+        """Once departures take half of what a factor would, they stand for one."""
+        if any(nonlinear_term.kind is _Kind.FACTOR for nonlinear_term in self.chosen):
+            return True
+        return self.could_be_factor and 2 * len(self.chosen) >= len(self.distinct) - 2
+
+    def shape(self) -> FunctionalForm:
+        if self.is_factor:
+            return FunctionalForm(self.levels(), f"a factor with {len(self.distinct)} levels")
+        curved = any(nonlinear_term.kind is _Kind.CURVE for nonlinear_term in self.chosen)
+        words = "a curve" if curved else _LINE
+        cuts = sorted(
+            nonlinear_term.cut for nonlinear_term in self.chosen if nonlinear_term.kind is _Kind.STEP
+        )
+        if cuts:
+            places = joined(f"{self.distinct[cut]:.6g}" for cut in cuts)
+            words += f" with {'a step' if len(cuts) == 1 else 'steps'} at {places}"
+        return FunctionalForm(np.vstack([nonlinear_term.rows for nonlinear_term in self.chosen]), words)
+
+
+def _strength(support: Support, kind: _Kind, covariate: _Covariate, n_taxa: int) -> Floats:
+    """How far each candidate's support is beyond what it needs."""
+    most = _FACTOR_WITHOUT_TAXA if kind is _Kind.FACTOR else _WITHOUT_TAXA
+    credit = float(np.interp(n_taxa, [_FEW_TAXA, _MANY_TAXA], [most, 0]))
+    if covariate.chosen and kind is not _Kind.FACTOR:
+        credit = _ONCE_SHOWN
+    of_taxa = np.maximum(support.of_taxa, credit)
+    # A variable that is a function of the covariate follows any departure, so only the taxa count.
+    of_variable = np.where(covariate.determines_variable, 0.0, support.of_variable)
+    eligible = of_taxa >= np.interp(of_variable, _VARIABLE_SUFFICES, [_LEAST_OF_TAXA, 0])
+    eligible &= (support.harm > _LEAST_HARM) | (n_taxa <= _FEW_TAXA)
+    eligible &= ~support.determines | (kind is _Kind.FACTOR)
+    return np.where(eligible, of_taxa**2 + of_variable**2 - _ENOUGH, -np.inf)
+
+
+def _best_step(covariate: _Covariate, evidence: Evidence) -> Iterator[_NonlinearTerm]:
+    """Sought among a few evenly spaced cuts, and then ever more finely around the best."""
+    cuts = covariate.cuts()
+    while len(cuts):
+        stride = -(-len(cuts) // _CUTS)
+        tried = np.arange(stride // 2, len(cuts), stride)
+        rows = covariate.steps(cuts[tried])
+        strength = _strength(evidence.for_each(rows), _Kind.STEP, covariate, len(evidence.taxa))
+        best = strength.argmax()
+        if stride == 1 or strength[best] <= 0:
+            yield _NonlinearTerm(covariate, _Kind.STEP, rows[best, None], strength[best], cuts[tried[best]])
+            return
+        cuts = cuts[max(tried[best] - stride + 1, 0) : tried[best] + stride]
+
+
+def _nonlinear_terms(covariate: _Covariate, evidence: Evidence) -> Iterator[_NonlinearTerm]:
+    """The best supported of each kind."""
+    if covariate.could_be_factor:
+        rows = covariate.levels()
+        support = evidence.for_all(rows)
+        covariate.determines_variable |= bool(support.determines[0])
+        strength = _strength(support, _Kind.FACTOR, covariate, len(evidence.taxa))
+        if len(evidence.taxa) > _FEW_TAXA:
+            # A factor holds any curve too. It goes first only if the taxa follow it far more than one row.
+            share_left = max(evidence.df - len(rows), 2) / evidence.df
+            strength = (strength - _PER_COLUMN * len(rows) / share_left) / np.sqrt(len(rows))
+        yield _NonlinearTerm(covariate, _Kind.FACTOR, rows, strength[0])
+    if len(covariate.chosen) < _MOST_NONLINEAR_TERMS:
+        rows = covariate.curves()
+        strength = _strength(evidence.for_each(rows), _Kind.CURVE, covariate, len(evidence.taxa))
+        yield _NonlinearTerm(covariate, _Kind.CURVE, rows[strength.argmax(), None], strength.max())
+        yield from _best_step(covariate, evidence)
+
+
+def _evidence(design: Design, x: Floats | None, ranks: Floats, within: bool) -> Evidence | None:
+    """From the units' means, or from changes `within` units, if there are enough of them."""
+    clusters = design.clusters
+    basis = design.basis(design.terms)
+    view = clusters.centred if within else clusters.means
+    known = orthonormal(view(basis)) if clusters.repeated else basis / np.sqrt(clusters.count)
+    df = (basis.shape[1] - clusters.count if within else clusters.count) - len(known)
+    return Evidence(view, known, df, x, ranks) if df >= _FEWEST_DF else None
+
+
+def _numbers(design: Design) -> list[str]:
+    """The numeric covariates of over two values, but for those that repeat another in other units."""
+    names = [name for name in design.numeric_terms if not is_binary(design.terms[name][0])]
+    if len(names) < 2:
+        return names
+    rows = np.vstack([design.terms[name] for name in names])
+    return list(compress(names, independent_rows(np.ones((1, rows.shape[1])), rows)[0]))
+
+
+def with_functional_forms(design: Design, use_variable: bool = True) -> Design:
+    """Give each numeric covariate the shape that the evidence calls for.
+
+    Without `use_variable` the taxa alone decide, and the shapes serve for any variable.
+    """
+    covariates = [_Covariate(name, design.terms[name][0], design.clusters) for name in _numbers(design)]
+    if not covariates:
+        return design
+    abundance = design.common / design.scale.size_factor
+    ranks = rank_above_zeros(abundance, sorting_order(abundance))
+    x = design.x / design.x.std() if use_variable else None
+    while True:
+        found: list[_NonlinearTerm] = []
+        for within in (False, True):
+            tried = [
+                covariate
+                for covariate in covariates
+                if not covariate.is_factor and (not within or covariate.changes)
+            ]
+            if tried and (evidence := _evidence(design, x, ranks, within)):
+                found += [
+                    nonlinear_term
+                    for covariate in tried
+                    for nonlinear_term in _nonlinear_terms(covariate, evidence)
+                ]
+        best = max(found, key=lambda nonlinear_term: nonlinear_term.strength, default=None)
+        if best is None or best.strength <= 0:
+            break
+        best.covariate.chosen.append(best)
+        design = replace(design, forms={**design.forms, best.covariate.name: best.covariate.shape()})
+        if use_variable and any(spans(design.basis(), row) for row in (design.x, design.variable.values)):
+            return replace(design, skip_reason=CONFOUNDED)
+    many = [each.name for each in covariates if len(each.chosen) > 2 and not each.is_factor]
+    return _folded(design, many) if many and use_variable and design.variable_is_permuted else design
+
+
+def _folded(design: Design, names: list[str]) -> Design:
+    """All of a covariate's departures but the first become the one combination that the variable follows.
+
+    The variable's fit stays as it was, so it is as free of them all, and every taxon's fit is cheaper.
+    """
+    clusters = design.clusters
+    later = [design.forms[name].rows[1:] for name in names]
+    first = {name: replace(design.forms[name], rows=design.forms[name].rows[:1]) for name in names}
+    known = clusters.basis(replace(design, forms={**design.forms, **first}).basis())
+    rows = clusters.means(np.vstack(later))
+    basis = extend_basis(known, rows)
+    x = clusters.first(design.x)
+    coef = (basis @ x)[None]
+    if design.variable.binary:
+        label = (x[None] > x.mean()).astype(float)
+        coef = np.zeros(coef.shape)
+        fit_logistic(label, basis, no_taxon_covariates(label), LABEL_RIDGE, coef, PRECISE)
+    added = slice(len(known), None)
+    weights = np.linalg.lstsq(basis[added] @ rows.T, coef[0, added])[0]
+    forms = dict(design.forms)
+    parts = np.split(weights, np.cumsum([len(each) for each in later[:-1]]))
+    for name, each, part in zip(names, later, parts, strict=True):
+        combination = part @ each / (np.linalg.norm(part) + 1e-300)
+        forms[name] = replace(first[name], rows=np.vstack([first[name].rows, combination]))
+    return replace(design, forms=forms)
+
+
+def describe_forms(design: Design) -> dict[str, str]:
+    """In words, for each numeric covariate that could have had more than a slope."""
+    return {name: design.forms[name].words if name in design.forms else _LINE for name in _numbers(design)}

@@ -1,0 +1,131 @@
+"""Whether a design can answer its question: enough subjects, and a variable that covariates leave free."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from skda._arrays import Floats
+from skda._design.basis import extend_basis
+from skda._design.comparisons import independent_rows
+from skda._design.design import Design
+from skda._design.model.coding import label
+from skda._design.model.grouping import Membership, varies_in
+from skda._design.model.terms import Term
+from skda._design.series import is_series
+from skda._messages import counted_units, listed, warn
+from skda._spelling import option
+
+MOST_TESTED_COLUMNS = 50
+#: With fewer, sign flips of whole units can hardly give a p-value that survives a correction.
+FEW_CLUSTERS = 8
+_HANDFUL = 6
+_FEWEST_PERMUTATIONS = 40  # two of 40 are as extreme as can be, which is p = 0.05
+
+
+def check_terms(terms: dict[str, Floats], term: Term, ids: pd.Index) -> None:
+    """Every term is finite, and the tested `term` varies."""
+    for name, rows in terms.items():
+        if (bad := ~np.isfinite(rows).all(axis=0)).any():
+            raise ValueError(f"The term {name!r} is NaN or infinite in samples {listed(ids[bad])}.")
+    name = term.name
+    tested = terms[term.name]
+    if not np.ptp(tested, axis=1).any():
+        hint = (
+            " One of its columns is constant, or a combination of levels is empty." if term.is_product else ""
+        )
+        raise ValueError(
+            f"The tested variable {name!r} takes only one value in n_samples = {len(ids)}, "
+            f"so there is nothing to compare.{hint}"
+        )
+    if len(tested) > MOST_TESTED_COLUMNS:
+        raise ValueError(
+            f"{name!r} has {len(tested)} contrasts; at most {MOST_TESTED_COLUMNS} can be tested."
+        )
+
+
+def check_subjects(design: Design, per_level: dict[str, tuple[int, int]], column: str) -> None:
+    if is_series(design):
+        subjects = {level: samples for level, (samples, _) in per_level.items()}
+        m = len(design.x)
+    else:
+        subjects = {level: count for level, (_, count) in per_level.items()}
+        m = design.clusters.count
+    thin = [level for level, count in subjects.items() if count < 2]
+    hint = ""
+    if design.within and design.time is None:
+        hint = f" If they were sampled many times, name the column of times with {option('time')}."
+    if m < 2 or len(subjects) - len(thin) < min(2, len(subjects)):
+        where = f"level {listed(thin)} of {design.name!r} has" if thin else "the study has"
+        raise ValueError(
+            f"The design is too thin to test: {where} only one subject (1 sample or several).{hint}"
+        )
+    if thin:
+        warn(f"Level {listed(thin)} of {design.name!r} has only one subject: too thin to test on its own.")
+    elif m < _FEWEST_PERMUTATIONS:
+        ways = 2**m if design.within else math.comb(m, min(subjects.values(), default=m // 2))
+        if ways < _FEWEST_PERMUTATIONS:
+            warn(
+                f"The design is too thin: with {counted_units(m, column)}, no p-value for {design.name!r} "
+                f"can fall much under 0.05.{hint}"
+            )
+
+
+def check_strata(tested: Floats, clusters: Membership, name: str) -> None:
+    if clusters.strata is not None and not any(varies_in(row, clusters.strata).any() for row in tested):
+        raise ValueError(
+            f"The tested variable {name!r} is constant within each stratum of {clusters.strata_name}, so "
+            f"nothing can be compared within them. If they are its units, name them with {option('subject')}."
+        )
+
+
+def find_aliases(design: Design, tested: Floats, needed_rank: int) -> list[str]:
+    """The covariate columns that earlier ones determine. They must leave `needed_rank` of `tested` free."""
+    shared = design.adjusted_for()
+    aliased = []
+    basis = np.ones((1, len(design.x)))
+    for term in shared:
+        used, basis = independent_rows(basis, design.terms[term])
+        aliased += [design.labels[term][k] for k in np.flatnonzero(~used)]
+        if not len(design.terms[term]):
+            aliased.append(term)
+    of_parts = (row for term, rows in design.terms.items() if term not in shared for row in rows)
+    basis = extend_basis(basis, of_parts)
+    if len(basis) + len(tested) >= len(design.x):
+        raise ValueError(
+            f"Too few samples: the design is too thin to test, with n_samples = {len(design.x)} for "
+            f"{len(basis) + len(tested)} coefficients."
+        )
+    if _gain(basis, tested) < needed_rank:
+        raise ValueError(
+            f"The tested variable {design.name!r} cannot be told apart from "
+            f"{listed(_culprits(design, tested, needed_rank)) or 'a constant'}: "
+            "leave that covariate out, write I(name) if its numbers are a trend and not groups, "
+            "or, for an interaction, look for an empty cell."
+        )
+    return aliased
+
+
+def _gain(basis: Floats, rows: Floats) -> int:
+    return len(extend_basis(basis, rows)) - len(basis)
+
+
+def _culprits(design: Design, tested: Floats, needed_rank: int) -> list[str]:
+    """A set of terms that is aliased with `tested`, and would not be without any one of them."""
+    culprits = list(design.terms)
+    free = replace(design, forced_terms=())
+    for term in design.terms:
+        fewer = [other for other in culprits if other != term]
+        if _gain(free.basis(fewer), tested) < needed_rank:
+            culprits = fewer
+    return culprits
+
+
+def warn_of_trend(design: Design) -> None:
+    values = np.unique(design.variable.values)
+    if 2 < len(values) <= min(_HANDFUL, len(design.x) / 2) and (values == np.rint(values)).all():
+        warn(
+            f"{design.name!r} holds only the integers {listed(map(label, values.tolist()), _HANDFUL)} "
+            f"and is read as a linear trend. If they are groups, make them text or use 'C({design.name})'."
+        )

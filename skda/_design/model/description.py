@@ -1,0 +1,176 @@
+"""A record of what was fitted and what was left out."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from skda._design.model.effects import EffectScale, EffectUnit
+from skda._inputs.table.scale import NORMALIZATIONS
+from skda._messages import counted, counted_units, listed, unit_nouns
+
+_SUBJECTS = re.compile(r"(?<= )subjects?\b")
+
+
+@dataclass
+class DesignSummary:
+    """How a study was read. ``print`` it for the same in words.
+
+    Attributes
+    ----------
+    variable : str
+        The tested column or term.
+    reference : str or None
+        The level that the others are compared with.
+    columns : tuple of str
+        The metadata columns that it reads.
+    comparisons : dict
+        For each contrast, by the name that ``test`` takes, what it compares in words.
+    subject, strata, time : str
+        The columns that gave the unit of inference, the strata and the order in time, if any.
+    kind : str
+        What the variable is: ``"groups"``, ``"number"``, ``"interaction"`` or ``"survival"``.
+    design : str
+        Independent samples, or how the variable relates to subjects.
+    n_samples, n_subjects : int
+        The numbers analysed.
+    per_level : dict
+        For each level of the variable, its numbers of samples and subjects.
+    coding : dict
+        How each term was turned into numbers.
+    abundance : str
+        What the values were taken to be, such as ``"counts"`` or ``"proportions"``.
+    normalization : str
+        What they were divided by.
+    unit : str
+        What the effect measures.
+    presence_unit : str
+        What ``presence_effect`` measures.
+    scale, presence_scale : str
+        The kind of each: ``"fold change"``, ``"odds ratio"`` or ``"hazard ratio"``, all as natural logs,
+        ``"difference"`` or ``"unknown"``.
+    method, inference, depth : str
+        Whole sentences on the test, on its null model, and on all that was done about depth.
+    smallest_pvalue : float
+        The smallest p-value that the number of possible labellings allows.
+    cautions : list of str
+        Where the design is too small to bear much weight.
+    dropped : dict
+        For each reason, the IDs of the samples dropped for it.
+    missing : dict
+        For each column with missing values, the number of samples lost in each group.
+    aliased : list of str
+        Covariate columns left out because others determine them.
+    notes : list of str
+        Anything else that bears on the reading of the results.
+    """
+
+    variable: str
+    reference: str | None = None
+    design: str = ""
+    n_samples: int = 0
+    n_subjects: int = 0
+    per_level: dict[str, tuple[int, int]] = field(default_factory=dict)
+    coding: dict[str, str] = field(default_factory=dict)
+    abundance: str = ""
+    normalization: str = ""
+    dropped: dict[str, list[str]] = field(default_factory=dict)
+    missing: dict[str, dict[str, int]] = field(default_factory=dict)
+    aliased: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    unit: str = ""
+    presence_unit: str = ""
+    method: str = ""
+    inference: str = ""
+    depth: str = ""
+    smallest_pvalue: float = 0.0
+    cautions: list[str] = field(default_factory=list)
+    columns: tuple[str, ...] = ()
+    comparisons: dict[str, str] = field(default_factory=dict)
+    subject: str = ""
+    strata: str = ""
+    time: str = ""
+    kind: str = ""
+    scale: EffectScale = EffectScale.UNKNOWN
+    presence_scale: EffectScale = EffectScale.UNKNOWN
+
+    def with_units(self, effect: EffectUnit, presence: EffectUnit) -> "DesignSummary":
+        """Return a copy that says what the effects measure."""
+        return replace(
+            self,
+            unit=effect.words,
+            scale=effect.scale,
+            presence_unit=presence.words,
+            presence_scale=presence.scale,
+        )
+
+    @property
+    def levels(self) -> pd.DataFrame:
+        """Samples and subjects per level."""
+        return pd.DataFrame.from_dict(self.per_level, orient="index", columns=["samples", "subjects"])
+
+    def describe_missing(self) -> str:
+        """Count the samples with missing values by column and group."""
+        return "; ".join(
+            f"{name} ({', '.join(_in_group(count, group) for group, count in groups.items())})"
+            for name, groups in self.missing.items()
+        )
+
+    def describe_dropped(self, reason: str) -> str:
+        """Count the samples that were dropped for a reason, as in "1 empty sample"."""
+        return counted(len(self.dropped[reason]), reason.replace("samples", "sample", 1), reason)
+
+    def describe_size(self, n_samples: int, n_subjects: int) -> str:
+        """Count samples and, in a study with repeated ones, their subjects."""
+        samples = counted(n_samples, "sample")
+        if self.n_subjects == self.n_samples:
+            return samples
+        return f"{samples} from {counted_units(n_subjects, self.subject)}"
+
+    def with_unit_names(self, text: str) -> str:
+        """Call subjects what their column calls them, such as cages."""
+        one, many = unit_nouns(self.subject)
+        return _SUBJECTS.sub(lambda found: many if found[0].endswith("s") else one, text)
+
+    def facts(self) -> list[tuple[str, str]]:
+        """Return everything as pairs of a heading and a sentence."""
+        coding = self.coding.get(self.variable)  # results that were opened from a table know little
+        tested = NORMALIZATIONS.get(self.normalization, "")
+        facts: list[tuple[str, Any]] = [
+            ("Variable", f"{self.variable} ({coding})" if coding else self.variable),
+            ("Compared", "; ".join(self.comparisons.values()) if len(self.per_level) > 2 else ""),
+            *(("Covariate", f"{name} ({how})") for name, how in self.coding.items() if name != self.variable),
+            ("Design", self.with_unit_names(self.design)),
+            ("Samples", self.n_samples and self.describe_size(self.n_samples, self.n_subjects)),
+            *(("Group", f"{name}: {self.describe_size(*size)}") for name, size in self.per_level.items()),
+            ("Values", self.abundance),
+            ("Tested", "" if tested in self.depth else tested),
+            *(
+                ("Dropped", f"{self.describe_dropped(why)}: {listed(ids)}")
+                for why, ids in self.dropped.items()
+            ),
+            ("Missing", self.describe_missing()),
+            ("Redundant", self.aliased and f"{listed(self.aliased)} left out, as others determine them"),
+            ("Depth", self.depth),
+            ("Test", self.method),
+            ("Inference", self.with_unit_names(self.inference)),
+            *(("Note", note) for note in self.notes if note not in self.depth),
+            *(("Caution", self.with_unit_names(caution)) for caution in self.cautions),
+            ("Effect", self.unit),
+        ]
+        return [(heading, text) for heading, text in facts if text]
+
+    def __str__(self) -> str:
+        return as_text(self.facts())
+
+
+def _in_group(count: int, group: str) -> str:
+    if group == "all":  # the variable has no groups
+        return counted(count, "sample")
+    return f"{count} in group {group}" if group.isdigit() else f"{count} in {group}"
+
+
+def as_text(facts: list[tuple[str, str]]) -> str:
+    width = max([12, *(len(heading) + 2 for heading, _ in facts)])
+    return "\n".join(f"{heading + ':':{width}}{text}" for heading, text in facts)

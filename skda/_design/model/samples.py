@@ -1,0 +1,162 @@
+"""Which samples can be analysed, and in what order."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from skda._arrays import Bools, Floats, Ints
+from skda._design.design import fixed_uniform
+from skda._design.model.coding import label
+from skda._design.model.description import DesignSummary
+from skda._design.model.grouping import Grouping, Membership
+from skda._design.model.model import Model
+from skda._design.model.terms import Term
+from skda._inputs.table.scale import Scale
+from skda._messages import listed, warn
+
+_INCOMPLETE = "samples with missing values"
+
+
+@dataclass(frozen=True)
+class Samples:
+    """What the studies of one input share. Arrays have a value for each of its samples."""
+
+    frame: pd.DataFrame
+    grouping: Grouping
+    scale: Scale
+    #: Numbers that tell the samples apart, so that their order owes nothing to their names.
+    contents: Floats
+    #: The reads of the commonest taxa, taxa × samples. Each cohort has its own taxa.
+    common: Floats
+    #: The positions of those that are to be analysed if they are complete.
+    eligible: Ints
+    #: Each sample's position in time, under the name of its column.
+    time: pd.Series | None = None
+    #: Why the order of the times is not known, if it is not. A plot can do without it, and a series cannot.
+    doubt_of_time: str = ""
+    #: For anything else that a sample needs, such as its baseline, where it is missing.
+    lacking: Mapping[str, Bools] = field(default_factory=dict)
+    #: The samples that are too shallow, under the words that say so.
+    shallow: Mapping[str, Bools] = field(default_factory=dict)
+    #: Row i averages the baseline samples of sample i.
+    baselines: sparse.csr_array | None = None
+    #: Each cohort's samples, and the scale under its own description of its values.
+    cohorts: Mapping[str, Bools] = field(default_factory=dict)
+    cohort_scales: Mapping[str, Scale] = field(default_factory=dict)
+    #: Sentences for the summary of every study.
+    notes: Sequence[str] = ()
+    _readings: dict[tuple[str, bool], Any] = field(default_factory=dict)
+
+    def read(self, model: Model) -> dict[str, Any]:
+        """The model's columns. A covariate that a whole cohort lacks is constant there, and so left out."""
+        data = model.read(self.frame, readings=self._readings)
+        for cohort in self.grouping.cohort.values():
+            codes = cohort.codes + 1
+            for name in (name for name in data if name not in model.tested.columns):
+                known = ~pd.isna(data[name])
+                unrecorded = (np.bincount(codes, known) == 0)[codes]
+                if known.any() and unrecorded.any():
+                    data[name] = data[name][np.where(unrecorded, known.argmax(), np.arange(len(codes)))]
+        return data
+
+
+def _group_labels(values: Any) -> np.ndarray:
+    """Each sample's level of a tested column, if it has levels."""
+    if isinstance(values, pd.Categorical):
+        return np.array([*values.categories, "no group"], dtype=object)[values.codes]
+    if len(np.unique(values[~np.isnan(values)])) > 2:
+        return np.full(len(values), "all", dtype=object)
+    return np.array(
+        ["no group" if np.isnan(value) else label(value) for value in values.tolist()], dtype=object
+    )
+
+
+def _report_losses(
+    ids: pd.Index,
+    unusable: dict[str, np.ndarray],
+    missing: dict[str, np.ndarray],
+    tested: dict[str, Any],
+    summary: DesignSummary,
+) -> None:
+    groups = {name: _group_labels(values) for name, values in tested.items()}
+    main = next((labels for labels in groups.values() if "all" not in labels), next(iter(groups.values())))
+    incomplete = np.any([np.zeros(len(ids), bool), *missing.values()], axis=0)
+    summary.missing = {name: dict(Counter(main[lost])) for name, lost in missing.items()}
+    for reason, lost in (*unusable.items(), (_INCOMPLETE, incomplete)):
+        if lost.any():
+            summary.dropped[reason] = list(map(str, ids[lost]))
+    causes = [f"missing {summary.describe_missing()}", *unusable] if missing else list(unusable)
+    kept = ~np.any([incomplete, *unusable.values()], axis=0)
+    if not kept.any():
+        raise ValueError(f"No samples are left to analyse, because of {' and '.join(causes)}.")
+    for name, labels in groups.items():
+        if lost_levels := sorted(set(labels) - set(labels[kept]) - {"no group"}):
+            raise ValueError(
+                f"Level {listed(lost_levels)} of {name!r} loses all its samples, "
+                f"because of {' and '.join(causes)}."
+            )
+    for reason, lost in unusable.items():
+        warn(f"Dropped {summary.describe_dropped(reason)}: {listed(ids[lost])}.")
+    if missing:
+        warn(f"Dropped {summary.describe_dropped(_INCOMPLETE)}: {summary.describe_missing()}.")
+
+
+def choose_samples(samples: Samples, data: dict[str, Any], tested: Term, summary: DesignSummary) -> Ints:
+    """The positions of complete, non-empty samples."""
+    scale = samples.scale
+    rows = samples.eligible
+    columns = [
+        ("load" if scale.normalization == "load" else "depth", scale.size_factor + scale.depth),
+        *data.items(),
+        *samples.grouping.factors.items(),
+        *([] if samples.time is None else [(str(samples.time.name), samples.time.to_numpy())]),
+    ]
+    reasons = {"empty samples": scale.empty, **samples.shallow}
+    unusable = {reason: lost[rows] for reason, lost in reasons.items() if lost[rows].any()}
+    dropped = np.any([lost[rows] for lost in reasons.values()], axis=0)
+    missing: dict[str, np.ndarray] = {}
+    for name, lacking in [*((name, pd.isna(values)) for name, values in columns), *samples.lacking.items()]:
+        if (lost := lacking[rows] & ~dropped).any():
+            missing[name] = lost | missing.get(name, False)
+    if missing or unusable:
+        groups = {name: data[name][rows] for name in tested.columns}
+        _report_losses(samples.frame.index[rows], unusable, missing, groups, summary)
+        rows = rows[~np.any([dropped, *missing.values()], axis=0)]
+    return rows
+
+
+def arrange_samples(
+    samples: Samples, data: dict[str, Any], tested: Term, rows: Ints, level: int | None
+) -> tuple[Ints, Membership]:
+    """`rows` in the order of `_sort`, and their units. `level` is as for `Grouping.clusters`."""
+    clusters = samples.grouping.clusters(rows, [data[name][rows] for name in tested.columns], level)
+    if samples.time is not None and clusters.subjects is not None and not clusters.subjects.any():
+        clusters = replace(clusters, name="", subjects=None)  # one subject is one series
+    known = (*data.values(), *samples.grouping.strata.values())
+    numbers = [getattr(values, "codes", values) for values in known]
+    keys = np.array([samples.scale.depth, samples.contents, *numbers], float)
+    order, codes = _sort(keys[:, rows], clusters.subjects)
+    return rows[order], replace(
+        clusters, subjects=codes, strata=None if clusters.strata is None else clusters.strata[order]
+    )
+
+
+def _sort(keys: Floats, subjects: Ints | None) -> tuple[Ints, Ints]:
+    """An order that groups subjects and depends only on what samples hold, and the subjects' new codes.
+
+    Thinning and relabelling draw by position, so they then owe nothing to names or to the input's order.
+    """
+    keys = keys.astype(np.float32)  # sums can differ in their last bits with the order of the taxa
+    order = np.lexsort(keys[::-1])
+    if subjects is None:
+        return order, np.arange(len(order))
+    subjects = subjects[order]
+    distinct = np.diff(keys[:, order], prepend=np.nan).any(axis=0).cumsum()
+    codes = np.argsort(np.argsort(np.bincount(subjects, fixed_uniform(distinct))))[subjects]
+    grouped = np.argsort(codes, kind="stable")
+    return order[grouped], codes[grouped]

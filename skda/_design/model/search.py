@@ -1,0 +1,232 @@
+"""The search for a grouping or an order, among a sheet's columns, that would inflate a test."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri
+
+from skda._arrays import Floats, Ints
+from skda._design.basis import cells_of, indicators
+from skda._design.correlation import IntraclassCorrelation, Observations, Pairs
+from skda._design.dependence import (
+    TOLERATED_INFLATION,
+    AcrossClusters,
+    OfChanges,
+    OfMeans,
+    OfSamples,
+    Tests,
+    View,
+)
+from skda._design.design import Design
+from skda._design.model.coding import MOST_LEVELS
+from skda._design.model.grouping import varies_in
+from skda._design.model.structure import Structure
+from skda._design.series import is_series, series_codes
+
+#: The chance that any shuffled variable is taken to follow a grouping.
+_FOLLOWS = 0.04
+#: The chance that unrelated samples look as alike: for a refusal, and for the steps around it.
+_EVIDENT, _LIKELY = 1e-5, 1e-2
+#: Over the number of contrasts between groups, the correlation that is put down to their being subtypes.
+_OF_SUBTYPES = 0.25
+#: Up to this many contrasts, subtypes may change a minority of the taxa by any amount.
+_SUBTYPES = 5
+#: An exposure is 0 on average for a shuffled variable, and -1 under perfect balance.
+_BALANCED = -0.5
+_STRETCHES = 6
+_LONG_SERIES = 16
+_NEARLY_ALL = 0.9
+_MOST_TESTS_PER_GROUPING = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    #: As the view sees it.
+    structure: Structure
+    view: View
+    test: int
+    pairs: Pairs
+    in_runs: bool
+    exposure: float
+    icc: IntraclassCorrelation
+    #: The groups that each have a series of their own along `structure`, if its runs lie within any.
+    within: Structure | None = None
+
+    @property
+    def inflation(self) -> float:
+        return 1 + self.exposure * self.icc.correlation
+
+    @property
+    def beyond_subtypes(self) -> float:
+        """The inflation without what a few subtypes would explain: small changes, or those of few taxa."""
+        icc = self.icc
+        of_few_taxa = icc.correlation - icc.of_most_taxa
+        forgiven = _OF_SUBTYPES / (icc.contrasts * icc.variance)
+        forgiven += of_few_taxa * min(_SUBTYPES / icc.contrasts, 1) ** 2
+        return self.inflation - self.exposure * forgiven
+
+    def matters(self, level: float) -> bool:
+        return self.beyond_subtypes > TOLERATED_INFLATION and self.icc.pvalue < level
+
+
+def _stretches(design: Design) -> Ints:
+    """Periods that are long enough to hold most of the drift that the test of a series allows for."""
+    assert design.time is not None
+    return Structure("", design.time).runs(_STRETCHES)
+
+
+def _seen(structure: Structure, view: View) -> Structure:
+    """Its values in the view's observations."""
+    return structure if len(view.samples) == len(structure.values) else structure.at(view.samples)
+
+
+class _Followed(NamedTuple):
+    pairs: Pairs
+    in_runs: bool
+    #: Of the tests that follow it most, by their positions.
+    exposures: dict[int, float]
+
+
+class _Search:
+    def __init__(self, design: Design, terms: Sequence[Floats], structures: Sequence[Structure]) -> None:
+        self.design = design
+        self.structures = structures
+        self.tests = tests = Tests(design, terms)
+        #: The views for a column that is constant within subjects, and for any other.
+        self.above: list[View] = []
+        self.with_pvalue: list[View] = []
+        if design.clusters.repeated:
+            self.above.append(OfMeans(tests))
+            if any(design.clusters.changes(row) for rows in terms for row in rows):
+                self.above.append(OfChanges(tests))
+                self.with_pvalue.append(AcrossClusters(tests, design.subjects))
+        else:
+            self.with_pvalue.append(OfSamples(tests))
+        if is_series(design):
+            self.with_pvalue = [AcrossClusters(tests, _stretches(design), series_codes(design))]
+
+    def _views(self, structure: Structure) -> list[View]:
+        if not self.above:
+            return self.with_pvalue
+        values = np.nan_to_num(structure.values, nan=np.inf)
+        return self.with_pvalue if self.design.clusters.changes(values) else self.above
+
+    def findings(self, structure: Structure) -> Iterator[Finding]:
+        """One for each of its groupings that a tested variable follows."""
+        if structure.is_time and is_series(self.design):
+            yield from self._several_series(structure)
+            return
+        for view in self._views(structure):
+            detected = _seen(structure, view)
+            groupings = list(_followed(view, detected))
+            yield from _measure(view, detected, groupings)
+            if isinstance(view, OfSamples) and any(each.in_runs for each in groupings):
+                for series in self._series_along(detected):
+                    yield from _measure(view, detected, _followed(view, detected, series.groups()), series)
+
+    def _several_series(self, time: Structure) -> Iterator[Finding]:
+        """What is taken for one series may be several, which drift apart."""
+        if not self.design.clusters.repeated:
+            for series in self._series_along(time):
+                view = AcrossClusters(self.tests, time.groups())
+                yield from _measure(view, time, _followed(view, time, series.groups()), series)
+
+    def _series_along(self, order: Structure) -> Iterator[Structure]:
+        """Groupings with one sample at each place in an order that has ties, as subjects have visits."""
+        n = len(order.values)
+        if not _LONG_SERIES <= order.n_groups <= 2 / 3 * n:
+            return
+        for other in self.structures:
+            # Among many more cells than samples, most samples would be alone by chance.
+            cells = other.n_groups * order.n_groups
+            if other.n_groups * _LONG_SERIES <= n and _NEARLY_ALL * n < cells <= 2 * n:
+                filled = np.count_nonzero(np.bincount(other.groups() * order.n_groups + order.groups()))
+                if filled > _NEARLY_ALL * n:
+                    yield other
+
+
+def _followed(view: View, structure: Structure, series: Ints | None = None) -> Iterator[_Followed]:
+    """Those of its groupings, within each of the `series`, that some tested variable follows."""
+    for groups, in_runs in structure.groupings():
+        pairs = Pairs(groups if series is None else cells_of([series, groups]), view.clusters)
+        exposure = view.exposure(pairs)
+        # A shuffled variable's exposure, plus 1, is about a χ² over its degrees of freedom.
+        df = len(groups) ** 2 / max(pairs.count, 1)
+        by_chance = chdtri(df, _FOLLOWS / len(view.tests.terms)) / df
+        tests = np.flatnonzero(1 + exposure > max(by_chance, TOLERATED_INFLATION))
+        if len(tests):
+            tests = tests[np.argsort(-exposure[tests])[:_MOST_TESTS_PER_GROUPING]]
+            yield _Followed(pairs, in_runs, dict(zip(tests.tolist(), exposure[tests], strict=True)))
+
+
+def _measure(
+    view: View, structure: Structure, groupings: Iterable[_Followed], within: Structure | None = None
+) -> Iterator[Finding]:
+    """The taxa's likeness in each. It is first sought with less taken out, which is quicker."""
+
+    @cache
+    def adjusted(observations: Observations) -> Observations:
+        series = [] if within is None else [indicators([within.groups()])]
+        return observations.given(np.vstack([structure.trend(), *series]))
+
+    for pairs, in_runs, exposures in groupings:
+        glance = view.at_a_glance(next(iter(exposures)))
+        if glance.icc(pairs).pvalue > _LIKELY or adjusted(glance).icc(pairs).pvalue > _LIKELY:
+            continue
+        for test, exposure in exposures.items():
+            icc = adjusted(view.observations(test)).icc(pairs)
+            yield Finding(structure, view, test, pairs, in_runs, exposure, icc, within)
+
+
+def _given_balanced(finding: Finding, structures: Sequence[Structure]) -> Finding:
+    """Without the likeness that its groups owe to wider ones over which the variable is balanced.
+
+    The samples of one treatment on one date are alike for their date, which cancels in the test.
+    """
+    view = finding.view
+    detected = finding.structure
+    groups = detected.groups()
+    if finding.within or detected.n_groups > _NEARLY_ALL * len(groups):
+        return finding
+    least = finding.icc
+    for other in structures:
+        wider = _seen(other, view).groups()
+        if not 0 < wider.max() < min(groups.max(), MOST_LEVELS) or varies_in(wider, groups).any():
+            continue
+        if view.exposure(Pairs(wider, view.clusters))[finding.test] < _BALANCED:
+            rows = np.vstack([detected.trend(), indicators([wider])])
+            icc = view.observations(finding.test).given(rows).icc(finding.pairs)
+            least = min(least, icc, key=lambda each: each.correlation)
+    return replace(finding, icc=least)
+
+
+def _foremost(findings: list[Finding]) -> Finding:
+    """Of those that inflate the test about as much as any, the one that fits the taxa best.
+
+    A subject's age or town inflates it as much as the subject does.
+    """
+    most = max(finding.inflation for finding in findings) - 1
+    return max(
+        (finding for finding in findings if finding.inflation - 1 >= most / 2),
+        key=lambda finding: (
+            not finding.structure.is_measurement or finding.in_runs,
+            round(finding.icc.z, 6),
+            finding.structure.dates,
+            finding.structure.name,
+        ),
+    )
+
+
+def find_structure(
+    design: Design, terms: Sequence[Floats], structures: Sequence[Structure]
+) -> Finding | None:
+    """The structure that matters most to the tests of `terms`, if any matters."""
+    structures = [structure.at(design.rows) for structure in structures]
+    search = _Search(design, terms, structures)
+    found = (finding for structure in structures for finding in search.findings(structure))
+    adjusted = (_given_balanced(finding, structures) for finding in found if finding.matters(_EVIDENT))
+    findings = [finding for finding in adjusted if finding.matters(_LIKELY)]
+    return _foremost(findings) if findings else None

@@ -1,0 +1,56 @@
+"""The null model of a variable that changes within subjects: their contributions' signs are random."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from skda._arrays import Floats, Ints
+from skda._design.design import Design
+from skda._design.taxa import Taxa, no_taxon_covariates
+from skda._inference.null_model import NullModel, Scored, Scores, by_saddlepoint, residualize_known
+from skda._kernels.flip import flip
+
+
+class SignFlip(NullModel):
+    def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
+        super().__init__(design, basis, block)
+        self.known = ~np.isnan(self.variables)
+        self.log_permutations = self.clusters.largest(self.known).sum(axis=-1) * math.log(2)
+        free = residualize_known(basis, self.variables, self.known)
+        #: Free of the covariates, with a mean square of 1, and 0 at gaps.
+        self.x = free / np.sqrt((free**2).mean(axis=-1, keepdims=True))
+
+    def describe(self) -> str:
+        return by_saddlepoint("sign flips of each subject's contribution")
+
+    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
+        h = self.regressor.multiplier(scores.weights, taxon_covariates)
+        z, matrices = flip(scores.values, h.weights, h.values, h.leverage, self.clusters.starts)
+        return Scored(z, matrices if covariance else None)
+
+    def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> Scored:
+        scored = super().test(scores, taxa, covariance)
+        if not self.design.variable.factors:
+            return scored
+        # Fitted main effects give all subjects without the taxon one sign, which is no evidence.
+        carriers = self.clusters.largest(taxa.detected).sum(axis=1, keepdims=True)
+        most = -ndtri(0.5**carriers)
+        return replace(scored, z=np.clip(scored.z, -most, most))
+
+    def flip_signs(self, scores: Scores, tests: Ints) -> Floats:
+        """A z-score for each column of `tests`, which holds a variable of the block, a taxon and a score."""
+        variables, taxa, components = tests
+        # Tests share the weighing of a variable unless their taxa have different weights.
+        is_first = np.diff(tests[: 1 if scores.weights is None else 2], prepend=-1).any(axis=0)
+        x = self.x[variables[is_first]]
+        weights = self.known[variables[is_first]] * 1.0
+        if scores.weights is not None:
+            weights *= scores.weights[taxa[is_first]]
+        h = self.regressor.multiplier(weights, no_taxon_covariates(x), x)
+        assert h.leverage is not None
+        rows = np.cumsum(is_first) - 1
+        values = (scores.values[taxa, components] * self.known[variables])[:, None]
+        z = flip(values, weights[rows], h.values[rows], h.leverage[rows], self.clusters.starts)[0][:, 0]
+        return np.where(np.isnan(h.information[rows]), np.nan, z)

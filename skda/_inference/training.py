@@ -1,0 +1,140 @@
+"""Which taxa a taxon may learn from, so that it does not learn its own luck back from them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.stats import rankdata
+
+from skda._arrays import Floats
+from skda._design.design import fixed_uniform
+
+#: Scores of more samples are folded into this many numbers, which keep their correlations.
+_PROFILE_SIZE = 64
+#: A larger table learns from a sample of its taxa, so that time grows in proportion to their number.
+_MOST_TRAINING_TAXA = 1000
+#: Two taxa begin to count as copies at the first correlation, and are wholly so at the second.
+_DISTINCT, _SAME = 0.5, 0.7
+#: A correlation counts at this many standard errors under its estimate.
+_MARGIN = 2
+#: About the z-score of a taxon that is a discovery by luck.
+_LUCKY = 3.0
+#: An axis's z-score may be luck up to the first value, and is taken for a real change from the second.
+_BY_CHANCE, _BEYOND_CHANCE = 2.5, 3.5
+_BLOCK_TAXA = 100
+_BANDWIDTH = 0.2
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """What is compared between taxa, with a row for each."""
+
+    #: Of length 1, so that the product of two is the correlation of the taxa's scores.
+    profile: Floats
+    prevalence: Floats
+
+
+def _of_length_one(rows: Floats) -> Floats:
+    rows = rows + 1e-150  # a row of zeros is still a copy of itself
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def profiles_of(scores: Floats, prevalence: Floats) -> Profiles:
+    """`scores` (taxa × samples) are free of the covariates."""
+    n = scores.shape[1]
+    if n > _PROFILE_SIZE:
+        signs = np.sign(fixed_uniform(np.arange(n)) - 0.5)
+        edges = np.arange(_PROFILE_SIZE) * n // _PROFILE_SIZE
+        scores = np.add.reduceat(scores * signs, edges, axis=1)
+    return Profiles(_of_length_one(scores), prevalence)
+
+
+def joint_profiles(cohorts: Sequence[Profiles]) -> Profiles:
+    """Of the same taxa in several cohorts, with NaN where one was not tested."""
+    profile = np.nan_to_num(np.hstack([profiles.profile for profiles in cohorts]))
+    prevalence = np.nan_to_num([profiles.prevalence for profiles in cohorts]).mean(axis=0)
+    return Profiles(_of_length_one(profile), prevalence)
+
+
+def prevalence_classes(prevalence: Floats) -> Floats:
+    """A few numbers per taxon. The product of two taxa's is a normal kernel of their ranks' distance."""
+    place = (rankdata(prevalence.round(12)) - 0.5) / len(prevalence)
+    bumps = np.exp(-(((place[:, None] - np.arange(-1, 7) * _BANDWIDTH) / _BANDWIDTH) ** 2))
+    return bumps / np.linalg.norm(bumps, axis=1, keepdims=True)
+
+
+def _copies(profile: Floats, of: Floats) -> sparse.csr_array:
+    """From 0 to 1: how far each row of `profile` is a copy of each row of `of`."""
+    margin = _MARGIN / math.sqrt(max(profile.shape[1] - 3, 1))
+    least = math.tanh(math.atanh(_DISTINCT) + margin)
+    most = math.tanh(math.atanh(_SAME) + margin)
+    cells = []
+    correlations = []
+    for start in range(0, len(profile), _BLOCK_TAXA):
+        block = (profile[start : start + _BLOCK_TAXA] @ of.T).ravel()
+        close = np.flatnonzero(np.abs(block, out=block) > least)
+        cells.append(start * len(of) + close)
+        correlations.append(block[close])
+    share = np.minimum((np.concatenate(correlations) - least) / (most - least), 1.0)
+    return sparse.csr_array((share, np.divmod(np.concatenate(cells), len(of))), (len(profile), len(of)))
+
+
+def _main_axes(profile: Floats, votes: Floats) -> tuple[Floats, Floats]:
+    """The taxa's loadings on the principal axes that stand out from noise, and each one's typical size.
+
+    Noise reaches Marchenko and Pastur's edge.
+    """
+    share, axes = np.linalg.eigh((profile.T * votes) @ profile / votes.sum())
+    excess = share - (profile.shape[1] ** -0.5 + votes.sum() ** -0.5) ** 2
+    return profile @ axes[:, excess > 0], np.sqrt(excess[excess > 0])
+
+
+class TrainingTaxa:
+    """The taxa that a table learns from. Near-copies share one vote, and do not teach one another.
+
+    They are chosen without the tested variable, so one set serves any number of variables.
+    """
+
+    def __init__(self, profiles: Profiles) -> None:
+        profile = profiles.profile
+        size = len(profile)
+        #: Their positions in the table.
+        self.taxa = np.arange(size)
+        if size > _MOST_TRAINING_TAXA:
+            key = (profile * fixed_uniform(np.arange(profile.shape[1]), seed=1)).sum(axis=1)
+            self.taxa = np.argsort(key)[np.arange(_MOST_TRAINING_TAXA) * size // _MOST_TRAINING_TAXA]
+        self._copies = _copies(profile, profile[self.taxa])
+        self.votes: Floats = 1 / self._copies.sum(axis=1)[self.taxa]
+        self._loadings, self._typical_loading = _main_axes(profile[self.taxa], self.votes)
+        self._classes = prevalence_classes(profiles.prevalence)
+        self._like_copies = self._copies.copy()
+        rows = np.arange(size).repeat(np.diff(self._copies.indptr))
+        columns = self.taxa[self._copies.indices]
+        self._like_copies.data *= sum(weights[rows] * weights[columns] for weights in self._classes.T)
+
+    def adjusted_z(self, z: Floats) -> Floats:
+        """The teachers' z-scores, from those of all taxa (taxa × components × variables).
+
+        A lucky taxon takes the community's main axes along. That much is taken out of each axis,
+        unless one of them has moved beyond chance.
+        """
+        z = z[self.taxa]
+        if not len(self._typical_loading):
+            return z
+        weighted = self._loadings.T * self.votes
+        weighted /= (weighted * self._loadings.T).sum(axis=1, keepdims=True)
+        of_axes = np.tensordot(weighted, np.where(np.isnan(z), 0.0, z), 1)
+        most = _LUCKY * self._typical_loading[:, None, None]
+        doubt = np.interp(np.abs(of_axes).max(axis=(0, 1)), [_BY_CHANCE, _BEYOND_CHANCE], [1, 0])
+        return z - np.tensordot(self._loadings, np.clip(of_axes, -most, most) * doubt, 1)
+
+    def among_all(self, counts: Floats) -> Floats:
+        """For each taxon, the sum of `counts` (teachers × any) over the teachers that are not its copies."""
+        return np.maximum(counts.sum(axis=0) - self._copies @ counts, 0)
+
+    def among_like(self, counts: Floats) -> Floats:
+        """The same, where a teacher counts for less the more its prevalence differs."""
+        totals = self._classes @ (self._classes[self.taxa].T @ counts)
+        return np.maximum(totals - self._like_copies @ counts, 0)

@@ -1,0 +1,166 @@
+"""What the numbers in a table are, what each sample is divided by, and how deeply it was read."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from enum import Enum
+
+import numpy as np
+
+from skda._arrays import Bools, Floats
+
+_NAMED_WHOLES = {1.0: "proportions", 100.0: "percentages", 1e6: "parts per million"}
+_ROUNDING = 1.02  # tables printed to a few decimals sum to a little more or less than the whole
+COUNTS = "counts"
+OTHER = "other abundances"
+NORMALIZATIONS = {
+    "total": "relative abundance (share of the sample's total)",
+    "reference": "abundance relative to the typical taxon, which is not absolute abundance",
+    "spike_in": "absolute abundance, against spike-in taxa",
+    "load": "absolute abundance (share of the total times the measured load)",
+    "none": "abundance as given, taken as already normalised",
+}
+
+
+class DepthSource(Enum):
+    UNKNOWN = "Sequencing depth was not known."
+    GIVEN = "Sequencing depth came from the metadata."
+    TOTALS = "Sequencing depth was each sample's total."
+    SMALLEST = "Sequencing depth was inferred from each sample's smallest shares."
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Each array has a value per sample."""
+
+    kind: str
+    normalization: str
+    source: DepthSource
+    #: The table's values times this are reads, as far as `depth` was given.
+    to_reads: Floats
+    #: The abundance tested is reads / divisor, and the share of the sample is reads / total.
+    size_factor: Floats
+    total: Floats
+    #: The sequencing effort, on which detection depends.
+    depth: Floats
+    empty: Bools
+    #: The smallest positive value of any taxon, in reads. It is 0 where that says nothing of detection.
+    smallest: Floats
+    #: Whether the values stand for reads, of which some can be drawn.
+    counted: bool
+    #: For an estimated divisor, the variance of its log's slope on x, times the sum of squares of x.
+    size_factor_error: float = 0.0
+    #: Once the depth plan has turned shares into reads by an inferred depth, what it multiplied them by.
+    inferred_reads: Floats | float = 1.0
+
+    @property
+    def depth_is_known(self) -> bool:
+        """The total of values that are not reads may be in any unit, or be what is left of a whole."""
+        return self.counted if self.source is DepthSource.TOTALS else self.source is not DepthSource.UNKNOWN
+
+    def divided_by(self, size_factor: Floats, normalization: str, error: float = 0.0) -> "Scale":
+        empty = self.empty | (size_factor == 0)
+        return replace(
+            self, normalization=normalization, size_factor=size_factor, empty=empty, size_factor_error=error
+        )
+
+    def subset(self, rows: np.ndarray) -> "Scale":
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: v[rows] for name, v in values.items() if isinstance(v, np.ndarray)})
+
+
+@dataclass(frozen=True)
+class TableFacts:
+    totals: Floats
+    integer: bool
+    n_taxa: int
+    #: As `Scale.smallest`, in the table's units.
+    smallest: Floats
+    #: Gives the value that stands for one read in each sample, or None if the table does not show it.
+    find_read: Callable[[], Floats | None]
+
+
+def _whole(table: TableFacts, depth: Floats | None) -> float | None:
+    """What each sample's values are parts of, if they are shares and not amounts."""
+    filled = table.totals > 0
+    totals = table.totals[filled]
+    top = float(table.totals.max())
+    if not table.integer and top <= 100 * _ROUNDING:
+        return 1.0 if top <= _ROUNDING else 100.0
+    if len(totals) < 2 or table.n_taxa < 2:
+        return None
+    power = 10.0 ** math.ceil(math.log10(top / _ROUNDING))
+    if top <= totals.min() * _ROUNDING:
+        return power if power <= top * _ROUNDING else top
+    if depth is None or not (known := depth[filled] > 0).any():
+        return None
+    # Reads vary at least as much as depth does. Totals that vary far less are shares, some of them left out.
+    steady = np.log(totals[known]).std() < np.log(depth[filled][known]).std() / 3
+    return power if steady else None
+
+
+def _with_depth(kind: str, depth: Floats, whole: float | None, empty: Bools, smallest: Floats) -> Scale:
+    to_reads = np.ones(len(depth)) if whole is None else depth / whole
+    reads = smallest * to_reads
+    # Values well under one read show that `depth` is in other units, such as millions.
+    counted = kind == COUNTS or bool(kind != OTHER and (reads >= 0.5).sum() >= (reads > 0).sum() / 2)
+    empty = empty | (depth == 0)
+    return Scale(kind, "total", DepthSource.GIVEN, to_reads, depth, depth, depth, empty, reads, counted)
+
+
+def _as_given(kind: str, depth: Floats | None, smallest: Floats) -> Scale:
+    ones = np.ones(len(smallest))
+    source, depth = (DepthSource.UNKNOWN, ones) if depth is None else (DepthSource.GIVEN, depth)
+    return Scale(kind, "none", source, ones, ones, ones, depth, depth == 0, smallest, False)
+
+
+def _depth_shown(table: TableFacts, depth: Floats, whole: float) -> Floats:
+    """Shares that were rarefied or rounded tell fewer reads apart than were sequenced."""
+    if table.integer:
+        return np.minimum(depth, whole)
+    read = table.find_read()
+    if read is None or np.mean(whole / read < 0.9 * depth) < 0.25:
+        return depth
+    return np.minimum(depth, np.rint(whole / read))
+
+
+def table_scale(table: TableFacts, depth: Floats | None, normalise: bool = True) -> Scale:
+    totals = table.totals
+    whole = _whole(table, depth)
+    kind = COUNTS if table.integer else OTHER
+    if whole is not None:
+        kind = _NAMED_WHOLES.get(whole, f"shares of {whole:,.0f}")
+    if not normalise:
+        return _as_given(COUNTS if table.integer else kind, depth, table.smallest)
+    if depth is not None:
+        # In a table of a few chosen taxa, a row of zeros is an observation and not a failed sample.
+        complete = table.n_taxa > 1 and np.mean(totals >= 0.5 * (whole or depth)) > 0.5
+        if whole is not None:
+            depth = _depth_shown(table, depth, whole)
+            kind = COUNTS if table.integer and np.nanmin(depth) == whole else kind
+        return _with_depth(kind, depth, whole, (totals == 0) & complete, table.smallest)
+    scale = replace(_with_depth(kind, totals, None, totals == 0, table.smallest), source=DepthSource.TOTALS)
+    if kind == COUNTS:
+        return scale
+    read = table.find_read()
+    if table.integer and (whole not in _NAMED_WHOLES if read is None else np.median(read) <= 1):
+        return replace(scale, kind=COUNTS, counted=True)
+    if read is not None:
+        return replace(scale, source=DepthSource.SMALLEST, depth=totals / read, counted=True)
+    if whole is None:
+        return scale
+    return replace(scale, source=DepthSource.UNKNOWN, depth=np.ones(len(totals)), counted=False)
+
+
+def taxon_scale(y: Floats, depth: Floats | None) -> Scale:
+    """One taxon has no row sums to tell shares from counts, so its depths have to."""
+    kind = COUNTS if (y == np.rint(y)).all() else OTHER
+    whole = None
+    if depth is None:
+        return _as_given(kind, None, np.zeros(len(y)))
+    if kind != COUNTS and y.max() <= 100 and (depth > 100).mean() > 0.5:
+        reads = np.nan_to_num(y * depth)
+        fits = [parts for parts in (1.0, 100.0) if np.allclose(reads / parts, np.rint(reads / parts), 1e-6)]
+        whole = fits[-1] if fits else 1.0 if y.max() <= 1 else None
+    kind = kind if whole is None else _NAMED_WHOLES[whole]
+    return replace(_with_depth(kind, depth, whole, np.zeros(len(y), bool), np.zeros(len(y))), counted=True)

@@ -1,0 +1,1 @@
+"""Third parties' scores and estimators."""

@@ -1,0 +1,1 @@
+"""Flexible quasi-likelihood (Shi et al. 2023)."""

@@ -1,0 +1,1 @@
+"""Scores and effects that several methods share."""

@@ -1,0 +1,52 @@
+"""The effects of a taxon on a time to event, from Cox models."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skda._arrays import Floats
+from skda._design.cox import RiskSets, fit_taxa, within_strata
+from skda._design.design import Design
+from skda._design.taxa import Taxa, smallest_positive
+from skda._design.variables.survival import Survival, strata_codes
+from skda._inference.intervals import Estimate, estimated
+from skda._inference.null_model import NullModel, Scores
+from skda._kernels.residuals import residualize
+from skda._route.findings import PRESENCE, Findings
+
+
+def with_hazard_ratios(findings: Findings, null: NullModel, taxa: Taxa) -> Findings:
+    """The tests of any calibrated method, with hazard ratios as their effects."""
+    components = dict(findings.components)
+    if PRESENCE in components and (z := components[PRESENCE].z) is not None:
+        components[PRESENCE] = _hazard_ratio(null.design, taxa, taxa.detected, z)
+    return replace(findings, main=_per_sd_of_log_abundance(null, taxa), components=components)
+
+
+def _per_sd_of_log_abundance(null: NullModel, taxa: Taxa) -> Estimate:
+    """A zero counts as half the taxon's smallest abundance."""
+    logs = np.log(np.maximum(taxa.abundance, smallest_positive(taxa.abundance) / 2))
+    logs = (logs - logs.mean(axis=1, keepdims=True)) / logs.std(axis=1, ddof=1, keepdims=True)
+    scores = residualize(logs, np.ones((1, logs.shape[1])), null.basis, taxa.taxon_covariates)
+    z = null.test(Scores(("log",), scores[:, None]), taxa).z[:, 0]
+    return _hazard_ratio(null.design, taxa, logs, z)
+
+
+def _hazard_ratio(design: Design, taxa: Taxa, measure: Floats, z: Floats) -> Estimate:
+    """Per unit of a `measure` of each taxon, with an interval that agrees with its test `z`."""
+    outcome = design.variable
+    assert isinstance(outcome, Survival)
+    assert outcome.predictor is not None
+    strata = strata_codes(design)
+    risk_sets = RiskSets(outcome.times, outcome.events, strata)
+    covariates = within_strata(design.basis(), strata)
+    spread = measure.std(axis=1)
+    standardised = (measure - measure.mean(axis=1, keepdims=True)) / np.where(spread, spread, 1)[:, None]
+    shared = np.broadcast_to(covariates, (len(taxa), *covariates.shape))
+    matrix = np.concatenate([standardised[:, None], taxa.taxon_covariates, shared], axis=1)
+    start = np.append(
+        np.zeros(1 + taxa.taxon_covariates.shape[1]), covariates @ outcome.predictor / len(strata)
+    )
+    coef, se = fit_taxa(risk_sets, matrix, start, design.clusters)
+    spread = np.where(spread > 0, spread, np.nan)
+    return estimated(z, coef / spread, se / spread)

@@ -1,0 +1,1 @@
+"""The joint mixture Tobit model (Deng et al. 2026)."""

@@ -1,0 +1,1 @@
+"""The one route from designs to findings: a flat list of jobs, run on chunks of taxa."""

@@ -1,0 +1,122 @@
+"""What a method finds for each taxon of a chunk or a table."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from skda._arrays import Floats
+from skda._inference.intervals import Estimate
+from skda._inference.null_model import Scored
+from skda._inference.training import Profiles
+from skda._route.columns import level_column
+
+OK = "ok"
+ABSENT = "absent"
+CONSTANT = "constant"
+RARE = "below min_prevalence"
+SPIKE_IN = "spike-in"
+TOO_FEW = "too few positive samples"
+NOT_CONVERGED = "not converged"
+FAILED = "failed"
+#: The component that tests whether the taxon is detected at all.
+PRESENCE = "presence"
+LOWER_BOUND = "lower bound"
+UPPER_BOUND = "upper bound"
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Every array has a row per taxon. Text is held in object arrays, with NaN where there is none."""
+
+    status: np.ndarray
+    pvalue: Floats
+    #: The effect, with the test of that effect alone.
+    main: Estimate | None = None
+    components: Mapping[str, Estimate] = field(default_factory=dict)
+    direction: np.ndarray | None = None
+    driver: np.ndarray | None = None
+    #: 1 where the effect is a lower bound, and -1 where it is an upper one.
+    bound: Floats | None = None
+    error: np.ndarray | None = None
+    #: In the test of a whole factor, each contrast's effect.
+    level_effects: Mapping[str, Floats] = field(default_factory=dict)
+    #: The log ratio of plain means.
+    mean_effect: Floats | None = None
+    #: Tests that a hit may have to pass too, each as `sensitivity_test.sensitivity_test` gives it.
+    sensitivity_tests: Mapping[str, Floats] = field(default_factory=dict)
+    #: For an interaction, the findings with its main effects thinned away, until they are concluded.
+    subsampled: "Findings | None" = None
+    #: What decides which taxa learn from which.
+    profiles: Profiles | None = None
+    #: In a small study, how much each unit strays from the fit; see `spread.scatter_by_cluster`.
+    scatter: Floats | None = None
+    #: Tests that wait for the whole table.
+    pooled: Scored | None = None
+
+    def select(self, taxa: np.ndarray) -> "Findings":
+        if taxa.dtype == bool and taxa.all():
+            return self
+        return _merge([self], lambda arrays: arrays[0][taxa])
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """As the columns of a table of results."""
+        main = {} if self.main is None else self.main.interval() | {"effect_pvalue": self.main.pvalue}
+        optional = {"mean_effect": self.mean_effect, "direction": self.direction, "driver": self.driver}
+        columns = {"pvalue": self.pvalue, "status": self.status, **main}
+        columns |= {name: values for name, values in optional.items() if values is not None}
+        for name, component in self.components.items():
+            columns[f"{name}_pvalue"] = component.pvalue
+            columns |= {f"{name}_{key}": values for key, values in component.interval().items()}
+        columns |= {level_column("effect", level): values for level, values in self.level_effects.items()}
+        return columns if self.error is None else columns | {"error": self.error}
+
+    def effect_status(self) -> np.ndarray:
+        """Why each effect is missing, or that it is a bound."""
+        lacking = "see each level" if self.level_effects else "not estimable"
+        status = np.where(self.status == OK, lacking, self.status)
+        if self.main is not None and self.main.effect is not None:
+            side = np.zeros(len(status)) if self.bound is None else self.bound
+            known = np.select([side > 0, side < 0], [LOWER_BOUND, UPPER_BOUND], OK)
+            status = np.where(np.isnan(self.main.effect), status, known)
+        return status.astype(object)
+
+
+def untested(status: str, size: int) -> Findings:
+    return Findings(np.full(size, status, dtype=object), np.full(size, np.nan))
+
+
+def judged(findings: Findings, converged: np.ndarray | bool = True) -> Findings:
+    """Set each status from the p-value, and keep nothing else of a taxon that has none."""
+    status = np.where(np.isnan(findings.pvalue), TOO_FEW, np.where(converged, OK, NOT_CONVERGED)).astype(
+        object
+    )
+    ok = status == OK
+    return replace(findings if ok.all() else gather([(ok, findings.select(ok))], len(ok)), status=status)
+
+
+def gather(pieces: Iterable[tuple[np.ndarray, Findings]], size: int) -> Findings:
+    """Join the findings of taxa at several sets of positions, with NaN wherever nothing was given."""
+    places, records = zip(*pieces, strict=True)
+
+    def join(arrays: list[Any]) -> np.ndarray:
+        given = [(place, array) for place, array in zip(places, arrays, strict=True) if array is not None]
+        joined = np.full((size, *given[0][1].shape[1:]), np.nan, dtype=given[0][1].dtype)
+        for place, array in given:
+            joined[place] = array
+        return joined
+
+    return _merge(list(records), join)
+
+
+def _merge(records: list[Any], join: Callable[[list[Any]], np.ndarray]) -> Any:
+    """One record of the same shape, in which `join` has made each array from those of `records`."""
+    first = next((record for record in records if record is not None), None)
+    if first is None or isinstance(first, np.ndarray):
+        return first if first is None else join(records)
+    if not isinstance(first, dict):
+        return type(first)(**_merge([record and vars(record) for record in records], join))
+    given = [record or {} for record in records]
+    names = dict.fromkeys(name for record in given for name in record)
+    return {name: _merge([record.get(name) for record in given], join) for name in names}

@@ -1,0 +1,34 @@
+"""What the analysis asks of a method."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from skda._design.taxa import Taxa
+from skda._inference.null_model import NullModel
+from skda._route.findings import Findings
+
+
+class Method(ABC):
+    """Prepared for one design. Workers call `fit_null` and `test` on chunks; `conclude` sees the table."""
+
+    #: The null model of its calibrated tests, if it has any.
+    null: NullModel | None = None
+
+    def fit_null(self, taxa: Taxa) -> Any:
+        """All that does not involve the variable, which comparisons with the same covariates share."""
+        return None
+
+    @abstractmethod
+    def test(self, taxa: Taxa, null_fit: Any, effects: bool) -> Findings:
+        """Without `effects`, only p-values are wanted."""
+
+    def conclude(self, findings: Findings) -> Findings:
+        """Borrow across the tested taxa."""
+        return findings
+
+    @abstractmethod
+    def describe(self, n_taxa: int) -> str:
+        """The method in whole sentences, as it was applied to so many taxa."""
+
+    def describe_inference(self, n_taxa: int) -> str:
+        return "P-values came from the test as published." if self.null is None else self.null.describe()

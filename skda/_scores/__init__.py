@@ -1,1 +1,0 @@
-"""Each file fits one null model of a taxon without the tested variable, for its scores and its effect."""
