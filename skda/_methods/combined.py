@@ -1,12 +1,12 @@
 """One p-value from several calibrated scores, beside one fold change."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from skda._arrays import Floats
+from skda._arrays import Floats, Ints
 from skda._design.design import Design
 from skda._design.taxa import Taxa
 from skda._inference.choose import choose_null
@@ -36,8 +36,55 @@ def z_scores(null: NullModel, taxa: Taxa, scores: Iterable[Scores]) -> dict[str,
     }
 
 
+def component_z_scores(findings: Findings) -> dict[str, Floats]:
+    return {name: component.z for name, component in findings.components.items() if component.z is not None}
+
+
+@dataclass(frozen=True)
+class Combination:
+    """The components' p-values and their weights, with the components along the second axis."""
+
+    component_pvalues: Floats
+    weights: Floats
+
+    @property
+    def pvalue(self) -> Floats:
+        return np.maximum(truncated_cauchy(self.component_pvalues, self.weights), SMALLEST)
+
+    @property
+    def strongest(self) -> Ints:
+        """The position of the component whose p-value is smallest for its weight."""
+        return np.nan_to_num(self.component_pvalues / self.weights, nan=np.inf).argmin(axis=1)
+
+
+def combine_components(
+    z: Floats,
+    prior: Mapping[str, float],
+    signed: Collection[str],
+    training: TrainingTaxa | None,
+    learn_direction: bool,
+) -> Combination:
+    """Weigh z-scores, which are taxa × components, or taxa × components × variables.
+
+    `prior` has the components' positive weights, in the order of `z`. They are used as they are
+    without `training` taxa. `signed` names the components that rise with abundance.
+
+    Unless `learn_direction`, the two tails get equal weight. That is for null models other than
+    permutation, under which each tail alone is less exact than the two together.
+    """
+    prior_weights = np.array(list(prior.values()), float)
+    if training is None:
+        weights = Weights(prior_weights if z.ndim == 2 else prior_weights[:, None])
+    else:
+        is_signed = np.array([name in signed for name in prior])
+        weights = learn_weights(z, prior_weights, is_signed, training)
+        if not learn_direction:
+            weights = Weights(weights.weight)
+    return Combination(np.maximum(weights.pvalues(z), SMALLEST), weights.weight)
+
+
 class Combined(Method):
-    """With fixed `weights` nothing is learnt."""
+    """A method whose components are combined with fixed `weights`, or else with learnt ones."""
 
     null: NullModel
 
@@ -51,7 +98,7 @@ class Combined(Method):
         return null_of_effects(self.null)
 
     def _findings(self, taxa: Taxa, z: Mapping[str, Floats], profiles: Profiles) -> Findings:
-        """What there is before the components are combined."""
+        """Each component's test, before they are combined."""
         components = {name: tested(values) for name, values in z.items()}
         return replace(untested(OK, len(taxa)), components=components, profiles=profiles)
 
@@ -63,29 +110,18 @@ class Combined(Method):
         means = mean_effect(regressor, taxa.measured, taxa.taxon_covariates)
         return replace(findings, bound=bound, mean_effect=np.where(bound == 0, means, np.nan))
 
-    def _combine(
-        self,
-        findings: Findings,
-        prior: Mapping[str, float],
-        signed: Iterable[str],
-    ) -> Findings:
-        """`signed` names the components that rise with abundance."""
+    def _combine(self, findings: Findings, prior: Mapping[str, float], signed: Collection[str]) -> Findings:
+        """Add each taxon's p-value and driver. `signed` names the components that rise with abundance."""
         prior = {name: weight for name, weight in (self.weights or prior).items() if weight > 0}
-        by_name = {name: component.z for name, component in findings.components.items()}
-        z, signed = np.column_stack([by_name[name] for name in prior]), list(signed)  # type: ignore[misc]
-        weights = Weights(np.array(list(prior.values()), float))
+        z_by_name = component_z_scores(findings)
+        z = np.column_stack([z_by_name[name] for name in prior])
+        training = None
         if self.weights is None and len(z) > 1:
             assert findings.profiles is not None
-            weights = learn_weights(
-                z, weights.weight, np.isin(list(prior), signed), TrainingTaxa(findings.profiles)
-            )
-            if not self.null.is_permutation:  # each tail alone is then less exact than the two together
-                weights = Weights(weights.weight)
-        pvalues = np.maximum(weights.pvalues(z), SMALLEST)
-        strongest = np.nan_to_num(pvalues / weights.weight, nan=np.inf).argmin(axis=1)
-        pvalue = np.maximum(truncated_cauchy(pvalues, weights.weight), SMALLEST)
-        driver = np.array(list(prior), dtype=object)[strongest]
-        return judged(replace(findings, pvalue=pvalue, driver=driver))
+            training = TrainingTaxa(findings.profiles)
+        combination = combine_components(z, prior, signed, training, self.null.is_permutation)
+        driver = np.array(list(prior), dtype=object)[combination.strongest]
+        return judged(replace(findings, pvalue=combination.pvalue, driver=driver))
 
     def _describe_weights(self, n_taxa: int) -> str:
         if self.weights is not None:
