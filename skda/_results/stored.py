@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from skda._results import tables
 from skda._results.analysis import Analysis, Columns, as_frame
 from skda._results.associations import stacked
 from skda._results.for_scanpy import ranked_groups
+from skda._results.json_values import from_json
 from skda._results.results import Results
 
 # Larger tables of abundances are stored in single precision.
@@ -173,21 +174,6 @@ def _of_taxa(analysis: Analysis, var: pd.DataFrame) -> Analysis:
     return replace(analysis, taxa=var, columns=columns, qvalues_all=qvalues)
 
 
-def _restored(kind: Any, record: Mapping[str, Any]) -> Any:
-    """A dataclass from JSON, which has lists for tuples, and perhaps the fields of another version."""
-    values = {}
-    for field in fields(kind):
-        if field.name not in record:
-            continue
-        value = record[field.name]
-        if isinstance(field.default, tuple):
-            value = tuple(value)
-        elif field.name in ("per_level", "steps"):
-            value = {name: tuple(items) for name, items in value.items()}
-        values[field.name] = value
-    return kind(**values)
-
-
 def _typed(rows: pd.DataFrame, types: Mapping[str, str]) -> Columns:
     return {name: rows[_key(name)].to_numpy(dtype=kind) for name, kind in types.items()}
 
@@ -209,8 +195,8 @@ def _from_record(stored: Mapping[str, Any]) -> Results:
 
 
 def _restored_analysis(about: Mapping[str, Any], blocks: Mapping[Any, pd.DataFrame]) -> Analysis:
-    design = _restored(DesignSummary, about["design"])
-    contrasts = {each["key"]: _restored(Contrast, each) for each in about["contrasts"]}
+    design = from_json(DesignSummary, about["design"])
+    contrasts = {each["key"]: from_json(Contrast, each) for each in about["contrasts"]}
     place = tuple(map(label, (about["subset"], about["rank"], design.variable, about["cohort"])))
     frames = {key: blocks[*place, label(contrast.words)] for key, contrast in contrasts.items()}
     first = next(iter(frames.values()))
