@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from skda._design.model.effects import EffectScale, EffectUnit
+from skda._design.model.facts import BaselineVisits, Decision, ExcludedTaxa, Layout, Procedure, ReferenceTaxa
 from skda._inputs.table.scale import NORMALIZATIONS
 from skda._messages import counted, counted_units, listed, unit_nouns
 
@@ -94,6 +95,33 @@ class DesignSummary:
     kind: str = ""
     scale: EffectScale = EffectScale.UNKNOWN
     presence_scale: EffectScale = EffectScale.UNKNOWN
+
+    # The facts from which the sentences are written. Results stored by version 0.3 or earlier lack them.
+    #: The columns that `subject` named, the outermost first, each with its number of units.
+    subject_columns: dict[str, int] = field(default_factory=dict)
+    strata_columns: tuple[str, ...] = ()
+    cohort_column: str = ""
+    depth_column: str = ""
+    #: The terms that were adjusted for, without those that others determine.
+    covariates: tuple[str, ...] = ()
+    #: The other tables in which each taxon was adjusted for its own abundance.
+    taxon_covariates: tuple[str, ...] = ()
+    baseline: BaselineVisits | None = None
+    layout: Layout | None = None
+    n_strata: int = 0
+    #: Whether the unit of inference is an outer one because the units within it were not independent.
+    outer_unit: bool = False
+    #: Whether the taxa showed that, by an effect that differs between the outer units.
+    effect_differs_by_unit: bool = False
+    #: The compared levels that have very few subjects.
+    small_groups: tuple[str, ...] = ()
+    excluded_taxa: ExcludedTaxa | None = None
+    reference_taxa: ReferenceTaxa | None = None
+    untested_variables: tuple[str, ...] = ()
+    untested_cohorts: tuple[str, ...] = ()
+    #: None if no comparison could be made.
+    procedure: Procedure | None = None
+    decisions: tuple[Decision, ...] = ()
 
     def with_units(self, effect: EffectUnit, presence: EffectUnit) -> "DesignSummary":
         """Return a copy that says what the effects measure."""

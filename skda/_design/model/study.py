@@ -65,6 +65,9 @@ class Study:
             self.note(f"Samples were compared only within the {count} strata of {self.summary.strata}.")
         self._describe()
         self._check()
+        self.summary.covariates = tuple(
+            each.name for each in model.terms[1:] if each.name not in self.summary.aliased
+        )
         if level is not None:
             self._explain_outer_level()
         self.contrasts = self._choose_contrasts(samples, model.requests)
@@ -186,6 +189,11 @@ class Study:
         design = self.design
         summary = self.summary
         summary.n_samples = len(self.rows)
+        grouping = self.samples.grouping
+        counts = [int(codes.max()) + 1 for codes in grouping.nested_codes(self.rows)]
+        summary.subject_columns = dict(zip(grouping.subjects, counts, strict=True))
+        summary.strata_columns = tuple(grouping.strata)
+        summary.cohort_column = next(iter(grouping.cohort), "")
         summary.n_subjects = design.clusters.count
         codes, levels = self._groups()
         #: For each level of the tested variable, the input's positions of the samples analysed in it.
