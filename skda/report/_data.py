@@ -8,10 +8,10 @@ import pandas as pd
 from anndata import AnnData
 
 from skda._inputs.table.lineage import rank_table
+from skda._results.family import Family
 from skda._results.results import Results
 from skda._results.words import DRIVERS, STATUSES
 from skda.report import _effects
-from skda.report._families import Family
 from skda.report._packing import packed_table
 from skda.report._samples import pack_samples
 
@@ -23,7 +23,7 @@ _NUMBERS = (
     "heterogeneity_pvalue", "worst_leave_one_out_pvalue", "common_pvalue",
 )  # fmt: skip
 _TEXTS = ("direction", "status", "effect_status", "driver")
-_OF_COHORTS = ("pvalue", "effect", "ci_low", "ci_high", "effect_status")
+_COHORT_NUMBERS = ("pvalue", "effect", "ci_low", "ci_high")
 
 
 def first_taxa(families: Sequence[Family]) -> dict[str, int]:
@@ -58,7 +58,7 @@ def page_data(
         "taxa": packed_table(taxa[["id", "name", "lineage"]].join(ranges)),
         "tests": [_test(family, places[_design_key(family)]) for family in families],
         "rows": packed_table(rows),
-        "cohort_rows": [packed_table(part) for part in _cohort_rows(families, starts)],
+        "cohort_rows": [packed_table(part) for part in _cohort_rows(results, families, starts)],
         "samples": samples,
     }
 
@@ -80,7 +80,7 @@ def _taxa(families: Sequence[Family]) -> pd.DataFrame:
 
 def _test(family: Family, design: int) -> dict[str, Any]:
     analysis = family.analysis
-    contrast = None if family.key is None else analysis.contrasts[family.key]
+    contrast = family.contrast
     return {
         "title": family.title,
         "subset": analysis.subset,
@@ -130,12 +130,16 @@ def _rows(families: Sequence[Family], starts: Mapping[str, int]) -> pd.DataFrame
     return _stacked(blocks).sort_values(["tier", "weakness"]).drop(columns=["tier", "weakness"])
 
 
-def _cohort_rows(families: Sequence[Family], starts: Mapping[str, int]) -> Iterator[pd.DataFrame]:
+def _cohort_rows(
+    results: Results, families: Sequence[Family], starts: Mapping[str, int]
+) -> Iterator[pd.DataFrame]:
     """A table for each contrast and cohort, of the taxa that were tested over all cohorts."""
+    cohorts = [analysis for analysis in results.analyses if analysis.cohort]
     for test, family in enumerate(families):
-        taxa = family.ranked
-        for cohort in family.cohorts:
-            if family.key is not None and family.key in cohort.columns:
-                columns = cohort.columns[family.key]
-                labels = {"test": test, "taxon": starts[cohort.rank] + taxa, "cohort": cohort.cohort}
-                yield pd.DataFrame({name: columns[name][taxa] for name in _OF_COHORTS} | labels)
+        if family.overall:
+            continue
+        for part in family.in_cohorts(cohorts):
+            rows = pd.DataFrame({name: part.numbers(name) for name in _COHORT_NUMBERS})
+            rows["effect_status"] = part.text("effect_status")
+            rows["taxon"] = starts[family.analysis.rank] + rows.index
+            yield rows.iloc[family.ranked].assign(test=test, cohort=part.analysis.cohort)

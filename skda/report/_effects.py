@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from skda._design.model.contrasts import ContrastKind
+from skda._results.family import Family
 from skda._route.findings import LOWER_BOUND, UPPER_BOUND
-from skda.report._families import Family
 
 _BOUNDS = {LOWER_BOUND: ("at least ", "at most "), UPPER_BOUND: ("at most ", "at least ")}
 
@@ -17,25 +18,22 @@ def prefix(family: Family) -> str:
 def context(family: Family) -> str:
     """What follows an effect in a sentence, and names the reference."""
     design = family.analysis.design
-    comparison = family.comparison
-    if family.key is None:
+    contrast = family.contrast
+    if contrast is None:
         return ""
     if not family.is_ratio:
-        return f"({design.unit})" if family.is_per_unit else f"({design.unit}; {comparison})"
+        return f"({design.unit})" if family.is_per_unit else f"({design.unit}; {contrast.words})"
     if family.is_per_unit:
         return f"{family.per_step} of {design.variable}"
-    if family.is_survival:
-        return "per standard deviation of log abundance"
-    if design.kind == "interaction":
-        return f"for the {comparison}"
-    if comparison.startswith("trend over"):
-        return f"per step of the {comparison}"
-    if comparison == "1 against 0":
-        return f"where {design.variable} is 1 than where it is 0"
-    level = family.analysis.contrasts[family.key].level
-    if comparison.startswith(f"{level} against "):
-        return f"in {level} than in {comparison.removeprefix(f'{level} against ')}"
-    return comparison
+    phrases = {
+        ContrastKind.LEVELS: f"in {contrast.level} than in {contrast.reference}",
+        ContrastKind.AGAINST_REST: f"in {contrast.level} than in all the others",
+        ContrastKind.TREND: f"per step of the {contrast.words}",
+        ContrastKind.INDICATOR: f"where {design.variable} is 1 than where it is 0",
+        ContrastKind.INTERACTION: f"for the {contrast.words}",
+        ContrastKind.SURVIVAL: "per standard deviation of log abundance",
+    }
+    return phrases.get(contrast.kind, contrast.words)
 
 
 def axis_title(family: Family) -> str:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from skda._messages import counted, joined
+from skda._results.family import Family, variable_words
 from skda._results.results import Results
 from skda._results.words import describe_community, describe_level, describe_status
 from skda.report._effects import context, effect_words, rounded
-from skda.report._families import Family, variable_words
 
 _SIDES = ("up", "down")
 _DIRECTIONS = {"up": "higher", "down": "lower", "mixed": "mixed"}
@@ -19,7 +19,7 @@ _HAZARDS = {"up": "with a higher hazard", "down": "with a lower hazard", "mixed"
 
 @dataclass(frozen=True)
 class Hit:
-    """`taxon` is its place in the family."""
+    """`taxon` is its position in the family."""
 
     taxon: int
     name: str
@@ -51,19 +51,20 @@ def community(family: Family) -> tuple[str, str]:
     pvalue, r2 = family.community
     if np.isnan(pvalue):
         return "", ""
-    return "differs" if pvalue <= family.alpha else "shows no clear difference", describe_community(
-        pvalue, r2
-    )
+    verdict = "differs" if pvalue <= family.alpha else "shows no clear difference"
+    return verdict, describe_community(pvalue, r2)
 
 
 def leading_hits(results: Results, family: Family, most: int) -> list[Hit]:
     """The first significant taxa or, where the design cannot give a discovery, the largest effects."""
-    count = min(most, family.n_significant) if family.can_discover else most
+    taxa = family.ranked
+    if family.can_discover:
+        taxa = taxa[family.significant[taxa]]
     letter = "p" if results.correction is None else "q"
     evidence = family.numbers("qvalue")
     directions = family.text("direction")
     hits = []
-    for taxon in family.ranked[:count]:
+    for taxon in taxa[:most]:
         effect = effect_words(family, taxon)
         if effect and family.significant[taxon] and directions[taxon] == "mixed":
             effect = f"{effect} (mixed)"
@@ -121,12 +122,13 @@ def _one_family(family: Family, level: str) -> str:
     if not family.is_ratio or not counts["up"] + counts["down"]:
         return sentence
     if family.is_survival:
-        sides = [f"{counted(counts[key], 'goes', 'go')} {_HAZARDS[key]}" for key in _SIDES if counts[key]]
-        found = joined(sides)
+        one, many, words, ending = "goes", "go", _HAZARDS, ""
     else:
-        sides = [f"{counted(counts[key], 'is', 'are')} {_DIRECTIONS[key]}" for key in _SIDES if counts[key]]
-        found = f"{joined(sides)} {context(family)}"
-    if family.n_significant in (counts["up"], counts["down"]):
-        return f"{sentence} {'It' if family.n_significant == 1 else 'All'} {found.partition(' ')[2]}."
+        one, many, words, ending = "is", "are", _DIRECTIONS, f" {context(family)}"
+    sides = [side for side in _SIDES if counts[side]]
+    if counts[sides[0]] == family.n_significant:
+        subject = f"It {one}" if family.n_significant == 1 else f"All {many}"
+        return f"{sentence} {subject} {words[sides[0]]}{ending}."
+    found = joined([f"{counted(counts[side], one, many)} {words[side]}" for side in sides])
     mixed = f"; {counted(counts['mixed'], 'is', 'are')} mixed" if counts["mixed"] else ""
-    return f"{sentence} Of these, {found}{mixed}."
+    return f"{sentence} Of these, {found}{ending}{mixed}."

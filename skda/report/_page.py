@@ -12,10 +12,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from skda._design.model.terms import require_column
 from skda._messages import joined
 from skda._multi.tester import MultiTaxonTester
+from skda._results.family import variable_words
 from skda._results.results import Results
 from skda.report import _findings
 from skda.report._data import first_taxa, page_data
-from skda.report._families import main_analyses, read_families, variable_words
+from skda.report._families import main_analyses, read_families
 from skda.report._methods import describe_methods
 from skda.report._privacy import command_without_folders, paths_in, private_ids, without_folders, without_ids
 from skda.report._study import cautions, describe_designs, describe_study, describe_subsampling
