@@ -43,7 +43,8 @@ def shorten(text: object) -> str:
     ends = list(accumulate(map(len, words(text))))
     head = max((end for end in ends if half // 2 <= end < half + half // 2), default=half - 1)
     tail = len(text) - (_LONGEST - 1 - head)
-    return f"{text[:head]}…{text[min((end for end in ends[:-1] if end >= tail), default=tail) :]}"
+    tail = min((end for end in ends[:-1] if end >= tail), default=tail)
+    return f"{text[:head]}…{text[tail:]}"
 
 
 def _lowest_name(known: dict[str, str]) -> str:

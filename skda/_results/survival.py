@@ -1,8 +1,10 @@
 """Kaplan–Meier curves of samples that are grouped by one taxon's abundance."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.stats import CensoredData, ecdf
 
 from skda._arrays import Bools, Floats
 
@@ -23,24 +25,22 @@ def survival_curves(times: Floats, events: Bools, groups: pd.Categorical) -> dic
 
 def _curve(times: Floats, events: Bools) -> pd.DataFrame:
     """The interval is Greenwood's, on the scale of log(−log survival), which keeps it between 0 and 1."""
-    from statsmodels.duration.survfunc import SurvfuncRight
-
     steps = pd.DataFrame({"events": events, "censored": ~events}).groupby(times).sum()
     steps["at_risk"] = steps.sum(axis=1)[::-1].cumsum()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        fit = SurvfuncRight(times, events.astype(int))
-        passed = np.searchsorted(fit.surv_times, steps.index, side="right")
-        survival = np.append(1.0, fit.surv_prob)[passed]
-        error = np.append(0.0, fit.surv_prob_se)[passed]
-        power = np.exp(ndtri(0.975) * np.nan_to_num(error / (survival * -np.log(survival))))
-    steps = steps.assign(survival=survival, low=survival**power, high=survival ** (1 / power))
+    survival = ecdf(CensoredData.right_censored(times, ~events)).sf
+    # The interval is undefined where the curve is at 1 or 0, and is drawn there with no width.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        interval = survival.confidence_interval(method="log-log")
+    steps["survival"] = survival.probabilities
+    steps["low"] = np.fmin(interval.low.probabilities, survival.probabilities)
+    steps["high"] = np.fmax(interval.high.probabilities, survival.probabilities)
     start = {
         "time": 0.0,
         "events": 0,
         "censored": 0,
         "at_risk": len(times),
-        "survival": 1.0,
-        "low": 1.0,
-        "high": 1.0,
+        "survival": 1,
+        "low": 1,
+        "high": 1,
     }
     return pd.concat([pd.DataFrame([start]), steps.reset_index(names="time")], ignore_index=True)

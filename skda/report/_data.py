@@ -94,9 +94,9 @@ def _test(family: Family, design: int) -> dict[str, Any]:
         "is_ratio": family.is_ratio,
         "is_survival": family.is_survival,
         "step": family.step,
-        "prefix": _effects.prefix(family),
         "context": _effects.context(family),
         "axis": _effects.axis_title(family),
+        "presence_ratio": _effects.presence_ratio(family),
         "presence_unit": analysis.design.presence_unit,
         "cautions": list(map(analysis.design.with_unit_names, analysis.design.cautions)),
     }

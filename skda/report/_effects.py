@@ -5,14 +5,11 @@ import math
 import numpy as np
 
 from skda._design.model.contrasts import ContrastKind
+from skda._design.model.effects import EffectScale
 from skda._results.family import Family
 from skda._route.findings import LOWER_BOUND, UPPER_BOUND
 
 _BOUNDS = {LOWER_BOUND: ("at least ", "at most "), UPPER_BOUND: ("at most ", "at least ")}
-
-
-def prefix(family: Family) -> str:
-    return "hazard " if family.is_survival else ""
 
 
 def context(family: Family) -> str:
@@ -36,6 +33,18 @@ def context(family: Family) -> str:
     return phrases.get(contrast.kind, contrast.words)
 
 
+def presence_ratio(family: Family) -> dict[str, str] | None:
+    """The words around the effect on presence, if that is a ratio."""
+    design = family.analysis.design
+    if design.presence_scale == EffectScale.HAZARD_RATIO:
+        return {"before": "hazard ", "after": " in carriers"}
+    if design.presence_scale != EffectScale.ODDS_RATIO:
+        return None
+    if design.scale == EffectScale.ODDS_RATIO:  # the Tobit models the outcome given the taxon
+        return {"before": "odds of the outcome ", "after": " in carriers"}
+    return {"before": "odds of finding it ", "after": ""}
+
+
 def axis_title(family: Family) -> str:
     if not family.is_ratio:
         return f"Effect {context(family)}"
@@ -54,7 +63,10 @@ def _ratio_words(log_ratio: float) -> str:
         ratio = float(np.exp(abs(log_ratio)))
     if ratio == 1:
         return "no change"
-    digits = 2 if ratio >= 2 else min(12, max(3, 1 - math.floor(math.log10(ratio - 1))))
+    digits = 2
+    if ratio < 2:
+        needed = 1 - math.floor(math.log10(ratio - 1))
+        digits = min(12, max(3, needed))
     return f"{rounded(ratio, digits)} times {'lower' if log_ratio < 0 else 'higher'}"
 
 
@@ -66,4 +78,5 @@ def effect_words(family: Family, taxon: int) -> str:
     if_positive, if_negative = _BOUNDS.get(family.text("effect_status")[taxon], ("", ""))
     if not family.is_ratio:
         return if_positive + rounded(effect, 3)
-    return prefix(family) + (if_negative if effect < 0 else if_positive) + _ratio_words(effect)
+    bound = if_negative if effect < 0 else if_positive
+    return f"{'hazard ' if family.is_survival else ''}{bound}{_ratio_words(effect)}"

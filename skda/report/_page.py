@@ -4,6 +4,7 @@ import platform
 from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from importlib.resources import files
+from itertools import chain
 from typing import Any
 
 from anndata import AnnData
@@ -77,14 +78,15 @@ def to_html(
     check_same_taxa(adata, tester)
     results = tester.results_
     families = read_families(results)
+    tested_time = results.analyses[0].design.time
     if time is not None:
         time = require_column(time, adata.obs.columns, "time")
-    elif results.parameters.get("time") in adata.obs:
-        time = results.parameters["time"]
+    elif tested_time in adata.obs:
+        time = tested_time
     record = adata.uns.get("skda_read", {})
     left_out = _left_out(record, results)
     paths = paths_in(command or "")
-    ids = private_ids(adata.obs, results, (name for names in left_out.values() for name in names))
+    ids = private_ids(adata.obs, results, chain(*left_out.values()))
     methods, references = describe_methods(results, families)
     shared_facts, designs = describe_designs(results)
     page = files("skda.report") / "page"
@@ -96,7 +98,7 @@ def to_html(
         shown=set(_findings.strongest(families, _MOST_FINDINGS)),
         first_taxa=first_taxa(families),
         study=describe_study(results),
-        thinning=describe_subsampling(results),
+        subsampling=describe_subsampling(results),
         warnings=list(dict.fromkeys([*cautions(results), *warnings])),
         methods=methods,
         references=references,
@@ -116,15 +118,15 @@ def to_html(
     )
 
 
-def _template(discreet: Callable[[str], str]) -> Template:
-    """`discreet` takes out of a message what others should not see."""
+def _template(redacted: Callable[[str], str]) -> Template:
+    """`redacted` takes folders and IDs out of a message."""
     environment = Environment(
         loader=PackageLoader("skda.report", "page"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters["discreet"] = discreet
+    environment.filters["redacted"] = redacted
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("report.html")
 

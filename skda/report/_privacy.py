@@ -9,7 +9,6 @@ import pandas as pd
 
 from skda._inputs.metadata.labels import label
 from skda._results.results import Results
-from skda.report._study import named_columns
 
 _SEPARATOR = re.compile(r"[/\\]")
 _ROOTED = re.compile(r"[/\\]|~\w*/|\.\.?[/\\]|[A-Za-z]:[/\\]")
@@ -72,9 +71,12 @@ def command_without_folders(command: str) -> str:
 
 def private_ids(obs: pd.DataFrame, results: Results, left_out: Iterable[str]) -> set[str]:
     """Those of samples and subjects, but for the left-out ones and any that are also a name in the model."""
-    subjects = [name for name in named_columns(results, "subject") if name in obs]
-    ids = {*obs.index, *(label(value) for name in subjects for value in obs[name].dropna().unique())}
-    terms = {name for one in results.analyses for name in (*one.design.columns, *one.design.coding)}
+    designs = [analysis.design for analysis in results.analyses]
+    subjects = {name for design in designs for name in design.subject_columns if name in obs}
+    ids = set(obs.index)
+    for name in subjects:
+        ids.update(map(label, obs[name].dropna().unique()))
+    terms = {name for design in designs for name in (*design.columns, *design.coding)}
     for name in terms.intersection(obs.columns).difference(subjects):
         if obs[name].nunique() <= min(_MOST_LEVELS, len(obs) / 2):
             ids -= set(map(label, obs[name].dropna().unique()))

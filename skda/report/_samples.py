@@ -12,29 +12,29 @@ from skda._inputs.metadata.times import read_times
 from skda._results.analysis import Analysis
 from skda._results.results import Results
 from skda.report._packing import packed, packed_column
-from skda.report._study import named_columns
 
 #: A value takes a byte: 0 for none, then equal steps of its log from the taxon's lowest to its highest.
 _STEPS, _NOT_ANALYSED = 253, 255
 #: The page holds the values of as many taxa as fit in this, those with the smallest p-values first.
 MOST_VALUES = 24_000_000
 _BLOCK_VALUES = 2_000_000
-_UNITS = {"total": "Share of the sample", "none": "Abundance"}
+_UNITS = {"total": "Relative abundance", "none": "Abundance"}
 
 
 def pack_samples(
     adata: AnnData, results: Results, analyses: Sequence[Analysis], taxa: pd.DataFrame, time: str | None
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """Also returns where each of `taxa` stands among the abundances, and the range of its logs."""
-    # A fixed shuffle, so that a sample's place does not tell its row in the sheet.
+    # A fixed shuffle, so that a sample's place does not tell its row in the metadata.
     order = np.random.default_rng(0).permutation(adata.n_obs)
     held = taxa.sort_values("pvalue", kind="stable").head(MOST_VALUES // adata.n_obs).sort_index()
-    step = max(1, _BLOCK_VALUES // adata.n_obs)
-    blocks = [
-        _quantised(results.abundances(adata, ranked["id"].iloc[k : k + step], rank=rank or None).to_numpy().T)
-        for rank, ranked in held.groupby("rank", sort=False)
-        for k in range(0, len(ranked), step)
-    ]
+    block_size = max(1, _BLOCK_VALUES // adata.n_obs)
+    blocks = []
+    for rank, of_rank in held.groupby("rank", sort=False):
+        for start in range(0, len(of_rank), block_size):
+            ids = of_rank["id"].iloc[start : start + block_size]
+            abundances = results.abundances(adata, ids, rank=rank or None)
+            blocks.append(_quantised(abundances.to_numpy().T))
     codes, lowest, highest = map(np.concatenate, zip(*blocks, strict=True))
     ranges = pd.DataFrame(
         {"place": range(len(held)), "log_lowest": lowest, "log_highest": highest}, held.index
@@ -45,9 +45,9 @@ def pack_samples(
         "count": adata.n_obs,
         "abundances": packed(codes[:, order], "uint8"),
         "unit": _UNITS.get(normalization, "Normalised abundance"),
-        "are_shares": normalization == "total",
+        "is_relative": normalization == "total",
         "time": None if time is None else _times(obs[time]),
-        "designs": [_design(results, analysis, obs) for analysis in analyses],
+        "designs": [_design(analysis, obs) for analysis in analyses],
     }
     return samples, ranges.reindex(taxa.index).fillna({"place": -1})
 
@@ -70,19 +70,18 @@ def _times(column: pd.Series) -> dict[str, Any]:
 
 
 def _column(values: pd.Series, obs: pd.DataFrame) -> dict[str, Any]:
-    """The run holds dates as numbers of days."""
+    """The analysis holds dates as numbers of days."""
     name = values.name
     was_converted = values.dtype.kind == "f" and name in obs and obs[name].dtype.kind in "MO"
-    return {"name": name, "dates": bool(was_converted and read_times(obs[name]).dates)} | packed_column(
-        values
-    )
+    are_dates = was_converted and bool(read_times(obs[name]).dates)
+    return {"name": name, "dates": are_dates} | packed_column(values)
 
 
-def _design(results: Results, analysis: Analysis, obs: pd.DataFrame) -> dict[str, Any]:
+def _design(analysis: Analysis, obs: pd.DataFrame) -> dict[str, Any]:
     """Which samples were analysed, with their groups or numbers. Subjects are only numbered."""
     assert analysis.samples is not None
     samples = analysis.samples.reindex(obs.index)
-    subjects = [name for name in named_columns(results, "subject") if name in samples]
+    subjects = [name for name in analysis.design.subject_columns if name in samples]
     # Of an interaction's columns, the one with fewest values gives the colour.
     names = list(analysis.design.columns)
     if analysis.design.kind == "interaction":

@@ -276,3 +276,19 @@ def test_a_meta_analysis_shows_the_chosen_taxon_in_each_cohort(browser, tmp_path
     text = reader.find("body").text
     assert "Meta-analysis" in text
     assert not re.search(r"q-value|q =|corrected together|false discovery", text)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "words"),
+    [(skda.OmnibusTester(), "odds of finding it"), (skda.JointMixtureTobit(), "odds of the outcome")],
+)
+def test_an_odds_ratio_says_what_it_is_the_odds_of(browser, tmp_path, estimator, words):
+    study = skda.datasets.make_case_control_study(n_taxa=15)
+    tester = skda.MultiTaxonTester(estimator, variable="group").fit(study)
+    effects = tester.test()["presence_effect"].dropna()
+    taxon = effects.abs().idxmin()
+    reader = Reader(browser, tmp_path, study, tester).start()
+    reader.search(taxon)
+    reader.wait(lambda: reader.all("#taxon h3") == [taxon])
+    (fact,) = [text for text in reader.all("#taxon dd") if text.startswith(words)]
+    assert ratio_in(fact) == pytest.approx(np.exp(effects[taxon]), rel=0.05)

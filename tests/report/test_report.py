@@ -8,6 +8,7 @@ from html import unescape
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import skda
 from skda.report import to_html
@@ -123,3 +124,49 @@ def test_a_summary_names_no_taxon_by_its_whole_sequence():
     assert first in study.var_names
     assert first not in str(summary)
     assert f"({first[:6]}…{first[-8:]})" in str(summary)
+
+
+@pytest.mark.filterwarnings("ignore::skda.DesignWarning")
+def test_columns_named_in_another_case_give_the_same_page(awkward):
+    def page_of(time, subject):
+        tester = skda.MultiTaxonTester(variable="arm", time=time, subject=subject).fit(awkward)
+        return to_html(awkward, tester, warnings=["Matched 'secret-mouse-8'."])
+
+    page = page_of("Day", "Mouse_ID")
+    samples = data_of(page)["samples"]
+    assert samples["time"]["name"] == "day"
+    assert len(set(unpacked(samples["designs"][0]["subjects"]))) == 45
+    assert "secret-mouse" not in page
+    assert data_of(page) == data_of(page_of("day", "mouse_id"))
+
+
+@pytest.mark.parametrize(
+    ("variable", "unit"), [("group", "log odds of the outcome"), ("age", "change in the outcome")]
+)
+def test_the_tobits_effects_are_not_worded_or_drawn_as_fold_changes(variable, unit):
+    study = skda.datasets.make_case_control_study(n_taxa=30)
+    tester = skda.MultiTaxonTester(skda.JointMixtureTobit(), variable=variable).fit(study)
+    page = to_html(study, tester)
+    (test,) = data_of(page)["tests"]
+    assert not test["is_ratio"]
+    assert test["axis"].startswith(f"Effect ({unit}")
+    assert "finding it" not in str(test["presence_ratio"])
+    assert not re.search("times (higher|lower)", prose(page))
+    assert unit in " ".join(skda.pl.volcano(tester, ax=Figure().subplots()).get_xlabel().split())
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"variable": "arm"}, "in trend over time than in a against b"),
+        ({"variable": "arm", "contrasts": "rest"}, "in a against b than in all the others"),
+        ({"variable": "flag"}, "where flag is 1 than where it is 0"),
+        ({"variable": "age"}, "per unit of age"),
+    ],
+)
+def test_an_effect_is_worded_by_its_kind_whatever_its_levels_are_called(options, expected):
+    study = skda.datasets.make_case_control_study(n_samples=60, n_taxa=15)
+    study.obs["arm"] = np.resize(["a against b", "trend over time"], 60)
+    study.obs["flag"] = np.resize([0, 1], 60)
+    tests = data_of(to_html(study, skda.MultiTaxonTester(**options).fit(study)))["tests"]
+    assert next(test["context"] for test in tests if not test["overall"]) == expected

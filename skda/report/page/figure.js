@@ -52,7 +52,7 @@ function extent(values) {
   ];
 }
 
-function thinned(points) {
+function withoutOverlap(points) {
   if (points.length <= MOST_POINTS) return points;
   const [left, right] = extent(points.map((point) => point.x));
   const [bottom, top] = extent(points.map((point) => point.y));

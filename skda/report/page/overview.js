@@ -27,7 +27,7 @@ function volcano(study, test, chosen, width) {
   const traces = ["not significant", "lower", "higher", "mixed", "significant"].flatMap((kind) => {
     const members = rows.filter((row) => kindOf(row) === kind);
     if (!members.length) return [];
-    const points = thinned(members.map(pointOf)).map((p) => ({ ...p, hover: hoverWords(study, p.row) }));
+    const points = withoutOverlap(members.map(pointOf)).map((p) => ({ ...p, hover: hoverWords(study, p.row) }));
     const marker = { ...styleOf(members[0]), size: members[0].significant ? 8 : 6, opacity: 0.8 };
     return scatter(points, { name: `${kind} (${members.length.toLocaleString("en")})`, marker });
   });
@@ -170,7 +170,7 @@ function qqPlot(study, test, width) {
     y: evidence(row.pvalue),
     row,
   }));
-  const points = thinned(all).map((point) => ({ ...point, hover: hoverWords(study, point.row) }));
+  const points = withoutOverlap(all).map((point) => ({ ...point, hover: hoverWords(study, point.row) }));
   const diagonal = [0, all[0].x].map((x) => ({ x, y: x }));
   return {
     title: "P-values against those expected by chance",
@@ -185,7 +185,7 @@ function qqPlot(study, test, width) {
     ],
     layout: {
       xaxis: axis("Expected (−log₁₀ p)", width),
-      yaxis: axis("Found (−log₁₀ p)", 400, { rangemode: "tozero" }),
+      yaxis: axis("Observed (−log₁₀ p)", 400, { rangemode: "tozero" }),
     },
   };
 }
@@ -208,5 +208,5 @@ function showOverview(study, state, rows, chosen, isPrint) {
     forest: (width) => leadingEffects(study, test, rows, width),
     heatmap: (width) => heatmap(study, test, rows, width),
   });
-  draw("chance", asked.index, { qq: (width) => qqPlot(study, asked, width) });
+  draw("calibration", asked.index, { qq: (width) => qqPlot(study, asked, width) });
 }

@@ -28,7 +28,7 @@ function groupedBy(members, keyOfMember) {
   return [...groups].sort((a, b) => a[0] - b[0]).map(([, group]) => group);
 }
 
-/** Up to `count` parts of like size, in rising order of a number. Ties stay together. */
+/** Up to `count` bins of equal size, in rising order of a number. Ties stay together. */
 function cut(members, numberOf, count) {
   const sorted = ascending(members.map(numberOf));
   const ends = Array.from({ length: count }, (_, k) => quantile(sorted, (k + 1) / count));
@@ -85,7 +85,7 @@ function crossedGroups(columns, samples) {
 }
 
 function abundanceWords(study, value) {
-  return study.samples.are_shares ? `${rounded(100 * value)}%` : rounded(value);
+  return study.samples.is_relative ? `${rounded(100 * value)}%` : rounded(value);
 }
 
 /** A log scale with room for zeros under it: `place` gives a value's height. */
@@ -131,7 +131,7 @@ function boxTraces(study, scale, group, x, count) {
     whiskerwidth: 0,
   };
   return [
-    scatter(thinned(points), { marker: sampleMarker(group.colour, count) }),
+    scatter(withoutOverlap(points), { marker: sampleMarker(group.colour, count) }),
     { type: "box", x: [x], ...box, ...style, hoverinfo: "skip", showlegend: false },
     scatter([meanPoint(study, scale, x, group.samples)], { marker: MEAN_MARKER }),
   ];
@@ -175,7 +175,7 @@ function numberScale(column, width) {
   return { place: (number) => number, axis: axis(column.name, width, labelled.length ? ticks : {}) };
 }
 
-/** The mean abundance at each value of a column or, if there are many, in parts of like size. */
+/** The mean abundance at each value of a column or, if there are many, in bins of equal size. */
 function meansAlong(study, scale, xOf, samples) {
   const isFew = new Set(samples.map(xOf)).size <= 1.5 * MOST_BINS;
   const count = Math.max(2, Math.min(MOST_BINS, Math.floor(samples.length / 8)));
@@ -203,10 +203,10 @@ function scatterPlot(study, row, samples, width) {
   return {
     title: row.taxon.name,
     subtitle: row.test.title,
-    caption: `A point is a sample, not adjusted for covariates. Diamonds are the means of parts of like size.${zeros}`,
+    caption: `A point is a sample, not adjusted for covariates. Diamonds are the means of bins of equal size.${zeros}`,
     height: 330,
     traces: [
-      scatter(isLog ? points : thinned(points), { marker: sampleMarker(COLOURS[0], samples.length) }),
+      scatter(isLog ? points : withoutOverlap(points), { marker: sampleMarker(COLOURS[0], samples.length) }),
       scatter(means, { mode: "lines+markers", marker: MEAN_MARKER, line: { color: INK, width: 1.2 } }),
     ],
     layout: { xaxis: isLog ? { ...along.axis, type: "log", dtick: 1 } : along.axis, yaxis: scale.axis },

@@ -23,12 +23,12 @@ function verdictSentences(study, row) {
 
 function presenceFact(row) {
   if (!isKnown(row.presence_effect)) return "";
-  const unit = row.test.presence_unit;
-  const isRatio = /^log (odds|hazard) ratio/.test(unit);
-  const interval = intervalWords(row.presence_ci_low, row.presence_ci_high, isRatio);
-  const ratio = ratioWords(row.presence_effect);
-  const words = unit.includes("hazard") ? `hazard ${ratio} in carriers` : `odds of finding it ${ratio}`;
-  return `${isRatio ? words : `${rounded(row.presence_effect, 3)}, as a ${unit}`}${interval && ` (${interval})`}`;
+  const { presence_ratio: ratio, presence_unit: unit } = row.test;
+  const interval = intervalWords(row.presence_ci_low, row.presence_ci_high, ratio !== null);
+  const words = ratio
+    ? `${ratio.before}${ratioWords(row.presence_effect)}${ratio.after}`
+    : `${rounded(row.presence_effect, 3)}, as a ${unit}`;
+  return interval ? `${words} (${interval})` : words;
 }
 
 function cohortFacts(row) {
@@ -51,7 +51,7 @@ function cohortFacts(row) {
 function taxonFacts(study, row) {
   const hasOverall = study.corrected && study.tests.length > 1 && isKnown(row.qvalue_all);
   const facts = [
-    ["Found in", isKnown(row.prevalence) && `${percent(row.prevalence)} of the samples`],
+    ["Prevalence", isKnown(row.prevalence) && `${percent(row.prevalence)} of the samples`],
     ["Mean abundance", isKnown(row.mean_effect) && ratioWords(row.mean_effect)],
     ["Presence", presenceFact(row)],
     ["Strongest evidence", row.tested && row.driver && (study.drivers[row.driver] ?? row.driver)],

@@ -41,7 +41,7 @@ function trajectories(study, row, allSamples, width) {
       colourOf(k),
       opacity,
     ),
-    scatter(thinned(group.samples.map(pointOf)), {
+    scatter(withoutOverlap(group.samples.map(pointOf)), {
       marker: { color: colourOf(k), size: hasMeans ? 3 : 5, opacity: hasMeans ? 0.35 : 0.9 },
       ...(hasMeans ? {} : { name: literal(shortened(group.label, 40)) }),
     }),
@@ -122,7 +122,7 @@ function kaplanMeier(study, row, samples, width) {
         hoverinfo: "text",
         line: { color: colours[place], shape: "hv" },
       }),
-      scatter(thinned(curve.filter((point) => point.censored)), { marker }),
+      scatter(withoutOverlap(curve.filter((point) => point.censored)), { marker }),
     ];
   });
   return {
@@ -134,7 +134,7 @@ function kaplanMeier(study, row, samples, width) {
     traces,
     layout: {
       xaxis: axis(time.name, width, { rangemode: "tozero" }),
-      yaxis: axis("Share without the event", 330, { range: [0, 1.03], tickformat: ".0%" }),
+      yaxis: axis("Proportion without the event", 330, { range: [0, 1.03], tickformat: ".0%" }),
     },
   };
 }

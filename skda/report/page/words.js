@@ -18,15 +18,18 @@ function counted(number, one, many = `${one}s`) {
   return `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
 }
 
-function percent(share) {
-  if (!isKnown(share)) return "";
-  return share > 0 && share < 0.1 ? `${rounded(100 * share)}%` : `${Math.round(100 * share)}%`;
+function percent(proportion) {
+  if (!isKnown(proportion)) return "";
+  const format = proportion > 0 && proportion < 0.1 ? rounded : Math.round;
+  return `${format(100 * proportion)}%`;
 }
 
 /** How many times larger one side is. Near 1, it has as many digits as tell it from 1. */
 function times(logRatio) {
   const ratio = Math.exp(Math.abs(logRatio));
-  return rounded(ratio, ratio >= 2 ? 2 : Math.min(12, Math.max(3, 1 - Math.floor(Math.log10(ratio - 1)))));
+  if (ratio >= 2) return rounded(ratio);
+  const digits = 1 - Math.floor(Math.log10(ratio - 1));
+  return rounded(ratio, Math.min(12, Math.max(3, digits)));
 }
 
 function sideOf(effect) {
@@ -40,9 +43,10 @@ function ratioWords(logRatio) {
 /** As in "5.5 times lower". An effect that is no log ratio stays a number. */
 function effectWords(row, test = row.test) {
   if (!isKnown(row.effect)) return "";
-  const bound = BOUND_WORDS[row.effect_status] ?? ["", ""];
-  if (!test.is_ratio) return bound[0] + rounded(row.effect, 3);
-  return test.prefix + bound[row.effect < 0 ? 1 : 0] + ratioWords(row.effect);
+  const [ifPositive, ifNegative] = BOUND_WORDS[row.effect_status] ?? ["", ""];
+  if (!test.is_ratio) return ifPositive + rounded(row.effect, 3);
+  const bound = row.effect < 0 ? ifNegative : ifPositive;
+  return `${test.is_survival ? "hazard " : ""}${bound}${ratioWords(row.effect)}`;
 }
 
 function intervalWords(low, high, isRatio) {
