@@ -1,4 +1,4 @@
-"""What the one-taxon estimators share: a taxon is a batch of one."""
+"""What the one-taxon estimators share: a taxon is fitted as a table of one column."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
@@ -30,15 +30,17 @@ from skda._design.model.survival import SurvivalTerm
 from skda._design.model.terms import Term
 from skda._design.variables.survival import Survival
 from skda._inference.intervals import INTERVAL_COLUMNS, Estimate
-from skda._inputs.table.measures import summarise_groups
+from skda._inputs.table.sums import Rank
 from skda._inputs.table.values import Table
 from skda._messages import listed
 from skda._results.account import with_account
 from skda._results.one_taxon import AssociationResult
 from skda._route.any_difference import by_contrast
-from skda._route.comparison import Comparison, compare, comparisons_of, sharing_null_fits
-from skda._route.findings import OK, Findings
+from skda._route.comparison import Comparison, comparisons_of
+from skda._route.findings import OK
+from skda._route.jobs import Job, Source
 from skda._route.method import Method
+from skda._route.run import run_jobs
 from skda._threads import one_blas_thread
 
 
@@ -78,9 +80,12 @@ class TaxonEstimator(BaseEstimator):
             return study.summary.with_units(HAZARD_PER_SD, HAZARD_OF_CARRIERS)
         return study.summary.with_units(*self._effect_units(design))
 
-    def _check_model(self, model: Model) -> None:
-        if isinstance(model.tested, SurvivalTerm) and not (self._tests_survival and self._is_calibrated()):
+    def _comparisons(self, study: Study, pooled: Study | None = None) -> list[Comparison]:
+        prepare = self._prepare(study.model)
+        is_survival = isinstance(study.model.tested, SurvivalTerm)
+        if is_survival and not (self._tests_survival and self._is_calibrated()):
             raise ValueError(no_survival(self))
+        return comparisons_of(study, prepare, self._is_calibrated(), pooled)
 
     def _is_batched(self) -> bool:
         """False for a subclass with a `fit` or `test` of its own, which a table must then call."""
@@ -137,20 +142,18 @@ class TaxonEstimator(BaseEstimator):
         grouping = read_grouping(frame, subject, strata, labelled=labelled)
         named = [*grouping.factors, *([depth] if isinstance(depth, str) else [])]
         model = self._model(X, frame, [name for name in named if name in frame])
-        prepare = self._prepare(model)
-        self._check_model(model)
         study = Study(Samples(frame, grouping, scale, contents, common, np.arange(len(frame))), model)
-        found: dict[Comparison, Findings] = {}
+        table = Table(values[:, None])
+        source = Source(table, Rank("", pd.DataFrame(index=table.taxa)), study.samples, [study])
         with one_blas_thread():
-            comparisons = comparisons_of(study, prepare, self._is_calibrated())
-            for group in sharing_null_fits(comparisons):
-                found.update(zip(group, compare(group, values[None]), strict=True))
-        findings = by_contrast(comparisons, [each.conclude(found[each]) for each in comparisons])
+            comparisons = self._comparisons(study)
+            found = run_jobs([Job(source, study, comparison) for comparison in comparisons])
+        findings = by_contrast(comparisons, list(found.values()))
         summary = with_account(self._with_units(study), comparisons, int(findings[None].status[0] == OK))
         # Nothing is stored before this point, so that a refit that fails leaves the last fit whole.
         validate_data(self, header(X, frame), skip_check_array=True)
         self._findings = findings
-        self._groups = summarise_groups(Table(values[:, None]), study.groups, scale)
+        self._groups = {level: source.counts[study][level] for level in study.groups}
         self._contrasts = study.contrasts
         self._depth_column = depth if isinstance(depth, str) else None
         self._layer = layer

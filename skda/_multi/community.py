@@ -8,14 +8,11 @@ import numpy as np
 from scipy.special import chdtrc
 
 from skda._arrays import Bools, Floats
-from skda._design.model.samples import Samples
 from skda._design.model.study import Study
 from skda._inputs.table.common import commonest
-from skda._inputs.table.companions import Companion
-from skda._inputs.table.values import Table
-from skda._multi.chunks import measurements_of, to_baselines
-from skda._multi.community_test import compare_communities
+from skda._multi.community_scores import compare_communities
 from skda._route.comparison import Comparison
+from skda._route.jobs import Job, Source, grouped
 from skda._threads import one_blas_thread
 
 #: The p-value and R² of each contrast and, under None, of the whole variable.
@@ -52,28 +49,20 @@ class _Deferred(Mapping[str | None, tuple[float, float]]):
         return dict, (self._figures,)
 
 
-def community_tests(
-    comparisons: Mapping[Study, Sequence[Comparison]],
-    skipped: Mapping[Comparison, Mapping[str, Bools]],
-    table: Table,
-    companions: Sequence[Companion],
-    samples: Samples,
-) -> dict[Study, Figures]:
-    """The studies of one cohort share a copy of its commonest tested taxa."""
-    tested = {study: ~np.any([*skipped[each[0]].values()], axis=0) for study, each in comparisons.items()}
-    everyone = np.arange(table.n)
-    most = int(np.clip(_MOST_CELLS // table.n // max(len(samples.cohorts), 1), _FEWEST_TAXA, _MOST_TAXA))
-    figures: dict[Study, Figures] = {}
-    for cohort in dict.fromkeys(study.cohort for study in comparisons):
-        studies = [study for study in comparisons if study.cohort == cohort]
-        rows = np.flatnonzero(samples.cohorts[cohort]) if cohort else everyone
-        taxa = commonest(table, rows, np.any([tested[study] for study in studies], axis=0), most)
-        values = table.take(everyone, taxa)
-        others = [other.table.take(everyone, taxa) / other.size_factor for other in companions]
-        measurements = measurements_of(values, others, to_baselines(samples))
-        for study in studies:
-            figures[study] = _Deferred(
-                partial(_test, comparisons[study], values, measurements, tested[study][taxa])
+def community_tests(jobs: Sequence[Job]) -> dict[tuple[Source, Study], Figures]:
+    """The studies of one table and cohort share a copy of its commonest tested taxa."""
+    figures: dict[tuple[Source, Study], Figures] = {}
+    for (source, cohort), sharing in grouped(jobs, lambda job: (job.source, job.study.cohort)).items():
+        table = source.table
+        cohorts = source.samples.cohorts
+        most = int(np.clip(_MOST_CELLS // table.n // max(len(cohorts), 1), _FEWEST_TAXA, _MOST_TAXA))
+        rows = np.flatnonzero(cohorts[cohort]) if cohort else np.arange(table.n)
+        taxa = commonest(table, rows, np.any([job.wanted for job in sharing], axis=0), most)
+        values, measurements = source.take(taxa)
+        for study, own in grouped(sharing, lambda job: job.study).items():
+            comparisons = [job.comparison for job in own]
+            figures[source, study] = _Deferred(
+                partial(_test, comparisons, values, measurements, own[0].wanted[taxa])
             )
     return figures
 

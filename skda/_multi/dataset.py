@@ -11,6 +11,7 @@ from skda._arrays import Bools, Floats
 from skda._design.model.arguments import find_taxa, table_metadata
 from skda._design.model.terms import require_column
 from skda._inputs.metadata.labels import read_subjects
+from skda._inputs.metadata.reader import ColumnReader
 from skda._inputs.table.companions import Companion, read_companions
 from skda._inputs.table.ranks import annotations_of, sum_groups
 from skda._inputs.table.selection import find_excluded, sum_of_taxa, take_samples
@@ -28,6 +29,7 @@ class Dataset:
 
     table: Table
     frame: pd.DataFrame
+    reader: ColumnReader
     #: The tested terms as they were written, or the name under which `y` has joined `frame`.
     variable: Any
     ranks: list[Rank]
@@ -57,6 +59,7 @@ def read_dataset(settings: Any, X: Any, y: Any, metadata: Any) -> Dataset:
     return Dataset(
         table,
         frame,
+        ColumnReader(frame),
         variable=name or settings.variable,
         ranks=read_ranks(table, annotations, settings.rank),
         excluded=find_excluded(annotations, settings.exclude),
@@ -67,7 +70,10 @@ def read_dataset(settings: Any, X: Any, y: Any, metadata: Any) -> Dataset:
 
 
 def subsets_of(whole: Dataset, by: Any) -> Iterator[Dataset]:
-    """The samples at each level of the column `by`, as if they had been given alone."""
+    """The samples at each level of the column `by`, as if they had been given alone. Without `by`, all."""
+    if not by:
+        yield whole
+        return
     if not isinstance(by, str):
         raise ValueError(f"{option('by')} must name one column, not {by!r}.")
     levels = read_subjects(whole.frame[require_column(by, whole.frame.columns, "by")])
@@ -91,6 +97,7 @@ def subsets_of(whole: Dataset, by: Any) -> Iterator[Dataset]:
             whole,
             table=take_samples(whole.table, members),
             frame=whole.frame[members],
+            reader=whole.reader.of(members),
             spiked=None if whole.spiked is None else whole.spiked[members],
             companions=companions,
             subset=str(levels.categories[code]),

@@ -1,6 +1,6 @@
 """Meta-analysis: the average effect over cohorts, from their calibrated z-scores and their effects."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -30,7 +30,7 @@ from skda._multi.pooling import (
 )
 from skda._results.account import form_sentences
 from skda._results.analysis import Columns
-from skda._route.any_difference import any_difference
+from skda._route.any_difference import by_contrast
 from skda._route.comparison import Comparison
 from skda._route.direction import DOWN, UP, find_direction
 from skda._route.findings import ABSENT, OK, PRESENCE, Findings, gather, judged, untested
@@ -44,14 +44,10 @@ Rule = Callable[[Floats, Floats], ZScore]
 class Cohort:
     name: str
     comparisons: Sequence[Comparison]
-    #: By each contrast's key, and under None for the whole variable.
-    findings: Mapping[str | None, Findings]
+    #: Of each comparison. All cohorts have the same comparisons, in the same order.
+    findings: Sequence[Findings]
     prevalence: Floats
     summary: DesignSummary
-
-    @property
-    def contrasts(self) -> dict[str, Comparison]:
-        return {comparison.key: comparison for comparison in self.comparisons if comparison.key is not None}
 
 
 def _information(design: Design) -> float:
@@ -67,13 +63,20 @@ def _most_cautious(comparisons: Sequence[Comparison]) -> Comparison:
     return min(run, key=lambda each: each.method.null is not None and each.method.null.is_permutation)
 
 
-class _Contrast:
-    """One contrast in the cohorts that could test it. Arrays are cohorts × taxa."""
+def _able(cohorts: Sequence[Cohort], place: int) -> Bools:
+    """Which cohorts could test a comparison."""
+    return np.array([cohort.comparisons[place].design.skip_reason is None for cohort in cohorts])
 
-    def __init__(self, cohorts: Sequence[Cohort], key: str) -> None:
-        comparisons = [cohort.contrasts[key] for cohort in cohorts]
+
+class _Pool:
+    """One comparison in the cohorts that could test it. Arrays are cohorts × taxa."""
+
+    def __init__(self, cohorts: Sequence[Cohort], place: int) -> None:
+        self.able = _able(cohorts, place)
+        cohorts = list(compress(cohorts, self.able))
+        comparisons = [cohort.comparisons[place] for cohort in cohorts]
         self.method = _most_cautious(comparisons).method
-        self.found = [cohort.findings[key] for cohort in cohorts]
+        self.found = [cohort.findings[place] for cohort in cohorts]
         self.pvalues = np.array([found.pvalue for found in self.found])
         self.size = self.pvalues.shape[1]
         self.ok = ~np.isnan(self.pvalues)
@@ -138,7 +141,13 @@ class _Contrast:
         if any(found.mean_effect is not None for found in self.found):
             means = weighted_mean(self._stack(self.found, "mean_effect"), variances)
             findings = replace(findings, mean_effect=np.where(bound == 0, means, np.nan))
-        findings = self._combine(findings, self.everyone)
+        return self._with_status(self._combine(findings, self.everyone))
+
+    def test_all(self) -> Findings:
+        """The test of the average effect, without the effect."""
+        return self._with_status(self.test(average_z, self.everyone))
+
+    def _with_status(self, findings: Findings) -> Findings:
         status = np.where(np.isnan(findings.pvalue), _reason(self.found), OK)
         return replace(findings, status=status, profiles=None)
 
@@ -206,10 +215,16 @@ class _Contrast:
         pvalue = np.maximum(chdtrc(2 * counted.sum(axis=0), total), SMALLEST)
         return np.where(counted.any(axis=0), pvalue, np.nan)
 
-    def without_each(self) -> Floats:
-        """A row of p-values for each cohort that is left out."""
+    def without_each(self, average: Findings) -> Floats:
+        """A row of p-values for each cohort that is left out. One that was not able changes nothing."""
+        pvalues = np.tile(average.pvalue, (len(self.able), 1))
         others = ~np.eye(len(self.found), dtype=bool)
-        return np.array([self.test(average_z, used[:, None]).pvalue for used in others])
+        pvalues[self.able] = [self.test(average_z, used[:, None]).pvalue for used in others]
+        return pvalues
+
+    def common_pvalue(self) -> Floats:
+        """That of one effect which all cohorts share."""
+        return self.test(common_z, self.everyone).pvalue
 
     def agreement(self, average: Findings) -> Columns:
         """How far the cohorts agree with their `average`."""
@@ -219,7 +234,6 @@ class _Contrast:
         mine = np.where(np.isnan(effects), self.main_z, effects)
         effect, z = (self._stack([average.main], name) for name in ("effect", "z"))
         return {
-            "common_pvalue": self.test(common_z, self.everyone).pvalue,
             "n_cohorts": self.ok.sum(axis=0),
             "n_agreeing": (self.ok & (mine * np.where(np.isnan(effect), z, effect) > 0)).sum(axis=0),
             "i2": i2,
@@ -245,7 +259,6 @@ def _of_any_difference(contrasts: Sequence[Columns], pvalues: Floats) -> Columns
     columns = {name: np.column_stack([each[name] for each in contrasts]) for name in contrasts[0]}
     strongest = np.nan_to_num(pvalues, nan=2.0).argmin(axis=1)
     return {
-        "common_pvalue": simes(columns["common_pvalue"]),
         "n_cohorts": columns["n_cohorts"].max(axis=1),
         "n_agreeing": columns["n_agreeing"][np.arange(len(strongest)), strongest],
         "i2": np.fmax.reduce(columns["i2"], axis=1),
@@ -258,29 +271,42 @@ def meta_analyse(
     cohorts: Sequence[Cohort], summary: DesignSummary
 ) -> tuple[dict[str | None, Findings], dict[str | None, Columns], DesignSummary]:
     """The findings for each contrast and the whole variable, how the cohorts agree, and what was done."""
-    contrasts: dict[str, Findings] = {}
+    comparisons = cohorts[0].comparisons
+    # The whole variable is tested as in one study: by each level against the rest, or by its one contrast.
+    of_whole = [place for place, each in enumerate(comparisons) if each.key is None] or [0]
+    averages = []
     agreement: dict[str | None, Columns] = {}
+    strongest = []
+    common = []
     left_out = []
-    for key in cohorts[0].contrasts:
-        able = [k for k, cohort in enumerate(cohorts) if cohort.contrasts[key].design.skip_reason is None]
-        if not able:
-            found = [cohort.findings[key] for cohort in cohorts]
-            contrasts[key] = Findings(_reason(found), found[0].pvalue)
+    for place, comparison in enumerate(comparisons):
+        if not _able(cohorts, place).any():
+            found = [cohort.findings[place] for cohort in cohorts]
+            averages.append(Findings(_reason(found), found[0].pvalue))
             continue
-        contrast = _Contrast([cohorts[k] for k in able], key)
-        average = contrasts[key] = contrast.estimate()
-        without_each = np.tile(average.pvalue, (len(cohorts), 1))
-        without_each[able] = contrast.without_each()
-        agreement[key] = contrast.agreement(average) | _worst(average.pvalue, without_each[able])
-        left_out.append(without_each)
-    averages = list(contrasts.values())
-    whole = averages[0] if len(averages) == 1 else any_difference(averages, contrasts)
-    pvalues = np.column_stack([contrasts[key].pvalue for key in contrasts if key in agreement])
-    whole_without_each = np.array([simes(rows) for rows in np.stack(left_out, axis=2)])
-    agreement[None] = _of_any_difference(list(agreement.values()), pvalues)
-    agreement[None] |= _worst(whole.pvalue, whole_without_each)
+        pool = _Pool(cohorts, place)
+        average = pool.test_all() if comparison.key is None else pool.estimate()
+        averages.append(average)
+        common_pvalue = pool.common_pvalue()
+        without_each = pool.without_each(average)
+        if place in of_whole:
+            common.append(common_pvalue)
+            left_out.append(without_each)
+        if comparison.key is not None:
+            strongest.append(average.pvalue)
+            worst = _worst(average.pvalue, without_each[pool.able])
+            agreement[comparison.key] = {"common_pvalue": common_pvalue} | pool.agreement(average) | worst
+    findings = by_contrast(comparisons, averages)
+    whole = findings[None]
+    if common:
+        whole_without_each = np.array([simes(rows) for rows in np.stack(left_out, axis=2)])
+        agreement[None] = (
+            {"common_pvalue": simes(np.column_stack(common))}
+            | _of_any_difference(list(agreement.values()), np.column_stack(strongest))
+            | _worst(whole.pvalue, whole_without_each)
+        )
     n_tested = int((whole.status == OK).sum())
-    return dict([(None, whole), *contrasts.items()]), agreement, _with_account(summary, cohorts, n_tested)
+    return findings, agreement, _with_account(summary, cohorts, n_tested)
 
 
 def _distinct_sentences(texts: Sequence[str]) -> str:

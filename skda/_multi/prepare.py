@@ -14,6 +14,7 @@ from skda._design.model.model import Model, find_references
 from skda._design.model.samples import Samples
 from skda._design.model.terms import find_column
 from skda._design.model.variables import read_variables, requests_by_variable
+from skda._inputs.metadata.reader import ColumnReader
 from skda._inputs.metadata.times import read_times
 from skda._inputs.table.common import common_taxa
 from skda._inputs.table.measures import fingerprints
@@ -60,7 +61,7 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
     shallow = _find_shallow(scale, [*cohort_scales.values()] or [scale], settings.min_depth)
     usable = ~scale.empty & (scale.size_factor > 0) & ~shallow
     rows_of_cohorts = [np.flatnonzero(members & usable) for members in [*cohorts.values()] or [usable]]
-    time, doubt_of_time = _read_time(settings.time, frame)
+    time, doubt_of_time = _read_time(settings.time, dataset.reader)
     samples = Samples(
         frame,
         grouping,
@@ -75,6 +76,7 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
         cohorts=cohorts,
         cohort_scales=cohort_scales,
         notes=_describe(dataset),
+        reader=dataset.reader,
     )
     if settings.baseline is None:
         return samples
@@ -90,12 +92,12 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
     )
 
 
-def _read_time(time: Any, frame: pd.DataFrame) -> tuple[pd.Series | None, str]:
+def _read_time(time: Any, reader: ColumnReader) -> tuple[pd.Series | None, str]:
     """Each sample's position and, if the order is only a guess, a message that says so."""
-    column = per_sample(time, frame, "time")
+    column = per_sample(time, reader.whole, "time")
     if column is None:
         return None, ""
-    positions = pd.Series(read_times(column).positions, frame.index, name=column.name)
+    positions = pd.Series(read_times(column).positions, column.index, name=column.name)[reader.members]
     try:
         read_times(column, strict=True)
     except ValueError as error:

@@ -18,8 +18,8 @@ from skda._messages import held_warnings
 from skda._methods.parameters import check_number
 from skda._multi.correction import correct
 from skda._multi.dataset import Dataset, counted_once, read_dataset, subsets_of
+from skda._multi.plan import settled
 from skda._multi.reshuffler import Reshuffler
-from skda._multi.run import settled
 from skda._multi.studies import make_studies
 from skda._multi.tester import MultiTaxonTester
 
@@ -76,7 +76,7 @@ class CalibrationReport:
 
 def _reshufflers(settings: Any, whole: Dataset, time: Any) -> Iterator[tuple[Study, Ints, Reshuffler]]:
     """One for each variable in each subset, with the positions of that subset's samples."""
-    for dataset in subsets_of(whole, settings.by) if settings.by else [whole]:
+    for dataset in subsets_of(whole, settings.by):
         try:
             studies, _ = make_studies(settings, next(counted_once(dataset)))
         except ValueError:  # the fit left this subset out

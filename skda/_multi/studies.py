@@ -1,7 +1,9 @@
 """A study for each tested variable, and for each of its cohorts."""
 
+from collections.abc import Iterable
 from typing import Any
 
+from skda._design.design import Design
 from skda._design.model.grouping import read_grouping
 from skda._design.model.samples import Samples
 from skda._design.model.study import Study
@@ -9,6 +11,7 @@ from skda._messages import listed, warn
 from skda._multi.dataset import Dataset
 from skda._multi.normalise import use_reference_taxa
 from skda._multi.prepare import read_models, read_samples
+from skda._route.comparison import against_rest
 
 
 def make_studies(settings: Any, dataset: Dataset) -> tuple[dict[Study, list[Study]], dict[str, str]]:
@@ -48,13 +51,18 @@ def _cohorts_of(study: Study, samples: Samples) -> list[Study]:
         for name, members in samples.cohorts.items()
         if members[study.rows].any()
     ]
-    parts = [part for part in parts if any(design.skip_reason is None for design in part.designs().values())]
     why = "the variable is constant or follows from the covariates, or samples are too few"
-    if not parts:
+    if not any(_can_test(part.designs().values()) for part in parts):
         raise ValueError(f"No cohort can test {study.design.name!r}: in each, {why}.")
+    # A cohort that lacks the reference level can still show a difference between the others.
+    parts = [part for part in parts if _can_test([*part.designs().values(), *against_rest(part, study)])]
     tested = {part.cohort for part in parts}
     if idle := [name for name in samples.cohorts if name not in tested]:
         note = f"Cohorts {listed(idle, 20)} were left out: in each, {why}."
         study.note(note)
         warn(f"For {study.design.name!r}: {note}")
     return parts
+
+
+def _can_test(designs: Iterable[Design]) -> bool:
+    return any(design.skip_reason is None for design in designs)

@@ -13,12 +13,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skda._inputs.table.values import matrix_of, wants_frames
 from skda._messages import check_choice, each_warning_once
+from skda._methods.choose import running
 from skda._methods.omnibus.estimator import OmnibusTester
 from skda._methods.parameters import check_number
+from skda._multi.conclude import conclude
 from skda._multi.correction import check_correction, correct
 from skda._multi.dataset import read_dataset
-from skda._multi.run import run, settled
+from skda._multi.plan import plan_jobs, settled
+from skda._multi.tabulate import make_results
 from skda._results.summary import TableSummary
+from skda._route.run import run_jobs
 
 
 class MultiTaxonTester(SelectorMixin, BaseEstimator):
@@ -214,9 +218,13 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         """
         self._check_parameters()
         settings = settled(self)
-        with each_warning_once():
+        with each_warning_once(), running(settings.estimator):
             dataset = read_dataset(settings, X, y, metadata)
-            results = run(settings, dataset, self.get_params(deep=False))
+            jobs, untestable = plan_jobs(settings, dataset)
+            findings = run_jobs(jobs, settings.n_jobs, settings.chunk_size, settings.progress)
+            outcomes = conclude(findings, settings.estimator, untestable)
+            reasons = untestable.report(is_any_left=bool(outcomes))
+            results = make_results(outcomes, settings, dataset, self.get_params(deep=False), reasons)
         self._check_names(dataset.table.taxa if dataset.table.named else dataset.table.matrix, reset=True)
         first = results.analysis()
         assert first.divisors is not None

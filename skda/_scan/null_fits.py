@@ -21,8 +21,8 @@ from skda._inference.training import Profiles, TrainingTaxa
 from skda._inference.weights import Weights, learn_weights
 from skda._methods.omnibus.method import PRIOR, Omnibus
 from skda._methods.omnibus.spread import SPREAD
-from skda._multi.chunks import default_chunk_size
-from skda._route.comparison import reraise_if_fatal
+from skda._route.retry import _reraise_if_fatal as reraise_if_fatal
+from skda._route.run import default_chunk_size
 from skda._scan.survey import Kind
 
 #: Weights are learnt for so many pairs at a time, which stay in the processor's cache.

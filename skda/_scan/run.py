@@ -15,9 +15,9 @@ from skda._design.depth import DepthPlan, plan_common_depth
 from skda._inference.combine import z_score
 from skda._inference.screen import screen_for
 from skda._methods.omnibus.method import PRIOR
-from skda._multi.chunks import PROGRESS_DELAY
-from skda._route.comparison import reraise_if_fatal
 from skda._route.findings import FAILED, OK, TOO_FEW
+from skda._route.retry import _reraise_if_fatal as reraise_if_fatal
+from skda._route.run import PROGRESS_DELAY
 from skda._scan.null_fits import NullFits, fit_nulls, null_models, signs_of, test_block
 from skda._scan.pairs import AllPairs, KeptPairs, SmallPairs
 from skda._scan.study import Scan

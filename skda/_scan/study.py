@@ -17,13 +17,15 @@ from skda._design.model.effects import ODDS_OF_PRESENCE, TYPICAL_FOLD_CHANGE
 from skda._design.model.grouping import read_grouping
 from skda._design.model.unnamed import read_structures, refuse_structure
 from skda._design.variables.normal_scores import normal_scores
+from skda._inputs.metadata.reader import ColumnReader
 from skda._methods.omnibus.method import Omnibus
-from skda._multi.analyse import EXCLUDED, check_prevalence
 from skda._multi.dataset import counted_once, read_dataset
+from skda._multi.plan import _check_prevalence as check_prevalence
 from skda._multi.studies import make_studies
 from skda._results.names import short_names
-from skda._route.comparison import Comparison, compare, is_constant
-from skda._route.findings import ABSENT, CONSTANT, OK, RARE, SPIKE_IN, Findings
+from skda._route.chunk import is_constant, test_chunk
+from skda._route.comparison import Comparison
+from skda._route.findings import ABSENT, CONSTANT, EXCLUDED, OK, RARE, SPIKE_IN, Findings
 from skda._scan.variables import Variables
 
 #: The column that stands in the model where each variable will. Its name reads well in messages.
@@ -55,7 +57,7 @@ class Scan:
         design = where_scored(self.design, values)
         key = STAND_IN if effects else None
         comparison = Comparison(design, key, partial(Omnibus, weights=weights), True)
-        return comparison.conclude(compare([comparison], self.values[taxa])[0])
+        return comparison.conclude(test_chunk(comparison, self.values[taxa], None))
 
 
 def read_scan(settings: Any, X: Any, data: Any, metadata: Any) -> Scan:
@@ -71,7 +73,8 @@ def read_scan(settings: Any, X: Any, data: Any, metadata: Any) -> Scan:
     if not measured.any():
         raise ValueError("`variables` holds no number, and no column of two levels, for any of the samples.")
     stand_in = np.where(measured, fixed_uniform(np.arange(table.n)), np.nan)
-    dataset = replace(dataset, frame=frame.assign(**{STAND_IN: stand_in}))
+    frame = frame.assign(**{STAND_IN: stand_in})
+    dataset = replace(dataset, frame=frame, reader=ColumnReader(frame))
     # Of nested units only the outermost will do for every variable, since one may be constant within them.
     nested = list(read_grouping(frame, settings.subject, None, None).subjects)
     if len(nested) > 1:

@@ -13,7 +13,7 @@ from skda._messages import counted, each_warning_once, listed, warn
 from skda._methods.omnibus.estimator import OmnibusTester
 from skda._methods.omnibus.method import COMPONENTS
 from skda._methods.parameters import check_number, check_weights
-from skda._multi.run import settled
+from skda._multi.plan import settled
 from skda._multi.tester import MultiTaxonTester
 from skda._results.words import describe_level
 from skda._route.findings import OK, TOO_FEW

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from skda._design.model.survival import EVENT, parse_survival
+from skda._inputs.metadata.reader import ColumnReader
 from skda._messages import counted
 from skda._results.survival import abundance_groups, survival_curves
 from skda.pl._abundance import read_abundance
@@ -79,7 +80,7 @@ def kaplan_meier(
             'Give `variable`, as in "Surv(months, died)", or a `tester` that was fitted with one.'
         )
     analysed = ~np.isnan(found.values)
-    times, events = term.read(found.metadata[analysed]).values()
+    times, events = term.read(ColumnReader(found.metadata).of(analysed)).values()
     known = ~np.isnan(times) & events.notna()
     groups = abundance_groups(found.values[analysed][known])
     curves = survival_curves(times[known], np.asarray(events == EVENT)[known], groups)

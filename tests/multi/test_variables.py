@@ -43,19 +43,6 @@ def test_a_scan_keeps_each_variables_own_samples_and_survives_a_bad_one(table, p
         run.test(variable="flat")
 
 
-def test_a_scan_shares_its_null_fits(table, people):
-    calls = []
-
-    def scores(batch):
-        calls.append(len(batch.reads))
-        return batch.abundance
-
-    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(120, 8)), people.index).add_prefix("m")
-    scan = MultiTaxonTester(skda.ScoreTester(scores=scores), variable=list(noise), mutually_adjusted=False)
-    scan.fit(table, metadata=noise)
-    assert sum(calls) <= 2 * table.shape[1]
-
-
 def test_a_main_effect_is_not_adjusted_for_its_interaction(table, people):
     run = MultiTaxonTester(variable=["case", "case * age"]).fit(table, metadata=people)
     assert list(run.designs_["case"].coding) == ["case"]

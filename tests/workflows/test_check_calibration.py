@@ -20,7 +20,7 @@ class Spy:
     seen: ClassVar = []
 
     def fit(self, X, y, subject=None):
-        self.detected.append(X.iloc[:, 0].sort_index().groupby(subject).agg(tuple))
+        self.seen.append(X.iloc[:, 0].sort_index().groupby(subject).agg(tuple))
 
     def test(self):
         return 0.5

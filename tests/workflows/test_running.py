@@ -59,7 +59,7 @@ def test_bad_options_are_named(option, adata):
     [(True, 1e3, True), (False, 0, False), ("auto", 1e3, False), ("auto", 0, True)],
 )
 def test_the_progress_bar(progress, delay, shown, adata, capsys, monkeypatch):
-    monkeypatch.setattr("skda._multi.chunks.PROGRESS_DELAY", delay)
+    monkeypatch.setattr("skda._route.run.PROGRESS_DELAY", delay)
     MultiTaxonTester(variable="group", progress=progress).fit(adata)
     printed = capsys.readouterr()
     assert ("/8" in printed.err) == shown

@@ -14,6 +14,7 @@ from skda._design.model.contrasts import REFERENCE, Request
 from skda._design.model.survival import SurvivalTerm, parse_survival
 from skda._design.model.terms import Term, parse_covariates, parse_variable, require_column
 from skda._inputs.metadata.labels import text_factor
+from skda._inputs.metadata.reader import ColumnReader
 from skda._messages import listed
 
 
@@ -152,22 +153,21 @@ class Model:
         self,
         frame: pd.DataFrame,
         factors: Collection[str] = (),
-        readings: dict[tuple[str, bool], Any] | None = None,
+        reader: ColumnReader | None = None,
     ) -> dict[str, Any]:
-        """The columns in use, as numbers or factors. `readings` keeps them for other models of `frame`."""
+        """The columns in use, as numbers or factors. `reader` reads those of `frame`."""
         factors = {*self.factors, *factors}
-        readings = {} if readings is None else readings
-        derived = self._transform(frame) if self.derived else frame
-        outcome = self.tested.read(frame) if isinstance(self.tested, SurvivalTerm) else {}
+        reader = reader or ColumnReader(frame)
+        derived = ColumnReader(self._transform(frame)) if self.derived else reader
+        outcome = self.tested.read(reader) if isinstance(self.tested, SurvivalTerm) else {}
         used = dict.fromkeys(name for term in self.terms for name in term.columns if name not in outcome)
         if absent := [name for name in used if name not in frame and name not in self.derived]:
             raise ValueError(f"The columns {listed(absent)} were used at fit, but are missing now.")
         columns = dict(outcome)
         for name in used:
-            is_declared = name in self.declared
-            key = (f"C({name})" if is_declared else name, name in factors)
-            if key not in readings:
-                column = (derived if name in self.derived else frame)[name]
-                readings[key] = text_factor(column) if is_declared else read_column(column, name in factors)
-            columns[name] = readings[key]
+            source = derived if name in self.derived else reader
+            if name in self.declared:
+                columns[name] = source.read(name, text_factor)
+            else:
+                columns[name] = source.read(name, read_column, name in factors)
         return columns

@@ -16,6 +16,7 @@ from skda._design.model.description import DesignSummary
 from skda._design.model.grouping import Grouping, Membership
 from skda._design.model.model import Model
 from skda._design.model.terms import Term
+from skda._inputs.metadata.reader import ColumnReader
 from skda._inputs.table.scale import Scale
 from skda._messages import listed, warn
 
@@ -50,11 +51,12 @@ class Samples:
     cohort_scales: Mapping[str, Scale] = field(default_factory=dict)
     #: Sentences for the summary of every study.
     notes: Sequence[str] = ()
-    _readings: dict[tuple[str, bool], Any] = field(default_factory=dict)
+    #: Reads the columns of `frame`, for the models of all variables.
+    reader: ColumnReader | None = None
 
     def read(self, model: Model) -> dict[str, Any]:
         """The model's columns. A covariate that a whole cohort lacks is constant there, and so left out."""
-        data = model.read(self.frame, readings=self._readings)
+        data = model.read(self.frame, reader=self.reader)
         for cohort in self.grouping.cohort.values():
             codes = cohort.codes + 1
             for name in (name for name in data if name not in model.tested.columns):

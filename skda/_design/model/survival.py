@@ -13,6 +13,7 @@ from skda._design.model.terms import Term, find_column, require_column
 from skda._design.variables.survival import Survival, survival
 from skda._inputs.metadata.columns import read_column
 from skda._inputs.metadata.labels import label
+from skda._inputs.metadata.reader import ColumnReader
 from skda._messages import listed
 
 CENSORED = "censored"
@@ -39,10 +40,10 @@ class SurvivalTerm(Term):
     sign: str = ""
     value: str = ""
 
-    def read(self, frame: pd.DataFrame) -> dict[str, Any]:
+    def read(self, reader: ColumnReader) -> dict[str, Any]:
         """The times as numbers, and the events as a factor of `CENSORED` and `EVENT`."""
         time, event = self.columns
-        return {time: _read_times(frame[time]), event: self._read_events(frame[event])}
+        return {time: reader.read(time, _read_times), event: reader.read(event, self._read_events)}
 
     def variable(self, data: Mapping[str, Any]) -> Survival:
         """Of the samples whose columns, as `read` gave them, are in `data`."""

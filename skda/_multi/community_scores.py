@@ -25,7 +25,7 @@ _CELLS_AT_ONCE = 2_000_000
 
 
 class CommunityTest:
-    """One comparison's. `values` and `measurements` are as for `compare`, with the commonest taxa first."""
+    """One comparison's. The arguments are as for `test_chunk`, with the commonest taxa first."""
 
     def __init__(self, comparison: Comparison, values: Floats, measurements: Floats | None) -> None:
         plan = comparison.calibrated_plan
