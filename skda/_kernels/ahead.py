@@ -18,15 +18,15 @@ from typing import Any
 from numba import NumbaError, types
 
 LIST = Path(__file__).with_suffix(".json")
-#: By "module.kernel", the costliest first: the seconds that it takes to compile, and its arguments' types.
+#: By full name, the costliest first: the seconds that it takes to compile, and its arguments' types.
 NEEDED: dict[str, tuple[float, str]] = json.loads(LIST.read_text())
-_HEAD_START = 1.5  # the seconds that the main process spends on imports, beyond a helper's
+_HEAD_START = 1.5  # the seconds that the main process spends on imports, beyond a worker's
 _MOST_PROCESSES = 4
 
 
 def _find_kernel(name: str) -> Any:
-    module, function = name.split(".")
-    return getattr(import_module(f"skda._kernels.{module}"), function)
+    module, function = name.rsplit(".", 1)
+    return getattr(import_module(module), function)
 
 
 def argument_type(text: str) -> Any:
@@ -50,8 +50,8 @@ def _compile(names: list[str]) -> None:
             _find_kernel(name).compile(tuple(map(argument_type, arguments.split())))
 
 
-def _help(names: list[str]) -> None:
-    """A helper's whole life. Its input closes when the main process ends, by whatever signal."""
+def _work(names: list[str]) -> None:
+    """Compile in a worker process, whose input closes when the main process ends, by whatever signal."""
 
     def end_with_main_process() -> None:
         os.read(0, 1)
@@ -61,43 +61,43 @@ def _help(names: list[str]) -> None:
     _compile(names)
 
 
-def _start_helper(names: list[str]) -> Popen[bytes]:
+def _start_worker(names: list[str]) -> Popen[bytes]:
     root = str(Path(__file__).parents[2])
-    program = f"import sys; sys.path[0] = {root!r}; from {__name__} import _help; _help(sys.argv[1:])"
+    program = f"import sys; sys.path[0] = {root!r}; from {__name__} import _work; _work(sys.argv[1:])"
     return Popen([sys.executable, "-c", program, *names], stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
 
 
-def _share_out(names: list[str], processes: int) -> list[list[str]]:
-    """The main process's share first. Each kernel goes to whichever process is least busy."""
-    shares: list[list[str]] = [[] for _ in range(processes)]
+def _distribute(names: list[str], processes: int) -> list[list[str]]:
+    """The main process's batch first. Each kernel goes to whichever process is least busy."""
+    batches: list[list[str]] = [[] for _ in range(processes)]
     loads = [0.0] * processes
     loads[0] = _HEAD_START
     for name in names:
         seconds, _ = NEEDED[name]
         idlest = loads.index(min(loads))
-        shares[idlest].append(name)
+        batches[idlest].append(name)
         loads[idlest] += seconds
-    return shares
+    return batches
 
 
 @contextmanager
 def compiling_ahead(cores: int) -> Iterator[Callable[[], None]]:
-    """Other processes compile what the cache lacks. Yields a function that does this one's share, and waits.
+    """Other processes compile what the cache lacks. Yields a function that does this one's batch, and waits.
 
-    A kernel that a helper fails to store is compiled when it is first called.
+    A kernel that a worker fails to store is compiled when it is first called.
     """
     missing = list(filter(_is_missing, NEEDED)) if cores > 1 else []
-    main_share, *other_shares = _share_out(missing, min(cores, _MOST_PROCESSES))
-    helpers = [_start_helper(names) for names in other_shares if names]
+    main_batch, *other_batches = _distribute(missing, min(cores, _MOST_PROCESSES))
+    workers = [_start_worker(names) for names in other_batches if names]
 
     def finish() -> None:
-        _compile(main_share)
-        for helper in helpers:
-            helper.wait()
+        _compile(main_batch)
+        for worker in workers:
+            worker.wait()
 
     try:
         yield finish
     finally:
-        for helper in helpers:
-            helper.kill()
-            helper.communicate()
+        for worker in workers:
+            worker.kill()
+            worker.communicate()

@@ -19,8 +19,8 @@ from typing import Any
 import numba
 import numpy as np
 
-_SOURCES = Path(__file__).parent
-_BESIDE_SOURCES = _SOURCES / "__pycache__"
+_PACKAGE = Path(__file__).parents[1]
+_BESIDE_SOURCES = Path(__file__).parent / "__pycache__"
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -28,9 +28,14 @@ def _short_hash(*facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 
 
+def kernel_sources() -> list[Path]:
+    """The files of all compiled code: those in this folder and in the methods' `kernels` folders."""
+    return sorted(_PACKAGE.glob("**/*kernels/*.py"))
+
+
 @cache
 def _source_stamp() -> str:
-    return _short_hash(*(source.read_bytes() for source in sorted(_SOURCES.glob("*.py"))))
+    return _short_hash(*(source.read_bytes() for source in kernel_sources()))
 
 
 def _folders() -> list[Path]:

@@ -26,15 +26,15 @@ def _central_moments(values: Floats, weight: Floats, starts: Ints, out: Floats) 
 
 
 @inline
-def _sign_chances(multiplier: Floats, score: Floats, probability: Floats) -> float:
-    """Give each contribution the two-point law with the skewness of reshuffling the variable.
+def _sign_probabilities(multiplier: Floats, score: Floats, probability: Floats) -> float:
+    """Give each contribution the two-point distribution with the skewness that resampling x would give.
 
     A rare exposure and a rare taxon seldom meet, so that most contributions are small and
-    negative. Even odds would take that for evidence. The reshuffle permutes the subject's visits
+    negative. Even odds would take that for evidence. That resampling permutes the subject's visits
     and draws its total from all subjects'. Returns the variance of the sum under the first alone.
     """
     m = multiplier.shape[1]
-    subjects = square = cube = shuffled = 0.0
+    subjects = square = cube = permutation_variance = 0.0
     for g in range(m):
         total = multiplier[0, g] * multiplier[1, g]
         subjects += 1.0 if score[0, g] > 0.0 else 0.0
@@ -48,15 +48,15 @@ def _sign_chances(multiplier: Floats, score: Floats, probability: Floats) -> flo
         skew = third / (variance * math.sqrt(variance) + 1e-18)
         probability[1, g] = 0.5 - 0.5 * skew / math.sqrt(4.0 + skew * skew)
         probability[0, g] = 1.0 - probability[1, g]
-        shuffled += within
-    return shuffled
+        permutation_variance += within
+    return permutation_variance
 
 
 @kernel
 def flip(
     scores: Floats, weights: Floats, multipliers: Floats, leverage: Floats, starts: Ints
 ) -> tuple[Floats, Floats]:
-    """Normal z-scores and null covariances of each taxon's score statistics.
+    """The z-scores and null covariances of each taxon's score statistics.
 
     `weights`, `multipliers` and `leverage` have a row per taxon, or one for all.
     """
@@ -64,32 +64,41 @@ def flip(
     m = len(starts) - 1
     z_scores, covariance = np.empty((taxa, components)), np.empty((taxa, components, components))
     design, moments, work = np.empty((4, m)), np.empty((4, m)), np.empty((5, m))
-    parts, probability, size, support = np.empty((components, m)), np.empty((2, m)), np.empty(m), np.empty(2)
+    contributions, probability, size, support = (
+        np.empty((components, m)),
+        np.empty((2, m)),
+        np.empty(m),
+        np.empty(2),
+    )
     support[0], support[1] = 0.0, 1.0
     for t in range(taxa):
         weight, multiplier = weights[t % len(weights)], multipliers[t % len(multipliers)]
         _central_moments(multiplier, weight, starts, design)
         for k in range(components):
             _central_moments(scores[t, k], weight, starts, moments)
-            least = _sign_chances(design, moments, probability)
+            permutation_variance = _sign_probabilities(design, moments, probability)
             total = variance = 0.0
             for g in range(m):
-                part = 0.0
+                contribution = 0.0
                 for i in range(starts[g], starts[g + 1]):
-                    part += multiplier[i] * scores[t, k, i]
-                total += part
-                parts[k, g] = part / math.sqrt(max(1.0 - leverage[t % len(leverage), g], 0.05))
-                size[g] = abs(parts[k, g]) / probability[0 if part > 0.0 else 1, g]
+                    contribution += multiplier[i] * scores[t, k, i]
+                total += contribution
+                contributions[k, g] = contribution / math.sqrt(
+                    max(1.0 - leverage[t % len(leverage), g], 0.05)
+                )
+                size[g] = abs(contributions[k, g]) / probability[0 if contribution > 0.0 else 1, g]
                 variance += size[g] ** 2 * probability[0, g] * probability[1, g]
-            # Contributions that happen to be smaller than shuffling would make them are not trusted.
-            trusted = max(variance, least)
+            # Contributions that happen to be smaller than permutation would make them are not trusted.
+            trusted = max(variance, permutation_variance)
             z_scores[t, k] = np.nan
             if variance > 1e-12:
                 total *= math.sqrt(variance / trusted)
                 z_scores[t, k] = normal_z(total, math.sqrt(variance), size, support, probability, work, None)
-            rescale = math.sqrt(trusted / (dot(parts[k], parts[k]) + 1e-300))
+            rescale = math.sqrt(trusted / (dot(contributions[k], contributions[k]) + 1e-300))
             for g in range(m):
-                parts[k, g] *= rescale
+                contributions[k, g] *= rescale
             for other in range(k + 1):
-                covariance[t, k, other] = covariance[t, other, k] = dot(parts[k], parts[other])
+                covariance[t, k, other] = covariance[t, other, k] = dot(
+                    contributions[k], contributions[other]
+                )
     return z_scores, covariance

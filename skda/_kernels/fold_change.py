@@ -67,7 +67,7 @@ def solve_fold_change(
     """Each taxon's root β, and minus the equation's slope there.
 
     `variables` (x) and `contrasts` (h) have a row per taxon, or one for all. A taxon's prior is
-    the weight of two made-up detections with l = 0: one with x and h at 1, and one with both at -1.
+    the weight of two pseudo-observations with l = 0: one with x and h at 1, and one with both at -1.
     """
     taxa, n = logs.shape
     roots, slopes = np.empty(taxa), np.empty(taxa)
@@ -86,7 +86,7 @@ def solve_fold_change(
 
 @kernel
 def soften(logs: Floats, detected: Floats, variables: Floats, shifts: Floats) -> Floats:
-    """log(1 + exp(l - βx)) where the taxon is seen, and 0 elsewhere."""
+    """log(1 + exp(l - βx)) where the taxon is detected, and 0 elsewhere."""
     taxa, n = logs.shape
     values = np.empty((taxa, n))
     for t in range(taxa):

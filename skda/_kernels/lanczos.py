@@ -7,7 +7,7 @@ import numpy as np
 from skda._arrays import Floats, Ints
 from skda._kernels.jit import kernel
 
-# A further point is not worth its time once it would resolve less than this share of the values' SD.
+# A further point is not worth its time once it would resolve less than this fraction of the values' SD.
 _RESOLUTION = 0.1
 
 

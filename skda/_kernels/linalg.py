@@ -165,7 +165,7 @@ def ascent_step(information: Floats, gradient: Floats, factor: Floats) -> float:
 
 @small
 def step_length(step: Floats, most: float) -> float:
-    """The share of `step` that has a norm of at most `most`."""
+    """The fraction of `step` that has a norm of at most `most`."""
     squares = 0.0
     for j in range(len(step)):
         squares += step[j] * step[j]

@@ -7,17 +7,19 @@ from skda._kernels.jit import kernel
 from skda._kernels.linalg import combine, place, scoring_step
 from skda._kernels.special import expit
 
-#: The tolerance for an estimate, and per sample that for fitted values whose error is projected out later.
-PRECISE, ROUGH = 1e-2, 3e-3
+#: The tolerance for an estimate.
+PRECISE = 1e-2
+#: The tolerance, per sample, for fitted values whose error is projected out later.
+ROUGH = 3e-3
 #: For the fit of a label to its covariates: a prior SD of 10 on standardised slopes.
 LABEL_RIDGE = 0.01
 
 
 @kernel
 def fit_logistic(
-    outcome: Floats, shared: Floats, taxon_covariates: Floats, ridge: float, coef: Floats, tol: float
+    outcome: Floats, covariates: Floats, taxon_covariates: Floats, ridge: float, coef: Floats, tol: float
 ) -> Floats:
-    """Regress each row of `outcome` on the `shared` rows and its own covariates; return the probabilities.
+    """Regress each row of `outcome` on `covariates` and its own covariates; return the probabilities.
 
     `coef` holds starting values and receives the estimates. One row of `outcome` serves all taxa,
     and NaN leaves a sample out. Scoring ends with a step whose squared length in standard errors
@@ -26,15 +28,15 @@ def fit_logistic(
     taxa, n = len(coef), outcome.shape[1]
     size = coef.shape[1]
     fitted = np.empty((taxa, n))
-    rows, factor, step = np.empty((size, n)), np.empty((size, size)), np.empty(size)
+    design_matrix, factor, step = np.empty((size, n)), np.empty((size, size)), np.empty(size)
     residual, weight = np.empty(n), np.empty(n)
-    place(shared, np.int64(0), rows)
+    place(covariates, np.int64(0), design_matrix)
     for t in range(taxa):
-        place(taxon_covariates[t], len(shared), rows)
+        place(taxon_covariates[t], len(covariates), design_matrix)
         probability, observed = fitted[t], outcome[t % len(outcome)]
         decrement = np.inf
         for _ in range(100):
-            combine(rows, coef[t], probability)
+            combine(design_matrix, coef[t], probability)
             for i in range(n):
                 probability[i] = expit(probability[i])
             if decrement < tol:  # the step just taken has squared that error
@@ -44,5 +46,5 @@ def fit_logistic(
                 known = difference == difference
                 residual[i] = difference if known else 0.0
                 weight[i] = probability[i] * (1.0 - probability[i]) if known else 0.0
-            decrement = scoring_step(rows, residual, weight, ridge, coef[t], step, factor)
+            decrement = scoring_step(design_matrix, residual, weight, ridge, coef[t], step, factor)
     return fitted

@@ -20,7 +20,7 @@ def _subject_sums(values: Floats, starts: Ints, out: Floats) -> None:
 
 @inline
 def _discounts(weight: Floats, starts: Ints, rho: float, out: Floats) -> None:
-    """The share of each subject's total that an exchangeable correlation `rho` takes off each visit."""
+    """The fraction of each subject's total that an exchangeable correlation `rho` takes off each visit."""
     _subject_sums(weight, starts, out)
     total = 0.0
     for g in range(len(out)):
@@ -49,24 +49,30 @@ def _control(weight: Floats, multiplier: Floats, out: Floats) -> None:
 
 @inline
 def _leverages(
-    rows: Floats, weight: Floats, multiplier: Floats, starts: Ints, factor: Floats, coef: Floats, out: Floats
+    design_matrix: Floats,
+    weight: Floats,
+    multiplier: Floats,
+    starts: Ints,
+    factor: Floats,
+    coef: Floats,
+    out: Floats,
 ) -> None:
-    """The share of each subject's contribution to the score that the null fit absorbs."""
+    """The fraction of each subject's contribution to the score that the null fit absorbs."""
     for g in range(len(out)):
         norm = 1e-300
         for i in range(starts[g], starts[g + 1]):
             norm += weight[i] * multiplier[i] ** 2
-        for j in range(len(rows)):
+        for j in range(len(design_matrix)):
             total = 0.0
             for i in range(starts[g], starts[g + 1]):
-                total += weight[i] * multiplier[i] * rows[j, i]
+                total += weight[i] * multiplier[i] * design_matrix[j, i]
             coef[j] = total
         out[g] = solve(factor, coef) / norm
 
 
 @kernel
 def weigh_subjects(
-    residuals: Floats, weights: Floats, shared: Floats, taxon_covariates: Floats, starts: Ints, rho: float
+    residuals: Floats, weights: Floats, covariates: Floats, taxon_covariates: Floats, starts: Ints, rho: float
 ) -> tuple[Floats, Floats, Floats]:
     """Turn each taxon's weighted least-squares `residuals` of a variable into generalised ones.
 
@@ -75,22 +81,22 @@ def weigh_subjects(
     per taxon, or one for all.
     """
     taxa, n = residuals.shape
-    size, m = len(shared) + taxon_covariates.shape[1], len(starts) - 1
+    size, m = len(covariates) + taxon_covariates.shape[1], len(starts) - 1
     multipliers, controls, leverage = np.empty((taxa, n)), np.empty((taxa, n)), np.empty((taxa, m))
-    both, sums = np.empty((size + 1, n)), np.empty((size + 1, m))
+    design_matrix, sums = np.empty((size + 1, n)), np.empty((size + 1, m))
     cross, between = np.empty((size + 1, size + 1)), np.empty((size + 1, size + 1))
     plain, pooled = np.empty((size, size)), np.empty((size, size))
     coef, removed, product = np.empty(size), np.empty(m), np.empty(n)
-    place(shared, np.int64(0), both)
+    place(covariates, np.int64(0), design_matrix)
     for t in range(taxa):
         x, weight, multiplier = residuals[t], weights[t % len(weights)], multipliers[t]
-        place(taxon_covariates[t], len(shared), both)
-        copy(x, both[size])
-        gram(both, weight, cross)
+        place(taxon_covariates[t], len(covariates), design_matrix)
+        copy(x, design_matrix[size])
+        gram(design_matrix, weight, cross)
         _discounts(weight, starts, rho, removed)
         for j in range(size + 1):
             for i in range(n):
-                product[i] = both[j, i] * weight[i]
+                product[i] = design_matrix[j, i] * weight[i]
             _subject_sums(product, starts, sums[j])
         gram(sums, removed, between)
         for j in range(size):
@@ -98,7 +104,7 @@ def weigh_subjects(
             for k in range(size):
                 plain[j, k], pooled[j, k] = cross[j, k], cross[j, k] - between[j, k]
         cholesky(pooled, 0.0, pooled)
-        subtract_fit(both[:size], pooled, coef, x, multiplier)
+        subtract_fit(design_matrix[:size], pooled, coef, x, multiplier)
         for g in range(m):
             mean = sums[size, g]
             for j in range(size):
@@ -108,5 +114,5 @@ def weigh_subjects(
         copy(x, controls[t])
         _control(weight, multiplier, controls[t])
         cholesky(plain, 0.0, plain)
-        _leverages(both[:size], weight, multiplier, starts, plain, coef, leverage[t])
+        _leverages(design_matrix[:size], weight, multiplier, starts, plain, coef, leverage[t])
     return multipliers, controls, leverage

@@ -17,16 +17,16 @@ def _multiply(values: Floats, factors: Floats, out: Floats) -> None:
 
 
 @inline
-def _prepare(rows: Floats, variance: Floats, factor: Floats, inflation: Floats) -> None:
-    """Make `rows` orthonormal under `variance`, and find each subject's correction for leverage."""
-    gram(rows, variance, factor)
+def _prepare(design_matrix: Floats, variance: Floats, factor: Floats, inflation: Floats) -> None:
+    """Make `design_matrix` orthonormal under `variance`, and find each subject's correction for leverage."""
+    gram(design_matrix, variance, factor)
     cholesky(factor, 0.0, factor)
-    whiten(factor, rows)
+    whiten(factor, design_matrix)
     for g in range(len(variance)):
         inflation[g] = 1.0
-    for j in range(len(rows)):
+    for j in range(len(design_matrix)):
         for g in range(len(variance)):
-            inflation[g] -= variance[g] * rows[j, g] ** 2
+            inflation[g] -= variance[g] * design_matrix[j, g] ** 2
     for g in range(len(variance)):
         inflation[g] = 1.0 / math.sqrt(inflation[g] if inflation[g] > 0.05 else 0.05)
 
@@ -72,23 +72,22 @@ def condition(z: float, coskew: float) -> float:
 
 @kernel
 def permute(
-    totals: Floats, shared: Floats, taxon_covariates: Floats, tests: Ints,
+    totals: Floats, covariates: Floats, taxon_covariates: Floats, tests: Ints,
     x: Floats, means: Floats, spreads: Floats, supports: Floats, distributions: Floats, terms: Floats,
 ) -> Floats:  # fmt: skip
     """A z-score for each column of `tests`: a variable, a taxon, and one of its scores in `totals`.
 
-    The units' totals are held fixed, and x is redrawn given the `shared` rows and the taxon's
-    `taxon_covariates`. A binary x is 1 with probability `means`.
-    Otherwise `distributions` has columns, and x is a draw
-    from `supports` with those probabilities. `spreads` multiply x, and are 0 at its gaps. These
-    five arrays have a row per variable, or one for all.
+    The clusters' totals are held fixed, and x is resampled given `covariates` and the taxon's
+    `taxon_covariates`. If `distributions` has columns, x is a draw from `supports` with those
+    probabilities. Otherwise x is binary, and 1 with probability `means`. `spreads` multiply x, and are 0
+    where it is missing. These five arrays have a row per variable, or one for all.
 
-    If `terms` has a row per test, it receives the signed SD of each unit's term in the statistic.
+    If `terms` has a row per test, it receives the signed SD of each cluster's term in the statistic.
     """
     m = totals.shape[2]
-    size = len(shared) + taxon_covariates.shape[1]
+    size = len(covariates) + taxon_covariates.shape[1]
     z_scores = np.empty(tests.shape[1])
-    rows, factor, coef = np.empty((size, m)), np.empty((size, size)), np.empty(size)
+    design_matrix, factor, coef = np.empty((size, m)), np.empty((size, size)), np.empty(size)
     probability, work, cumulants = np.empty((supports.shape[1], m)), np.empty((5, m)), np.empty((3, m))
     weight, inflation, scaled, error = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
     variance, third, fourth = cumulants[0], cumulants[1], cumulants[2]
@@ -105,23 +104,22 @@ def permute(
                 error[g] = difference if spread[g] > 0.0 else 0.0
         if new_variable or (taxon_covariates.shape[1] > 0 and t != tests[1, j - 1]):
             for r in range(size):
-                _multiply(
-                    shared[r] if r < len(shared) else taxon_covariates[t, r - len(shared)], spread, rows[r]
-                )
-            _prepare(rows, variance, factor, inflation)
+                row = covariates[r] if r < len(covariates) else taxon_covariates[t, r - len(covariates)]
+                _multiply(row, spread, design_matrix[r])
+            _prepare(design_matrix, variance, factor, inflation)
         values = totals[t, k]
         before = 0.0
         for g in range(m):
             weight[g] = values[g] * spread[g]
             scaled[g] = weight[g] * variance[g]
             before += weight[g] * scaled[g]
-        project(rows, scaled, coef)
-        combine(rows, coef, scaled)
+        project(design_matrix, scaled, coef)
+        combine(design_matrix, coef, scaled)
         total = after = cubes = fourths = peak = 0.0
         for g in range(m):
-            free = weight[g] - scaled[g]
-            total += free * error[g]
-            weight[g] = free * inflation[g]
+            residual = weight[g] - scaled[g]
+            total += residual * error[g]
+            weight[g] = residual * inflation[g]
         for g in range(m):
             square = weight[g] * weight[g]
             scaled[g] = square * third[g]
@@ -132,10 +130,10 @@ def permute(
         z_scores[j] = np.nan
         if after > 1e-10 * before and after > 1e-12:
             sd, squared = math.sqrt(after), after * after
-            z, share = expansion(total / sd, cubes / (sd * after), fourths / squared, peak / squared)
-            if share > 0.0:
-                z += share * (normal_z(total, sd, weight, support[:points], probability, work, None) - z)
-            project(rows, scaled, coef)
+            z, blend = expansion(total / sd, cubes / (sd * after), fourths / squared, peak / squared)
+            if blend > 0.0:
+                z += blend * (normal_z(total, sd, weight, support[:points], probability, work, None) - z)
+            project(design_matrix, scaled, coef)
             z_scores[j] = condition(z, dot(coef, coef) / squared)
         if len(terms):
             for g in range(m):

@@ -1,7 +1,7 @@
 """Exact quantile regression by a simplex that steps over several vertices at a time.
 
 The tableau has a row per coefficient, each the change in every residual along one edge, and a
-last row of residuals. Its columns are the samples, padding, and one for a made-up sample whose
+last row of residuals. Its columns are the samples, padding, and one for an artificial sample whose
 residual is minus the coefficient of the tested variable.
 """
 
@@ -14,7 +14,7 @@ from skda._kernels.special import exp
 
 _FAR = 1e300
 _NEGLIGIBLE = 1e-9
-_ENOUGH = 0.7  # a step may end once this share of the loss's slope is spent: later ones do the rest
+_ENOUGH = 0.7  # a step may end once this fraction of the loss's slope is spent: later ones do the rest
 _LANES = 16  # samples are padded with zeros to a multiple of this, so that no vector loop has a remainder
 # A trace of relative noise keeps tied values from stalling the simplex; residuals near it are ties.
 _NOISE, _TIED = 1e-8, 3e-7
@@ -131,7 +131,7 @@ def _descend(tableau: Floats, basis: Ints, level: Floats, score: Floats, work: F
 @inline
 def _load(
     y: Floats,
-    shared: Floats,
+    covariates: Floats,
     taxon_covariates: Floats,
     samples: Ints,
     noise: Floats,
@@ -140,10 +140,10 @@ def _load(
 ) -> None:
     n = len(samples)
     for j in range(len(basis)):
-        row = shared[j] if j < len(shared) else taxon_covariates[j - len(shared)]
+        row = covariates[j] if j < len(covariates) else taxon_covariates[j - len(covariates)]
         for i in range(n):
             tableau[j, i] = row[np.uint64(samples[i])]
-        tableau[j, -1] = 1.0 if j == len(shared) else 0.0
+        tableau[j, -1] = 1.0 if j == len(covariates) else 0.0
         basis[j] = -1
     for i in range(n):
         tableau[-1, i] = y[samples[i]] * (1.0 + _NOISE * noise[samples[i]])
@@ -160,17 +160,17 @@ def _store(
     dual: bool,
     out: Floats,
 ) -> None:
-    """Write the scores by sample. Those on the fitted plane get τ, or their dual scores, shared if tied."""
-    on_plane, shared = 0, 0.0
+    """Write the scores by sample. Those on the fitted plane get τ, or their dual scores, averaged if tied."""
+    on_plane, total = 0, 0.0
     for i in range(len(samples)):
         out[samples[i]] = score[i]
         if abs(residual[i]) <= _TIED * y[samples[i]]:
             on_plane += 1
-            shared += score[i]
+            total += score[i]
     if on_plane > pinned or not dual:
         for i in range(len(samples)):
             if abs(residual[i]) <= _TIED * y[samples[i]]:
-                out[samples[i]] = shared / on_plane if dual else tau
+                out[samples[i]] = total / on_plane if dual else tau
 
 
 @inline
@@ -191,14 +191,14 @@ def _sparsity(residual: Floats, pinned: int) -> float:
 
 @kernel
 def fit_quantiles(
-    values: Floats, shared: Floats, taxon_covariates: Floats, levels: Floats, noise: Floats, dual: bool
+    values: Floats, covariates: Floats, taxon_covariates: Floats, levels: Floats, noise: Floats, dual: bool
 ) -> tuple[Floats, Floats, Floats]:
-    """Fit each taxon's positive values at each quantile level, on the `shared` rows and its own covariates.
+    """Fit each taxon's positive values at each quantile level, on `covariates` and its own covariates.
 
     Returns the rank scores, the coefficient of the first `taxon_covariates` row, and the sparsity.
     """
     taxa, total = values.shape
-    size = len(shared) + taxon_covariates.shape[1]
+    size = len(covariates) + taxon_covariates.shape[1]
     scores = np.zeros((taxa, len(levels), total))
     effects, sparsity = np.empty((taxa, len(levels))), np.empty((taxa, len(levels)))
     samples, basis = np.empty(total, np.int64), np.empty(size, np.int64)
@@ -211,13 +211,13 @@ def fit_quantiles(
         padded = -(-n // _LANES) * _LANES
         tableau = np.zeros((size + 1, padded + 1))
         level, score = work[2, :padded], work[3, :padded]
-        _load(values[t], shared, taxon_covariates[t], samples[:n], noise, tableau, basis)
+        _load(values[t], covariates, taxon_covariates[t], samples[:n], noise, tableau, basis)
         for k in range(len(levels)):
             for i in range(n):  # a nudge that picks one solution where several fit equally well
                 level[i] = levels[k] + 1e-9 * (2.0 - noise[samples[i]] ** 2)
             pinned = _descend(tableau, basis, level, score, work, duals)
             _store(values[t], tableau[-1], score, samples[:n], pinned, levels[k], dual, scores[t, k])
-            estimable = size > len(shared) and basis[len(shared)] >= 0
+            estimable = size > len(covariates) and basis[len(covariates)] >= 0
             effects[t, k] = -tableau[-1, -1] if estimable else np.nan
             sparsity[t, k] = _sparsity(tableau[-1, :n], pinned)
     return scores, effects, sparsity

@@ -5,7 +5,7 @@ import numpy as np
 from skda._arrays import Floats, Ints
 from skda._kernels.jit import kernel
 
-_TIED = 1 + 1e-8  # equal shares can differ by rounding
+_TIED = 1 + 1e-8  # equal relative abundances can differ by rounding
 
 
 def sorting_order(values: Floats) -> Ints:

@@ -20,15 +20,16 @@ _LAST_STEP = 0.15
 
 @inline
 def _ramp(value: float, start: float, end: float) -> float:
-    share = (value - start) / (end - start)
-    return 0.0 if share < 0.0 else share if share < 1.0 else 1.0
+    """0 up to `start`, 1 from `end` on, and linear in between."""
+    fraction = (value - start) / (end - start)
+    return 0.0 if fraction < 0.0 else fraction if fraction < 1.0 else 1.0
 
 
 @inline
 def expansion(z: float, skew: float, kurtosis: float, peak: float) -> tuple[float, float]:
-    """Cornish and Fisher's z-score of a sum, and the share of it that the saddlepoint must give.
+    """Cornish and Fisher's z-score of a sum, and the weight that the saddlepoint's must get in a blend.
 
-    `peak` is the sum of its terms' squared shares of the variance, since a kurtosis can be 0 by accident.
+    `peak` is the sum of its terms' squared fractions of the variance, since a kurtosis can be 0 by accident.
     """
     change = (
         -skew / 6.0 * (z * z - 1.0)
@@ -36,13 +37,12 @@ def expansion(z: float, skew: float, kurtosis: float, peak: float) -> tuple[floa
         + skew * skew / 36.0 * z * (4.0 * z * z - 7.0)
     )
     most = 0.3 * abs(z)
-    z_score = z + _ramp(abs(z), _NORMAL, _EXACT) * (
-        most if change > most else -most if change < -most else change
-    )
+    change = most if change > most else -most if change < -most else change
+    z_score = z + _ramp(abs(z), _NORMAL, _EXACT) * change
     square = z * z if abs(z) > abs(z_score) else z_score * z_score
     roughness = skew * skew + abs(kurtosis) + peak
-    share = _ramp(roughness * square * (square if square < _FAR else _FAR), _SMOOTH, _ROUGH)
-    return z_score, share if abs(z) > _NORMAL else 0.0
+    blend = _ramp(roughness * square * (square if square < _FAR else _FAR), _SMOOTH, _ROUGH)
+    return z_score, blend if abs(z) > _NORMAL else 0.0
 
 
 @inline
@@ -78,11 +78,8 @@ def _cumulants(
     for j in range(last):
         up, down = support[last] - support[j], support[0] - support[j + 1]
         for g in range(len(weight)):
-            gap, of_lower, of_higher = (
-                weight[g] * (up if weight[g] > 0.0 else down),
-                probability[j, g],
-                probability[j + 1, g],
-            )
+            gap = weight[g] * (up if weight[g] > 0.0 else down)
+            of_lower, of_higher = probability[j, g], probability[j + 1, g]
             term = (of_lower if weight[g] > 0.0 else of_higher) * exp(-tilt * gap)
             mass[g] += term
             first[g] += term * gap
@@ -116,10 +113,8 @@ def _extremes(weight: Floats, negligible: float) -> tuple[float, float]:
     for g in range(len(weight)):
         size = abs(weight[g])
         counted = size if size > negligible else 1e300
-        smallest, largest = (
-            (counted if counted < smallest else smallest),
-            (size if size > largest else largest),
-        )
+        smallest = counted if counted < smallest else smallest
+        largest = size if size > largest else largest
     return smallest, largest
 
 
@@ -160,7 +155,7 @@ def normal_z(
 ) -> float:  # fmt: skip
     """The standard normal quantile with the tail area of Σ weight[g] (u[g] - E u[g]) at `total`.
 
-    u[g] is `support[j]` with probability `chance[j, g]`, and the sum has standard deviation `sd`.
+    u[g] is `support[j]` with probability `probability[j, g]`, and the sum has standard deviation `sd`.
     With `counts`, each term stands for so many independent copies of itself.
     """
     plain = abs(total) / sd
@@ -170,5 +165,5 @@ def normal_z(
     for g in range(len(weight)):
         work[4, g] = sign * weight[g]
     exact = _upper_z(abs(total), sd, work[4], support, probability, work, counts)
-    share = _ramp(plain, _NORMAL, _EXACT)
-    return sign * (share * exact + (1.0 - share) * plain)
+    blend = _ramp(plain, _NORMAL, _EXACT)
+    return sign * (blend * exact + (1.0 - blend) * plain)

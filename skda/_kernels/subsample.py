@@ -1,4 +1,4 @@
-"""Drawing some of each sample's reads, repeatably and with as little noise as their law allows."""
+"""Subsampling each sample's reads, repeatably and with as little noise as the distribution allows."""
 
 import math
 
@@ -21,7 +21,7 @@ def _hypergeometric(marked: float, drawn: float, total: float, level: float) -> 
         z_score = 4.91 * (level**0.14 - (1.0 - level) ** 0.14)
         return np.rint(mean + z_score * math.sqrt(mean * (1.0 - drawn / total) * (1.0 - marked / total)))
     neither = total - marked - drawn
-    # The chance of none, from the midpoint rule for the product of (1 - drawn / (total - k)).
+    # The probability of none, from the midpoint rule for the product of (1 - drawn / (total - k)).
     ends = (total + 0.5, total - marked + 0.5, total - drawn + 0.5, neither + 0.5)
     mass = math.exp(
         marked * math.log(ends[3] / ends[1])
@@ -48,11 +48,11 @@ def _kept(reads: float, keep: float, total: float, level: float) -> float:
 
 @kernel
 def subsample(values: Floats, totals: Floats, rate: Floats) -> Floats:
-    """Each taxon's reads, once only the share `rate` of each sample's `totals` is kept.
+    """Each taxon's reads, once only the fraction `rate` of each sample's `totals` is kept.
 
-    Every value has the law of a draw without replacement. A taxon's values of one size take evenly
-    spread quantiles of it, so that half of its single reads go at a rate of a half, and not a
-    random number of them.
+    Every value has the distribution of a draw without replacement. A taxon's values of one size take
+    evenly spread quantiles of it, so that a rate of a half removes half of its singletons, and
+    not a random number of them.
     """
     out = values.copy()
     levels = np.empty(_SIZES)

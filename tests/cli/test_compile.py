@@ -1,8 +1,9 @@
-import pkgutil
 import subprocess
 import sys
+from pathlib import Path
 
-import skda._kernels
+import skda
+from skda._kernels.cache import kernel_sources
 
 CODE = """
 import sys
@@ -18,6 +19,7 @@ print(len(kernels) > 10, *{kernel.__name__ for kernel in kernels if not kernel.s
 
 
 def test_compile_reaches_every_kernel():
-    modules = [module.name for module in pkgutil.iter_modules(skda._kernels.__path__, "skda._kernels.")]
+    root = Path(skda.__file__).parents[1]
+    modules = [".".join(path.relative_to(root).with_suffix("").parts) for path in kernel_sources()]
     done = subprocess.run([sys.executable, "-c", CODE, *modules], capture_output=True, text=True)
     assert done.stdout.splitlines() == ["The kernels are compiled.", "True"], done.stderr

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from skda._inference.combine import min_p, simes, truncated_cauchy, two_sided
+from skda._inference.combine import simes, truncated_cauchy, two_sided
 from skda._inference.intervals import estimated
 from skda._kernels.saddlepoint import normal_z
+from skda._methods.zinql.combine import min_p
 
 
 @pytest.mark.parametrize("probability", [0.5, 0.2])

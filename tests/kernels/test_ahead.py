@@ -25,7 +25,7 @@ def called_by_default():
 
     def recording(kernel):
         def record(*arguments):
-            name = f"{kernel.__module__.rpartition('.')[2]}.{kernel.__name__}"
+            name = f"{kernel.__module__}.{kernel.__name__}"
             called.add((name, " ".join(map(spelled, arguments))))
             return kernel(*arguments)
 
@@ -34,7 +34,7 @@ def called_by_default():
     tester = MultiTaxonTester(variable="group", covariates=["age"])
     with pytest.MonkeyPatch.context() as patch:
         for key, module in list(sys.modules.items()):
-            if key.startswith("skda.") and "_kernels" not in key:
+            if key.startswith("skda.") and "kernels" not in key:
                 for name, item in list(vars(module).items()):
                     if numba.extending.is_jitted(item):
                         patch.setattr(module, name, recording(item))
@@ -48,30 +48,30 @@ def test_what_is_compiled_ahead_is_what_the_default_test_calls():
 
 
 def test_an_outdated_list_stops_nothing(monkeypatch):
-    needed = {"gone.kernel": (1.0, "float64"), next(iter(ahead.NEEDED)): (1.0, "")}
+    needed = {"skda.gone.kernel": (1.0, "float64"), next(iter(ahead.NEEDED)): (1.0, "")}
     monkeypatch.setattr(ahead, "NEEDED", needed)
-    assert not ahead._is_missing("gone.kernel")
+    assert not ahead._is_missing("skda.gone.kernel")
     ahead._compile(list(needed)[1:])
 
 
-# The helper compiles for ever. It shares the main process's output, which ends when both have.
+# The worker compiles for ever. It shares the main process's output, which ends when both have.
 MAIN = """
 import subprocess, sys, time
-helper = '''
+worker = '''
 import time
 from skda._kernels import ahead
 ahead._compile = lambda names: (print("compiling", flush=True), time.sleep(100))
-ahead._help([])
+ahead._work([])
 '''
 from skda._kernels import ahead
-ahead.Popen = lambda command, stdin, **rest: subprocess.Popen([sys.executable, "-c", helper], stdin=stdin)
+ahead.Popen = lambda command, stdin, **rest: subprocess.Popen([sys.executable, "-c", worker], stdin=stdin)
 ahead._is_missing = lambda name: True
 with ahead.compiling_ahead(2):
     time.sleep(100)
 """
 
 
-def test_a_helper_ends_with_the_main_process():
+def test_a_worker_ends_with_the_main_process():
     main = subprocess.Popen([sys.executable, "-c", MAIN], stdout=subprocess.PIPE, text=True)
     assert main.stdout.readline() == "compiling\n"
     main.send_signal(signal.SIGTERM)

@@ -119,3 +119,19 @@ def test_one_module_holds_numbas_private_names():
     sources = Path(skda.__file__).parent.rglob("*.py")
     private = re.compile(r"numba\.core|\b_nrt\b|\._cache\b")
     assert [path.name for path in sources if private.search(path.read_text("utf-8"))] == ["internals.py"]
+
+
+def test_the_stamp_covers_all_compiled_code():
+    sources = Path(skda.__file__).parent.rglob("*.py")
+    compiled = re.compile(r"^@(kernel|small|\w*inline)$", re.MULTILINE)
+    with_kernels = {path for path in sources if compiled.search(path.read_text("utf-8"))}
+    assert any("tobit" in path.parts for path in with_kernels)
+    assert with_kernels <= set(cache.kernel_sources())
+
+
+def test_a_methods_kernels_import_only_stamped_code():
+    allowed = re.compile(r"math|numpy|skda\._arrays|skda\.[\w.]*kernels\.\w+")
+    for path in cache.kernel_sources():
+        if "_methods" in path.parts:
+            for module in re.findall(r"^(?:from|import) (\S+)", path.read_text("utf-8"), re.MULTILINE):
+                assert allowed.fullmatch(module), f"{path} imports {module}"

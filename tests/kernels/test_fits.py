@@ -13,9 +13,9 @@ from statsmodels.tools.numdiff import approx_hess
 
 from skda._kernels import special
 from skda._kernels.logistic import fit_logistic
-from skda._kernels.mixed_logistic import fit_mixed_logistic
 from skda._kernels.quantile import fit_quantiles
-from skda._kernels.spline import evaluate_basis
+from skda._methods.quasi.kernels.spline import evaluate_basis
+from skda._methods.zinql.kernels.mixed_logistic import fit_mixed_logistic
 
 LEVELS = np.array([0.1, 0.5, 0.75])
 

@@ -6,8 +6,8 @@ from scipy import integrate, stats
 from scipy.special import expit
 from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
-from skda._kernels import tobit_sample as part
-from skda._kernels.tobit import fit_tobit
+from skda._methods.tobit.kernels import likelihood as part
+from skda._methods.tobit.kernels.newton import fit_tobit
 
 N = 30
 GRID = np.linspace(-12, 0, 801)

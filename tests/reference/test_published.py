@@ -43,9 +43,9 @@ def test_quasi_likelihood(taxon):
     data, expected = load("fql_input"), load("fql_expected", index_col=[0, 1]).loc[taxon]
     model = FlexibleQuasiLikelihood("x", inference="published")
     found = model.fit(data[["x", "z"]], data[taxon], depth=data["depth"]).summary().loc[expected.index]
-    errors, share = (1.5, 0.5) if taxon == "pareto" else (0.6, 0.15)
+    errors, tolerance = (1.5, 0.5) if taxon == "pareto" else (0.6, 0.15)
     assert (abs(found["effect"] - expected["estimate"]) < errors * expected["se"]).all()
-    np.testing.assert_allclose(found["se"], expected["se"], rtol=share)
+    np.testing.assert_allclose(found["se"], expected["se"], rtol=tolerance)
     np.testing.assert_allclose([model.intercept_, *model.coef_], found["effect"], rtol=1e-8)
 
 

@@ -41,9 +41,9 @@ def test_it_is_the_root_of_its_equation(seed):
 def test_a_loss_of_carriers_is_moderate_at_any_detection_limit():
     rng = np.random.default_rng(1)
     x = np.arange(400) % 2
-    shares = rng.lognormal(-6, 1, 400) * (rng.random(400) < 0.8 - 0.4 * x)
+    abundance = rng.lognormal(-6, 1, 400) * (rng.random(400) < 0.8 - 0.4 * x)
     shallow, deep = (
-        OmnibusTester().fit(x[:, None], rng.poisson(shares * depth), depth=np.full(400, depth)).test()
+        OmnibusTester().fit(x[:, None], rng.poisson(abundance * depth), depth=np.full(400, depth)).test()
         for depth in (1e5, 1e9)
     )
     assert shallow.effect == pytest.approx(deep.effect, rel=0.05)

@@ -15,7 +15,7 @@ from skda._inference.intervals import estimated, tested
 from skda._inference.null_model import Scores
 from skda._inference.per_unit import as_given, null_of_effects
 from skda._inference.regressor import Regressor
-from skda._kernels.spline import variance_at
+from skda._methods.quasi.kernels.spline import variance_at
 from skda._methods.quasi.model import MEAN, QuasiFit, QuasiSettings
 from skda._route.direction import find_direction
 from skda._route.findings import OK, Findings, judged, untested

@@ -7,7 +7,7 @@ import numpy as np
 from skda._arrays import Floats
 from skda._design.clusters import Clusters
 from skda._design.taxa import Taxa
-from skda._kernels.quasi import RIDGE, fit_quasi
+from skda._methods.quasi.kernels.scoring import RIDGE, fit_quasi
 
 MEAN = "mean"
 

@@ -15,8 +15,8 @@ from skda._inference.intervals import estimated, tested
 from skda._inference.null_model import NullModel, Scores
 from skda._inference.per_unit import as_given, null_of_effects
 from skda._inference.regressor import Regressor
-from skda._kernels import tobit_sample as part
 from skda._kernels.residuals import residualize
+from skda._methods.tobit.kernels import likelihood as part
 from skda._methods.tobit.model import LogAbundance, TobitFit, TobitModel
 from skda._route.direction import find_direction
 from skda._route.findings import OK, PRESENCE, Findings, judged, untested

@@ -10,8 +10,8 @@ from scipy.special import logit
 from skda._arrays import Floats, Ints
 from skda._design.clusters import Clusters
 from skda._design.taxa import Taxa
-from skda._kernels import tobit_sample as part
-from skda._kernels.tobit import fit_tobit
+from skda._methods.tobit.kernels import likelihood as part
+from skda._methods.tobit.kernels.newton import fit_tobit
 
 LOCATION = "location"
 # Prior SDs of the standardised parameters. They stop separation; the published fit has only a trace of them.

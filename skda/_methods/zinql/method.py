@@ -9,12 +9,13 @@ from skda._arrays import Floats
 from skda._design.design import Design
 from skda._design.taxa import Taxa
 from skda._inference.choose import choose_null
-from skda._inference.combine import min_p, truncated_cauchy, two_sided
+from skda._inference.combine import two_sided
 from skda._inference.intervals import Estimate, tested
 from skda._inference.null_model import Scored, Scores
 from skda._inference.per_unit import as_given, null_of_effects
 from skda._methods.scores.hazard_ratio import with_hazard_ratios
 from skda._methods.scores.rank import rank_scores
+from skda._methods.zinql.combine import min_p, t_cauchy
 from skda._methods.zinql.presence import PresenceFit, published_presence
 from skda._methods.zinql.quantile import MEDIAN, QuantileFit, component_name, published_rank_test
 from skda._route.direction import find_direction
@@ -119,9 +120,7 @@ class ZINQL(Method):
         if self.combine == "minp":
             assert quantiles.covariance is not None
             return min_p(presence.pvalue, pvalues, quantiles.covariance)
-        present = taxa.detected.mean(axis=1, keepdims=True)
-        weights = np.hstack([1 - present, np.tile(present / len(self.quantiles), len(self.quantiles))])
-        return truncated_cauchy(np.column_stack([presence.pvalue, pvalues]), weights)
+        return t_cauchy(presence.pvalue, pvalues, taxa.detected.mean(axis=1))
 
     def describe(self, n_taxa: int) -> str:
         levels = ", ".join(f"{level:g}" for level in self.quantiles)

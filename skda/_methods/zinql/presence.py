@@ -12,7 +12,7 @@ from skda._inference.intervals import Estimate, estimated
 from skda._inference.null_model import Scores
 from skda._inference.regressor import Regressor
 from skda._kernels.logistic import PRECISE, ROUGH, fit_logistic
-from skda._kernels.mixed_logistic import fit_mixed_logistic
+from skda._methods.zinql.kernels.mixed_logistic import fit_mixed_logistic
 from skda._route.findings import PRESENCE
 
 RIDGE = 1 / 2.5**2  # on standardised slopes, so that effects stay finite under separation

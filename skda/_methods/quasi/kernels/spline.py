@@ -1,4 +1,4 @@
-"""The variance function: a cubic P-spline for log V against log μ."""
+"""The variance function V(μ) of Equation 2: a P-spline for log V against log μ, with coefficients α."""
 
 import math
 
@@ -24,32 +24,32 @@ def _cubic(u: float) -> float:
 
 
 @inline
-def place_knots(log_mean: Floats, ends: Floats) -> None:
-    low = high = log_mean[0]
-    for value in log_mean:
+def place_knots(log_mu: Floats, ends: Floats) -> None:
+    low = high = log_mu[0]
+    for value in log_mu:
         low, high = min(low, value), max(high, value)
     margin = 0.5 * max(0.0, _LEAST_SPAN - (high - low))
     ends[0], ends[1] = low - margin, high + margin
 
 
 @inline
-def evaluate_basis(log_mean: Floats, ends: Floats, out: Floats) -> None:
+def evaluate_basis(log_mu: Floats, ends: Floats, out: Floats) -> None:
     """Equally spaced B-splines, held constant beyond the ends."""
     low, span, segments = ends[0], ends[1] - ends[0], len(out) - 3.0
     for j in range(len(out)):
-        for i in range(len(log_mean)):
-            u = (log_mean[i] - low) / span
+        for i in range(len(log_mu)):
+            u = (log_mu[i] - low) / span
             u = u if u > 0.0 else 0.0
             u = u if u < 1.0 else 1.0
             out[j, i] = _cubic(u * segments + 1.0 - j)
 
 
 @inline
-def evaluate_variance(log_mean: Floats, basis: Floats, coef: Floats, out: Floats) -> None:
+def evaluate_variance(log_mu: Floats, basis: Floats, alpha: Floats, out: Floats) -> None:
     for i in range(len(out)):
-        out[i] = POWER * log_mean[i]
-    for j in range(len(coef)):
-        scale = coef[j]
+        out[i] = POWER * log_mu[i]
+    for j in range(len(alpha)):
+        scale = alpha[j]
         for i in range(len(out)):
             out[i] += scale * basis[j, i]
     for i in range(len(out)):
@@ -57,11 +57,11 @@ def evaluate_variance(log_mean: Floats, basis: Floats, coef: Floats, out: Floats
 
 
 @kernel
-def variance_at(log_mean: Floats, spline: Floats) -> Floats:
+def variance_at(log_mu: Floats, spline: Floats) -> Floats:
     """V at each log mean, for a spline given as its two ends and then its coefficients."""
-    basis, variance = np.empty((len(spline) - 2, len(log_mean))), np.empty(len(log_mean))
-    evaluate_basis(log_mean, spline[:2], basis)
-    evaluate_variance(log_mean, basis, spline[2:], variance)
+    basis, variance = np.empty((len(spline) - 2, len(log_mu))), np.empty(len(log_mu))
+    evaluate_basis(log_mu, spline[:2], basis)
+    evaluate_variance(log_mu, basis, spline[2:], variance)
     return variance
 
 
@@ -89,56 +89,57 @@ def _choose_smoothing(
 ) -> float:
     """Minimise the generalised cross-validation score n RSS / (n - edf)²."""
     size = len(cross)
-    factor, root, half, coef = work[0], work[1], work[2], work[3, 0]
+    factor, root, half, alpha = work[0], work[1], work[2], work[3, 0]
     cholesky(cross, 0.0, root)
     best, chosen = np.inf, _SMOOTHING_GRID[0]
     for smoothing in _SMOOTHING_GRID:
         _factor_penalised(cross, smoothing, span, factor)
-        copy(moment, coef)
-        rss = squares - 2.0 * solve(factor, coef)
+        copy(moment, alpha)
+        rss = squares - 2.0 * solve(factor, alpha)
         for j in range(size):
-            rss += coef[j] * dot(cross[j], coef)
+            rss += alpha[j] * dot(cross[j], alpha)
             fill(half[j], 0.0)
             copy(root[j, :j], half[j])
             half[j, j] = 1.0 / root[j, j] if root[j, j] > 0.0 else 0.0
         whiten(factor, half)
-        left = float(n)
+        residual_df = float(n)
         for j in range(size):
-            left -= dot(half[j], half[j])
-        if left > 1.0 and rss / (left * left) < best * (1.0 - 1e-9):
-            best, chosen = rss / (left * left), smoothing
+            residual_df -= dot(half[j], half[j])
+        if residual_df > 1.0 and rss / (residual_df * residual_df) < best * (1.0 - 1e-9):
+            best, chosen = rss / (residual_df * residual_df), smoothing
     return chosen
 
 
 @inline
 def update_spline(
-    basis: Floats, ratio: Floats, span: float, smoothing: float, coef: Floats, work: Floats
+    basis: Floats, ratio: Floats, span: float, smoothing: float, alpha: Floats, work: Floats
 ) -> float:
-    """Take one penalised scoring step towards E[squared residual] = V, given their `ratio`.
+    """Take one penalised scoring step towards E[(Y - μ)²] = V(μ), given the `ratio` of the two sides.
 
-    A `smoothing` of 0 is chosen by GCV. Returns the one used.
+    This stands for the penalised least squares of Equation 5, with a log link that keeps V positive.
+    A `smoothing` (λ) of 0 is chosen by GCV. Returns the one used.
     """
     size, n = basis.shape
     cross, moment, factor = work[4], work[3, 1], work[0]
-    level = 1e-12
+    dispersion = 1e-12
     for i in range(n):
-        level += ratio[i] / n
+        dispersion += ratio[i] / n
     squares = 0.0
     for i in range(n):
-        ratio[i] = ratio[i] / level - 1.0
+        ratio[i] = ratio[i] / dispersion - 1.0
         squares += ratio[i] * ratio[i]
     for j in range(size):
         for k in range(j + 1):
             cross[j, k] = cross[k, j] = dot(basis[j], basis[k]) if j - k < 4 else 0.0
     for j in range(size):  # of the working response: the current spline plus the relative error
         error = dot(basis[j], ratio)
-        moment[j] = error + dot(cross[j], coef)
-        squares += coef[j] * (moment[j] + error)
+        moment[j] = error + dot(cross[j], alpha)
+        squares += alpha[j] * (moment[j] + error)
     if smoothing == 0.0:
         smoothing = _choose_smoothing(cross, moment, squares, n, span, work)
     _factor_penalised(cross, smoothing, span, factor)
     solve(factor, moment)
     for j in range(size):  # on a log link, a full step overshoots badly after an outlier
-        change = moment[j] - coef[j]
-        coef[j] += math.log(level) + math.copysign(math.log1p(abs(change)), change)
+        change = moment[j] - alpha[j]
+        alpha[j] += math.log(dispersion) + math.copysign(math.log1p(abs(change)), change)
     return smoothing

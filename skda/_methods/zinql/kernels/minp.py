@@ -1,4 +1,4 @@
-"""The chance that any of several correlated normal statistics passes a bound."""
+"""The probability in Equation 5 that any of the correlated rank-score statistics passes a bound."""
 
 import math
 
@@ -42,8 +42,8 @@ def effective_tests(bounds: Floats, correlation: Floats, normals: Floats, excess
                     rho = correlation[t, j, k]
                     for i in range(n):
                         count[i] += 1.0 if abs(draws[k, i] + rho * (beyond[i] - draws[j, i])) > bound else 0.0
-            share = 0.0
+            weighted_sum = 0.0
             for i in range(n):
-                share += weight[i] / count[i]
-            out[t] += share / total
+                weighted_sum += weight[i] / count[i]
+            out[t] += weighted_sum / total
     return out

@@ -1,4 +1,7 @@
-"""Random-intercept logistic regression by adaptive Gauss–Hermite quadrature."""
+"""Section 2.1, the first part: logit P(Y > 0) = γX + Zξ + h, where a subject's h is N(0, σ²).
+
+h is integrated out by adaptive Gauss–Hermite quadrature. The parameters `theta` are ξ, γ and σ.
+"""
 
 import math
 
@@ -16,7 +19,7 @@ _RIDGE = 1e-4  # keeps estimates finite under separation, and is too weak to mat
 
 @inline
 def _posterior_mode(y: Floats, eta: Floats, sigma: float) -> tuple[float, float]:
-    """Mode and spread of one subject's standardised intercept."""
+    """The posterior mode and SD of one subject's h / σ."""
     mode, curvature = 0.0, 1.0
     high = abs(sigma) * len(y)
     low = -high
@@ -64,13 +67,13 @@ def _add_outer(scale: float, vector: Floats, out: Floats) -> None:
 
 @allocating_inline
 def _evaluate(
-    y: Floats, rows: Floats, starts: Ints, theta: Floats, gradient: Floats, information: Floats
+    y: Floats, design_matrix: Floats, starts: Ints, theta: Floats, gradient: Floats, information: Floats
 ) -> float:
     """Log-likelihood and its derivatives by Louis' identity. The last parameter is σ."""
     size = len(theta)
     eta, nodes, mass = np.empty(len(y)), np.empty(len(_NODES)), np.empty(len(_NODES))
     row, score, mean = np.empty(size), np.empty(size), np.empty(size)
-    combine(rows, theta, eta)
+    combine(design_matrix, theta, eta)
     loglik = -0.5 * _RIDGE * dot(theta, theta)
     for j in range(size):
         gradient[j] = -_RIDGE * theta[j]
@@ -87,7 +90,7 @@ def _evaluate(
             row[-1] = nodes[k]
             for i in range(first, last):
                 for j in range(size - 1):
-                    row[j] = rows[j, i]
+                    row[j] = design_matrix[j, i]
                 probability = expit(eta[i] + theta[-1] * nodes[k])
                 add(y[i] - probability, row, score)
                 _add_outer(mass[k] * probability * (1.0 - probability), row, information)
@@ -100,11 +103,11 @@ def _evaluate(
 
 @kernel
 def fit_mixed_logistic(
-    outcome: Floats, shared: Floats, taxon_covariates: Floats, starts: Ints, theta: Floats
+    outcome: Floats, covariates: Floats, taxon_covariates: Floats, starts: Ints, theta: Floats
 ) -> tuple[Floats, Floats]:
     """Maximise each taxon's likelihood from the values in `theta`.
 
-    Returns the maxima, and the variances of the last `shared` row's coefficient.
+    Returns the maxima, and the variances of the coefficient of the last row of `covariates`.
 
     σ must start away from 0, which is a stationary point whether or not it is the maximum.
     """
@@ -112,11 +115,11 @@ def fit_mixed_logistic(
     loglik, variance = np.empty(len(outcome)), np.empty(len(outcome))
     gradient, step, trial = np.empty(size), np.empty(size), np.empty(size)
     information, factor = np.empty((size, size)), np.empty((size, size))
-    rows = np.empty((size - 1, outcome.shape[1]))
-    place(shared, np.int64(0), rows)
+    design_matrix = np.empty((size - 1, outcome.shape[1]))
+    place(covariates, np.int64(0), design_matrix)
     for t in range(len(outcome)):
-        place(taxon_covariates[t], len(shared), rows)
-        loglik[t] = _evaluate(outcome[t], rows, starts, theta[t], gradient, information)
+        place(taxon_covariates[t], len(covariates), design_matrix)
+        loglik[t] = _evaluate(outcome[t], design_matrix, starts, theta[t], gradient, information)
         for _ in range(100):
             copy(gradient, step)
             if not ascent_step(information, step, factor) > 1e-9:
@@ -125,13 +128,13 @@ def fit_mixed_logistic(
             while length > 1e-3 and not value > loglik[t]:
                 copy(theta[t], trial)
                 add(length, step, trial)
-                value = _evaluate(outcome[t], rows, starts, trial, gradient, information)
+                value = _evaluate(outcome[t], design_matrix, starts, trial, gradient, information)
                 length /= 3.0
             if not value > loglik[t]:
                 break
             loglik[t] = value
             copy(trial, theta[t])
         fill(step, 0.0)
-        step[len(shared) - 1] = 1.0
+        step[len(covariates) - 1] = 1.0
         variance[t] = ascent_step(information, step, factor)
     return loglik, variance

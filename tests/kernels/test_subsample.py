@@ -9,7 +9,7 @@ from skda._kernels.subsample import subsample
     ("reads", "total"), [(1, 50), (7, 50), (45, 50), (300, 1000), (990, 1000), (10**5, 10**7)]
 )
 @pytest.mark.parametrize("rate", [0.1, 0.8])
-def test_thinned_counts_are_drawn_without_replacement(reads, total, rate):
+def test_subsampled_counts_are_drawn_without_replacement(reads, total, rate):
     n = 2000
     kept = subsample(np.full((1, n), float(reads)), np.full(n, float(total)), np.full(n, rate))[0]
     grid = np.unique(kept)
@@ -23,7 +23,7 @@ def test_a_taxon_loses_nearly_the_expected_number_of_its_single_reads():
     assert (
         np.abs(kept.sum(axis=1) - 0.4 * values.sum(axis=1)).max() < 2.5
     )  # independent draws have an SD of 3.5
-    # Across taxa, every sample still loses its share.
+    # Across taxa, every sample still loses that fraction of its reads.
     assert np.abs(kept.sum(axis=0) / values.sum(axis=0) - 0.4).max() < 0.2
 
 

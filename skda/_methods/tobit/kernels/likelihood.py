@@ -1,4 +1,4 @@
-"""One sample's likelihood under the joint mixture Tobit model, with exact derivatives.
+"""Equations 4 and 5: each sample's likelihood and their product, with exact derivatives.
 
 A sample depends on the parameters through seven linear predictors. It is a mixture of an
 absent branch and a present one, and the present branch of a zero is a mixture over the latent
@@ -14,7 +14,15 @@ from skda._arrays import Floats
 from skda._kernels.jit import inline
 from skda._kernels.special import LOG_SQRT_2PI, exp, expit, normal_mass, sum_of_logs
 
-MEAN, LOG_SD, ABSENCE, OUTCOME, SLOPE, SHIFT, LOG_NOISE = range(7)
+# The linear predictors, with the symbols of docs/methods/tobit.md.
+MEAN = 0  # Equation 2: the mean of t
+LOG_SD = 1  # log σ
+ABSENCE = 2  # Equation 1: logit w, where w is the probability of a structural zero
+OUTCOME = 3  # Equation 3: its intercept and covariates
+SLOPE = 4  # Equation 3: a1, the slope on t
+SHIFT = 5  # Equation 3: a2, the shift where the taxon is absent
+LOG_NOISE = 6  # the log SD of a continuous outcome
+
 NO_OUTCOME, BINARY, CONTINUOUS = range(3)
 _SPARE = MEAN, LOG_SD  # second derivatives fill only the lower triangle
 
@@ -27,7 +35,7 @@ Moments = tuple[float, float, float, float, float, float, float, float, float, f
 
 @inline
 def _outcome(kind: int, y: float, eta: float, precision: float) -> tuple[float, float, float, float]:
-    """The outcome's density as factor * exp(exponent), then its score r and information v."""
+    """Equation 3: the outcome's density as factor * exp(exponent), then its score r and information v."""
     if kind == BINARY:
         sign = 2.0 * y - 1.0
         probability = expit(sign * eta)
@@ -54,7 +62,7 @@ def _linear_score(z1: float, z2: float, z3: float, z4: float, a: float, b: float
 
 @inline
 def _censored_binary(limit: float, y: float, eta: float, slope: float) -> tuple[float, Moments]:
-    """Integrate φ(z) B(eta + slope z) below `limit`, by Gauss–Legendre quadrature."""
+    """Equation 4's integral for a sampling zero: φ(z) B(eta + slope z) below `limit`, by Gauss–Legendre."""
     high = max(min(limit, 4.8), -35.0)
     width = high + math.sqrt(min(high, 0.0) ** 2 + 23.0)
     sign = 2.0 * y - 1.0
@@ -153,28 +161,31 @@ def _noise_terms(
 
 @inline
 def abundance_likelihood(
-    t: Floats, detected: Floats, eta: Floats, score: Floats, second: Floats, latent: Floats
+    t: Floats, detected: Floats, eta: Floats, score: Floats, second: Floats, posterior: Floats
 ) -> float:
-    """The log-likelihood without an outcome. `t` is the log abundance where `detected`, else its limit.
+    """Section 2.1: the mixture Tobit log-likelihood, without an outcome.
 
-    `eta[ABSENCE]` holds probabilities. `latent` receives P(present) and E[t | present].
+    `t` is the log abundance where `detected`, and the log detection limit elsewhere. `eta[ABSENCE]`
+    holds w itself. `posterior` receives P(present) and E[t | present].
     """
     inverse_sd, sd = exp(-eta[LOG_SD, 0]), exp(eta[LOG_SD, 0])
     squares, count, totals = 0.0, 0.0, second[_SPARE]
     for i in range(len(t)):
-        latent[0, i], latent[1, i] = normal_mass((t[i] - eta[MEAN, i]) * inverse_sd)
+        posterior[0, i], posterior[1, i] = normal_mass((t[i] - eta[MEAN, i]) * inverse_sd)
     for i in range(len(t)):
         w, z = eta[ABSENCE, i], (t[i] - eta[MEAN, i]) * inverse_sd
-        mass, (z1, z2, z3, z4) = latent[0, i], _truncated(z, latent[1, i])
+        mass, (z1, z2, z3, z4) = posterior[0, i], _truncated(z, posterior[1, i])
         total = w + (1.0 - w) * mass
         present = (1.0 - w) * mass / total
         if detected[i] > 0.0:
-            present, total, z1, z2, z3, z4 = 1.0, 1.0 - w, z, z * z, z * z * z, z * z * z * z
-        squares, count, totals[i] = squares + detected[i] * z2, count + detected[i], total
-        _abundance_terms(
-            i, _linear_score(z1, z2, z3, z4, 0.0, 0.0, 0.0), present, w, inverse_sd, score, second
-        )
-        latent[0, i], latent[1, i] = present, eta[MEAN, i] + sd * z1
+            present, total = 1.0, 1.0 - w
+            z1, z2, z3, z4 = z, z * z, z * z * z, z * z * z * z
+        squares += detected[i] * z2
+        count += detected[i]
+        totals[i] = total
+        moments = _linear_score(z1, z2, z3, z4, 0.0, 0.0, 0.0)
+        _abundance_terms(i, moments, present, w, inverse_sd, score, second)
+        posterior[0, i], posterior[1, i] = present, eta[MEAN, i] + sd * z1
     return sum_of_logs(totals) - 0.5 * squares - count * (eta[LOG_SD, 0] + LOG_SQRT_2PI)
 
 
@@ -187,9 +198,9 @@ def joint_likelihood(
     eta: Floats,
     score: Floats,
     second: Floats,
-    latent: Floats,
+    posterior: Floats,
 ) -> float:
-    """The log-likelihood of abundance and outcome `y` together; see `abundance_likelihood`."""
+    """Equation 5: the log-likelihood of abundance and outcome `y`; see `abundance_likelihood`."""
     sd, precision = exp(eta[LOG_SD, 0]), exp(-2.0 * eta[LOG_NOISE, 0])
     slope, loglik, totals = eta[SLOPE, 0] * sd, 0.0, second[_SPARE]
     for i in range(len(t)):
@@ -207,6 +218,7 @@ def joint_likelihood(
             else:
                 mass, m = _censored_continuous(z, y[i] - centre, slope, precision)
                 factor *= exp(exponent)
+            # Equation 4 for a zero: a structural zero, or a sampling zero.
             total = w * factor + (1.0 - w) * mass + 1e-300
             present = (1.0 - w) * mass / total
         totals[i] = total
@@ -214,5 +226,5 @@ def joint_likelihood(
         _outcome_terms(i, m, present, w, mean, sd, r, v, score, second)
         if kind == CONTINUOUS:
             _noise_terms(i, m, present, w, mean, sd, (y[i] - centre) * v, -slope * v, r, v, score, second)
-        latent[0, i], latent[1, i] = present, mean + sd * m[0]
+        posterior[0, i], posterior[1, i] = present, mean + sd * m[0]
     return loglik + sum_of_logs(totals)

@@ -1,0 +1,1 @@
+"""The compiled parts of this model. Like `skda._kernels`, they use only numba and numpy."""
