@@ -1,1 +1,1 @@
-"""Each estimator beside its equations."""
+"""The estimators. `zinql`, `quasi` and `tobit` each hold one paper, and map its equations to functions."""

@@ -14,7 +14,7 @@ from skda._inference.training import profiles_of
 from skda._kernels.residuals import residualize
 from skda._methods.combined import Combined, z_scores
 from skda._methods.scores.hazard_ratio import with_hazard_ratios
-from skda._methods.zinql.presence import PresenceFit
+from skda._methods.scores.logit import fit_logit, tolerance
 from skda._route.direction import find_direction
 from skda._route.findings import Findings
 
@@ -29,13 +29,13 @@ class TaxonBatch:
     Attributes
     ----------
     reads : ndarray
-        Taxa × samples, in reads as far as those are known, after any thinning.
+        Taxa × samples, in reads as far as those are known, after any subsampling.
     divisor : ndarray
-        What each sample's reads are divided by.
+        Each sample's size factor, which its reads are divided by.
     abundance : ndarray
         Their ratio, taxa × samples.
     covariates : ndarray
-        Rows × samples: an intercept, and orthogonal rows that span the covariates.
+        The design matrix, terms × samples: an intercept, and orthogonal rows that span the covariates.
     """
 
     reads: Floats
@@ -86,8 +86,9 @@ class Custom(Combined):
             return with_hazard_ratios(findings, self.null, taxa)
         if not effects:
             return findings
-        presence = PresenceFit(self.null.basis, taxa, self.design.variable_is_permuted)
-        return self._with_effects(findings, taxa, presence.null.probability)
+        tol = tolerance(self.null.basis, self.design.variable_is_permuted)
+        presence = fit_logit(taxa.detected, self.null.basis, taxa.taxon_covariates, tol)
+        return self._with_effects(findings, taxa, presence.probability)
 
     def conclude(self, findings: Findings) -> Findings:
         main = findings.main

@@ -1,4 +1,4 @@
-"""Scores that grow with the size of a change, on a scale that taxa share, for small studies."""
+"""Scores that grow with the size of a change, on a scale common to all taxa, for small studies."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from skda._design.taxa import Taxa, smallest_positive
 from skda._inference.null_model import Scores
 
 POOLED_LOG = "pooled_log"
-#: Each score's share of the weight that the pooled tests have.
+#: Each score's fraction of the weight that the pooled tests have.
 POOLED_WEIGHTS = {POOLED_LOG: 0.55, "pooled_level": 0.3, "pooled_presence": 0.15}
 
 

@@ -14,15 +14,16 @@ from skda._inference.null_model import Scores
 from skda._inference.pooled import choose_pooled
 from skda._inference.training import Profiles, profiles_of
 from skda._kernels.residuals import residualize
-from skda._methods.combined import Combined, z_scores
+from skda._methods.combined import Combined, component_z_scores, z_scores
 from skda._methods.omnibus.magnitude import POOLED_LOG, POOLED_WEIGHTS, magnitude_scores
 from skda._methods.omnibus.spread import SPREAD, scatter_by_cluster, spread_score
 from skda._methods.quasi.model import MEAN, QuasiFit, QuasiSettings
 from skda._methods.scores.hazard_ratio import with_hazard_ratios
+from skda._methods.scores.logit import LogitFit, fit_logit, tolerance
 from skda._methods.scores.rank import RANK, rank_scores
 from skda._methods.tobit.model import LOCATION, LogAbundance, location_score
-from skda._methods.zinql.presence import PresenceFit, tolerance
-from skda._methods.zinql.quantile import MEDIAN, QuantileFit, component_name
+from skda._methods.zinql.presence import estimate_presence, presence_scores
+from skda._methods.zinql.quantile import MEDIAN, component_name, estimate_quantiles, quantile_scores
 from skda._route.direction import MIXED, find_direction, inflation_by_spread, is_convincing
 from skda._route.findings import PRESENCE, Findings
 
@@ -35,15 +36,17 @@ _QUASI = QuasiSettings(tol=0.03, flexible=False)
 
 
 def _standardised(scores: Floats, basis: Floats, taxa: Taxa) -> Floats:
-    """Of mean square 1, and free of what a rough fit has left of the covariates."""
+    """Residualized, since a rough fit leaves some of the covariates, and scaled to a mean square of 1."""
     scores = residualize(scores, np.ones((1, basis.shape[1])), basis, taxa.taxon_covariates)
-    return scores / (np.sqrt(np.einsum("ti,ti->t", scores, scores) / basis.shape[1])[:, None] + 1e-300)
+    root_mean_square = np.sqrt(np.einsum("ti,ti->t", scores, scores) / basis.shape[1])
+    return scores / (root_mean_square[:, None] + 1e-300)
 
 
 @dataclass(frozen=True)
 class _NullFit:
-    presence: PresenceFit
-    quantiles: QuantileFit
+    presence: LogitFit
+    quantiles: Scores
+    #: Of all components, in groups that have the same weights.
     scores: list[Scores]
     profiles: Profiles
 
@@ -51,33 +54,38 @@ class _NullFit:
 class Omnibus(Combined):
     def __init__(self, design: Design, weights: Mapping[str, float] | None) -> None:
         super().__init__(design, weights)
-        self.levels = [
-            level for name, level in _QUANTILES.items() if name == MEDIAN or name in (weights or ())
-        ]
+        tested_quantiles = [name for name in _QUANTILES if name == MEDIAN or name in (weights or ())]
+        self.levels = np.array([_QUANTILES[name] for name in tested_quantiles])
         self.pooled = choose_pooled(design) if weights is None else None
 
     def fit_null(self, taxa: Taxa) -> _NullFit:
         basis = self.null.basis
         rough = self.design.variable_is_permuted
-        presence = PresenceFit(basis, taxa, rough)
+        tol = tolerance(basis, rough)
+        ranks = rank_scores(basis, taxa, rough)
+        presence = fit_logit(taxa.detected, basis, taxa.taxon_covariates, tol)
+
         location = _standardised(location_score(basis, LogAbundance(taxa), rough), basis, taxa)
-        settings = replace(_QUASI, tol=math.sqrt(tolerance(basis, rough))) if rough else _QUASI
+        settings = replace(_QUASI, tol=math.sqrt(tol)) if rough else _QUASI
         quasi = QuasiFit(taxa, basis, taxa.taxon_covariates, settings)
         mean = _standardised(quasi.scores, basis, taxa)
         # Log abundances are seldom normal. Where they skew left, the sum is nearer the efficient score.
-        overall = Scores((LOCATION, SHIFT, MEAN), np.stack([location, location + mean, mean], axis=1))
+        shift = location + mean
+        with_zeros = Scores((LOCATION, SHIFT, MEAN), np.stack([location, shift, mean], axis=1))
+
         residuals = residualize(taxa.present_logs, taxa.detected, basis, taxa.taxon_covariates)
         residuals *= taxa.detected
-        quantiles = QuantileFit(self.design, basis, taxa, self.levels, residuals if rough else None)
+        quantiles = quantile_scores(basis, taxa, self.levels, self.design.noise, residuals if rough else None)
         spread = spread_score(basis, taxa, residuals)
-        present = replace(
-            quantiles.scores,
-            names=(SPREAD, *quantiles.scores.names),
-            values=np.concatenate([spread[:, None], quantiles.scores.values], axis=1),
+        where_present = replace(
+            quantiles,
+            names=(SPREAD, *quantiles.names),
+            values=np.concatenate([spread[:, None], quantiles.values], axis=1),
         )
-        ranks = rank_scores(basis, taxa, rough)
+
+        scores = [ranks, presence_scores(taxa, presence), with_zeros, where_present]
         profiles = profiles_of(ranks.values[:, 0], taxa.n_detected / basis.shape[1])
-        return _NullFit(presence, quantiles, [ranks, presence.scores, overall, present], profiles)
+        return _NullFit(presence, quantiles, scores, profiles)
 
     def test(self, taxa: Taxa, null_fit: _NullFit, effects: bool) -> Findings:
         z = z_scores(self.null, taxa, null_fit.scores)
@@ -85,7 +93,7 @@ class Omnibus(Combined):
         if self.design.variable.kind == "survival":
             findings = with_hazard_ratios(findings, self.null, taxa)
         elif effects:
-            findings = self._with_effects(findings, taxa, null_fit.presence.null.probability)
+            findings = self._with_effects(findings, taxa, null_fit.presence.probability)
             components = {**findings.components, **self._component_effects(taxa, null_fit, z)}
             findings = replace(findings, components=components)
         if self.pooled and not self.design.within:
@@ -96,48 +104,56 @@ class Omnibus(Combined):
     def _component_effects(
         self, taxa: Taxa, null_fit: _NullFit, z: Mapping[str, Floats]
     ) -> dict[str, Estimate]:
+        """The log odds ratio of presence, and the log ratio at each quantile."""
         null = self.effect_null
-        per_unit = z
+        effect_z = z
         if null is not self.null:
-            per_unit = z_scores(null, taxa, [null_fit.presence.scores, null_fit.quantiles.scores])
-        at_levels = np.column_stack([per_unit[name] for name in null_fit.quantiles.scores.names])
-        estimates = null_fit.quantiles.estimate(null.regressor, at_levels)
-        estimates[PRESENCE] = null_fit.presence.estimate(null.regressor, per_unit[PRESENCE])
+            effect_z = z_scores(null, taxa, [presence_scores(taxa, null_fit.presence), null_fit.quantiles])
+        at_levels = np.column_stack([effect_z[name] for name in null_fit.quantiles.names])
+        estimates = estimate_quantiles(null.regressor, taxa, self.levels, at_levels)
+        estimates[PRESENCE] = estimate_presence(null.regressor, taxa, null_fit.presence, effect_z[PRESENCE])
         return {name: estimate.with_pvalue(z[name]) for name, estimate in estimates.items()}
 
     def _pooled_weight(self, n_taxa: int) -> float:
         return 0.0 if self.pooled is None else self.pooled.weight(n_taxa)
 
     def conclude(self, findings: Findings) -> Findings:
-        share = self._pooled_weight(len(findings.pvalue))
+        pooled_weight = self._pooled_weight(len(findings.pvalue))
         components = dict(findings.components)
-        prior = {name: (1 - share) * weight for name, weight in PRIOR.items()}
-        if share and self.pooled and findings.pooled:
+        prior = {name: (1 - pooled_weight) * weight for name, weight in PRIOR.items()}
+        if pooled_weight and self.pooled and findings.pooled:
             components |= zip(POOLED_WEIGHTS, map(tested, self.pooled.settle(findings.pooled).T), strict=True)
-            prior |= {name: share * weight for name, weight in POOLED_WEIGHTS.items()}
+            prior |= {name: pooled_weight * weight for name, weight in POOLED_WEIGHTS.items()}
         signed = [name for name in components if name != SPREAD]
         findings = self._combine(replace(findings, components=components, pooled=None), prior, signed)
         return replace(findings, direction=self._direction(findings, signed), scatter=None)
 
     def _direction(self, findings: Findings, signed: list[str]) -> np.ndarray:
-        """A change in spread can pass for a shift. Where there is one, the shift must convince alone."""
-        z = {name: np.nan_to_num(part.z) for name, part in findings.components.items() if part.z is not None}
+        """A change in spread can pass for a shift. Where it may have, the shift must convince alone."""
+        z = {name: np.nan_to_num(values) for name, values in component_z_scores(findings).items()}
+        signed_z = [z[name] for name in signed]
         effect = z[RANK] if findings.main is None or findings.main.effect is None else findings.main.effect
-        direction = find_direction(z[RANK], effect, [z[name] for name in signed])
-        shift = np.maximum(np.abs(z[RANK]), np.abs(z.get(POOLED_LOG, 0.0)))
-        strongest = np.abs([z[name] for name in signed]).max(axis=0)
-        in_doubt = np.abs(z[SPREAD]) > np.where(
-            findings.driver == SPREAD, CRITICAL, np.maximum(strongest, CRITICAL)
-        )
-        if findings.scatter is not None and POOLED_LOG in z:
-            x = self.design.clusters.means(self.null.regressor.x)
-            inflation = inflation_by_spread(np.nan_to_num(findings.scatter), x)
-            if inflation is not None:
-                shift /= inflation
-                in_doubt |= findings.pvalue < 0.05
-        direction[in_doubt & ~is_convincing(shift)] = MIXED
+        direction = find_direction(z[RANK], effect, signed_z)
+
+        spread_z = np.abs(z[SPREAD])
+        spread_leads = (findings.driver == SPREAD) | (spread_z > np.abs(signed_z).max(axis=0))
+        may_be_spread = spread_leads & (spread_z > CRITICAL)
+        shift_z = np.maximum(np.abs(z[RANK]), np.abs(z.get(POOLED_LOG, 0.0)))
+        inflation = self._inflation_by_spread(findings)
+        if inflation is not None:
+            shift_z /= inflation
+            may_be_spread |= findings.pvalue < 0.05
+
+        direction[may_be_spread & ~is_convincing(shift_z)] = MIXED
         direction[np.isnan(findings.pvalue)] = np.nan
         return direction
+
+    def _inflation_by_spread(self, findings: Findings) -> float | None:
+        """In a small study whose variances differ with the variable, how far that inflates a z-score."""
+        if findings.scatter is None or POOLED_LOG not in findings.components:
+            return None
+        x = self.design.clusters.means(self.null.regressor.x)
+        return inflation_by_spread(np.nan_to_num(findings.scatter), x)
 
     def describe(self, n_taxa: int) -> str:
         return (

@@ -12,25 +12,24 @@ SPREAD = "spread"
 
 
 def spread_score(basis: Floats, taxa: Taxa, residuals: Floats) -> Floats:
-    """The scale score of a Laplace law, for the `residuals` of log abundance where present."""
+    """The scale score of a Laplace distribution, for the `residuals` of log abundance where present."""
     detected = taxa.detected * enough_present(basis, taxa)[:, None]
     distance = np.abs(residuals) * detected
     return distance - detected * (distance.sum(axis=1) / taxa.n_detected)[:, None]
 
 
 def scatter_by_cluster(regressor: Regressor, taxa: Taxa) -> Floats:
-    """Taxa × 2 × units: the squared residuals of log abundance where present, and their degrees of freedom.
+    """Taxa × 2 × clusters: squared residuals of log abundance where present, and their degrees of freedom.
 
     The fit includes the variable, so that a shift is not taken for spread.
     """
-    logs = (
-        residualize(taxa.present_logs, taxa.detected, regressor.basis, taxa.taxon_covariates) * taxa.detected
-    )
-    x = residualize(regressor.x[None], taxa.detected, regressor.basis, taxa.taxon_covariates) * taxa.detected
+    basis, detected = regressor.basis, taxa.detected
+    logs = residualize(taxa.present_logs, detected, basis, taxa.taxon_covariates) * detected
+    x = residualize(regressor.x[None], detected, basis, taxa.taxon_covariates) * detected
     length = np.linalg.norm(x, axis=1, keepdims=True)
     x /= np.where(length > 1e-6, length, np.inf)
     residuals = logs - x * (x * logs).sum(axis=1, keepdims=True)
-    leverage = (len(regressor.basis) + taxa.taxon_covariates.shape[1]) / taxa.n_detected[:, None] + x**2
-    return regressor.clusters.totals(
-        np.stack([residuals**2, taxa.detected * np.maximum(1 - leverage, 0)], axis=1)
-    )
+    n_covariates = len(basis) + taxa.taxon_covariates.shape[1]
+    leverage = n_covariates / taxa.n_detected[:, None] + x**2
+    df = detected * np.maximum(1 - leverage, 0)
+    return regressor.clusters.totals(np.stack([residuals**2, df], axis=1))

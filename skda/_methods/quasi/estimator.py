@@ -28,8 +28,9 @@ from skda._design.model.study import Study
 from skda._inference.intervals import INTERVAL_COLUMNS, estimated
 from skda._methods.estimator import TaxonEstimator, header
 from skda._methods.parameters import check_number, documented, is_published
-from skda._methods.quasi.method import Quasi, regress
+from skda._methods.quasi.method import CalibratedQuasi, PublishedQuasi
 from skda._methods.quasi.model import QuasiSettings
+from skda._methods.quasi.regression import regress
 from skda._route.method import Method
 
 
@@ -119,8 +120,8 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
 
     def _prepare(self, model: Model) -> Callable[[Design], Method]:
         settings = self._settings()
-        published = is_published(self.inference)
-        return lambda design: Quasi(design, settings, published)
+        method = PublishedQuasi if is_published(self.inference) else CalibratedQuasi
+        return lambda design: method(design, settings)
 
     def _inspect(self, study: Study, values: Floats) -> None:
         model = study.model
@@ -134,21 +135,18 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
             for _ in labels[term.name]
         ]
         self._order = np.argsort(places, kind="stable")
-        rows = np.concatenate(list(study.coding.rows.values()))
-        fit = regress(study.design, rows, len(study.tested), values, self._settings())
-        coef = fit.coef
-        se = fit.se
+        design_matrix = np.concatenate(list(study.coding.rows.values()))
+        fit = regress(study.design, design_matrix, len(study.tested), values, self._settings())
         self._variance = fit.variance
-        steps = fit.steps
         self.mean_range_ = fit.variance.mean_range
         self.depth_column_ = self._depth_column
         self.coef_names_ = [names[j] for j in self._order]
-        self.intercept_ = float(coef[0])
-        self.coef_ = coef[1:][self._order]
-        self._se = np.append(se[0], se[1:][self._order])
+        self.intercept_ = float(fit.coef[0])
+        self.coef_ = fit.coef[1:][self._order]
+        self._se = np.append(fit.se[0], fit.se[1:][self._order])
         self._tested = labels[study.design.name]
-        self.n_iter_ = abs(steps)
-        if steps < 0:
+        self.n_iter_ = abs(fit.steps)
+        if fit.steps < 0:
             warnings.warn(
                 f"No convergence in max_iter={self.max_iter} steps.", ConvergenceWarning, stacklevel=3
             )
@@ -161,7 +159,7 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
         X : DataFrame, array or AnnData
             The columns used at fit.
         depth : Series, array or str, optional
-            Total reads, which turn the share into an expected count. If a column gave the depth
+            Total reads, which turn the relative abundance into an expected count. If a column gave the depth
             at fit, that column is the default.
 
         Returns
@@ -174,10 +172,11 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
         if not isinstance(X, AnnData) and not (self._from_anndata and is_labelled(X)):
             validate_data(self, header(X, frame), skip_check_array=True, reset=False)
             frame = frame.set_axis(self._terms.columns[: frame.shape[1]], axis=1)
-        rows = self._coding.encode(self._terms.read(frame, self._coding.levels))
-        share = np.exp(self.intercept_ + self.coef_ @ np.concatenate(list(rows.values()))[self._order])
+        coded = self._coding.encode(self._terms.read(frame, self._coding.levels))
+        design_matrix = np.concatenate(list(coded.values()))[self._order]
+        mean = np.exp(self.intercept_ + self.coef_ @ design_matrix)
         depths = amounts(self._depth_column if depth is None else depth, frame, "depth", is_labelled(X))
-        return share if depths is None else share * depths
+        return mean if depths is None else mean * depths
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, depth: Any = None) -> float:
         """Return the R² of the predicted means.

@@ -1,4 +1,4 @@
-"""Flexible quasi-likelihood: a model of the mean, whose variance function is learnt."""
+"""Equations 1 and 2: log μ = Xβ and Var(Y) = V(μ), where V is smooth and unknown."""
 
 from dataclasses import dataclass
 
@@ -18,17 +18,21 @@ class QuasiSettings:
     smoothing: float | None = None
     max_iter: int = 100
     tol: float = 1e-3
-    #: False leaves the variance function at the power of the mean that the spline departs from.
+    #: False leaves out the spline, so that V is a dispersion times a fixed power of μ.
     flexible: bool = True
 
 
 class QuasiFit:
-    """The mean model on `basis` and each taxon's `taxon_covariates`, with the log divisor as offset."""
+    """The solution of Equation 4, where X is `basis` and `taxon_covariates`, with a log size factor offset.
+
+    `beta` has a row per taxon. So do `scores`, (y - μ) μ / V, and `weights`, μ² / V: with D = μX, they are
+    what multiplies X in Equation 4 and XX' in Equation 6. `steps` is negative without convergence.
+    """
 
     def __init__(self, taxa: Taxa, basis: Floats, taxon_covariates: Floats, settings: QuasiSettings) -> None:
         self.basis = basis
         self.taxon_covariates = taxon_covariates
-        self.coef, self.scores, self.weights, self.splines, self.steps = fit_quasi(
+        self.beta, self.scores, self.weights, self.splines, self.steps = fit_quasi(
             taxa.reads / taxa.least,
             np.log(taxa.size_factor),
             basis,
@@ -38,17 +42,13 @@ class QuasiFit:
             int(settings.max_iter),
             float(settings.tol),
         )
-        self.coef[:, 0] += np.log(taxa.least[:, 0])
+        self.beta[:, 0] += np.log(taxa.least[:, 0])
 
     def sandwich(self, clusters: Clusters) -> Floats:
-        """Equation 7 of the paper, with scores summed by subject."""
-        rows = np.concatenate(
-            [
-                np.broadcast_to(self.basis, (len(self.taxon_covariates), *self.basis.shape)),
-                self.taxon_covariates,
-            ],
-            axis=1,
-        )
-        bread = np.einsum("tji,tki->tjk", self.weights[:, None] * rows, rows) + RIDGE * np.eye(rows.shape[1])
-        influence = np.linalg.solve(bread, clusters.totals(self.scores[:, None] * rows))
+        """Equation 7: each taxon's covariance of β, with the scores summed by cluster."""
+        covariates = np.broadcast_to(self.basis, (len(self.beta), *self.basis.shape))
+        x = np.concatenate([covariates, self.taxon_covariates], axis=1)
+        information = np.einsum("tji,tki->tjk", self.weights[:, None] * x, x) + RIDGE * np.eye(x.shape[1])
+        u = clusters.totals(self.scores[:, None] * x)
+        influence = np.linalg.solve(information, u)
         return np.einsum("tjg,tkg->tjk", influence, influence)

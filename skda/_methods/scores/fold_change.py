@@ -11,7 +11,7 @@ from skda._inference.null_model import NullModel, Scores
 from skda._inference.regressor import Regressor
 from skda._kernels.fold_change import soften, solve_fold_change
 from skda._kernels.residuals import residualize
-from skda._methods.zinql.presence import fit_share
+from skda._methods.scores.logit import fit_logit
 
 FOLD_CHANGE = "fold change"
 #: Abundance counts as itself up to about twice its geometric mean where present, and as its log beyond.
@@ -27,7 +27,7 @@ def _dot(first: Floats, second: Floats) -> Floats:
 class FoldChangeFit:
     """Abundance as log(1 + abundance / twice its typical value), given the covariates.
 
-    `probability` is each sample's chance of holding the taxon, fitted without the variable.
+    `probability` is each sample's probability of presence, fitted without the variable.
     """
 
     def __init__(self, basis: Floats, taxa: Taxa, probability: Floats) -> None:
@@ -56,10 +56,12 @@ class FoldChangeFit:
         """Log abundances less the covariates' part in a fit that includes `x`, centred where present."""
         if not self.n_covariates:
             return self.logs
-        free = residualize(x, self.weights, self.basis, self.taxa.taxon_covariates)
-        weighted = self.weights * free
-        logs = x - free
-        logs *= (_dot(weighted, self.logs) / _dot(weighted, free))[:, None]
+        x_residuals = residualize(x, self.weights, self.basis, self.taxa.taxon_covariates)
+        weighted = self.weights * x_residuals
+        slope = _dot(weighted, self.logs) / _dot(weighted, x_residuals)
+        # Give back what the fit without x took of its effect, through the covariates that go with x.
+        logs = x - x_residuals
+        logs *= slope[:, None]
         logs += self.logs
         logs -= (_dot(logs, self.taxa.detected) / self.taxa.n_detected + _LOG_BEND)[:, None]
         return logs
@@ -86,8 +88,9 @@ class FoldChangeFit:
         half_span = multiplier.information / mass
         x = x - (np.einsum("ti,ti,ti->t", size, self.probability, x) / mass)[:, None]
         x /= half_span[:, None]
-        share_of_zeros = np.maximum(1 - _dot(size, taxa.detected) / total, 0)
-        prior = np.minimum(share_of_zeros, 0.5) * _dot(h, h) / total
+        zero_rate = np.maximum(1 - _dot(size, taxa.detected) / total, 0)
+        prior = np.minimum(zero_rate, 0.5) * _dot(h, h) / total
+        # `prior` is the weight of two pseudo-observations, which keep the root finite if a group is empty.
         shift, slope = solve_fold_change(logs, taxa.detected, x, h, prior)
         se = regressor.score_sd(multiplier, self._residuals(logs, x, shift)) / slope
         return shift / (half_span * sd), se / (half_span * sd)
@@ -96,19 +99,24 @@ class FoldChangeFit:
 def mean_effect(regressor: Regressor, abundance: Floats, taxon_covariates: Floats) -> Floats:
     """The log ratio of mean abundance per unit of the variable, by Poisson's estimating equations."""
     outcome = abundance * (_TINY_MEAN / abundance.mean(axis=1, keepdims=True))
-    rows = np.vstack([regressor.basis, regressor.x])
+    design_matrix = np.vstack([regressor.basis, regressor.x])
     information = _TINY_MEAN * len(regressor.x)
-    fit = fit_share(outcome, rows, taxon_covariates, tol=1e-7 * information, ridge=1e-11 * information)
+    fit = fit_logit(
+        outcome, design_matrix, taxon_covariates, tol=1e-7 * information, ridge=1e-11 * information
+    )
     return fit.coef[:, len(regressor.basis)] / regressor.scale
 
 
 def bound_side(regressor: Regressor, taxa: Taxa) -> Floats:
     """1 where a group without the taxon makes its fold change a lower bound, -1 for an upper one, or 0."""
-    if (members := regressor.design.cells) is None:
+    cells = regressor.design.cells
+    if cells is None:
         return np.zeros(len(taxa))
-    pull = members @ regressor.x
-    pull = np.where(np.abs(pull) > 0.25 * np.abs(pull).max(), np.sign(pull), 0.0)
-    return np.sign((np.einsum("ti,ci->tc", taxa.detected, members) == 0) @ -pull)
+    contrast = cells @ regressor.x
+    is_compared = np.abs(contrast) > 0.25 * np.abs(contrast).max()
+    side = np.where(is_compared, np.sign(contrast), 0.0)
+    is_empty = np.einsum("ti,ci->tc", taxa.detected, cells) == 0
+    return np.sign(is_empty @ -side)
 
 
 def estimate_fold_change(null: NullModel, taxa: Taxa, probability: Floats) -> Estimate:
@@ -117,5 +125,5 @@ def estimate_fold_change(null: NullModel, taxa: Taxa, probability: Floats) -> Es
     z = null.test(fit.scores(), taxa).z[:, 0]
     effect, se = fit.estimate(null.regressor)
     # A few detections in a few subjects leave too few scores to show the error.
-    least = np.where(np.abs(z) < CRITICAL, np.abs(effect) / CRITICAL, 0.0)
-    return estimated(z, effect, np.maximum(se, least))
+    least_se = np.where(np.abs(z) < CRITICAL, np.abs(effect) / CRITICAL, 0.0)
+    return estimated(z, effect, np.maximum(se, least_se))

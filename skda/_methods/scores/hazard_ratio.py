@@ -40,13 +40,13 @@ def _hazard_ratio(design: Design, taxa: Taxa, measure: Floats, z: Floats) -> Est
     strata = strata_codes(design)
     risk_sets = RiskSets(outcome.times, outcome.events, strata)
     covariates = within_strata(design.basis(), strata)
-    spread = measure.std(axis=1)
-    standardised = (measure - measure.mean(axis=1, keepdims=True)) / np.where(spread, spread, 1)[:, None]
-    shared = np.broadcast_to(covariates, (len(taxa), *covariates.shape))
-    matrix = np.concatenate([standardised[:, None], taxa.taxon_covariates, shared], axis=1)
+    sd = measure.std(axis=1)
+    standardised = (measure - measure.mean(axis=1, keepdims=True)) / np.where(sd, sd, 1)[:, None]
+    for_each_taxon = np.broadcast_to(covariates, (len(taxa), *covariates.shape))
+    design_matrix = np.concatenate([standardised[:, None], taxa.taxon_covariates, for_each_taxon], axis=1)
     start = np.append(
         np.zeros(1 + taxa.taxon_covariates.shape[1]), covariates @ outcome.predictor / len(strata)
     )
-    coef, se = fit_taxa(risk_sets, matrix, start, design.clusters)
-    spread = np.where(spread > 0, spread, np.nan)
-    return estimated(z, coef / spread, se / spread)
+    coef, se = fit_taxa(risk_sets, design_matrix, start, design.clusters)
+    sd = np.where(sd > 0, sd, np.nan)
+    return estimated(z, coef / sd, se / sd)

@@ -4,7 +4,7 @@ from skda._arrays import Floats
 from skda._design.taxa import Taxa
 from skda._inference.null_model import Scores
 from skda._kernels.ranks import rank_above_zeros, sorting_order
-from skda._methods.zinql.presence import fit_share, tolerance
+from skda._methods.scores.logit import fit_logit, tolerance
 
 RANK = "rank"
 
@@ -15,5 +15,5 @@ def rank_scores(basis: Floats, taxa: Taxa, rough: bool) -> Scores:
     The fit has a logit link, on which the effects of two covariates on a rare taxon add up.
     """
     ranks = rank_above_zeros(taxa.abundance, sorting_order(taxa.abundance))
-    fit = fit_share(ranks, basis, taxa.taxon_covariates, tolerance(basis, rough))
+    fit = fit_logit(ranks, basis, taxa.taxon_covariates, tolerance(basis, rough))
     return Scores((RANK,), (ranks - fit.probability)[:, None], fit.weights)

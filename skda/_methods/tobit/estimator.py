@@ -15,7 +15,9 @@ from skda._design.taxa import Taxa, no_taxon_covariates
 from skda._messages import check_choice
 from skda._methods.estimator import TaxonEstimator
 from skda._methods.parameters import check_number, documented, is_published
-from skda._methods.tobit.method import HYPOTHESES, Tobit
+from skda._methods.tobit.calibrated import CalibratedTobit
+from skda._methods.tobit.method import HYPOTHESES, Tobit, TobitSettings
+from skda._methods.tobit.published import PublishedTobit
 
 
 @documented
@@ -36,9 +38,9 @@ class JointMixtureTobit(TaxonEstimator):
     abundance_covariates : list of str or str, optional
         Covariates of the mean log abundance. By default, `covariates`.
     zero_covariates : list of str or str, optional
-        Covariates of the chance of a structural zero. By default, `covariates`.
+        Covariates of the probability of a structural zero. By default, `covariates`.
     detection_limit : float, optional
-        The least value that can be seen, in reads if there is a depth; smaller ones count as
+        The least value that can be detected, in reads if there is a depth; smaller ones count as
         zeros. By default, the taxon's smallest positive value.
     mixture : bool, default True
         False takes every zero as censored, which is the paper's joint Tobit.
@@ -51,7 +53,7 @@ class JointMixtureTobit(TaxonEstimator):
         The log-likelihood at the estimate, as a density of log abundance and without the penalty.
         With three or more levels, this and the attributes below are for the reference against the rest.
     structural_zero_proba_ : ndarray
-        For each row of ``X``, the chance that the taxon is truly absent. NaN for a dropped sample.
+        For each row of ``X``, the probability that the taxon is truly absent. NaN for a dropped sample.
     latent_log_abundance_ : ndarray
         For each row, the expected log relative abundance if the taxon is there.
     log_detection_limit_ : ndarray
@@ -121,11 +123,12 @@ class JointMixtureTobit(TaxonEstimator):
             check_number(
                 "detection_limit", self.detection_limit, lambda v: 0 < v < np.inf, "a positive number"
             )
-        parts = [model.names(part) for part in self._parts()]
-        published = is_published(self.inference)
-        return lambda design: Tobit(
-            design, self.hypothesis, parts, self.detection_limit, self.mixture, published
+        outcome, abundance, zero = map(model.names, self._parts())
+        settings = TobitSettings(
+            self.hypothesis, outcome, abundance, zero, self.detection_limit, self.mixture
         )
+        method = PublishedTobit if is_published(self.inference) else CalibratedTobit
+        return lambda design: method(design, settings)
 
     def _inspect(self, study: Study, values: Floats) -> None:
         design = study.design

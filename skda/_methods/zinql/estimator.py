@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from skda._design.design import Design, fixed_uniform
+from skda._design.design import Design
 from skda._design.model.effects import ODDS_OF_PRESENCE, EffectScale, EffectUnit
 from skda._design.model.model import Model
 from skda._messages import check_choice
 from skda._methods.estimator import TaxonEstimator
 from skda._methods.parameters import check_number, documented, is_published
-from skda._methods.zinql.method import ZINQL
+from skda._methods.zinql.calibrated import CalibratedZINQL
+from skda._methods.zinql.published import PublishedZINQL
 from skda._route.method import Method
 
 
@@ -85,12 +86,8 @@ class ZINQLTester(TaxonEstimator):
         quantiles = np.atleast_1d(self.quantiles).tolist()
         for level in quantiles or [None]:
             check_number("quantiles", level, lambda q: 0 < q < 1, "one or more numbers between 0 and 1")
-        seed = check_random_state(self.random_state).randint(2**31) if is_published(self.inference) else None
         presence = model.names(self.presence_covariates)
-        return lambda design: ZINQL(
-            design,
-            quantiles,
-            self.combine,
-            presence,
-            None if seed is None else fixed_uniform(np.arange(len(design.x)), seed),
-        )
+        if is_published(self.inference):
+            seed = check_random_state(self.random_state).randint(2**31)
+            return lambda design: PublishedZINQL(design, quantiles, self.combine, presence, seed)
+        return lambda design: CalibratedZINQL(design, quantiles, self.combine, presence)

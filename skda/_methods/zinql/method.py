@@ -1,7 +1,7 @@
-"""ZINQ-L: presence and quantiles, combined."""
+"""What the published and the calibrated ZINQ-L have in common: from the marginal tests to the findings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,117 +10,66 @@ from skda._design.design import Design
 from skda._design.taxa import Taxa
 from skda._inference.choose import choose_null
 from skda._inference.combine import two_sided
-from skda._inference.intervals import Estimate, tested
+from skda._inference.intervals import Estimate
 from skda._inference.null_model import Scored, Scores
-from skda._inference.per_unit import as_given, null_of_effects
 from skda._methods.scores.hazard_ratio import with_hazard_ratios
-from skda._methods.scores.rank import rank_scores
 from skda._methods.zinql.combine import min_p, t_cauchy
-from skda._methods.zinql.presence import PresenceFit, published_presence
-from skda._methods.zinql.quantile import MEDIAN, QuantileFit, component_name, published_rank_test
+from skda._methods.zinql.quantile import MEDIAN, component_name
 from skda._route.direction import find_direction
 from skda._route.findings import OK, PRESENCE, Findings, judged, untested
 from skda._route.method import Method
 
-_FEWEST_BEYOND = 3
-
-
-@dataclass(frozen=True)
-class _NullFit:
-    presence: PresenceFit
-    quantiles: QuantileFit
-    ranks: Scores
-
 
 class ZINQL(Method):
-    """`jitter` is given for the published test only."""
-
     def __init__(
         self,
         design: Design,
         quantiles: Sequence[float],
         combine: str,
         presence_covariates: Sequence[str] | None,
-        jitter: Floats | None,
     ) -> None:
-        self.published = jitter is not None
-        self.design = design = as_given(design) if self.published else design
+        self.design = design
         self.quantiles = sorted(set(quantiles))
+        #: The levels that are fitted. The median gives the effect, whether or not it is tested.
+        self.levels = np.unique([*self.quantiles, 0.5])
         self.combine = combine
-        self.jitter = jitter
-        self.abundance = self.presence = choose_null(design, design.basis())
+        self.abundance_null = self.presence_null = choose_null(design, design.basis())
         if presence_covariates is not None:
-            self.presence = choose_null(design, design.basis(presence_covariates))
-        self.null = None if self.published else self.abundance
-        self.abundance_effects = null_of_effects(self.abundance)
-        self.presence_effects = null_of_effects(self.presence)
+            self.presence_null = choose_null(design, design.basis(presence_covariates))
+        self.is_survival = design.variable.kind == "survival"
 
-    def fit_null(self, taxa: Taxa) -> _NullFit:
-        basis = self.abundance.basis
-        rough = self.design.variable_is_permuted
-        quantiles = QuantileFit(self.design, basis, taxa, [*self.quantiles, 0.5])
-        return _NullFit(
-            PresenceFit(self.presence.basis, taxa, rough), quantiles, rank_scores(basis, taxa, rough)
-        )
+    def _pvalues_to_combine(self, taxa: Taxa, presence: Estimate, z: Floats) -> Floats:
+        """Of the `quantiles`, whose z-scores are `z`."""
+        return two_sided(z)
 
-    def test(self, taxa: Taxa, null_fit: _NullFit, effects: bool) -> Findings:
-        if self.design.variable.kind == "survival":
-            return with_hazard_ratios(self._test(taxa, null_fit, False), self.abundance, taxa)
-        return self._test(taxa, null_fit, effects)
-
-    def _test(self, taxa: Taxa, null_fit: _NullFit, effects: bool) -> Findings:
-        fit = null_fit.quantiles
-        presence = self._test_presence(taxa, null_fit.presence, effects)
-        if self.jitter is None:
-            scored = self.abundance.test(fit.scores, taxa, covariance=True)
-        else:
-            scored = published_rank_test(self.abundance.regressor, taxa, fit.levels, self.jitter)
-        if effects:
-            null = self.abundance_effects
-            per_unit = scored if null is self.abundance else null.test(fit.scores, taxa)
-            estimates = fit.estimate(null.regressor, per_unit.z)
-        else:
-            estimates = dict(zip(fit.scores.names, map(tested, scored.z.T), strict=True))
-        components = {PRESENCE: presence}
-        for name in map(component_name, self.quantiles):
-            components[name] = estimates[name].with_pvalue(scored.z[:, fit.scores.names.index(name)])
-        used = np.isin(fit.levels, self.quantiles)
+    def _findings(
+        self, taxa: Taxa, presence: Estimate, scored: Scored, estimates: dict[str, Estimate], ranks: Scores
+    ) -> Findings:
+        """Section 2.3. `scored` has the tests at all `levels`, and `estimates` their effects."""
+        assert presence.z is not None
         assert scored.covariance is not None
-        pvalue = self._combine(
-            taxa, presence, Scored(scored.z[:, used], scored.covariance[:, used][:, :, used])
-        )
+        is_tested = np.isin(self.levels, self.quantiles)
+        z = scored.z[:, is_tested]
+        p_quantiles = self._pvalues_to_combine(taxa, presence, z)
+        if self.combine == "minp":
+            pvalue = min_p(presence.pvalue, p_quantiles, scored.covariance[:, is_tested][:, :, is_tested])
+        else:
+            pvalue = t_cauchy(presence.pvalue, p_quantiles, taxa.detected.mean(axis=1))
+
+        components = {PRESENCE: presence}
+        for name, z_of_level in zip(map(component_name, self.quantiles), z.T, strict=True):
+            components[name] = estimates[name].with_pvalue(z_of_level)
         # The median where present can rest on a few samples, so the direction is that of all the ranks.
-        shift = self.abundance.test(null_fit.ranks, taxa).z[:, 0]
+        shift = self.abundance_null.test(ranks, taxa).z[:, 0]
         findings = replace(
             untested(OK, len(taxa)),
             pvalue=pvalue,
             main=estimates[MEDIAN],
             components=components,
-            direction=find_direction(shift, shift, [presence.z, scored.z[:, used]]),  # type: ignore[list-item]
+            direction=find_direction(shift, shift, [presence.z, z]),
         )
-        return judged(findings)
-
-    def _test_presence(self, taxa: Taxa, fit: PresenceFit, effects: bool) -> Estimate:
-        if self.published:
-            return published_presence(self.presence.regressor, taxa)
-        z = self.presence.test(fit.scores, taxa).z[:, 0]
-        if not effects:
-            return tested(z)
-        null = self.presence_effects
-        per_unit = z if null is self.presence else null.test(fit.scores, taxa).z[:, 0]
-        return fit.estimate(null.regressor, per_unit).with_pvalue(z)
-
-    def _combine(self, taxa: Taxa, presence: Estimate, quantiles: Scored) -> Floats:
-        pvalues = two_sided(quantiles.z)
-        if not self.published:
-            # A quantile with hardly a sample beyond it cannot give a small p-value, and would only dilute.
-            spare = taxa.n_detected[:, None] - len(self.abundance.basis)
-            idle = spare * np.minimum(self.quantiles, 1 - np.array(self.quantiles)) < _FEWEST_BEYOND
-            pvalues[idle & ~(idle.all(axis=1) & np.isnan(presence.pvalue))[:, None]] = np.nan
-        if self.combine == "minp":
-            assert quantiles.covariance is not None
-            return min_p(presence.pvalue, pvalues, quantiles.covariance)
-        return t_cauchy(presence.pvalue, pvalues, taxa.detected.mean(axis=1))
+        findings = judged(findings)
+        return with_hazard_ratios(findings, self.abundance_null, taxa) if self.is_survival else findings
 
     def describe(self, n_taxa: int) -> str:
         levels = ", ".join(f"{level:g}" for level in self.quantiles)
