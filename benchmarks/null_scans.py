@@ -17,8 +17,9 @@ LEVELS = np.array([1e-2, 1e-3, 1e-4, 1e-5, 1e-6])
 BATCH = 2000
 COMPARED = 40
 NOTE = (
-    "The share of p-values under each level, over that level: 1 is right. All tools adjust for one made-up "
-    "covariate. Spearman's correlation is of shares, and the linear model of log shares, half a read added."
+    "The proportion of p-values under each level, over that level: 1 is right. All tools adjust for one "
+    "made-up covariate. Spearman's correlation is of relative abundances, and the linear model of their "
+    "logs, half a read added."
 )
 
 
@@ -110,23 +111,23 @@ def rates(table, samples, name, pairs, rng):
 
 
 def agreement(table, samples, name, rng):
-    """Against single fits, for the variables that neither thins and with a straight line in age."""
+    """Against single fits, for the variables that neither subsamples and with a straight line in age."""
     repeated = name in REPEATED
     samples = samples if repeated else samples.groupby("subject").head(1)
     values = table[samples["row"]]
     variables = pd.DataFrame((INDEPENDENT | REPEATED)[name](samples, COMPARED, rng)).add_prefix("v")
-    sheet = variables.assign(
+    metadata = variables.assign(
         age=rng.normal(size=len(samples)), subject=samples["subject"].astype(str).to_numpy()
     )
     subject = "subject" if repeated else False
     design = {"covariates": ["I(age)"], "subject": subject, "progress": False}
-    scan = skda.ScanTester(**design).fit(values, variables, metadata=sheet[["age", "subject"]])
+    scan = skda.ScanTester(**design).fit(values, variables, metadata=metadata[["age", "subject"]])
     gaps = []
     for column in variables.columns[
         (scan.variables_["status"] == "ok") & (scan.variables_["depth_quantile"] == 1)
     ]:
         single = skda.MultiTaxonTester(variable=column, **design)
-        single.fit(values, metadata=sheet[["age", "subject", column]])
+        single.fit(values, metadata=metadata[["age", "subject", column]])
         if not re.search("Thinning cost|not found", single.design_.depth):
             gap = np.abs(stats.norm.isf(single.pvalues_ / 2) - scan.zscores_.loc[column].abs())
             gaps.extend(gap[single.pvalues_ < 0.01].dropna())
@@ -145,7 +146,7 @@ def main():
     add("--metadata", type=Path, metavar="FILE")
     add("--subject", metavar="NAME", help="adds designs with repeated visits; the others take one visit each")
     add("--time", metavar="NAME", help="orders the visits")
-    add("--depth", metavar="NAME", help="the column of total reads, for a table of shares")
+    add("--depth", metavar="NAME", help="the column of total reads, for a table of relative abundances")
     add("--only", nargs="+", choices=[*INDEPENDENT, *REPEATED])
     add("--pairs", type=float, default=1e7, help="at least so many for each design; by default, 1e7")
     add("--seed", type=int, default=0)

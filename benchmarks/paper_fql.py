@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 import pandas as pd
 from methods import INFERENCES, METHODS
-from rates import POWER_NOTE, compare_power, share_error
+from rates import POWER_NOTE, compare_power, proportion_error
 from tables import print_table
 
 from skda.datasets import make_fql_simulation
@@ -38,7 +38,7 @@ def estimation_cells(bias, sd, se, coverage, n, se_error=None):
         "Absolute bias": f"{bias:.4f} ± {sd / np.sqrt(n):.4f}",
         "SD": f"{sd:.3f} ± {sd / np.sqrt(2 * (n - 1)):.3f}",
         "Mean SE": f"{se:.3f}" + ("" if se_error is None else f" ± {se_error:.4f}"),
-        "Coverage %": f"{100 * coverage:.1f} ± {100 * share_error(coverage, n):.1f}",
+        "Coverage %": f"{100 * coverage:.1f} ± {100 * proportion_error(coverage, n):.1f}",
     }
 
 

@@ -13,7 +13,7 @@ from tables import print_table
 
 from skda.datasets import make_tobit_simulation
 
-SHARES = (0.1, 0.2, 0.3)
+PROPORTIONS = (0.1, 0.2, 0.3)
 MODEL = {
     "variable": "outcome",
     "covariates": ["z", "u"],
@@ -52,7 +52,7 @@ def main():
     common = {"absence_effect": args.absence_effect, "random_state": np.random.default_rng(args.seed)}
 
     rows = []
-    for n, absent, censored in itertools.product(args.samples, SHARES, SHARES):
+    for n, absent, censored in itertools.product(args.samples, PROPORTIONS, PROPORTIONS):
         null, alternative = (
             simulate(args.replicates, n_samples=n, absent=absent, censored=censored, effect=effect, **common)
             for effect in (0.0, args.effect)

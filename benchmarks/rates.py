@@ -4,15 +4,16 @@ import numpy as np
 
 ALPHA = 0.05
 POWER_NOTE = (
-    f"Level and power are the shares of p-values under {ALPHA}, ± one Monte Carlo standard error; a missing "
-    "p-value is not a rejection. The power ratio is default over published. It is a fair comparison where "
-    f"the published test holds its level, that is, where it is at most two standard errors above {ALPHA}."
+    f"Level and power are the proportions of p-values under {ALPHA}, ± one Monte Carlo standard error; a "
+    "missing p-value is not a rejection. The power ratio is default over published. It is a fair comparison "
+    "where the published test holds its level, that is, where it is at most two standard errors above "
+    f"{ALPHA}."
 )
 
 
-def share_error(share, n):
-    """Return the Monte Carlo standard error of a share of `n` independent draws."""
-    return np.sqrt(share * (1 - share) / n)
+def proportion_error(proportion, n):
+    """Return the Monte Carlo standard error of a proportion of `n` independent draws."""
+    return np.sqrt(proportion * (1 - proportion) / n)
 
 
 def compare_power(null, alternative):
@@ -21,8 +22,8 @@ def compare_power(null, alternative):
     for measure, pvalues in {"Level": null, "Power": alternative}.items():
         for inference, values in pvalues.items():
             rate = rates[measure, inference] = np.mean(np.asarray(values) < ALPHA)
-            cells[f"{measure}, {inference}"] = f"{rate:.3f} ± {share_error(rate, len(values)):.3f}"
-    holds = rates["Level", "published"] <= ALPHA + 2 * share_error(ALPHA, len(null["published"]))
+            cells[f"{measure}, {inference}"] = f"{rate:.3f} ± {proportion_error(rate, len(values)):.3f}"
+    holds = rates["Level", "published"] <= ALPHA + 2 * proportion_error(ALPHA, len(null["published"]))
     return cells | {
         "Power ratio": rates["Power", "default"] / (rates["Power", "published"] or np.nan),
         "Published holds level": "yes" if holds else "no",

@@ -8,7 +8,7 @@ import argparse
 from functools import partial
 
 from checks import comparisons, halves, lookalikes, trials, units
-from checks.relabel import INDEPENDENT, REPEATED, SIGNALS
+from checks.null_designs import INDEPENDENT, REPEATED, SIGNALS
 from checks.study import load
 from methods import METHODS
 

@@ -16,7 +16,10 @@ from tables import print_table
 import skda
 
 LEVELS = (0.05, 0.01, 0.001)
-NOTE = "The share of p-values under each level, over that level: 1 is right. A failed Cox fit has no p-value."
+NOTE = (
+    "The proportion of p-values under each level, over that level: 1 is right. A failed Cox fit has no "
+    "p-value."
+)
 
 
 def follow_up(counts, events, rng, tied_to_taxa):
@@ -30,12 +33,14 @@ def follow_up(counts, events, rng, tied_to_taxa):
     return pd.DataFrame({"time": np.minimum(event, end), "event": 1 * (event < end), "age": age})
 
 
-def wald(counts, totals, sheet):
-    shares = counts / totals[:, None]
-    logs = np.log(np.maximum(shares, np.where(shares > 0, shares, 1).min(axis=0) / 2))
+def wald(counts, totals, metadata):
+    relative = counts / totals[:, None]
+    logs = np.log(np.maximum(relative, np.where(relative > 0, relative, 1).min(axis=0) / 2))
     pvalues = []
     for column in logs.T:
-        model = PHReg(sheet["time"], np.column_stack([column, sheet["age"]]), sheet["event"], ties="efron")
+        model = PHReg(
+            metadata["time"], np.column_stack([column, metadata["age"]]), metadata["event"], ties="efron"
+        )
         try:
             pvalues.append(model.fit().pvalues[0])
         except np.linalg.LinAlgError:
@@ -47,11 +52,14 @@ def trial(table, args, rng, events, prevalence, tied_to_taxa):
     table = table[rng.permutation(len(table))[: args.samples]]
     found = (table > 0).mean(axis=0)
     taxa = rng.permutation(np.flatnonzero((found >= prevalence[0]) & (found <= prevalence[1])))[: args.taxa]
-    sheet = follow_up(table, events, rng, tied_to_taxa)
+    metadata = follow_up(table, events, rng, tied_to_taxa)
     counts = np.column_stack([table[:, taxa], np.delete(table, taxa, axis=1).sum(axis=1)])
     tester = skda.MultiTaxonTester(variable="Surv(time, event)", covariates=["age"], min_prevalence=0)
-    ours = tester.fit(counts, metadata=sheet).pvalues_[:-1]
-    return {"skda": ours, "Cox's Wald test": wald(table[:, taxa[: args.cox_taxa]], table.sum(axis=1), sheet)}
+    ours = tester.fit(counts, metadata=metadata).pvalues_[:-1]
+    return {
+        "skda": ours,
+        "Cox's Wald test": wald(table[:, taxa[: args.cox_taxa]], table.sum(axis=1), metadata),
+    }
 
 
 def rates(tables):

@@ -41,7 +41,7 @@ def held_warnings() -> Iterator[list[str]]:
 
 @contextmanager
 def each_warning_once(most: int = 10) -> Iterator[None]:
-    """Many variables, ranks or cohorts give the same warning, or a great many like it."""
+    """Hold the warnings of this block, and then give each distinct one once, up to `most` of them."""
     try:
         with held_warnings() as messages:
             yield
@@ -56,7 +56,7 @@ def each_warning_once(most: int = 10) -> Iterator[None]:
 
 
 def warn(message: str) -> None:
-    """Point at the first caller outside skda."""
+    """Give a DesignWarning that points at the first caller outside skda, unless warnings are being held."""
     if (held := _held.get()) is not None:
         held.append(message)
         return

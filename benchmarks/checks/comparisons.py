@@ -16,8 +16,8 @@ import skda
 from .study import draw_samples, draw_taxa
 
 NOTE = (
-    "{replicates} tables per row, with made-up variables. An excess is the share of p-values under a level, "
-    "divided by that level. A discovery is a `qvalue_all` under 0.05."
+    "{replicates} tables per row, with made-up variables. An excess is the proportion of p-values under a "
+    "level, divided by that level. A discovery is a `qvalue_all` under 0.05."
 )
 
 
@@ -33,7 +33,7 @@ def levels(counts, rng, count, contrasts):
 
 
 def strata(counts, rng):
-    """Each site loses up to nine tenths of each taxon's reads, and has its own share of cases."""
+    """Each site loses up to nine tenths of each taxon's reads, and has its own proportion of cases."""
     site = rng.integers(12, size=len(counts))
     kept = rng.uniform(0.1, 1, (12, counts.shape[1]))[site]
     is_case = rng.random(len(counts)) < rng.uniform(0.2, 0.8, 12)[site]
@@ -46,7 +46,7 @@ DESIGNS = {
     "All pairs of three levels": partial(levels, count=3, contrasts="pairwise"),
     "Each of four levels against the rest": partial(levels, count=4, contrasts="rest"),
     "A trend over four levels": partial(levels, count=4, contrasts="trend"),
-    "12 strata that differ in taxa and share of cases": strata,
+    "12 strata that differ in taxa and proportion of cases": strata,
 }
 
 

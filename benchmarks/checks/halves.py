@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 import skda
 
-from .simple import linear_model, log_shares, wilcoxon
+from .simple import linear_model, log_relative, wilcoxon
 from .study import common_taxa
 
 CORRECTIONS = {"skda": "fdr_bh", "skda, `fdr_weighted`": "fdr_weighted"}
@@ -78,10 +78,10 @@ def run_tests(table, samples):
         tester = skda.MultiTaxonTester(variable="x", subject=subject, correction=correction, progress=False)
         results[name] = tester.fit(counts, metadata=samples[["x", "subject"]]).test().reset_index(drop=True)
     taxa = common_taxa(counts)
-    shares = counts[:, taxa] / counts.sum(axis=1, keepdims=True)
+    relative = counts[:, taxa] / counts.sum(axis=1, keepdims=True)
     return results | {
-        "Wilcoxon": wilcoxon(shares, samples["x"], samples["subject"]).set_axis(taxa),
-        "Log-linear": linear_model(log_shares(shares), samples["x"], samples["subject"]).set_axis(taxa),
+        "Wilcoxon": wilcoxon(relative, samples["x"], samples["subject"]).set_axis(taxa),
+        "Log-linear": linear_model(log_relative(relative), samples["x"], samples["subject"]).set_axis(taxa),
     }
 
 
@@ -95,6 +95,6 @@ def tally(name, first, second):
 def rows(totals):
     for name, counts in totals.to_dict("index").items():
         yield {"Test": name, **counts} | {
-            "Share confirmed": counts["Confirmed"] / (counts["Hits"] or np.nan),
+            "Proportion confirmed": counts["Confirmed"] / (counts["Hits"] or np.nan),
             "Confirmed / Wilcoxon's": counts["Confirmed"] / (totals.at["Wilcoxon", "Confirmed"] or np.nan),
         }

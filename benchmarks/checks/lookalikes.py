@@ -16,9 +16,9 @@ from .study import draw_samples, draw_taxa
 
 TRUE_FOLD = 0.2
 NOTE = (
-    "{replicates} tables per cell. An excess is the share of p-values under a level in tables with no true "
-    "effect, divided by that level. Recall is of a five-fold change in a quarter of the taxa that half of "
-    "the samples hold."
+    "{replicates} tables per cell. An excess is the proportion of p-values under a level in tables with no "
+    "true effect, divided by that level. Recall is of a five-fold change in a quarter of the taxa that half "
+    "of the samples hold."
 )
 
 
@@ -45,8 +45,8 @@ class Trial:
         arm = self.rng.permutation(len(first)).repeat(visits) % 2
         return counts, samples[["subject", "depth"]].assign(x=arm, visit=order)
 
-    def some(self, share):
-        return self.rng.random(self.taxa) < share
+    def some(self, proportion):
+        return self.rng.random(self.taxa) < proportion
 
     def cut(self, samples, taxa, by):
         return np.where(np.outer(samples, taxa), by, 1.0)

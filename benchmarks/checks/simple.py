@@ -12,9 +12,9 @@ from rates import ALPHA
 from scipy import stats
 
 
-def log_shares(shares):
-    """Zeros become half the taxon's smallest share, as in MaAsLin 2."""
-    return np.log(np.where(shares > 0, shares, np.where(shares > 0, shares, 1).min(axis=0) / 2))
+def log_relative(relative):
+    """Zeros become half the taxon's smallest value, as in MaAsLin 2."""
+    return np.log(np.where(relative > 0, relative, np.where(relative > 0, relative, 1).min(axis=0) / 2))
 
 
 def wilcoxon(values, x, subject):

@@ -10,13 +10,13 @@ from rates import discovery_rates
 from tables import print_table
 from tqdm import tqdm
 
-from .relabel import INDEPENDENT, REPEATED, SIGNALS, WITH_SIGNALS, implant
+from .null_designs import INDEPENDENT, REPEATED, SIGNALS, WITH_SIGNALS, implant
 from .study import draw_samples, draw_taxa
 
 LEVELS = (0.05, 0.01, 0.001)
 EXCESS_NOTE = (
-    "An excess is the share of null p-values under a level, divided by that level: 1 is right, and more is "
-    "too liberal. The excess at 0.001 is rough until there are some 20,000 null p-values."
+    "An excess is the proportion of null p-values under a level, divided by that level: 1 is right, and "
+    "more is too liberal. The excess at 0.001 is rough until there are some 20,000 null p-values."
 )
 
 

@@ -9,16 +9,16 @@ from rates import discovery_rates
 from tables import print_table
 from tqdm import tqdm
 
-from .relabel import balanced, fold, implant
-from .simple import linear_model, log_shares
+from .null_designs import balanced, fold, implant
+from .simple import linear_model, log_relative
 from .study import draw_samples, draw_taxa
 
 PREVALENCE = 0.5
 NOTE = (
-    "{replicates} tables per row, each of up to {taxa} taxa and one sample per subject. A tenth of the taxa, "
-    "drawn from those in half of the samples, keep 1 read in {fold:g} in one group. The t tests are of log "
-    "shares and of their centred log ratios, with zeros at half the taxon's smallest share. The ratio is "
-    "skda's recall over the better t test's."
+    "{replicates} tables per row, each of up to {taxa} taxa and one sample per subject. A tenth of the "
+    "taxa, drawn from those in half of the samples, keep 1 read in {fold:g} in one group. The t tests are "
+    "of log relative abundances and of their centred log ratios, with zeros at half the taxon's smallest "
+    "value. The ratio is skda's recall over the better t test's."
 )
 
 
@@ -49,7 +49,7 @@ def run_trial(table, samples, args, rng):
     x, depth = balanced(samples, rng)["x"], samples["depth"].to_numpy()
     counts = draw_taxa(table[samples["row"]], args.taxa, rng)
     counts, altered = implant(counts, depth, x, [partial(fold, by=args.fold)], rng, PREVALENCE)
-    logs, metadata = log_shares(counts / depth[:, None]), pd.DataFrame({"x": x, "depth": depth})
+    logs, metadata = log_relative(counts / depth[:, None]), pd.DataFrame({"x": x, "depth": depth})
     results = {
         "skda": analyse(None, counts, metadata, variable="x", subject=False, min_prevalence=0),
         "t of logs": linear_model(logs, x, samples["subject"]),

@@ -55,7 +55,7 @@ def ours(workload):
     return time.perf_counter() - start, seconds(tester.community_test)
 
 
-def shares(workload):
+def relative(workload):
     return workload.counts.div(workload.metadata["depth"], axis=0)
 
 
@@ -65,7 +65,7 @@ def permanova(workload):
     from skbio.diversity import beta_diversity
     from skbio.stats import distance
 
-    values, groups = shares(workload).to_numpy(), workload.metadata["x"].to_numpy()
+    values, groups = relative(workload).to_numpy(), workload.metadata["x"].to_numpy()
 
     def call():
         return distance.permanova(beta_diversity("braycurtis", values), groups)
@@ -75,7 +75,7 @@ def permanova(workload):
 
 def adonis2(workload):
     with tempfile.TemporaryDirectory() as folder:
-        shares(workload).to_csv(Path(folder, "shares.csv"), index=False)
-        workload.metadata[[*covariates(workload), "x"]].to_csv(Path(folder, "sheet.csv"), index=False)
+        relative(workload).to_csv(Path(folder, "relative.csv"), index=False)
+        workload.metadata[[*covariates(workload), "x"]].to_csv(Path(folder, "metadata.csv"), index=False)
         rscript("community.R", "vegan", folder)
         return float(Path(folder, "seconds.txt").read_text())

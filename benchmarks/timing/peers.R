@@ -33,12 +33,12 @@ run_fql <- function(y) {
 # parts. Only the default Nelder-Mead search is timed, without the sandwich that a p-value would need.
 run_tobit <- function(y) {
   seen <- y > 0
-  log_share <- log(pmax(y, 1) / metadata$depth)
+  log_relative <- log(pmax(y, 1) / metadata$depth)
   covariate <- metadata[[covariates[1]]]
-  data <- data.frame(xx = log_share, c = as.numeric(!seen), m = metadata$depth, z = covariate, u = covariate)
+  data <- data.frame(xx = log_relative, c = as.numeric(!seen), m = metadata$depth, z = covariate, u = covariate)
   scope <- list2env(list(df = data, y = metadata$x, n = length(y), L = min(y[seen])))
   sys.source(arguments[3], scope)
-  start <- c(0, 0, 0, 0, mean(log_share[seen]), 0, qlogis(max(mean(!seen) / 2, 0.01)), sd(log_share[seen]))
+  start <- c(0, 0, 0, 0, mean(log_relative[seen]), 0, qlogis(max(mean(!seen) / 2, 0.01)), sd(log_relative[seen]))
   optim(start, function(p) tryCatch(scope$Likelihood(p), error = function(e) Inf))$par[2]
 }
 

@@ -13,9 +13,9 @@ from .workloads import Workload
 
 NOTE = (
     "The study's samples, drawn with replacement where it has too few. skda and `ancombc` adjust for the "
-    "covariates. Wilcoxon is `scipy.stats.mannwhitneyu` on shares that are already split into two groups. "
-    "Taxa that differ take longer, and copies of samples make nearly all differ. "
-    "A ratio over 1 means that skda is slower."
+    "covariates. Wilcoxon is `scipy.stats.mannwhitneyu` on relative abundances that are already split into "
+    "two groups. Taxa that differ take longer, and copies of samples make nearly all differ. A ratio over 1 "
+    "means that skda is slower."
 )
 
 
@@ -27,9 +27,9 @@ def report(study, args):
         for call in calls(whole.resample(150)).values():
             call()
         rows = [
-            {"Labels": labels} | measure(relabel(whole.resample(n)), args.repeats)
+            {"Labels": labels} | measure(with_labels(whole.resample(n)), args.repeats)
             for n in (150, 1000, 8000)
-            for labels, relabel in (("real", lambda workload: workload), ("shuffled", shuffled))
+            for labels, with_labels in (("real", lambda workload: workload), ("shuffled", shuffled))
         ]
     print_table(f"The default test on {whole.n_taxa:,} taxa", rows, NOTE)
 
@@ -40,8 +40,8 @@ def shuffled(workload):
 
 
 def calls(workload):
-    shares, x = workload.counts.div(workload.metadata["depth"], axis=0), workload.metadata["x"]
-    groups = shares[x > x.mean()].to_numpy(), shares[x <= x.mean()].to_numpy()
+    relative, x = workload.counts.div(workload.metadata["depth"], axis=0), workload.metadata["x"]
+    groups = relative[x > x.mean()].to_numpy(), relative[x <= x.mean()].to_numpy()
     found = {"skda": workload.analyse, "Wilcoxon": lambda: mannwhitneyu(*groups)}
     return found | ({"`ancombc`": lambda: ancombc(workload)} if find_spec("skbio") else {})
 

@@ -53,8 +53,8 @@ def scan(workload, variables, estimator=None):
 def spearman(workload, variables):
     covariates = workload.metadata[workload.covariates]
     basis = np.linalg.qr(np.column_stack([np.ones(len(variables)), covariates]))[0]
-    shares = workload.counts.div(workload.metadata["depth"], axis=0)
-    ranks = (stats.rankdata(frame, axis=0) for frame in (variables, shares))
+    relative = workload.counts.div(workload.metadata["depth"], axis=0)
+    ranks = (stats.rankdata(frame, axis=0) for frame in (variables, relative))
     left, right = (values - basis @ (basis.T @ values) for values in ranks)
     r = (left / np.linalg.norm(left, axis=0)).T @ (right / np.linalg.norm(right, axis=0))
     df = len(variables) - basis.shape[1] - 1

@@ -1,1 +1,1 @@
-"""Tables, metadata and formulas become designs and chunks of arrays."""
+"""The table of abundances and the sample metadata, checked and typed as the user gave them."""

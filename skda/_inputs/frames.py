@@ -21,7 +21,7 @@ def _eager(X: Any) -> Any:
 
 
 def as_pandas(X: Any) -> pd.DataFrame:
-    """These frames have no index, so a first column of text holds the sample IDs and names the index."""
+    """Convert to pandas. These frames have no index, so a first column of text is taken as the sample IDs."""
     eager = _eager(X)
     frame = pd.DataFrame({name: eager[name].to_numpy() for name in eager.columns})
     has_ids = frame.shape[1] > 1 and pd.api.types.infer_dtype(frame.iloc[:, 0]) == "string"

@@ -9,6 +9,7 @@ from skda._messages import check_unique, listed, warn
 
 
 def explain_mismatch(samples: pd.Index, labels: pd.Index, taxa: pd.Index | None, what: str) -> str:
+    """Return an error message with the likeliest reason why some `samples` are not among `labels`."""
     missing = samples[~samples.isin(labels)]
     if taxa is not None and taxa.isin(labels).mean() > max(0.5, samples.isin(labels).mean()):
         return (

@@ -34,7 +34,7 @@ _DESIGNS: tuple[dict[str, Any], ...] = (
 
 
 def compile_all() -> None:
-    """One plot is drawn too, which fills matplotlib's cache of fonts."""
+    """Run every method on every design. One plot is drawn too, which fills matplotlib's cache of fonts."""
     typer.echo("Compiling skda's kernels, which can take a minute or two.", err=True)
     with plain_messages(), exit_on_interrupt(), warnings.catch_warnings():
         warnings.simplefilter("ignore")

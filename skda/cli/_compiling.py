@@ -1,4 +1,4 @@
-"""A word of explanation before the wait of a first run."""
+"""The notice that a first run is compiling kernels."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager

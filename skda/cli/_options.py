@@ -35,7 +35,7 @@ def analyse(
     ],
     output: Annotated[Path, _option("DIR", "The folder for the results and the report.")],
     metadata: Annotated[
-        list[Path] | None, _option("FILE...", "A sheet with a row per sample, or one for each table.")
+        list[Path] | None, _option("FILE...", "The sample metadata, or a file for each table.")
     ] = None,
     covariates: Annotated[Names, _option("NAME...", "Columns to adjust for, or a formula in quotes.")] = None,
     subject: Annotated[
@@ -77,14 +77,14 @@ def analyse(
     normalization: Annotated[str, _option("NAME", "total, reference (to typical taxa) or none.")] = "total",
     spike_in: Annotated[Names, _option("TAXON...", "Taxa added in equal amounts.")] = None,
     load: Annotated[str | None, _option("NAME", "The column of measured total load.")] = None,
-    min_prevalence: Annotated[float, _option("SHARE", "Rarer taxa are not tested.")] = 0.1,
+    min_prevalence: Annotated[float, _option("FRACTION", "Rarer taxa are not tested.")] = 0.1,
     correction: Annotated[str, _option("NAME", "fdr_bh, fdr_weighted, fdr_by, holm, none, ...")] = "fdr_bh",
     alpha: Annotated[float, _option("LEVEL", "The largest significant q-value.")] = 0.05,
     seed: Annotated[int, _option("N", "Seeds the published ZINQ-L test.", min=0, max=2**32 - 1)] = 0,
     jobs: Annotated[int, _option("N", "The number of threads; -1 for all available cores.")] = -1,
     rank: Annotated[Names, _option("NAME...", "Sum taxa to these ranks, such as genus family.")] = None,
     taxonomy: Annotated[
-        list[Path] | None, _option("FILE...", "A taxonomy artifact or sheet, or one for each table.")
+        list[Path] | None, _option("FILE...", "A taxonomy artifact or table, or one for each table.")
     ] = None,
     orientation: Annotated[str | None, _option("NAME", "samples_as_rows or samples_as_columns.")] = None,
     first_taxon: Annotated[

@@ -1,4 +1,4 @@
-"""The files and conditions of a command become one AnnData."""
+"""Reading a command's files into one AnnData, and applying its --where conditions."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ def input_files(options: Options) -> list[Path]:
 
 
 def cohort_column(options: Options) -> str | None:
-    """Several tables are never pooled as if they were one study."""
+    """Return the column of cohorts. Several tables are always analysed as cohorts."""
     return options["cohort"] or ("cohort" if len(options["table"]) > 1 else None)
 
 
@@ -36,7 +36,7 @@ def ranks_of(options: Options) -> list[str]:
 
 
 def read_study(options: Options) -> AnnData:
-    """The taxa are not summed here: the tester does that, for each of `ranks_of`."""
+    """Read the files and apply --where. The taxa are not summed to a rank here: the tester does that."""
     settings = {
         name: options[name] for name in signature(read).parameters if options.get(name) not in ((), [], None)
     }
@@ -44,7 +44,7 @@ def read_study(options: Options) -> AnnData:
     settings["rank"] = ranks_of(options) or None
     adata = read(**settings)
     if adata.obs.columns.empty and options["variable"]:
-        raise ValueError("There is no information on the samples. Give a sheet of it with --metadata.")
+        raise ValueError("There is no information on the samples. Give a file of it with --metadata.")
     if len(options["table"]) > 1:
         find = partial(find_column, columns=adata.obs.columns)
         for name in filter(None, map(find, split_names(options["variable"], find) or ())):
@@ -75,7 +75,7 @@ def _select(adata: AnnData, conditions: Sequence[str]) -> AnnData:
 
 
 def _check_shared_labels(column: pd.Series, cohorts: pd.Series) -> None:
-    """A cohort that codes the variable differently would drop out of every contrast."""
+    """Refuse a cohort that has none of the others' labels, as it would drop out of every contrast."""
     values = read_column(column)
     if not isinstance(values, pd.Categorical) or column.name == cohorts.name:
         return
@@ -84,5 +84,5 @@ def _check_shared_labels(column: pd.Series, cohorts: pd.Series) -> None:
         if here and elsewhere and not here & elsewhere:
             raise ValueError(
                 f"In {cohort!r}, {column.name!r} holds {listed(sorted(here))}, but in the other tables "
-                f"{listed(sorted(elsewhere))}. Give it the same labels in every sheet."
+                f"{listed(sorted(elsewhere))}. Give it the same labels in every metadata file."
             )

@@ -1,4 +1,4 @@
-"""The options of a command become a tester."""
+"""Building a tester from a command's options."""
 
 import sys
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ _UNCHANGED = ("time", "by", "depth", "min_depth", "layer", "normalization", "loa
 
 
 def check_options(options: Options) -> None:
-    """Refuse what needs no file to be seen as wrong."""
+    """Refuse invalid options before any file is read."""
     if options["jobs"] == 0:
         raise ValueError("--jobs must be a number of threads, or -1 for all cores.")
     if options["independent"] and options["subject"]:
@@ -52,18 +52,18 @@ def make_tester(adata: AnnData, options: Options) -> MultiTaxonTester:
         return name if name in adata.var_names else None
 
     design = {
-        **{
-            name: _one_or_list(split_names(options[name], find)) for name in ("variable", "subject", "strata")
-        },
+        "variable": _one_or_list(split_names(options["variable"], find)),
+        "subject": False if options["independent"] else _one_or_list(split_names(options["subject"], find)),
+        "strata": _one_or_list(split_names(options["strata"], find)),
         "covariates": split_names(options["covariates"], find),
         "reference": _reference(options["reference"], columns),
         "contrasts": _contrasts(options["contrasts"], adata.obs),
         "baseline": _baseline(options["baseline"], options["period"], adata.obs),
         "cohort": cohort_column(options),
         "rank": _one_or_list(ranks or None),
-        **{name: split_names(options[name], find_taxon) for name in ("spike_in", "exclude")},
-        **({"subject": False} if options["independent"] else {}),
-        **({"mutually_adjusted": False} if options["one_at_a_time"] else {}),
+        "spike_in": split_names(options["spike_in"], find_taxon),
+        "exclude": split_names(options["exclude"], find_taxon),
+        "mutually_adjusted": not options["one_at_a_time"],
     }
     return MultiTaxonTester(
         _estimator(options),
@@ -105,7 +105,7 @@ def _column_and_level(text: str, columns: Sequence[str], option: str) -> tuple[s
 
 
 def _baseline(text: str | None, period: str | None, metadata: pd.DataFrame) -> tuple[Any, ...] | None:
-    """Commas part several visits, unless they are within one visit's name."""
+    """Parse --baseline. Commas separate several visits, unless they are part of one visit's name."""
     if text is None:
         return None
     column, visits = _column_and_level(text, list(metadata.columns), "--baseline")
@@ -122,7 +122,8 @@ def _reference(values: Sequence[str] | None, columns: Sequence[str]) -> str | di
     references: dict[str, str] = {}
     for value in values:
         parts = value.split(",")
-        for part in parts if all(_split(part, columns) for part in parts) else [value]:
+        is_list = all(_split(part, columns) for part in parts)
+        for part in parts if is_list else [value]:
             column, level = _column_and_level(part, columns, "Among several, --reference")
             if references.setdefault(column, level) != level:
                 raise ValueError(f"--reference gives {column!r} both {references[column]!r} and {level!r}.")
@@ -134,15 +135,18 @@ def _contrasts(values: Sequence[str] | None, metadata: pd.DataFrame) -> Any:
     if not values:
         return None
     levels = {label(level) for name in metadata for level in metadata[name].dropna().unique()}
-    words = [
-        word
-        for value in values
-        for word in ([value] if _as_pair(value, levels) else split_names([value]) or ())
-    ]
-    found = [
-        _as_pair(word, levels) or (tuple(word.split(":")) if ":" in word else word)
-        for word in dict.fromkeys(words)
-    ]
+    words: list[str] = []
+    for value in values:
+        if _as_pair(value, levels):
+            words.append(value)
+        else:
+            words += split_names([value]) or []
+    found: list[str | tuple[str, ...]] = []
+    for word in dict.fromkeys(words):
+        if ":" in word:
+            found.append(_as_pair(word, levels) or tuple(word.split(":")))
+        else:
+            found.append(word)
     return found[0] if len(found) == 1 and isinstance(found[0], str) else found
 
 

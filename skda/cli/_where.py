@@ -31,7 +31,8 @@ def chosen_samples(metadata: pd.DataFrame, conditions: Sequence[str]) -> np.ndar
             keep &= ~_is_among(column, text) & column.notna().to_numpy()
         else:
             named[name] = named.get(name, False) | _is_among(column, text)
-    keep &= np.all([keep, *named.values()], axis=0)
+    for has_named_value in named.values():
+        keep &= has_named_value
     if not keep.any():
         raise ValueError(f"No sample meets --where {listed(conditions, 20)}.")
     return keep
@@ -77,9 +78,12 @@ def _is_among(column: pd.Series, text: str) -> np.ndarray:
     values = _values(column)
     levels = list(values.categories) if isinstance(values, pd.Categorical) else None
     found = np.zeros(len(column), bool)
-    for word in [text] if text in (levels or ()) else map(str.strip, text.split(",")):
+    is_one_label = levels is not None and text in levels
+    words = [text] if is_one_label else [word.strip() for word in text.split(",")]
+    for word in words:
         wanted = [_as_number(word, column)] if levels is None else _spellings(word, levels)
-        if not (matches := pd.Series(values).isin(wanted).to_numpy()).any():
+        matches = pd.Series(values).isin(wanted).to_numpy()
+        if not matches.any():
             known = listed(levels or map(label, column.dropna().sort_values().unique()), 20)
             raise ValueError(f"--where: no sample has {word!r} in {column.name!r}. Its values are {known}.")
         found |= matches

@@ -35,7 +35,10 @@ class ListCommand(TyperCommand):
 
 
 def _pairs(args: list[str], takes_several: dict[str, bool]) -> Iterator[tuple[str | None, str]]:
-    """Each value with its option, and any other word with None. A file ends a list if no table came yet."""
+    """Yield each value with the option that it belongs to, and any other word with None.
+
+    An existing file ends an option's list of values if no table has been named yet, since it is the table.
+    """
     words = iter(args)
     listing = None
     has_table = False
@@ -58,17 +61,20 @@ def _pairs(args: list[str], takes_several: dict[str, bool]) -> Iterator[tuple[st
 
 
 def _is_file(word: str) -> bool:
-    """A pipe counts too."""
+    """Whether `word` names an existing file or pipe."""
     return exists(expanduser(word)) and not isdir(expanduser(word))
 
 
 def split_names(values: Iterable[str] | None, find: Finder = lambda name: None) -> list[str] | None:
     """Split at commas and spaces, except within a known name or a formula. A repeat counts once."""
-    names = []
+    names: list[str] = []
     for value in values or ():
-        for part in [value] if find(value) else map(str.strip, _SEPARATING_COMMA.split(value)):
-            names += part.split() if not find(part) and all(map(find, part.split())) else [part]
-    return list(dict.fromkeys(find(name) or name for name in names if name not in ("+", "~"))) or None
+        parts = [value] if find(value) else [part.strip() for part in _SEPARATING_COMMA.split(value)]
+        for part in parts:
+            is_several_names = not find(part) and all(map(find, part.split()))
+            names += part.split() if is_several_names else [part]
+    stored_names = [find(name) or name for name in names if name not in ("+", "~")]
+    return list(dict.fromkeys(stored_names)) or None
 
 
 def split_at(text: str, signs: Iterable[str], find: Finder) -> tuple[str, str, str] | None:

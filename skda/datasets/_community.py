@@ -56,19 +56,23 @@ def draw_taxa(n_taxa: int, rng: np.random.Generator) -> pd.DataFrame:
 
 
 def draw_signals(
-    taxa: pd.DataFrame, free: np.ndarray, share: float, rng: np.random.Generator
+    taxa: pd.DataFrame, free: np.ndarray, fraction: float, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """Give a share of the taxa a signal and an effect, among those that are `free`.
+    """Give a fraction of the taxa a signal and an effect, among those that are `free`.
 
     They come from the middle of the abundance range: common enough to be found, and too
-    small a part of the reads to move the other taxa's shares.
+    small a part of the reads to move the other taxa's relative abundances.
     """
     eligible = rng.permutation(np.flatnonzero(free & taxa["rank"].between(0.45, 0.85)))
-    chosen = eligible[: max(1, round(share * len(taxa)))]
+    chosen = eligible[: max(1, round(fraction * len(taxa)))]
     turn = np.arange(len(chosen))
-    kind = np.array([0, 1, 0, 2])[turn % 4]
-    sign = np.where((turn // 4 + (turn % 4 == 2)) % 2, -1, 1)
-    sign[kind == 2] = -1
+    # Signals cycle through fold, presence, fold and spread. The two fold changes of a cycle have opposite
+    # signs, and signs alternate between cycles, except that spread always falls.
+    cycle, place = np.divmod(turn, 4)
+    kind = np.array([0, 1, 0, 2])[place]  # positions in SIGNALS
+    is_second_fold = place == 2
+    falls = (cycle + is_second_fold) % 2 == 1
+    sign = np.where(falls | (kind == SIGNALS.index("spread")), -1, 1)
     signal = np.full(len(taxa), "none", dtype=object)
     signal[chosen] = np.array(SIGNALS)[kind]
     effect = np.zeros(len(taxa))

@@ -15,7 +15,7 @@ from skda.datasets._community import (
 )
 from skda.datasets._taxonomy import invent_taxonomy
 
-_ALTERED_SHARE = 0.08
+_ALTERED_FRACTION = 0.08
 
 
 def make_demo_study(
@@ -67,8 +67,8 @@ def make_demo_study(
     the signal ``"fold"`` it is the log ratio of abundance where the taxon is present; for
     ``"presence"``, the log odds ratio of being present; and for ``"spread"``, the log ratio
     of the standard deviations of log abundance, around an unchanged median. Other taxa have
-    the signal ``"none"``. The altered taxa hold so few of the reads that the shares of the
-    others barely move.
+    the signal ``"none"``. The altered taxa hold so few of the reads that the relative abundances
+    of the others barely move.
 
     Examples
     --------
@@ -171,7 +171,7 @@ def _simulate(
     var = invent_taxonomy(n_taxa, rng)
     free = np.ones(n_taxa, dtype=bool)
     for prefix in prefixes.values():
-        signals = draw_signals(taxa, free, _ALTERED_SHARE, rng)
+        signals = draw_signals(taxa, free, _ALTERED_FRACTION, rng)
         taxa = make_findable(taxa, signals)
         altered = (signals["signal"] != "none").to_numpy()
         free &= ~altered

@@ -28,9 +28,9 @@ def make_tobit_simulation(
     n_samples : int, default=100
         Number of samples. The paper uses 100 and 200.
     absent : float, default=0.2
-        Chance of a structural zero. The paper uses 0.1, 0.2 and 0.3.
+        Probability of a structural zero. The paper uses 0.1, 0.2 and 0.3.
     censored : float, default=0.2
-        Share of the remaining samples that fall under the detection limit, which is one
+        Proportion of the remaining samples that fall under the detection limit, which is one
         threshold on the count scale. The paper uses 0.1, 0.2 and 0.3.
     effect : float, default=0.5
         Log odds of the outcome per unit of log abundance. The default gives a power of
@@ -63,8 +63,8 @@ def make_tobit_simulation(
     (['outcome', 'z', 'u', 'depth'], 0.3)
     """
     check_sizes(2, n_samples=n_samples)
-    for name, share in {"absent": absent, "censored": censored}.items():
-        check_scalar(share, name, Real, min_val=0, max_val=1, include_boundaries="left")
+    for name, fraction in {"absent": absent, "censored": censored}.items():
+        check_scalar(fraction, name, Real, min_val=0, max_val=1, include_boundaries="left")
     rng = np.random.default_rng(random_state)
     z, u = rng.standard_normal((2, n_samples))
     depth = np.exp(rng.uniform(7.1, 10.5, n_samples)).astype(np.int64)

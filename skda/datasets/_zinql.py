@@ -12,7 +12,7 @@ _N_UNTREATED = 89
 _N_TREATED = 54
 _N_COMMON = 58
 _N_RARE = 60
-# Share of zeros, median where present and standard deviation of its log: untreated, then treated.
+# Proportion of zeros, median where present and standard deviation of its log: untreated, then treated.
 _REPRESENTATIVES = {
     "common_crossing": ((0.03, 400, 1.1), (0.03, 400, 1.6)),
     "patchy_crossing": ((0.42, 60, 1.0), (0.42, 60, 1.7)),
@@ -161,11 +161,11 @@ def _starting_coefficients(common: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def _lay_out_visits(n_subjects: int, n_visits: int, treated_share: float) -> pd.DataFrame:
+def _lay_out_visits(n_subjects: int, n_visits: int, treated_fraction: float) -> pd.DataFrame:
     check_sizes(2, n_subjects=n_subjects)
     check_sizes(1, n_visits=n_visits)
     subject = np.repeat(np.arange(n_subjects), n_visits)
-    treated = subject < round(treated_share * n_subjects)
+    treated = subject < round(treated_fraction * n_subjects)
     return pd.DataFrame(
         {
             "subject": pd.Categorical.from_codes(subject, [f"P{i + 1}" for i in range(n_subjects)]),

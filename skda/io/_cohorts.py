@@ -1,4 +1,4 @@
-"""Several tables become the cohorts of one study."""
+"""Joining several tables as the cohorts of one study."""
 
 import os
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from skda.io._record import Record
 
 
 def for_each_table(files: Any, role: str, count: int) -> list[Any]:
-    """One file serves all tables."""
+    """Return a file for each of `count` tables. A single file is used for all of them."""
     files = list(files) if isinstance(files, list | tuple) else [files]
     if len(files) not in (1, count):
         raise ValueError(
@@ -41,22 +41,27 @@ def cohort_names(tables: Sequence[Any]) -> list[str]:
     return [path.relative_to(os.path.commonpath(paths)).as_posix() for path in paths]
 
 
-def join(studies: dict[str, AnnData], column: str, has_one_sheet: bool, merge_labels: bool) -> AnnData:
-    """A taxon that a table lacks is absent from its samples. Each table is a cohort, unless `column` says."""
+def join(
+    studies: dict[str, AnnData], column: str, has_one_metadata_file: bool, merge_labels: bool
+) -> AnnData:
+    """Concatenate the studies. A taxon that a table lacks is zero in its samples.
+
+    Each table's name goes in `column`, unless its metadata has that column already.
+    """
     for name, study in studies.items():
         if stored_name(column) not in study.obs:
             study.obs[stored_name(column)] = pd.Categorical([name] * study.n_obs)
     ids = pd.Index(np.concatenate([study.obs_names for study in studies.values()]))
-    if ids.has_duplicates and has_one_sheet:
+    if ids.has_duplicates and has_one_metadata_file:
         raise ValueError(
-            f"Samples {listed(ids[ids.duplicated()].unique())} are in more than one table, so one sheet "
-            f"cannot describe them. Give {option('metadata')} a sheet for each table."
+            f"Samples {listed(ids[ids.duplicated()].unique())} are in more than one table, so one metadata "
+            f"file cannot describe them. Give {option('metadata')} a file for each table."
         )
     joined = anndata.concat(
         studies, join="outer", fill_value=0, index_unique="-" if ids.has_duplicates else None
     )
     for name, values in joined.obs.items():
-        # Text is left for an analysis to judge: numbers in one sheet and words in another, or two spellings.
+        # Text is left for an analysis to judge: numbers in one file and words in another, or two spellings.
         is_misspelt = merge_labels and is_categorical(values) and other_spellings(level_counts(values.array))
         if is_misspelt or values.dtype == object:
             joined.obs[name] = values.astype(object).map(label, na_action="ignore")
@@ -65,8 +70,11 @@ def join(studies: dict[str, AnnData], column: str, has_one_sheet: bool, merge_la
     return joined
 
 
-def separate_namesakes(studies: dict[str, AnnData], by_rank: bool, record: Record) -> None:
-    """Each table numbers its own OTUs, so an ID is one taxon only if its lineage is the same in all."""
+def separate_conflicting_ids(studies: dict[str, AnnData], by_rank: bool, record: Record) -> None:
+    """Suffix the cohort's name to each taxon ID whose lineage differs between the tables.
+
+    Each pipeline run numbers its own OTUs, so such an ID stands for different taxa.
+    """
     ranks = {name: rank_table(study.var) for name, study in studies.items()}
     bare = [name for name in studies if ranks[name].columns.empty]
     if bare and len(bare) < len(studies):
@@ -79,14 +87,14 @@ def separate_namesakes(studies: dict[str, AnnData], by_rank: bool, record: Recor
         return
     lineages = pd.concat([table.astype(object) for table in ranks.values()]).fillna("")
     versions = lineages.agg(";".join, axis=1).groupby(level=0).nunique()
-    if (namesakes := versions.index[versions > 1]).empty:
+    if (conflicting := versions.index[versions > 1]).empty:
         return
     for name, study in studies.items():
         study.var_names = study.var_names.where(
-            ~study.var_names.isin(namesakes), study.var_names + f"-{name}"
+            ~study.var_names.isin(conflicting), study.var_names + f"-{name}"
         )
     say = record.notes.append if by_rank else record.warn
     say(
-        f"The IDs {listed(namesakes)} have different lineages in different tables, so each cohort's is a "
+        f"The IDs {listed(conflicting)} have different lineages in different tables, so each cohort's is a "
         f"separate taxon. Cohorts share them only when summed to a {option('rank')}."
     )

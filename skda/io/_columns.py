@@ -1,6 +1,6 @@
-"""A file's columns of text are given their types, by the rules that an analysis applies to any text.
+"""Typing a file's metadata columns, by the rules that an analysis applies to any text.
 
-A column stays text if those rules have something to say of it, so that only an analysis that uses it hears.
+A column that would raise an error or a warning stays text, so only an analysis that uses it reports that.
 """
 
 import re
@@ -18,7 +18,7 @@ from skda._inputs.metadata.columns import Notation, from_text
 from skda._inputs.metadata.dates import readings
 from skda._inputs.metadata.labels import label
 from skda._inputs.metadata.missing import INSDC, MISSING, is_missing_number
-from skda._inputs.metadata.numbers import Doubt, Marks, is_number, to_floats
+from skda._inputs.metadata.numbers import AmbiguousText, Marks, is_number, to_floats
 from skda._messages import check_unique, held_warnings, listed
 from skda.io._files import ReadError
 from skda.io._record import Record
@@ -100,7 +100,7 @@ def _typed(text: pd.Series, declared: Declared, notation: Notation, merge_labels
     if not len(labels):
         return text.astype(float)
     if declared.type == "numeric" and all(map(is_number, labels)):
-        with suppress(Doubt):
+        with suppress(AmbiguousText):
             marks = Marks()
             marks.find_numbers(labels)
             numbers = to_floats(labels, marks.decimal_mark("", ",", notation.decimal))
@@ -110,7 +110,7 @@ def _typed(text: pd.Series, declared: Declared, notation: Notation, merge_labels
     try:
         with held_warnings() as joined_spellings:
             typed = from_text(text, notation)
-    except Doubt:
+    except AmbiguousText:
         return text
     if typed.dtype.kind == "f":
         return _narrowed(typed)
@@ -127,7 +127,7 @@ def _typed(text: pd.Series, declared: Declared, notation: Notation, merge_labels
 
 
 def _has_decimal_ids(text: pd.Series) -> bool:
-    """Subjects 1.1 and 1.10 would be one number."""
+    """Whether these are subject IDs that would coincide as numbers, as 1.1 and 1.10 would."""
     dotted = [cell for cell in text.dropna().unique() if "." in cell]
     is_id = _NAMES_SUBJECTS.fullmatch(str(text.name))
     return bool(is_id) and len({cell.rstrip("0") for cell in dotted}) < len(dotted)

@@ -61,7 +61,7 @@ def hdf5_table(data: bytes) -> FeatureTable:
 
 
 def _check_declared_size(file: Any) -> None:
-    """Compressed and unwritten datasets take far more memory than disk."""
+    """Refuse a file that would be too large in memory, as compressed or unwritten datasets can be."""
     nodes = [file]
     file.visititems(lambda _, node: nodes.append(node))
     unpacked = sum((node.size or 0) * node.dtype.itemsize for node in nodes if hasattr(node, "dtype"))

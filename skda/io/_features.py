@@ -1,4 +1,4 @@
-"""A feature table on its way to samples × taxa."""
+"""A feature table as it was read, before it is oriented as samples × taxa."""
 
 from dataclasses import dataclass, field
 
@@ -12,8 +12,8 @@ from skda.io._layouts import Orientation
 class FeatureTable:
     """`data` has its rows and columns as in the file until it is oriented.
 
-    `corner` is a sheet's first header cell. `declared_facts` are the names that the user or the layout gave
-    as sample information, and `skipped` the rows and columns that were passed over.
+    `corner` is a sheet's first header cell. `declared_metadata` are the names that the user or the layout
+    gave as sample information, and `skipped` the rows and columns that were passed over.
     """
 
     data: AnnData
@@ -22,7 +22,7 @@ class FeatureTable:
     corner: str = ""
     separator: str | None = None
     skipped: tuple[list[str], list[str]] = ([], [])
-    declared_facts: set[str] = field(default_factory=set)
+    declared_metadata: set[str] = field(default_factory=set)
 
     def keep(self, samples: np.ndarray | None = None, taxa: np.ndarray | None = None) -> None:
         """Apply boolean masks. A sheet's values move within their own memory, as a copy would double it."""

@@ -40,8 +40,9 @@ def partners(samples: Collection[str], ids: Collection[str]) -> dict[str, str]:
             choices[name] = found
     taken = {min(found) for found in choices.values() if len(found) == 1}
     for name, found in choices.items():
-        if len(left := found if len(found) == 1 else found - taken) == 1:
-            pairs[name] = min(left)
+        available = found if len(found) == 1 else found - taken
+        if len(available) == 1:
+            pairs[name] = min(available)
     return pairs
 
 
@@ -51,23 +52,25 @@ def find_id_column(cells: pd.DataFrame, axes: list[pd.Index]) -> int:
     Any numbers can match numbered samples, so a column that is named for IDs, or is the first, is preferred.
     """
 
-    def share(j: int) -> float:
+    def match_rate(j: int) -> float:
+        """The proportion of the table's row or column names that column `j` matches, whichever is larger."""
         ids = set(cells.iloc[:, j])
         tops = (axis[:_IDS_COMPARED] for axis in axes)
         return max(len(set(partners(top, ids).values())) / len(top) for top in tops)
 
     named = [j for j, name in enumerate(cells.columns) if SAMPLE_HEADER.fullmatch(name)]
-    usual = {j: share(j) for j in [*named, 0]}
+    usual = {j: match_rate(j) for j in [*named, 0]}
     best = max(usual, key=usual.__getitem__)
     values = cells.iloc[:, best]
     if not values[values != ""].is_unique:
         usual[best] /= 2  # such as subjects, which their samples' names extend
     if usual[best] > 0.5:
         return best
-    shares = [share(j) for j in range(cells.shape[1])]
-    if max(shares) < 2 * usual[best] or max(shares) == shares[best]:
+    rates = [match_rate(j) for j in range(cells.shape[1])]
+    highest = max(rates)
+    if highest < 2 * usual[best] or highest == rates[best]:
         return best
-    fitting = cells.iloc[:, [value == max(shares) for value in shares]]
+    fitting = cells.iloc[:, [rate == highest for rate in rates]]
     exact = fitting.loc[:, fitting.isin([*axes[0], *axes[1]]).any().to_numpy()]
     if len(exact.T.drop_duplicates()) > 1:
         raise ValueError(

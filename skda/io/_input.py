@@ -50,7 +50,7 @@ class Input:
             raise ValueError(message) from None
 
     def table(self, metadata: "Input | None") -> FeatureTable | Sheet:
-        """A container is read whole. A sheet waits for the metadata, which says what in it is no taxon."""
+        """Read a BIOM, h5ad or R file whole. Other tables are parsed later, once the metadata is known."""
         with self.blamed():
             source = open_source(self.path, "feature-table.biom")
             if source.read(4) == HDF5:
@@ -66,17 +66,17 @@ class Input:
             return sheet
 
     def sheet_about(self, ids: pd.Index, table: "Input | None" = None) -> Sheet:
-        """The text, or the worksheet that lists `ids`."""
+        """Open the text file or, in a workbook, the worksheet that lists `ids`."""
         book = self.pages()
         return self._use(_workbooks.metadata_sheet(book, self.sheet, self._taken_by(table), ids), book)
 
     def pages(self) -> list[Page]:
         source = open_source(self.path, f"{self.role}.tsv")
         if source.read(4) == HDF5:
-            raise ReadError("It is a BIOM or h5ad table. Give a CSV, TSV or xlsx sheet.")
+            raise ReadError("It is a BIOM or h5ad table. Give a CSV, TSV or xlsx file.")
         if is_r_file(source):
             raise ReadError(
-                "It is an R data file, which is read only as the table. Save this sheet with write.csv()."
+                "It is an R data file, which is read only as the table. Save its data frame with write.csv()."
             )
         return pages(source, self.encoding)
 

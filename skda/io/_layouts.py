@@ -16,7 +16,7 @@ from skda.io._files import ReadError
 from skda.io._ids import partners
 from skda.io._names import (
     ANNOTATIONS,
-    SAMPLE_FACT,
+    METADATA_NAME,
     SAMPLE_HEADER,
     TAXON_HEADER,
     is_mothur_header,
@@ -88,7 +88,8 @@ def find_layout(sheet: Sheet, stem: str, listed_in_metadata: Collection[str], re
         return _lefse(sheet)
     above = [cells for cells in sheet.above if len(cells) == len(header) > 2 and all(cells)]
     kind = {None: "xlsx", "\t": "tsv"}.get(sheet.page.separator, "csv")
-    j = next((j for j, name in enumerate(header[: len(header) // 2 + 1]) if SAMPLE_HEADER.fullmatch(name)), 0)
+    first_half = header[: len(header) // 2 + 1]
+    j = next((j for j, name in enumerate(first_half) if SAMPLE_HEADER.fullmatch(name)), 0)
     if j and corner and not names_ids(header[0]) and is_text(sheet.top_of(j)):
         moved = sheet.columns([j, *range(j), *range(j + 1, len(header))])
         return Layout(moved, kind, "samples_as_rows", before_ids=j)
@@ -156,7 +157,7 @@ def _lefse(sheet: Sheet) -> Layout:
 
     def describes_samples(row: Row) -> bool:
         name, *cells = row.cells
-        return names_ids(name) or bool(SAMPLE_FACT.fullmatch(name)) or not any(map(is_number, cells))
+        return names_ids(name) or bool(METADATA_NAME.fullmatch(name)) or not any(map(is_number, cells))
 
     top = list(takewhile(describes_samples, sheet.head))
     rows = [sheet.header, *(row.cells for row in top)]
@@ -164,9 +165,8 @@ def _lefse(sheet: Sheet) -> Layout:
     could_be_ids = (cells for cells in rows if names_ids(cells[0]) or not any(map(is_number, cells)))
     header = next((cells for cells in could_be_ids if len(set(cells)) == len(cells)), numbered)
     body = sheet.where(lambda row: not top or row.line > top[-1].line)
-    return Layout(
-        replace(body, header=header), "lefse", above=_described(header, [r for r in rows if r is not header])
-    )
+    sample_rows = [cells for cells in rows if cells is not header]
+    return Layout(replace(body, header=header), "lefse", above=_described(header, sample_rows))
 
 
 def _with_ids_from_the_end(sheet: Sheet, listed_in_metadata: Collection[str]) -> Sheet:

@@ -1,4 +1,4 @@
-"""A sheet is split into abundances, converted a chunk at a time, and the text that describes them."""
+"""Splitting a text table or worksheet into its abundances and its annotations, a chunk at a time."""
 
 from array import array
 from collections.abc import Callable, Collection, Iterator
@@ -19,7 +19,7 @@ from skda._spelling import option
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._layouts import Layout, Orientation
-from skda.io._names import ANNOTATIONS, SAMPLE_FACT, TOTAL, is_text, names_ids, plain_name, sample_facts
+from skda.io._names import ANNOTATIONS, METADATA_NAME, TOTAL, are_metadata, is_text, names_ids, plain_name
 from skda.io._record import Record
 from skda.io._rows import Row
 from skda.io._sheet import Sheet
@@ -30,7 +30,10 @@ _NO_NUMBERS = "It has no {} of numbers. Check that this is the feature table, no
 
 
 def to_numbers(rows: list[list[str]], marks: Marks, mark: str) -> tuple[np.ndarray, set[str]]:
-    """The values, and the cells among their NaNs that are not blank. `mark` holds until one is proved."""
+    """Convert cells to numbers. Also return the cells that became NaN although they are not blank.
+
+    `mark` is taken as the decimal mark until a cell proves which one it is.
+    """
     joined = "\0".join(map("\0".join, rows))
     if joined and not joined.encode().translate(None, b"0123456789\0"):  # Counts have no notation to check.
         with suppress(ValueError):
@@ -46,7 +49,7 @@ def to_numbers(rows: list[list[str]], marks: Marks, mark: str) -> tuple[np.ndarr
 
 
 @dataclass
-class _Scan:
+class _MatrixReader:
     """Reads a sheet whose IDs are followed by the columns of text, and then by the abundances.
 
     `text_columns` tells of each whether its name shows it to be text. The others only began as text.
@@ -55,7 +58,7 @@ class _Scan:
     sheet: Sheet
     text_columns: dict[str, bool]
     is_skipped: Callable[[str], bool]
-    facts: Collection[str]
+    metadata_names: Collection[str]
     ids: list[str] = field(default_factory=list)
     lines: array = field(default_factory=lambda: array("q"))
     text: list[str] = field(default_factory=list)
@@ -63,7 +66,7 @@ class _Scan:
     skipped: list[str] = field(default_factory=list)
 
     def _abundances(self) -> Iterator[list[str]]:
-        """Those of each row that has some. All else is set aside."""
+        """Yield the abundance cells of each row, and store its ID and text. Rows of text are set aside."""
         start = len(self.text_columns) + 1
         for line, cells in self.sheet.rows():
             abundances = cells[start:]
@@ -71,7 +74,7 @@ class _Scan:
                 raise ReadError(f"Line {line} has no ID in its first cell. Name or remove the row.")
             if self.is_skipped(name):
                 self.skipped.append(name)
-            elif name in self.facts or SAMPLE_FACT.fullmatch(name) or is_text(abundances):
+            elif name in self.metadata_names or METADATA_NAME.fullmatch(name) or is_text(abundances):
                 self.text_rows[name] = list(map(str.strip, abundances))
                 if set(self.text_rows[name]) <= set(self.sheet.header):
                     raise ReadError(
@@ -102,15 +105,14 @@ class _Scan:
             if not is_known and any(map(is_number, cells)):
                 i = next(i for i, cell in enumerate(cells) if cell and not is_number(cell))
                 raise self.refusal(i, name, cells[i])
-        return np.asarray(values, float if len(values) <= _MOST_CELLS_WIDENED else None).reshape(
-            -1, len(columns)
-        )
+        dtype = float if len(values) <= _MOST_CELLS_WIDENED else None
+        return np.asarray(values, dtype).reshape(-1, len(columns))
 
     def refusal(self, row: int, column: str, cell: str) -> ReadError:
         found = f"{listed([cell])}, which is not a number," if cell else "an empty cell"
         text = [name for name in (*self.text_columns, *self.text_rows) if name.lower() not in ANNOTATIONS]
         advice = "; write 0 for absence."
-        if (text and not self.facts) or not is_missing_number(cell):
+        if (text and not self.metadata_names) or not is_missing_number(cell):
             beside = f", such as {listed(text)}" if text else ""
             advice = f". If the file also holds sample information{beside}, {how_to_split()}"
         return ReadError(
@@ -141,44 +143,48 @@ def sheet_table(
         return bool(is_copy or TOTAL.fullmatch(name))
 
     sheet = layout.sheet.where(lambda row: not _is_remark(row))
-    facts, orientation = _outside(sheet, *ends) if any(ends) else (set(), layout.orientation)
+    metadata_names, orientation = _outside(sheet, *ends) if any(ends) else (set(), layout.orientation)
     skipped = list(filter(is_skipped, sheet.header[1:]))
-    sheet, text_columns = _text_first(sheet, skipped, facts, layout.before_ids)
+    sheet, text_columns = _text_first(sheet, skipped, metadata_names, layout.before_ids)
     marks = Marks()
-    scan = _Scan(sheet, text_columns, is_skipped, facts)
-    values = scan.read(marks, ".")
+    reader = _MatrixReader(sheet, text_columns, is_skipped, metadata_names)
+    values = reader.read(marks, ".")
     if marks.decimal_mark("The table", sheet.page.separator, decimal) == "," and marks.open:
         del values
-        values = _Scan(sheet, text_columns, is_skipped, facts).read(marks, ",")
-    passed_over = [*skipped, *scan.skipped]
+        values = _MatrixReader(sheet, text_columns, is_skipped, metadata_names).read(marks, ",")
+    passed_over = [*skipped, *reader.skipped]
     record.leave_out("totals", filter(TOTAL.fullmatch, passed_over), "rows and columns of totals")
     copies = [name for name in passed_over if not TOTAL.fullmatch(name)]
     record.leave_out("table_columns", copies, "the table's own copies of metadata columns")
 
     columns = sheet.header[len(text_columns) + 1 :]
     of_rows = pd.DataFrame(
-        np.array(scan.text, object).reshape(len(scan.ids), -1), scan.ids, list(text_columns)
+        np.array(reader.text, object).reshape(len(reader.ids), -1), reader.ids, list(text_columns)
     )
-    of_columns = layout.above.reindex(columns).join(pd.DataFrame(scan.text_rows, columns))
-    is_fact = sample_facts(scan.ids, True) if scan.text_rows and not facts else np.zeros(len(scan.ids), bool)
-    for row in np.flatnonzero(is_fact):
-        of_columns[scan.ids[row]] = list(map(label, values[row]))
+    of_columns = layout.above.reindex(columns).join(pd.DataFrame(reader.text_rows, columns))
+    is_metadata = (
+        are_metadata(reader.ids, True)
+        if reader.text_rows and not metadata_names
+        else np.zeros(len(reader.ids), bool)
+    )
+    for row in np.flatnonzero(is_metadata):
+        of_columns[reader.ids[row]] = list(map(label, values[row]))
         values[row] = 1
-    _fill_blanks(values, scan, columns, layout.format == "emu", record)
+    _fill_blanks(values, reader, columns, layout.format == "emu", record)
     if of_rows.index.has_duplicates:
         repeated = of_rows.index.duplicated()
         if layout.format != "lefse" and not of_rows.index[repeated].str.contains("[;|]").all():
-            check_unique(scan.ids, "IDs in the first column")
+            check_unique(reader.ids, "IDs in the first column")
         record.notes.append(f"Summed the rows that share a name: {listed(of_rows.index[repeated].unique())}.")
         values = pd.DataFrame(values).groupby(of_rows.index, sort=False).sum().to_numpy(copy=True)
         of_rows = of_rows[~repeated]
-        is_fact = is_fact[~repeated]
+        is_metadata = is_metadata[~repeated]
     corner = "" if layout.above.shape[1] else sheet.header[0]
     table = FeatureTable(AnnData(values, of_rows, of_columns), layout.format, orientation, corner)
     table.separator = sheet.page.separator
-    table.skipped = (scan.skipped, skipped)
-    table.declared_facts = {*facts, *layout.above}
-    table.keep(samples=~is_fact)
+    table.skipped = (reader.skipped, skipped)
+    table.declared_metadata = {*metadata_names, *layout.above}
+    table.keep(samples=~is_metadata)
     return table
 
 
@@ -196,24 +202,24 @@ def _outside(sheet: Sheet, first: str | None, last: str | None) -> tuple[set[str
 
 
 def _text_first(
-    sheet: Sheet, skipped: list[str], facts: set[str], before_ids: int
+    sheet: Sheet, skipped: list[str], metadata_names: set[str], before_ids: int
 ) -> tuple[Sheet, dict[str, bool]]:
     """Put the columns that are no abundances after the IDs, and tell of each whether its name shows that."""
     names = sheet.header[1:]
     check_unique(names, "IDs in the header")
     kept = ~pd.Index(names).isin(skipped)
-    words = list(map(is_text, zip(*(row.cells[1:] for row in sheet.head), strict=True))) or [False] * len(
-        names
-    )
-    known = np.array([name in facts or name.lower() in ANNOTATIONS for name in names])
+    first_cells = zip(*(row.cells[1:] for row in sheet.head), strict=True)
+    words = [is_text(cells) for cells in first_cells] if sheet.head else [False] * len(names)
+    known = np.array([name in metadata_names or name.lower() in ANNOTATIONS for name in names])
     known[:before_ids] = True
-    if not facts:
-        known |= sample_facts(names, any(words))
+    if not metadata_names:
+        known |= are_metadata(names, any(words))
     text = np.flatnonzero(kept & (known | words))
     values = np.flatnonzero(kept & ~(known | words))
     if not len(values):
         raise ReadError(_NO_NUMBERS.format("column"))
-    return sheet.columns((np.r_[-1, text, values] + 1).tolist()), {names[j]: known[j] for j in text}
+    order = [0, *(text + 1).tolist(), *(values + 1).tolist()]
+    return sheet.columns(order), {names[j]: known[j] for j in text}
 
 
 def _is_remark(row: Row) -> bool:
@@ -221,16 +227,21 @@ def _is_remark(row: Row) -> bool:
     return row.is_comment and (names_ids(row.cells[0].strip()) or is_text(row.cells[1:]))
 
 
-def _fill_blanks(values: Floats, scan: _Scan, columns: list[str], is_usual: bool, record: Record) -> None:
-    """Some programs and people leave zeros blank. Where most are written, a blank is a missing value."""
+def _fill_blanks(
+    values: Floats, reader: _MatrixReader, columns: list[str], format_omits_zeros: bool, record: Record
+) -> None:
+    """Read blank cells as zeros in a table that leaves its zeros blank, and refuse them otherwise."""
     if not np.isnan(values.min()):
         return
     blank = np.isnan(values)
     i, j = divmod(int(blank.argmax()), len(columns))
     is_cut_short = i == len(blank) - 1 and blank[i, j:].all() and len(columns) - j > 1
     zeros = values.size - np.count_nonzero(values)
-    has_facts = not scan.facts and not all(scan.text_columns.values())  # whose gaps are no zeros
-    if not is_usual and (is_cut_short or blank.sum() <= zeros or (zeros and has_facts)):
-        raise scan.refusal(i, columns[j], "")
+    has_metadata = not reader.metadata_names and not all(
+        reader.text_columns.values()
+    )  # whose gaps are no zeros
+    blanks_are_missing = is_cut_short or blank.sum() <= zeros or (zeros and has_metadata)
+    if blanks_are_missing and not format_omits_zeros:
+        raise reader.refusal(i, columns[j], "")
     values[blank] = 0
     record.notes.append(f"The table leaves its zeros blank: {blank.sum():,} empty cells are read as 0.")

@@ -1,4 +1,4 @@
-"""Matching a metadata sheet to a table's samples by ID."""
+"""Matching the metadata to a table's samples by ID."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ _DIRECTIVES = {
 
 @dataclass(frozen=True)
 class Metadata:
-    """A sheet's text by sample ID, and what QIIME 2 directives say of its columns."""
+    """The metadata's text by sample ID, and what QIIME 2 directives say of its columns."""
 
     cells: pd.DataFrame
     separator: str | None
@@ -30,21 +30,23 @@ class Metadata:
 
 
 def column_names(cells: pd.DataFrame) -> set[str]:
-    """Their plain names, except any that may also be a sample's ID."""
-    ids = cells.loc[:, [not j or bool(SAMPLE_HEADER.fullmatch(name)) for j, name in enumerate(cells)]]
+    """Return the plain names of the metadata's columns, except any that may also be a sample's ID."""
+    may_hold_ids = [j == 0 or bool(SAMPLE_HEADER.fullmatch(name)) for j, name in enumerate(cells)]
+    ids = cells.loc[:, may_hold_ids]
     return set(map(plain_name, cells)) - set(map(plain_name, ids.to_numpy().ravel()))
 
 
 def _check_header(sheet: Sheet, column: int, ids: set[str], axes: list[pd.Index]) -> None:
-    """A sheet without a header would lose its first sample."""
+    """Refuse metadata whose header is really a sample's row, or repeats a name."""
     tops = {row[column] for row in (*sheet.above, sheet.header) if len(row) > column} - ids
-    for axis in axes if tops and not names_ids(sheet.header[column]) else ():
-        matched = set(partners(axis, ids | tops).values())
-        if matched & tops and matched & ids:
-            raise ReadError(
-                f"It has no header: its first row is that of the sample {min(matched & tops)!r}. "
-                "Add a first line that names the columns."
-            )
+    if tops and not names_ids(sheet.header[column]):
+        for axis in axes:
+            matched = set(partners(axis, ids | tops).values())
+            if matched & tops and matched & ids:
+                raise ReadError(
+                    f"It has no header: its first row is that of the sample {min(matched & tops)!r}. "
+                    "Add a first line that names the columns."
+                )
     check_unique(sheet.header, "column names")
 
 

@@ -23,7 +23,7 @@ ANNOTATIONS = TAXONOMY_COLUMNS | {
     *("confidence", "sequence", "clade", "subspecies", "species group", "species subgroup"),
 }
 TAXON_ID = re.compile(r"(z?otu|asv)[ _.-]?\d.*|[ACGTN]{20,}|[0-9a-f]{32}", re.IGNORECASE)
-SAMPLE_FACT = re.compile(
+METADATA_NAME = re.compile(
     r"age|bmi|ph|sex|gender|group|case|batch|cage|dose|weight|height|date|time(.?point)?|visit"
     r"|subclass|(day|week|month|year)s?|(subject|patient)(.?id)?|(read.?|seq(uencing)?.?)?depth|library.?size",
     re.IGNORECASE,
@@ -66,22 +66,24 @@ def are_taxa(ids: pd.Index) -> bool:
     return sum(is_lineage(name) or bool(TAXON_ID.fullmatch(name)) for name in ids) > len(ids) / 2
 
 
-def sample_facts(names: Sequence[str], beside_text: bool) -> np.ndarray:
-    """Which of a table's IDs name facts about samples: the usual names, and those around a run of lineages.
+def are_metadata(names: Sequence[str], beside_text: bool) -> np.ndarray:
+    """Which of a table's IDs name sample metadata: the usual names, and those around a run of lineages.
 
-    QIIME 2's bar plots put metadata after the lineages. Where a table is known to hold such facts, because
+    QIIME 2's bar plots put metadata after the lineages. Where a table is known to hold metadata, because
     some are text, a run of IDs such as `ASV1` counts too.
     """
-    facts = np.array([bool(SAMPLE_FACT.fullmatch(name)) for name in names], dtype=bool)
+    has_usual_name = np.array([bool(METADATA_NAME.fullmatch(name)) for name in names], dtype=bool)
     run = [
         j for j, name in enumerate(names) if is_lineage(name) or (beside_text and TAXON_ID.fullmatch(name))
     ]
     if not run:
-        return facts
+        return has_usual_name
     others = np.array([not (_OTHER_TAXON.search(name) or TAXON_ID.fullmatch(name)) for name in names])
     others[run] = False
     is_whole = all(re.match(r"[dk]__|D_0__|.*[;|]", names[j]) for j in run)
-    is_most = len(run) > (others & ~facts).sum()
+    is_most = len(run) > (others & ~has_usual_name).sum()
     is_unbroken = not others[run[0] : run[-1]].any()
     is_bar_plot = is_whole and not others[: max(run[-1], 2)].any()
-    return facts | others if is_bar_plot or (is_most and (is_whole or is_unbroken)) else facts
+    return (
+        has_usual_name | others if is_bar_plot or (is_most and (is_whole or is_unbroken)) else has_usual_name
+    )

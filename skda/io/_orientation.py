@@ -10,7 +10,7 @@ from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._ids import partners
 from skda.io._layouts import Orientation
-from skda.io._names import SAMPLE_FACT, SAMPLE_HEADER, TAXON_HEADER, TAXONOMY_COLUMNS, are_taxa
+from skda.io._names import METADATA_NAME, SAMPLE_HEADER, TAXON_HEADER, TAXONOMY_COLUMNS, are_taxa
 from skda.io._record import Record
 
 
@@ -35,14 +35,16 @@ def _find_orientation(table: FeatureTable, known_samples: list[str]) -> tuple[Or
     # Beside a column of samples, "species" or "family" describes the host.
     taxonomy = LINEAGE_COLUMNS if names_samples else TAXONOMY_COLUMNS
     has_taxonomy = any(name.lower() in taxonomy for name in table.data.obs)
-    facts_in_columns = any(map(SAMPLE_FACT.fullmatch, table.data.obs))
-    facts_in_rows = any(SAMPLE_FACT.fullmatch(name) or name.lower() == "class" for name in table.data.var)
+    metadata_in_columns = any(map(METADATA_NAME.fullmatch, table.data.obs))
+    metadata_in_rows = any(
+        METADATA_NAME.fullmatch(name) or name.lower() == "class" for name in table.data.var
+    )
     # Each clue is (speaks for rows, speaks for columns); the first that takes one side decides.
     clues = {
         "sample IDs": (_matches_better(in_rows, in_columns), _matches_better(in_columns, in_rows)),
         "taxon names": (are_taxa(columns), are_taxa(rows) or has_taxonomy),
         "totals": (sums_to_whole(table.data.X, axis=1), sums_to_whole(table.data.X, axis=0)),
-        "sample information": (facts_in_columns, facts_in_rows),
+        "sample information": (metadata_in_columns, metadata_in_rows),
         "header": (names_samples, bool(TAXON_HEADER.fullmatch(table.corner))),
     }
     for source, (for_rows, for_columns) in clues.items():
@@ -61,7 +63,7 @@ def _find_orientation(table: FeatureTable, known_samples: list[str]) -> tuple[Or
 
 
 def _matches_better(found: np.ndarray, other: np.ndarray) -> bool:
-    """Numbered taxa can match sample IDs by chance, so an axis must lead in both count and share."""
+    """Numbered taxa can match sample IDs by chance, so an axis must lead in both number and proportion."""
     return bool(found.any() and found.sum() >= other.sum() and found.mean() >= other.mean())
 
 

@@ -44,7 +44,7 @@ def _class_of(item: RObject) -> str:
 
 
 def _only_study(objects: dict[str, RObject], record: Record) -> RObject:
-    """Known by its slots, so that classes derived from these are read too."""
+    """Return the file's one study. It is recognised by its slots, so that derived classes are read too."""
     studies = [
         name
         for name, item in objects.items()
@@ -72,8 +72,8 @@ def _phyloseq(study: RObject, record: Record) -> AnnData:
     check_ids(samples, taxa)
     obs = pd.DataFrame(index=samples)
     if "sam_data" in study:
-        sheet = study["sam_data"]
-        obs = _frame(sheet, _row_names(sheet), record).reindex(samples)
+        metadata = study["sam_data"]
+        obs = _frame(metadata, _row_names(metadata), record).reindex(samples)
     var = pd.DataFrame(index=taxa)
     if "tax_table" in study:
         described, ranks = map(_names, study["tax_table"]["dimnames"].value)
@@ -108,7 +108,7 @@ def _experiment(study: RObject, record: Record) -> AnnData:
 
 
 def _assays(holder: RObject) -> dict[str, RObject]:
-    """Before Bioconductor 3.10 they were kept in an environment."""
+    """Return the assays by name. Before Bioconductor 3.10 they were kept in an environment."""
     stored = holder["data"] if "data" in holder else dict(holder[".xData"].value)[".->data"]
     matrices = stored["listData"]
     names = _names(matrices["names"]) or [""] * len(matrices.value)
@@ -165,7 +165,7 @@ def _frame(columns: RObject, index: list[str], record: Record) -> pd.DataFrame:
 
 
 def _column(vector: RObject) -> Any:
-    """None for what is not a plain column."""
+    """Convert an R vector to a column, or return None if it is a list or a table."""
     classes = vector["class"].value
     if vector.type == r.TEXT:
         return np.array([None if text is None else normalised(text) for text in vector.value], dtype=object)

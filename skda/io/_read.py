@@ -12,7 +12,7 @@ from skda._inputs.metadata.dates import DATE_ORDERS
 from skda._inputs.table.lineage import check_rank
 from skda._messages import check_choice
 from skda._spelling import option
-from skda.io._cohorts import cohort_names, for_each_table, join, separate_namesakes
+from skda.io._cohorts import cohort_names, for_each_table, join, separate_conflicting_ids
 from skda.io._columns import Conventions
 from skda.io._input import File, Input
 from skda.io._layouts import Orientation
@@ -57,15 +57,15 @@ def read(
         object, LEfSe's input, or the output of MetaPhlAn, mothur, Bracken, DADA2, Emu, CoverM or HUMAnN.
         It may be compressed. Several tables are joined as the cohorts of one study.
     metadata : path or list of paths, optional
-        CSV, TSV, xlsx or a QIIME sheet, with a row per sample. One for all tables, or one for each.
+        CSV, TSV, xlsx or a QIIME mapping file, with a row per sample. One for all tables, or one for each.
     taxonomy : path or list of paths, optional
-        A QIIME 2 taxonomy artifact, or a sheet of taxon IDs with lineages or a column per rank.
+        A QIIME 2 taxonomy artifact, or a table of taxon IDs with lineages or a column per rank.
     cohort : str, default="cohort"
         With several tables, the column that names each sample's table, unless its metadata has that column.
     orientation : {"samples_as_rows", "samples_as_columns"}, optional
         Where the file has its samples. By default the format or the IDs decide.
     first_taxon, last_taxon : str, optional
-        Where the taxa start and end, in a sheet that also holds sample information.
+        Where the taxa start and end, in a file that also holds sample information.
     rank : str or list of str, optional
         The rank to keep from a table that has rows for several, as MetaPhlAn's does (by default species).
         Any other table is summed to this rank with :func:`skda.pp.aggregate`. A list names the ranks that
@@ -139,20 +139,24 @@ def read(
     tables: list[Any] = list(table) if isinstance(table, list | tuple) else [table]
     if not tables:
         raise ValueError("The list of tables is empty.")
-    sheets = for_each_table(metadata, "metadata", len(tables))
+    metadata_files = for_each_table(metadata, "metadata", len(tables))
     taxonomies = for_each_table(taxonomy, "taxonomy", len(tables))
     records = {name: Record() for name in cohort_names(tables)}
-    studies = dict(zip(records, map(read_one, tables, sheets, taxonomies, records.values()), strict=True))
+    studies = {}
+    for k, (name, record) in enumerate(records.items()):
+        studies[name] = read_one(tables[k], metadata_files[k], taxonomies[k], record)
     is_at_rank = all(record.facts.get("rank") == rank for record in records.values())
     if len(tables) == 1:
         (adata,) = studies.values()
         (record,) = records.values()
     else:
         record = Record.joined(records)
-        separate_namesakes(studies, bool(rank), record)
-        adata = join(studies, cohort, metadata is not None and len(set(sheets)) == 1, merge_labels)
-    for name in missing if isinstance(missing, Mapping) else ():
-        require_column(name, adata.obs.columns, option("missing"))
+        separate_conflicting_ids(studies, bool(rank), record)
+        has_one_metadata_file = metadata is not None and len(set(metadata_files)) == 1
+        adata = join(studies, cohort, has_one_metadata_file, merge_labels)
+    if isinstance(missing, Mapping):
+        for name in missing:
+            require_column(name, adata.obs.columns, option("missing"))
     if isinstance(rank, str) and not is_at_rank:
         summed = aggregate(adata, rank)
         record.notes.append(f"Summed {adata.n_vars:,} taxa to {summed.n_vars:,} at {rank} rank.")

@@ -1,4 +1,4 @@
-"""The account of one reading."""
+"""The record of what `read` decided, left out or changed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field

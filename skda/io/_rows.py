@@ -1,4 +1,4 @@
-"""Delimited text and worksheets become the same numbered rows of text.
+"""Reading delimited text and worksheets as numbered rows of text.
 
 The `csv` module splits the text. pandas refuses a row that is longer than the first, as under a title, and it
 works a column at a time, so that a table of 30,000 columns takes three times as long.
@@ -48,7 +48,7 @@ class Page(NamedTuple):
 
 
 def normalised(text: str) -> str:
-    """Give text that looks the same the same characters."""
+    """Normalise Unicode and remove invisible characters, so that text that looks equal compares equal."""
     return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
@@ -97,9 +97,13 @@ def _separator(lines: list[str]) -> str:
         return "\t"
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
     counts = {mark: Counter(line.count(mark) for line in unquoted if mark in line) for mark in "\t;,"}
-    # R's header is one field short.
-    alike = {mark: max((n + c[k - 1] for k, n in c.items()), default=0) for mark, c in counts.items()}
-    return max(alike, key=alike.__getitem__) if any(alike.values()) else " "
+    agreeing = {mark: _most_agreeing_lines(lines_by_count) for mark, lines_by_count in counts.items()}
+    return max(agreeing, key=agreeing.__getitem__) if any(agreeing.values()) else " "
+
+
+def _most_agreeing_lines(lines_by_count: Counter[int]) -> int:
+    """Count the most lines that have a separator equally often, or once less, as R's header does."""
+    return max((lines + lines_by_count[count - 1] for count, lines in lines_by_count.items()), default=0)
 
 
 def _text_rows(source: Source, encoding: str, separator: str) -> Iterator[Row]:

@@ -27,7 +27,8 @@ def first_rows(rows: Iterator[Row]) -> list[Row]:
     rows = map(Row.stripped, rows)
     first = list(islice(rows, 12))
     widest = max((len(row.cells) for row in first), default=1)
-    return [*first, *islice(rows, max(0, min(100, 50_000 // widest + 1) - 12))]
+    wanted = min(100, 50_000 // widest + 1)
+    return [*first, *islice(rows, max(0, wanted - 12))]
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ def read_sheet(page: Page, header: list[str] | None = None) -> Sheet:
         raise ReadError("The file is empty. Export it again.")
     start = -1 if header else _header_position(head)
     header = header or head[start].cells
-    if not (body := [row.cells for row in head[start + 1 :] if not (row.is_comment and _filled(row) == 1)]):
+    body = [row.cells for row in head[start + 1 :] if not (row.is_comment and _filled(row) == 1)]
+    if not body:
         raise ReadError(f"There are no rows of data below the header on line {head[start].line}.")
     check_size(len(header) - 1, _files.MAX_IDS, "columns")
     if _lacks_corner(header, body):
@@ -104,7 +106,8 @@ def _body(page: Page, start: int, used: list[int]) -> Iterator[Row]:
                 f"Line {row.line} has {row.cells[stray[0]]!r} in column {stray[0] + 1}, which has no "
                 "name. Name it in the header, or put quotes around cells that contain the separator."
             )
-        yield Row(row.line, list(map((row.cells + [""] * used[-1]).__getitem__, used)))
+        padded = row.cells + [""] * used[-1]
+        yield Row(row.line, [padded[j] for j in used])
 
 
 def _header_position(rows: list[Row]) -> int:

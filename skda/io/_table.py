@@ -1,4 +1,4 @@
-"""One table and its metadata become an AnnData."""
+"""Reading one table and its metadata into an AnnData."""
 
 from pathlib import Path
 from typing import NamedTuple

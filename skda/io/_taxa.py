@@ -1,4 +1,4 @@
-"""What in an oriented table is a taxon, so that only abundances count, and each read once."""
+"""Selecting the taxa of an oriented table, so that only abundances remain and each read counts once."""
 
 import re
 
@@ -16,7 +16,7 @@ from skda.io._columns import Conventions, storable, typed_columns
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._matrix import how_to_split
-from skda.io._names import ANNOTATIONS, SAMPLE_FACT, are_taxa, plain_name
+from skda.io._names import ANNOTATIONS, METADATA_NAME, are_taxa, plain_name
 from skda.io._orientation import sums_to_whole
 from skda.io._record import Record
 
@@ -26,7 +26,10 @@ _FUNCTION = re.compile(r"(UniRef|UN(MAPPED|INTEGRATED|GROUPED)|K\d{5}|GO:|PF\d|E
 
 
 def keep_taxa(table: FeatureTable, named: set[str], rank: str | list[str] | None, record: Record) -> None:
-    """Also put a column per rank first in `var`. `named` are the metadata's columns, as plain names."""
+    """Drop features that are not taxa or that count reads twice, and put a column per rank first in `var`.
+
+    `named` are the metadata's columns, as plain names.
+    """
 
     def leave_out(key: str, unwanted: np.ndarray, why: str) -> None:
         record.leave_out(key, table.data.var_names[unwanted], why)
@@ -85,7 +88,7 @@ def _keep_unresolved_reads(data: AnnData, parents: np.ndarray, lowest: np.ndarra
 
 
 def _strata(table: FeatureTable) -> np.ndarray:
-    """HUMAnN lists each gene family or pathway whole, and again split by taxon."""
+    """Mark HUMAnN's stratified rows, which repeat a gene family or pathway split by taxon."""
     names = table.data.var_names
     split = np.array(["|" in name for name in names], dtype=bool)
     wholes = {
@@ -93,9 +96,8 @@ def _strata(table: FeatureTable) -> np.ndarray:
     }
     if split.all():  # HUMAnN's stratified table, which has no wholes
         return ~split
-    return split & (
-        table.format == "humann" or any(name in names and not is_lineage(name) for name in wholes)
-    )
+    lists_wholes = table.format == "humann" or any(name in names and not is_lineage(name) for name in wholes)
+    return split & lists_wholes
 
 
 def describe_samples(table: FeatureTable, named: set[str], conventions: Conventions, record: Record) -> None:
@@ -107,22 +109,24 @@ def describe_samples(table: FeatureTable, named: set[str], conventions: Conventi
             data.obs[name] = conventions.without_codes(data.obs[name])
     else:
         if not sparse.issparse(data.X):  # a sheet, in which skda told text from abundances
-            _report_facts(table, [name for name in data.obs if plain_name(name) not in named], record)
+            _report_metadata(table, [name for name in data.obs if plain_name(name) not in named], record)
             others = [name for name in data.var if name.lower() not in ANNOTATIONS]
             record.leave_out("text_columns", others, "of the abundances the columns that describe taxa")
         data.obs = storable(typed_columns(data.obs, conventions, table.separator, {}), record)
 
 
-def _report_facts(table: FeatureTable, facts: list[str], record: Record) -> None:
-    guessed = [name for name in facts if name not in table.declared_facts]
+def _report_metadata(table: FeatureTable, metadata_names: list[str], record: Record) -> None:
+    guessed = [name for name in metadata_names if name not in table.declared_metadata]
     text = [name for name in guessed if not all(map(is_number, filter(None, table.data.obs[name])))]
-    is_split = table.declared_facts or are_taxa(table.data.var_names) or sums_to_whole(table.data.X, axis=1)
+    is_split = (
+        table.declared_metadata or are_taxa(table.data.var_names) or sums_to_whole(table.data.X, axis=1)
+    )
     if text and not is_split:
         raise ReadError(
             f"It has sample information that is not abundances: {listed(text)}. A weight or a score beside "
             f"it would pass for a taxon, so {how_to_split()}"
         )
-    if facts:
-        is_expected = table.corner == "index" or all(map(SAMPLE_FACT.fullmatch, guessed))
+    if metadata_names:
+        is_expected = table.corner == "index" or all(map(METADATA_NAME.fullmatch, guessed))
         say = record.notes.append if is_expected else record.warn
-        say(f"Read as sample information, not as taxa: {listed(facts, 20)}.")
+        say(f"Read as sample information, not as taxa: {listed(metadata_names, 20)}.")

@@ -14,7 +14,7 @@ from skda.io._workbooks import taxonomy_sheet
 
 
 def add_taxonomy(adata: AnnData, pages: list[Page], record: Record) -> None:
-    """Replace the taxonomy in ``var`` by that of a sheet with taxon IDs in its first column."""
+    """Replace the taxonomy in ``var`` by that of a file with taxon IDs in its first column."""
     head = first_rows(pages[0].rows())
     has_header = any(cell.lower() in TAXONOMY_COLUMNS for row in head for cell in row.cells[1:])
     first = next((row.cells for row in head if not row.is_comment), [""])

@@ -26,9 +26,12 @@ def _candidates(pages: list[Page], name: str | None, taken: str | None = None) -
         return [read_sheet(named[0])]
     shown = visible(pages, taken)
     sheets = []
-    for page in shown if len(shown) > 1 else ():
-        with suppress(ReadError):
-            sheets += [sheet for sheet in [read_sheet(page)] if sheet.head]
+    if len(shown) > 1:
+        for page in shown:
+            with suppress(ReadError):
+                sheet = read_sheet(page)
+                if sheet.head:
+                    sheets.append(sheet)
     return sheets or [read_sheet((shown or pages)[0])]
 
 
@@ -62,13 +65,14 @@ def metadata_sheet(pages: list[Page], name: str | None, taken: str | None, ids: 
     """The first sheet that lists about as many of `ids` as any, and is no taxonomy or second table."""
     if len(sheets := _candidates(pages, name, taken)) == 1:
         return sheets[0]
-    sheets = [
-        sheet
-        for sheet in sheets
-        if not has_taxonomy(sheet) and not all(name in ids for name in sheet.header[1:])
-    ] or sheets
-    shared = [len(partners({cell for row in sheet.head for cell in row.cells}, ids)) for sheet in sheets]
-    return next(sheet for sheet, count in zip(sheets, shared, strict=True) if count >= max(shared) * 0.75)
+    plausible = []
+    for sheet in sheets:
+        is_second_table = all(name in ids for name in sheet.header[1:])
+        if not has_taxonomy(sheet) and not is_second_table:
+            plausible.append(sheet)
+    sheets = plausible or sheets
+    matches = [len(partners({cell for row in sheet.head for cell in row.cells}, ids)) for sheet in sheets]
+    return next(sheet for sheet, count in zip(sheets, matches, strict=True) if count >= max(matches) * 0.75)
 
 
 def taxonomy_sheet(pages: list[Page]) -> Sheet:

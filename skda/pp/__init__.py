@@ -1,4 +1,4 @@
-"""Preprocessing: aggregation to a taxonomic rank, rarefaction, shares and their logs."""
+"""Preprocessing: aggregation to a taxonomic rank, rarefaction, relative abundances and their logs."""
 
 from skda.pp._aggregate import TaxonAggregator, aggregate
 from skda.pp._rarefy import Rarefier, rarefy

@@ -9,18 +9,18 @@ from scipy import sparse
 from skda._inputs.table.values import Table
 from skda.pp._table import OneToOneTransformer
 
-#: The floor lies above at most this part of the non-zero shares.
-_MOST_FLOORED = 0.1
+#: The detection threshold lies above at most this fraction of the non-zero relative abundances.
+_MAX_BELOW_THRESHOLD = 0.1
 
 
 def _divided(table: Table, totals: np.ndarray) -> Any:
     """A sample without reads stays all zero."""
-    divisors = np.where(totals > 0, totals, 1)
+    size_factors = np.where(totals > 0, totals, 1)
     values = table.in_memory().astype(float)
     if sparse.issparse(values):
-        values.data /= divisors.repeat(np.diff(values.indptr))
+        values.data /= size_factors.repeat(np.diff(values.indptr))
         return values
-    return values / divisors[:, None]
+    return values / size_factors[:, None]
 
 
 class Shares(OneToOneTransformer):
@@ -73,7 +73,7 @@ class Shares(OneToOneTransformer):
         return self
 
     def transform(self, X: Any) -> Any:
-        """Return each taxon's share of its sample.
+        """Return each taxon's relative abundance.
 
         Parameters
         ----------
@@ -83,25 +83,25 @@ class Shares(OneToOneTransformer):
         Returns
         -------
         AnnData, DataFrame, array or sparse matrix
-            The shares, in the shape and container of ``X``.
+            The relative abundances, in the shape and container of ``X``.
         """
         table = self._validated(X, reset=False)
         return self._wrapped(X, table, _divided(table, table.totals))
 
 
-class _FlooredLogs(OneToOneTransformer):
+class _ThresholdedLogs(OneToOneTransformer):
     def __init__(self, floor: float | None = None, *, layer: str | None = None) -> None:
         self.floor = floor
         self.layer = layer
 
-    def _shares(self, table: Table) -> Any:
+    def _relative_abundances(self, table: Table) -> Any:
         raise NotImplementedError
 
     def _from_logs(self, logs: np.ndarray) -> np.ndarray:
         return logs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Record the taxa and fix the floor.
+        """Record the taxa and fix the detection threshold.
 
         Parameters
         ----------
@@ -116,13 +116,15 @@ class _FlooredLogs(OneToOneTransformer):
             This transformer, fitted.
         """
         if self.floor is not None and not (isinstance(self.floor, Real) and 0 < self.floor < 1):
-            raise ValueError(f"floor must be a share between 0 and 1, not {self.floor!r}.")
+            raise ValueError(f"floor must be a relative abundance between 0 and 1, not {self.floor!r}.")
         table = self._validated(X, reset=True)
-        self.floor_ = _learnt_floor(self._shares(table)) if self.floor is None else float(self.floor)
+        self.floor_ = (
+            _learn_threshold(self._relative_abundances(table)) if self.floor is None else float(self.floor)
+        )
         return self
 
     def transform(self, X: Any) -> Any:
-        """Take logs, with every share below the floor raised to it.
+        """Take logs, with every relative abundance below ``floor_`` raised to it.
 
         Parameters
         ----------
@@ -135,37 +137,38 @@ class _FlooredLogs(OneToOneTransformer):
             In the shape of ``X``, and dense.
         """
         table = self._validated(X, reset=False)
-        shares = self._shares(table)
-        dense = shares.toarray() if sparse.issparse(shares) else shares
+        relative = self._relative_abundances(table)
+        dense = relative.toarray() if sparse.issparse(relative) else relative
         return self._wrapped(X, table, self._from_logs(np.log(np.maximum(dense, self.floor_))))
 
 
-def _learnt_floor(shares: Any) -> float:
-    values = shares.data if sparse.issparse(shares) else shares
+def _learn_threshold(relative: Any) -> float:
+    values = relative.data if sparse.issparse(relative) else relative
     found = values[values > 0]
     if not found.size:
         return 1.0
-    zeros = 1 - found.size / np.prod(shares.shape)
-    return float(np.quantile(found, min(zeros, _MOST_FLOORED)))
+    zeros = 1 - found.size / np.prod(relative.shape)
+    return float(np.quantile(found, min(zeros, _MAX_BELOW_THRESHOLD)))
 
 
-class LogShares(_FlooredLogs):
-    """The natural log of each taxon's share, as a Pipeline step.
+class LogShares(_ThresholdedLogs):
+    """The natural log of each taxon's relative abundance, as a Pipeline step.
 
-    A sample that sums to 1 or less holds shares already, perhaps of selected taxa, and is not divided
-    again. Any other is divided by its total.
+    A sample that sums to 1 or less holds relative abundances already, perhaps of selected taxa, and is not
+    divided again. Any other is divided by its total.
 
     Parameters
     ----------
     floor : float, optional
-        Smaller shares, zeros included, are raised to this. By default it is learnt in ``fit``.
+        The detection threshold: smaller relative abundances, zeros included, are raised to this.
+        By default it is learnt in ``fit``.
     layer : str, optional
         The AnnData layer to read instead of ``X``.
 
     Attributes
     ----------
     floor_ : float
-        The floor of every ``transform``.
+        The detection threshold of every ``transform``.
     n_features_in_ : int
         The number of taxa seen in ``fit``.
     feature_names_in_ : ndarray of shape (n_taxa,)
@@ -173,10 +176,10 @@ class LogShares(_FlooredLogs):
 
     Notes
     -----
-    A pseudocount would give a zero a value that depends on the sample's depth. Here all samples share one
-    floor. By default it is the 10% quantile of the non-zero shares, so a trace that only a deep sample can
-    show counts as a zero too. Where fewer than 10% of the values are zero, the quantile is their part, so
-    a table without zeros is not changed.
+    A pseudocount would give a zero a value that depends on the sample's depth. Here all samples have the same
+    detection threshold, ``floor``. By default it is the 10% quantile of the non-zero relative abundances, so
+    a trace that only a deep sample can show counts as a zero too. Where fewer than 10% of the values are
+    zero, their proportion sets the quantile, so a table without zeros is not changed.
 
     Examples
     --------
@@ -185,27 +188,27 @@ class LogShares(_FlooredLogs):
     [[-2.3, -0.1], [-6.9, 0.0]]
     """
 
-    def _shares(self, table: Table) -> Any:
+    def _relative_abundances(self, table: Table) -> Any:
         return _divided(table, np.maximum(table.totals, 1))
 
 
-class CLR(_FlooredLogs):
-    """The centred log ratio: each log share less its sample's mean, as a Pipeline step.
+class CLR(_ThresholdedLogs):
+    """The centred log ratio: each log relative abundance less its sample's mean, as a Pipeline step.
 
     Its values can be negative, so it cannot come before one of skda's tests.
 
     Parameters
     ----------
     floor : float, optional
-        Smaller shares, zeros included, are raised to this. By default it is learnt in ``fit``, as by
-        :class:`LogShares`.
+        The detection threshold: smaller relative abundances, zeros included, are raised to this.
+        By default it is learnt in ``fit``, as by :class:`LogShares`.
     layer : str, optional
         The AnnData layer to read instead of ``X``.
 
     Attributes
     ----------
     floor_ : float
-        The floor of every ``transform``.
+        The detection threshold of every ``transform``.
     n_features_in_ : int
         The number of taxa seen in ``fit``.
     feature_names_in_ : ndarray of shape (n_taxa,)
@@ -218,7 +221,7 @@ class CLR(_FlooredLogs):
     [[-1.1, 1.1], [-1.1, 1.1]]
     """
 
-    def _shares(self, table: Table) -> Any:
+    def _relative_abundances(self, table: Table) -> Any:
         return _divided(table, table.totals)
 
     def _from_logs(self, logs: np.ndarray) -> np.ndarray:

@@ -107,23 +107,23 @@ def test_a_spline_of_odd_names_is_reported(run, study):
     assert all(f'"name":"{column}"' in page() for column in ("body-site", "days-since-start"))
 
 
-@pytest.mark.parametrize("own_sheets", [True, False])
-def test_several_tables_are_cohorts(command, written, study, own_sheets):
+@pytest.mark.parametrize("own_metadata", [True, False])
+def test_several_tables_are_cohorts(command, written, study, own_metadata):
     study.X[(study.obs["site"] == "south").to_numpy(), study.X.sum(axis=0).argmax()] = 0
     for site, rows in study.obs.groupby("site", observed=True):
         table = study.to_df().loc[rows.index]
-        table, sheet = (
+        table, metadata = (
             table.loc[:, table.any()].iloc[:, :: 1 if site == "north" else -1],
             rows.drop(columns="site"),
         )
-        if own_sheets:
-            table.index = sheet.index = pd.Index([f"s{k:03}" for k in range(len(rows))], name="sample")
+        if own_metadata:
+            table.index = metadata.index = pd.Index([f"s{k:03}" for k in range(len(rows))], name="sample")
         Path(site).mkdir()
         table.to_csv(f"{site}/table.csv")
-        sheet.to_csv(f"{site}/sheet.csv")
-    sheets = "north/sheet.csv south/sheet.csv" if own_sheets else "samples.csv"
+        metadata.to_csv(f"{site}/metadata.csv")
+    metadata_files = "north/metadata.csv south/metadata.csv" if own_metadata else "samples.csv"
     done = command(
-        f"test north/table.csv south/table.csv --metadata {sheets} --variable group {SUBJECT} "
+        f"test north/table.csv south/table.csv --metadata {metadata_files} --variable group {SUBJECT} "
         "--output out --h5ad"
     )
     assert done.exit_code == 0, done.stderr

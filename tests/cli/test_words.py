@@ -82,9 +82,9 @@ def test_a_level_may_hold_the_signs_that_options_use():
 
 
 @pytest.mark.parametrize("codes", ["-7 0", "0,-7", "age=-7 age=0"])
-def test_own_codes_for_missing_and_a_name_as_the_sheet_has_it(run, written, study, codes):
-    sheet = study.obs.rename(columns={"group": "case/control"}).assign(age=[-7, 0, *study.obs["age"][2:]])
-    sheet.drop(columns="day").rename_axis("sample").to_csv("samples.csv")
+def test_own_codes_for_missing_and_a_name_as_the_metadata_has_it(run, written, study, codes):
+    metadata = study.obs.rename(columns={"group": "case/control"}).assign(age=[-7, 0, *study.obs["age"][2:]])
+    metadata.drop(columns="day").rename_axis("sample").to_csv("samples.csv")
     done = run(
         f"--variable case/control --subject subject --covariates age --missing {codes} "
         "--where case/control=control,treated"

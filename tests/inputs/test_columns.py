@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from skda import DesignWarning
 from skda._inputs.metadata.columns import read_column
 from skda._inputs.metadata.labels import read_subjects
-from skda._inputs.metadata.numbers import Doubt
+from skda._inputs.metadata.numbers import AmbiguousText
 from skda._inputs.metadata.order import trend_orders
 from skda._inputs.metadata.times import read_times
 
@@ -188,7 +188,7 @@ def test_a_categorical_is_final(names, ordered, as_factor):
     st.lists(st.sampled_from([-9999, -99, -9, -1, 9, 99, 999, 20240105]) | st.integers(-50, 400), min_size=1)
 )
 def test_a_number_is_kept_or_refused_and_never_dropped(values):
-    with suppress(Doubt):
+    with suppress(AmbiguousText):
         assert read_column(pd.Series(values, dtype=float)).tolist() == values
 
 

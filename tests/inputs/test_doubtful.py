@@ -63,7 +63,7 @@ def test_a_name_finds_its_column_whatever_the_case(pvalues, meta):
     )
 
 
-def test_a_stored_sheet_gives_the_same_result(counts, meta, tmp_path):
+def test_stored_metadata_gives_the_same_result(counts, meta, tmp_path):
     meta["day"] = np.tile(pd.date_range("2024-01-05", periods=18, freq="9D").astype(str), 4)
     counts.to_csv(tmp_path / "table.csv")
     meta.to_csv(tmp_path / "samples.csv")

@@ -30,19 +30,19 @@ def test_each_cohort_is_summed_by_its_own_lineages(seed, write):
         assert adata.obs["cohort"].tolist() == [name[:-1] for name in expected.index]
 
 
-def test_sheets_and_the_cohort_column(table, write):
+def test_metadata_files_and_the_cohort_column(table, write):
     other = write("other.csv", "taxon,S1,S4\nDorea,7,8\nRoseburia,1,0\n")
-    sheets = [
+    metadata_files = [
         write("a.csv", "id,g\nS1,x\nS2,y\nS3,x\n"),
         write("b.csv", "id,g,site\nS1,y,Lima\nS4,x,Cusco\n"),
     ]
-    adata = read([table, other], sheets, cohort="site")
+    adata = read([table, other], metadata_files, cohort="site")
     assert adata.obs["site"].tolist() == ["table"] * 3 + ["Lima", "Cusco"]
     assert adata.to_df().loc["S1-other"].to_dict() == {"Blautia": 0, "Dorea": 7, "Roseburia": 1}
     with pytest.raises(ValueError, match="'S1' are in more than one table"):
-        read([table, other], sheets[0], drop_unmatched=True)
+        read([table, other], metadata_files[0], drop_unmatched=True)
     with pytest.raises(ValueError, match="one for each table"):
-        read([table, other], [*sheets, sheets[0]])
+        read([table, other], [*metadata_files, metadata_files[0]])
 
 
 def test_a_table_without_taxonomy_gets_none(table, write):

@@ -213,10 +213,10 @@ def test_a_stray_quotation_mark_swallows_no_row(notes, table, write):
     ],
 )
 def test_a_sequencers_suffix_is_dropped(suffix, write):
-    sheets = [f",P1_S1{end},P1_S2{end},B{end}\nx,1,2,3\ny,4,5,6\n" for end in (suffix, "")]
+    tables = [f",P1_S1{end},P1_S2{end},B{end}\nx,1,2,3\ny,4,5,6\n" for end in (suffix, "")]
     samples = [f"id,age\nB{end},30\nP1_S2{end},20\nP1_S1{end},10\n" for end in ("", suffix)]
-    for sheet, rows in zip(sheets, samples, strict=True):
-        obs = read(write("t.csv", sheet), write("m.csv", rows)).obs
+    for text, rows in zip(tables, samples, strict=True):
+        obs = read(write("t.csv", text), write("m.csv", rows)).obs
         assert obs["age"].to_dict() == {"P1_S1": 10, "P1_S2": 20, "B": 30}
 
 
@@ -235,14 +235,14 @@ def test_an_ambiguous_suffix_is_refused(write):
 @given(st.from_regex(r"[._-][a-zA-Z0-9._-]{1,12}", fullmatch=True), st.permutations(range(3)))
 def test_any_suffix_matches_wherever_the_ids_stand(write, suffix, order):
     ids = ["M1", "M10", "M1_b", "M2"]
-    sheet = pd.DataFrame({"sample_id": [7, 7, 8, 8], "library": ids, "age": [1, 2, 3, 4]})
+    metadata = pd.DataFrame({"sample_id": [7, 7, 8, 8], "library": ids, "age": [1, 2, 3, 4]})
     table = write("t.csv", f"taxon,{','.join(name + '.' + suffix for name in ids[::-1])}\nDorea,1,2,3,4\n")
-    obs = read(table, write("m.csv", sheet.iloc[:, list(order)].to_csv(index=False))).obs
+    obs = read(table, write("m.csv", metadata.iloc[:, list(order)].to_csv(index=False))).obs
     assert obs["age"].to_dict() == {"M1": 1, "M10": 2, "M1_b": 3, "M2": 4}
 
 
 @pytest.mark.parametrize("text", ["S1,a\nS2,a\nS3,b\n", "a\ta\tS1\na\tb\tS2\nb\tb\tS3\n"])
-def test_a_sheet_without_a_header_loses_no_sample(text, table, write):
+def test_metadata_without_a_header_loses_no_sample(text, table, write):
     with pytest.raises(ValueError, match=r"no header.*'S1'"):
         read(table, write("m.txt", text), drop_unmatched=True)
 
@@ -266,6 +266,6 @@ def test_result_survives_h5ad(table, write, tmp_path):
 
 
 def test_subjects_that_sample_names_extend_are_not_their_ids(write):
-    sheet = write("m.csv", "subject,library\nP1,P1_a\nP1,P1_b\nP2,P2_a\n")
-    adata = read(write("t.csv", "taxon,P1_a,P1_b,P2_a\nDorea,1,2,3\n"), sheet)
+    metadata = write("m.csv", "subject,library\nP1,P1_a\nP1,P1_b\nP2,P2_a\n")
+    adata = read(write("t.csv", "taxon,P1_a,P1_b,P2_a\nDorea,1,2,3\n"), metadata)
     assert adata.obs["subject"].tolist() == ["P1", "P1", "P2"]

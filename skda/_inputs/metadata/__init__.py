@@ -1,1 +1,1 @@
-"""The sheet of sample information: what each column's type is, and what its labels mean."""
+"""The sample metadata: what each column's type is, and what its labels mean."""

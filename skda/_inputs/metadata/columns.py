@@ -1,4 +1,4 @@
-"""A column gets its type here: numbers, dates or groups. Only text is interpreted."""
+"""Typing a metadata column as numbers, dates or groups. Only text is interpreted."""
 
 import re
 from collections import Counter
@@ -15,12 +15,12 @@ from skda._inputs.metadata.labels import (
     label,
     level_counts,
     other_spellings,
-    permuted,
+    rename_levels,
     text_factor,
     without,
 )
-from skda._inputs.metadata.missing import DOUBTFUL, is_missing_number, missing_labels, stray_codes
-from skda._inputs.metadata.numbers import Doubt, Marks, is_number, to_floats
+from skda._inputs.metadata.missing import AMBIGUOUS_MISSING, is_missing_number, missing_labels, stray_codes
+from skda._inputs.metadata.numbers import AmbiguousText, Marks, is_number, to_floats
 from skda._messages import listed, warn
 from skda._spelling import option
 
@@ -42,7 +42,7 @@ class Notation(NamedTuple):
 
 
 def read_column(column: pd.Series, as_factor: bool = False) -> np.ndarray | pd.Categorical:
-    """Numbers, with dates in days, or a factor with text levels. A doubtful column is refused."""
+    """Numbers, with dates in days, or a factor with text levels. An ambiguous column is refused."""
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {column.name!r}.")
     if as_factor:
@@ -87,7 +87,7 @@ def in_days(times: pd.Series) -> np.ndarray:
 
 
 def from_text(column: pd.Series, notation: Notation) -> pd.Series:
-    """Dates, floats or a Categorical. Text with two readings raises a Doubt."""
+    """Dates, floats or a Categorical. Text with two readings raises AmbiguousText."""
     name = str(column.name)
     text = [
         label(cell).strip() if is_given else "" for cell, is_given in zip(column, column.notna(), strict=True)
@@ -109,7 +109,7 @@ def from_text(column: pd.Series, notation: Notation) -> pd.Series:
 
 def _without_stray_codes(numbers: pd.Series) -> pd.Series:
     if codes := stray_codes(numbers.to_numpy()):
-        raise Doubt(
+        raise AmbiguousText(
             f"Column {numbers.name!r} holds {listed(map(label, codes))}, far from its other values, which "
             f"looks like a code for missing. Empty those cells, or read the file with "
             f"{option('missing', label(codes[0]))}. If it is real, give the column in another unit."
@@ -126,35 +126,37 @@ def _number_and_unit(text: str) -> tuple[str, str] | None:
 
 
 def _quantities(name: str, counts: Mapping[str, int]) -> list[str]:
-    """Each label's number if all have the same unit or none, or nothing if the labels are names."""
-    found = {text: parts for text in counts if (parts := _number_and_unit(text))}
-    units = Counter(unit.strip().casefold() for _, unit in found.values())
+    """Return the number in each label, if all labels have the same unit or none.
+
+    The result is empty if the labels are names of groups. `counts` holds the samples per label.
+    """
+    parsed = {text: parts for text in counts if (parts := _number_and_unit(text))}
+    unit_of = {text: written.strip().casefold() for text, (_, written) in parsed.items()}
+    units = Counter(unit_of.values())
     if not units:
         return []
     unit = max(units, key=lambda unit: (units[unit], unit))
-    odd = [
-        text
-        for text in counts
-        if text != "0" and (text not in found or found[text][1].strip().casefold() != unit)
-    ]
-    if not odd and unit.isalpha() and any(written[:1].isalpha() for _, written in found.values()):
+    odd = [text for text in counts if text != "0" and unit_of.get(text) != unit]
+    first_characters = [written[:1] for _, written in parsed.values()]
+    unit_touches_number = unit.isalpha() and any(map(str.isalpha, first_characters))
+    if not odd and unit_touches_number:
         if len(counts) <= 2:  # such as 16S and 18S
             return []
-        if any(written[:1].isupper() for _, written in found.values()) or len(unit) == 1:
-            raise Doubt(
+        if any(map(str.isupper, first_characters)) or len(unit) == 1:
+            raise AmbiguousText(
                 f"Column {name!r} holds {listed(counts, 3)}, which may be labels or numbers with a unit. "
                 f"For groups, use 'C({name})'. For numbers, remove the unit or put a space before it."
             )
     if not odd:
-        return [number for number, _ in found.values()] if len(counts) > 1 or not unit else []
+        return [number for number, _ in parsed.values()] if len(counts) > 1 or not unit else []
     if len(counts) > FEW_LEVELS:
-        is_doubtful = len(found) > len(counts) / 2
+        is_ambiguous = len(parsed) > len(counts) / 2
     else:  # a few labels of several samples each, such as 0, 1, 2 and 3+, are groups
         in_odd = [counts[text] for text in odd]
-        is_doubtful = min(in_odd) < 3 and sum(in_odd) < sum(counts.values()) / 2
-    if is_doubtful:
+        is_ambiguous = min(in_odd) < 3 and sum(in_odd) < sum(counts.values()) / 2
+    if is_ambiguous:
         kind = f"numbers in {unit!r}" if unit else "numbers"
-        raise Doubt(
+        raise AmbiguousText(
             f"Column {name!r} looks like {kind}, but also holds {listed(odd)}. Correct or empty those "
             f"cells, or read the file with {option('missing', odd[0])}. For groups, use 'C({name})'."
         )
@@ -165,7 +167,7 @@ def _numbered_groups(name: str, factor: pd.Categorical) -> pd.Categorical:
     counts = level_counts(factor)
     is_measured = sum(counts.values()) < 3 * len(counts) or any("." in text for text in counts)
     if len(counts) > (FEW_LEVELS if is_measured else MOST_NUMBERED_LEVELS):
-        raise Doubt(
+        raise AmbiguousText(
             f"Column {name!r} holds numbers as text, with {len(counts)} different values. "
             f"Convert it to numbers or, for groups, use 'C({name})'."
         )
@@ -176,10 +178,10 @@ def _groups(name: str, factor: pd.Categorical) -> pd.Categorical:
     """A factor without words for missing, and with one spelling of each label."""
     factor = without(factor, missing_labels(level_counts(factor)))
     counts = level_counts(factor)
-    has_numbers = any(is_number(text) and not DOUBTFUL.fullmatch(text) for text in counts)
-    for text in filter(DOUBTFUL.fullmatch, counts):
+    has_numbers = any(is_number(text) and not AMBIGUOUS_MISSING.fullmatch(text) for text in counts)
+    for text in filter(AMBIGUOUS_MISSING.fullmatch, counts):
         if not (has_numbers and is_number(text)):
-            raise Doubt(
+            raise AmbiguousText(
                 f"Column {name!r} holds {text!r}, which may be a group or a missing value. For a group, use "
                 f"'C({name})'. Otherwise empty those cells, or read the file with {option('missing', text)}."
             )
@@ -188,4 +190,4 @@ def _groups(name: str, factor: pd.Categorical) -> pd.Categorical:
             f"Joined labels of {name!r} that differ only by case or spaces: "
             f"{listed(sorted({*merged, *merged.values()}))}. If they are different groups, use 'C({name})'."
         )
-    return permuted(factor, [merged.get(text, text) for text in factor.categories])
+    return rename_levels(factor, [merged.get(text, text) for text in factor.categories])

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from skda._inputs.metadata.numbers import Doubt
+from skda._inputs.metadata.numbers import AmbiguousText
 from skda._messages import listed
 from skda._spelling import option
 
@@ -20,15 +20,14 @@ _DATE = re.compile("|".join([_IN_FIGURES, _YEAR_FIRST, _MONTH_AND_YEAR, _MONTH_B
 
 
 def _parsed(text: pd.Series, order: str) -> pd.Series:
-    """Times in UTC, or NaT."""
+    """Parse each label as a time in UTC, with day, month and year in `order`. An invalid date is NaT."""
     parts = text.str.extract(_IN_FIGURES).set_axis([*order, "time"], axis=1).dropna()
-    in_full = parts["y"].where(parts["y"].str.len() == 4, "20" + parts["y"].str.zfill(2))
-    text = text.mask(
-        text.index.isin(parts.index), in_full + "-" + parts["m"] + "-" + parts["d"] + parts["time"]
-    )
-    text = text.mask(
-        text.str.match(r"\d{4}[-/.](1[3-9]|[2-9]\d)")
-    )  # pandas would take this month for the day
+    year = parts["y"].where(parts["y"].str.len() == 4, "20" + parts["y"].str.zfill(2))
+    iso_dates = year + "-" + parts["m"] + "-" + parts["d"] + parts["time"]
+    text = text.mask(text.index.isin(parts.index), iso_dates)
+    # pandas would take a month over 12 for the day.
+    has_invalid_month = text.str.match(r"\d{4}[-/.](1[3-9]|[2-9]\d)")
+    text = text.mask(has_invalid_month)
     text = text.str.replace(r"^(?=[A-Za-z]+\W\d\d$)", "1 ", regex=True)  # Excel's Feb-24
     with warnings.catch_warnings(action="ignore"):
         times = pd.to_datetime(text, format="mixed", utc=True, errors="coerce")
@@ -38,7 +37,10 @@ def _parsed(text: pd.Series, order: str) -> pd.Series:
 
 
 def readings(labels: Collection[str]) -> dict[str, pd.Series]:
-    """Each label's time, in each order that fits best. Empty unless most labels look like dates."""
+    """Return the parsed labels under each order of day and month that parses the most of them.
+
+    The result is empty unless most labels look like dates.
+    """
     dates = list(filter(_DATE.fullmatch, labels))
     if len(dates) <= len(labels) / 2:
         return {}
@@ -46,7 +48,9 @@ def readings(labels: Collection[str]) -> dict[str, pd.Series]:
     orders = (*DATE_ORDERS, "ymd") if text.str.match(r"\d\d-\d\d-\d\d\b").any() else DATE_ORDERS
     found = {order: _parsed(text, order).reindex(list(labels)) for order in orders}
     most = max(times.count() for times in found.values())
-    return {order: times for order, times in found.items() if times.count() == most > len(labels) / 2}
+    if most <= len(labels) / 2:
+        return {}
+    return {order: times for order, times in found.items() if times.count() == most}
 
 
 def to_dates(name: str, labels: Collection[str], order: str | None) -> pd.Series | None:
@@ -55,13 +59,13 @@ def to_dates(name: str, labels: Collection[str], order: str | None) -> pd.Series
         return None
     times, *others = [found[order]] if order in found else found.values()
     if len(odd := times.index[times.isna()]):
-        raise Doubt(
+        raise AmbiguousText(
             f"Column {name!r} looks like dates, but also holds {listed(odd)}. Write them all as YYYY-MM-DD, "
             f"or read the file with {option('missing', odd[0])}. For groups, use 'C({name})'."
         )
     for other in others:
         if len(unsure := times.index[times != other]):
-            raise Doubt(
+            raise AmbiguousText(
                 f"Column {name!r} holds dates such as {unsure[0]!r}, and nothing shows which is the day and "
                 f"which the month. Write them as YYYY-MM-DD, or read the file with {option('date_order')} "
                 f"set to 'dmy' or 'mdy'. For groups, use 'C({name})'."

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skda._inputs.metadata.missing import MISSING, is_missing_number, missing_labels, stray_codes
-from skda._inputs.metadata.numbers import Doubt
+from skda._inputs.metadata.numbers import AmbiguousText
 from skda._spelling import option
 
 FEW_LEVELS = 8
@@ -25,7 +25,7 @@ def is_categorical(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def permuted(factor: pd.Categorical, names: list[str | None]) -> pd.Categorical:
+def rename_levels(factor: pd.Categorical, names: list[str | None]) -> pd.Categorical:
     """Give each level a new name. Levels of one name become one, and those without a name missing."""
     levels = [name for name in dict.fromkeys(names) if name]
     if factor.categories.inferred_type == "string" and factor.categories.is_monotonic_increasing:
@@ -36,13 +36,13 @@ def permuted(factor: pd.Categorical, names: list[str | None]) -> pd.Categorical:
 
 
 def without(factor: pd.Categorical, missing: set[str]) -> pd.Categorical:
-    return permuted(factor, [None if text in missing else text for text in factor.categories])
+    return rename_levels(factor, [None if text in missing else text for text in factor.categories])
 
 
 def text_factor(column: pd.Series) -> pd.Categorical:
     """Labels, in a Categorical's order or else sorted. In text, `NA` and the like are missing."""
     factor = column.array if is_categorical(column) else pd.Categorical(column)
-    factor = permuted(factor, [label(level).strip() for level in factor.categories])
+    factor = rename_levels(factor, [label(level).strip() for level in factor.categories])
     if is_categorical(column):
         return factor
     return without(factor, set(filter(MISSING.fullmatch, factor.categories)))
@@ -69,15 +69,19 @@ def other_spellings(counts: Mapping[str, int]) -> dict[str, str]:
         key = unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
         key = re.sub(r"(?<!\d) | (?!\d)", "", key)
         spellings.setdefault(key, []).append(text)
-    alike = [texts for texts in spellings.values() if len(texts) > 1]
+    variants = [texts for texts in spellings.values() if len(texts) > 1]
     are_alleles = len(spellings) == 1 and all(len(text) == 1 for text in counts)
-    if not alike or are_alleles or all(map(_GENOTYPE.fullmatch, counts)):
+    if not variants or are_alleles or all(map(_GENOTYPE.fullmatch, counts)):
         return {}
-    return {text: texts[0] for texts in alike if not any(map(_is_heterozygote, texts)) for text in texts[1:]}
+    replacements = {}
+    for commonest, *others in variants:
+        if not any(map(_is_heterozygote, [commonest, *others])):
+            replacements.update(dict.fromkeys(others, commonest))
+    return replacements
 
 
 def read_subjects(column: pd.Series) -> pd.Categorical:
-    """IDs of subjects or other units. A code for missing would make one subject of unrelated samples."""
+    """Read the IDs of subjects or other clusters. Refuse a missing-value code that would join samples."""
     factor = text_factor(column)
     if not is_categorical(column):
         factor = without(factor, missing_labels(level_counts(factor)))
@@ -87,7 +91,7 @@ def read_subjects(column: pd.Series) -> pd.Categorical:
     if len(counts) > FEW_LEVELS or re.search(r"\d", "".join(counts)):  # a stratum may be called "none"
         codes += [text for text in counts if is_missing_number(text) or re.fullmatch("(?i)none|-9{2,}", text)]
     if shared := [code for code in codes if counts.get(code, 0) > 1]:
-        raise Doubt(
+        raise AmbiguousText(
             f"Column {column.name!r} has {shared[0]!r} in {counts[shared[0]]} samples, which looks like a "
             f"code for missing. Empty those cells, or read the file with {option('missing', shared[0])}. "
             "If it is an ID, rename it."

@@ -19,7 +19,7 @@ UNKNOWN = re.compile(
 )
 DASH = re.compile(r"[-–—−]+")
 #: Among labels, these may be a group or a missing value.
-DOUBTFUL = re.compile(r"null|NULL|(-[19]|-?(9{2,}|99+[78]|8{3,}|7{3,}))(\.0)?")
+AMBIGUOUS_MISSING = re.compile(r"null|NULL|(-[19]|-?(9{2,}|99+[78]|8{3,}|7{3,}))(\.0)?")
 _NO_NUMBER = re.compile("|".join([MISSING.pattern, UNKNOWN.pattern, DASH.pattern, "(?i:nd|null)"]))
 _CODES = np.array([99.9, 99.99, 777, 888, 997, 998, 999.9, 999.99, 7777, 8888, 9998, 9999.9])
 _CODES = np.concatenate([_CODES, [10**digits - 1 for digits in range(1, 11)]])
@@ -53,7 +53,7 @@ def stray_codes(values: Floats) -> list[float]:
 
 
 def _stands_out(code: float, rest: Floats) -> bool:
-    """`rest` holds the other distinct values, in rising order."""
+    """Whether `code` is an outlier among `rest`, the other distinct values in rising order."""
     if len(rest) < 2:
         return False
     low = rest[0]

@@ -26,7 +26,7 @@ _FIRST_ZERO = "\1"
 _TO_SHAPE = str.maketrans("0123456789" + _FIRST_ZERO, "1111111111" + "0")
 
 
-class Doubt(ValueError):
+class AmbiguousText(ValueError):
     """Text that has more than one reading, or none."""
 
 
@@ -41,7 +41,7 @@ def to_floats(numbers: Collection[str], mark: str) -> Floats:
 
 
 class Marks:
-    """What numbers show of their decimal mark: `1,5` proves one, and `1,234` is open."""
+    """Evidence about the decimal mark: `1,5` proves a comma, whereas `1,234` leaves it open."""
 
     def __init__(self) -> None:
         self.proofs: dict[str, str] = {}
@@ -68,9 +68,9 @@ class Marks:
         return bool(fitting)
 
     def decimal_mark(self, where: str, separator: str | None, given: str | None) -> str:
-        """`separator` is that of the file's cells, if there is one."""
+        """Return the decimal mark, or refuse if it is ambiguous. `separator` is the file's, if it has one."""
         if len(self.proofs) == 2:
-            raise Doubt(
+            raise AmbiguousText(
                 f"{where} mixes decimal points ({self.proofs['.']}) with decimal commas "
                 f"({self.proofs[',']}). Use only one."
             )
@@ -83,7 +83,7 @@ class Marks:
         if is_point and "," not in self.open:
             return "."
         text = next(iter(self.open.values()))
-        raise Doubt(
+        raise AmbiguousText(
             f"{where} has {text}, which could be {to_floats([text], '.')[0]:g} or "
             f"{to_floats([text], ',')[0]:g}. Say which is the decimal mark by reading the file with "
             f"{option('decimal')} set to '.' or ','."

@@ -18,7 +18,10 @@ def _as_anndata_sorts(text: str) -> list[str | int]:
 
 
 def has_given_order(column: pd.Series) -> bool:
-    """pandas and anndata sort their categories, so a sorted order was given only if `ordered`."""
+    """Whether the user chose the order of a Categorical's levels.
+
+    pandas and anndata sort their categories, so a sorted order counts as chosen only if it is `ordered`.
+    """
     if not is_categorical(column):
         return False
     levels = list(map(str, column.cat.categories))

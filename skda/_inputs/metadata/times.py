@@ -1,4 +1,4 @@
-"""A column of times becomes positions on an axis."""
+"""Converting a column of times to positions on an axis."""
 
 from dataclasses import dataclass, field
 
@@ -26,13 +26,12 @@ class Times:
 def read_times(column: pd.Series, strict: bool = False) -> Times:
     """Numbers and dates as they are, and labels by their given order or by the numbers in them.
 
-    Other labels stand as they first appear, which does for a plot. `strict` refuses more than two of them.
+    Other labels keep their order of appearance, as for a plot. `strict` refuses more than two of them.
     """
     typed = interpreted(column)
     if not is_categorical(typed):
-        return Times(
-            in_days(typed) if typed.dtype.kind in "mM" else typed.to_numpy(), typed.dtype.kind == "M"
-        )
+        values = in_days(typed) if typed.dtype.kind in "mM" else typed.to_numpy()
+        return Times(values, dates=typed.dtype.kind == "M")
     levels = list(typed.dropna().unique())
     order = rising_order(column, levels)
     if order is None and strict and len(levels) > 2:

@@ -1,4 +1,4 @@
-"""The commonest taxa, which show what the samples have in common: covariates' shapes, and dependence."""
+"""The most prevalent taxa, from which covariates' functional forms and dependence are estimated."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ MOST_COMMON_TAXA = 100
 
 
 def common_taxa(table: Table, cohorts: Iterable[Ints], allowed: Bools | bool = True) -> Floats:
-    """Their values, taxa × samples, the commonest first. Each set of rows in `cohorts` has its own taxa."""
+    """Return the most prevalent taxa's values, as taxa × samples. Each cohort's rows have their own taxa."""
     common = np.zeros((min(MOST_COMMON_TAXA, len(table.taxa)), table.n))
     for rows in cohorts:
         taxa = commonest(table, rows, allowed, len(common))

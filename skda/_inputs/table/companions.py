@@ -1,4 +1,4 @@
-"""Other tables of the same samples and taxa, such as DNA beside RNA, whose columns adjust each taxon."""
+"""The tables of `taxon_covariates`, such as DNA beside RNA, matched to the tested table."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from skda._spelling import option
 
 @dataclass(frozen=True)
 class Companion:
-    """In the order of the tested table. `size_factor` is NaN for a sample that it lacks or that is empty."""
+    """Taxon covariates, ordered as the tested table. An absent or empty sample's size factor is NaN."""
 
     name: str
     table: Table
@@ -57,7 +57,9 @@ def _matched(name: str, other: Table, table: Table, normalise: bool) -> Companio
     size_factor = np.append(np.where(scale.empty, np.nan, scale.size_factor), np.nan)[rows]
     if (columns < 0).any():
         warn(f"Taxa that {name!r} lacks are not tested: {listed(table.taxa[columns < 0])}.")
-    if not (np.array_equal(rows, np.arange(other.n)) and np.array_equal(columns, np.arange(len(other.taxa)))):
+    same_samples = np.array_equal(rows, np.arange(other.n))
+    same_taxa = np.array_equal(columns, np.arange(len(other.taxa)))
+    if not (same_samples and same_taxa):
         other = Table(_selection(rows, other.n) @ other.in_memory() @ _selection(columns, len(other.taxa)).T)
     return Companion(name, other, size_factor, columns >= 0)
 
@@ -76,16 +78,14 @@ def _named_table(X: Any, name: str, layer: str | None) -> Table:
 
 
 def read_companions(X: Any, table: Table, given: Any, layer: str | None, normalise: bool) -> list[Companion]:
-    """`given` holds tables, or the names of layers, in a list or by name."""
+    """Match `taxon_covariates` to `table`. `given` has tables or layer names, in a list or a mapping."""
+    if given is None:
+        return []
     if not isinstance(given, Mapping):
-        items = [] if given is None else given if isinstance(given, list | tuple) else [given]
+        items = given if isinstance(given, list | tuple) else [given]
         given = {item if isinstance(item, str) else f"table {k}": item for k, item in enumerate(items, 1)}
-    return [
-        _matched(
-            str(name),
-            _named_table(X, item, layer) if isinstance(item, str) else Table(item),
-            table,
-            normalise,
-        )
-        for name, item in given.items()
-    ]
+    companions = []
+    for name, item in given.items():
+        other = _named_table(X, item, layer) if isinstance(item, str) else Table(item)
+        companions.append(_matched(str(name), other, table, normalise))
+    return companions

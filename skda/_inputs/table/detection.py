@@ -1,4 +1,4 @@
-"""The reads behind a table of shares."""
+"""Inferring sequencing depth from a table of relative abundances."""
 
 from collections.abc import Iterable
 
@@ -6,19 +6,22 @@ import numpy as np
 
 from skda._arrays import Floats
 
-#: With fewer taxa in a typical sample, its smallest share says more of that taxon than of the depth.
-FEWEST_FOUND = 10
-_MOST_READS = 12
-_OFF_GRID = 0.03
-#: The share of samples that must show whole multiples. By chance, a shotgun profile has a few.
-_MOSTLY = 0.9
+#: With fewer taxa in a typical sample, its smallest value says more about that taxon than about the depth.
+_MIN_DETECTED_TAXA = 10
+#: A sample's smallest value is taken to be at most this many reads.
+_MAX_SMALLEST_COUNT = 12
+#: A value within this distance of a whole number of reads counts as whole.
+_COUNT_TOLERANCE = 0.03
+#: The proportion of samples that must show whole counts. By chance, a shotgun profile has a few.
+_MIN_WHOLE_SAMPLES = 0.9
 
 
 def find_one_read(chunks: Iterable[Floats]) -> Floats | None:
-    """The value of one read in each sample, from chunks of taxa × samples.
+    """Return the value of one read in each sample, from chunks of taxa × samples.
 
-    Shares of counts are whole multiples of it. It is the largest whole fraction of the sample's
-    smallest value of which the next few are multiples too. It is None unless most samples have one.
+    Relative abundances that come from counts are whole multiples of that value. The sample's smallest value
+    is tried as 1, 2, 3, ... reads, until its next smallest values are whole numbers of reads too.
+    The result is None unless this succeeds in most samples.
     """
     smallest = None
     has_zeros = False
@@ -26,15 +29,17 @@ def find_one_read(chunks: Iterable[Floats]) -> Floats | None:
         has_zeros = has_zeros or not chunk.all()
         positive = np.where(chunk > 0, chunk, np.inf)
         smallest = positive if smallest is None else np.vstack([smallest, positive])
-        if len(smallest) > FEWEST_FOUND:
-            smallest = np.partition(smallest, FEWEST_FOUND, axis=0)[:FEWEST_FOUND]
+        if len(smallest) > _MIN_DETECTED_TAXA:
+            smallest = np.partition(smallest, _MIN_DETECTED_TAXA, axis=0)[:_MIN_DETECTED_TAXA]
     assert smallest is not None
-    found = np.isfinite(smallest)
-    if not has_zeros or np.median(found.sum(axis=0)) < FEWEST_FOUND:
+    detected = np.isfinite(smallest)
+    if not has_zeros or np.median(detected.sum(axis=0)) < _MIN_DETECTED_TAXA:
         return None
-    least = np.where(found.any(axis=0), smallest.min(axis=0), 1.0)
-    multiples = np.where(found, smallest, least) / least * np.arange(1, _MOST_READS + 1)[:, None, None]
-    on_grid = (np.abs(multiples - np.rint(multiples)) < _OFF_GRID).all(axis=1)
-    if on_grid.any(axis=0).mean() < _MOSTLY:
+    minimum = np.where(detected.any(axis=0), smallest.min(axis=0), 1.0)
+    ratios = np.where(detected, smallest, minimum) / minimum
+    candidates = np.arange(1, _MAX_SMALLEST_COUNT + 1)
+    counts = ratios * candidates[:, None, None]  # candidates × values × samples
+    are_whole = (np.abs(counts - np.rint(counts)) < _COUNT_TOLERANCE).all(axis=1)
+    if are_whole.any(axis=0).mean() < _MIN_WHOLE_SAMPLES:
         return None
-    return least / (on_grid.argmax(axis=0) + 1)
+    return minimum / candidates[are_whole.argmax(axis=0)]

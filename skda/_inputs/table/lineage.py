@@ -1,4 +1,4 @@
-"""Lineage strings and rank columns become one table of ranks."""
+"""Parsing lineage strings and rank columns into one table of ranks."""
 
 import re
 from collections import Counter
@@ -40,10 +40,10 @@ _NUMBERED_LEVEL = re.compile(r"(rank|ta|taxonomy|level)[ _]?\d+", re.IGNORECASE)
 
 
 class Lineage(NamedTuple):
-    """Names by rank. `untold` are ranks at which the lineage may have a name that cannot be picked out."""
+    """Names by rank. `unresolved` are the ranks whose position in the lineage could not be determined."""
 
     names: dict[str, str]
-    untold: tuple[str, ...] = ()
+    unresolved: tuple[str, ...] = ()
 
 
 def check_rank(rank: str) -> str:
@@ -87,7 +87,10 @@ def _genus_of(name: str) -> str | None:
 
 
 def _by_prefixes(levels: list[tuple[str, str]]) -> Lineage:
-    """A level without a prefix has the rank of its place only if those with one all stand in theirs."""
+    """Rank the levels by their prefixes.
+
+    A level without a prefix is ranked by its position, if all prefixed levels stand at their usual positions.
+    """
     ranks = [RANK_OF_LETTER.get(letter) for letter, _ in levels]
     places = dict(enumerate(RANKS))
     if all(ranks[k] == places.get(k) for k, (letter, _) in enumerate(levels) if letter):
@@ -99,7 +102,7 @@ def _by_prefixes(levels: list[tuple[str, str]]) -> Lineage:
 
 
 def _anchors(names: list[str]) -> dict[str, int]:
-    """The positions of the ranks that the names themselves show."""
+    """Return the positions of the ranks that can be recognised from the form of their names."""
     found = {}
     for rank, ending in _ENDINGS.items():
         if matches := [k for k, name in enumerate(names) if ending.fullmatch(name)]:
@@ -160,11 +163,16 @@ def split_lineages(lineages: Iterable[str]) -> dict[str, Lineage]:
     verdicts = {lineage: _is_linnaean(names) for lineage, names in bare.items()}
     votes = Counter((bare[lineage][0], verdict) for lineage, verdict in verdicts.items())
     for lineage, names in bare.items():
-        # A lineage that shows nothing is like the others of its domain. Two domains seldom have seven levels.
-        lead = votes[names[0], True] - votes[names[0], False] - (names[0] in ("Eukaryota", "Viruses"))
-        is_linnaean = lead >= 0 if verdicts[lineage] is None else verdicts[lineage]
-        by_place = Lineage(_named(zip(_LINNAEAN, names, strict=False)))
-        found[lineage] = by_place if is_linnaean else _by_anchors(names)
+        is_linnaean = verdicts[lineage]
+        if is_linnaean is None:
+            # Follow its domain's majority. Eukaryotes and viruses seldom have seven levels, so lose a tie.
+            domain = names[0]
+            majority = votes[domain, True] - votes[domain, False]
+            is_linnaean = majority > 0 if domain in ("Eukaryota", "Viruses") else majority >= 0
+        if is_linnaean:
+            found[lineage] = Lineage(_named(zip(_LINNAEAN, names, strict=False)))
+        else:
+            found[lineage] = _by_anchors(names)
     return found
 
 
@@ -179,11 +187,11 @@ def lineages_of(annotations: pd.DataFrame) -> list[str]:
     return [name if is_lineage(name) else "" for name in annotations.index]
 
 
-def untold_at(annotations: pd.DataFrame, rank: str) -> np.ndarray:
+def unresolved_at(annotations: pd.DataFrame, rank: str) -> np.ndarray:
     """Which taxa have a lineage that does not show which of its levels is `rank`."""
     lineages = lineages_of(annotations)
     split = split_lineages(set(lineages))
-    return np.array([rank in split[lineage].untold for lineage in lineages], dtype=bool)
+    return np.array([rank in split[lineage].unresolved for lineage in lineages], dtype=bool)
 
 
 def rank_table(annotations: pd.DataFrame) -> pd.DataFrame:
@@ -211,20 +219,21 @@ def _bare_name(value: object) -> str | None:
 
 
 def misplaced_names(ranks: pd.DataFrame) -> pd.DataFrame:
-    """Per taxon and rank, the rank that the name there shows where that is another, or else "".
+    """Find names that stand under the wrong rank, such as a name in -aceae under "genus".
 
-    Only taxa with a name that shows its rank are listed. A name repeated down a lineage fills a gap.
+    A cell of the result holds the rank that such a name belongs to, and is "" otherwise. It has a row for
+    each taxon with a name whose form implies its rank. A name repeated down a lineage is not misplaced.
     """
     columns = list(ranks.columns)
     rows = list(map(tuple, ranks.to_numpy(dtype=object, na_value="")))
-    shown = {row: _shown_ranks(dict(zip(columns, row, strict=True))) for row in set(rows)}
+    shown = {row: _implied_ranks(dict(zip(columns, row, strict=True))) for row in set(rows)}
     telling = [k for k, row in enumerate(rows) if shown[row]]
     found = pd.DataFrame([shown[rows[k]] for k in telling], ranks.index[telling], columns, dtype=object)
     return found.where(found.notna() & (found != np.array(columns, dtype=object)), "")
 
 
-def _shown_ranks(names: dict[str, str]) -> dict[str, str]:
-    """By the column in which a name stands, the rank that it shows."""
+def _implied_ranks(names: dict[str, str]) -> dict[str, str]:
+    """Map each column to the rank that the form of its name implies, where it implies one."""
     shown = {}
     for rank, ending in _ENDINGS.items():
         matches = [column for column, name in names.items() if ending.fullmatch(name)]

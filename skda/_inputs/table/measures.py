@@ -13,25 +13,34 @@ from skda._inputs.table.scale import Scale, TableFacts, table_scale
 from skda._inputs.table.values import Table
 
 _CHUNK_CELLS = 1_000_000
-#: A limit of detection shows only if this share of the samples lack a taxon, in those that hold this many.
-_LEAST_WITH_ZEROS, _FEWEST_FOUND = 0.25, 3
+#: Smallest values indicate a detection limit only if this proportion of the samples have a zero.
+_MIN_SAMPLES_WITH_ZEROS = 0.25
+#: A sample's smallest value indicates its detection limit only if it has this many taxa.
+_MIN_DETECTED_TAXA = 3
 _Key = TypeVar("_Key")
 
 
 def scale_of(table: Table, depth: Floats | None, normalise: bool = True, rows: Ints | None = None) -> Scale:
-    """Of all samples, or of those at `rows` as a table of their own, which may have no depths."""
+    """Find the kind of values, the size factors and the depths of a table.
+
+    With `rows`, those samples are treated as a table of their own, and `depth` may be missing in all of them.
+    """
     rows = np.arange(table.n) if rows is None else rows
 
     def chunks() -> Iterator[Floats]:
         return table.chunks(rows, np.arange(len(table.taxa)), max(1, _CHUNK_CELLS // table.n))
 
-    integer = table.integer or (len(rows) < table.n and all((c == np.rint(c)).all() for c in chunks()))
+    is_subset = len(rows) < table.n
+    integer = table.integer
+    if is_subset and not integer:
+        integer = all((chunk == np.rint(chunk)).all() for chunk in chunks())
     smallest = _smallest_values(table, rows)
     facts = TableFacts(
         table.totals[rows], integer, len(table.taxa), smallest, lambda: find_one_read(chunks())
     )
-    unknown = depth is not None and len(rows) < table.n and np.isnan(depth[rows]).all()
-    return table_scale(facts, None if depth is None or unknown else depth[rows], normalise)
+    if depth is None or (is_subset and np.isnan(depth[rows]).all()):
+        return table_scale(facts, None, normalise)
+    return table_scale(facts, depth[rows], normalise)
 
 
 def _smallest_values(table: Table, rows: Ints) -> Floats:
@@ -48,9 +57,9 @@ def _smallest_values(table: Table, rows: Ints) -> Floats:
             positive = block > 0
             smallest[part] = np.minimum(smallest[part], np.where(positive, block, np.inf).min(axis=1))
             found[part] += np.count_nonzero(positive, axis=1)
-    if np.mean(found[rows] < len(table.taxa)) < _LEAST_WITH_ZEROS:
+    if np.mean(found[rows] < len(table.taxa)) < _MIN_SAMPLES_WITH_ZEROS:
         return np.zeros(len(rows))
-    return np.where(found >= _FEWEST_FOUND, smallest, 0.0)[rows]
+    return np.where(found >= _MIN_DETECTED_TAXA, smallest, 0.0)[rows]
 
 
 def fingerprints(table: Table) -> Floats:
@@ -58,15 +67,14 @@ def fingerprints(table: Table) -> Floats:
     roots = np.zeros(table.n)
     for rows, _, block in table.blocks():
         block = block.astype(float, copy=False)
-        roots[rows] += np.asarray(
-            (block.sqrt() if sparse.issparse(block) else np.sqrt(block)).sum(axis=1)
-        ).ravel()
+        block_roots = block.sqrt() if sparse.issparse(block) else np.sqrt(block)
+        roots[rows] += np.asarray(block_roots.sum(axis=1)).ravel()
     return roots / np.sqrt(np.where(table.totals > 0, table.totals, 1.0))
 
 
 @dataclass(frozen=True)
 class GroupSummary:
-    """Per taxon, in one group of samples. `mean` is of the share."""
+    """Per taxon, in one group of samples. `mean` is the mean relative abundance."""
 
     prevalence: Floats
     mean: Floats
@@ -80,11 +88,11 @@ def summarise_groups(table: Table, groups: Mapping[_Key, Ints], scale: Scale) ->
     members = np.zeros((len(groups), table.n))
     for k, positions in enumerate(groups.values()):
         members[k, positions] = 1
-    shares = np.divide(scale.to_reads, scale.total, out=np.zeros(members.shape), where=members > 0)
+    to_relative = np.divide(scale.to_reads, scale.total, out=np.zeros(members.shape), where=members > 0)
     present, totals = np.zeros((2, len(members), len(table.taxa)))
     for rows, columns, block in table.blocks():
         present[:, columns] += members[:, rows] @ (block > 0)
-        totals[:, columns] += shares[:, rows] @ block
+        totals[:, columns] += to_relative[:, rows] @ block
     # A sum's last bits depend on how the table is stored. Ten digits do not.
     fractions, exponents = np.frexp(totals)
     totals = np.ldexp(np.rint(np.ldexp(fractions, 34)), exponents - 34)

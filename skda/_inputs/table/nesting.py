@@ -50,17 +50,22 @@ def one_rank(var: pd.DataFrame, values: Any, rank: str | None, *, is_metaphlan: 
         return OneRank(ranks != "", present[0] if len(present) == 1 else None)
     values = sparse.csc_array(values, dtype=float)
     has_ranks_alone = all(len(path) < 2 for path in paths)
-    if not (
+    is_nested = (
         is_metaphlan
-        or (has_ranks_alone and _ranks_repeat(values, ranks))
-        or _counts_again(values, parents, var.index, is_padded)
-    ):
+        or (has_ranks_alone and _ranks_have_equal_totals(values, ranks))
+        or _clades_include_children(values, parents, var.index, is_padded)
+    )
+    if not is_nested:
         return OneRank(np.ones(len(var), dtype=bool))
     if not present:
-        return OneRank(~np.isin(np.arange(len(var)), parents))
+        is_leaf = ~np.isin(np.arange(len(var)), parents)
+        return OneRank(is_leaf)
     lower = [name for name in present if RANKS.index(name) >= RANKS.index(rank or "species")]
-    kept = ranks == (chosen := lower[0] if lower else present[-1])
-    return OneRank(kept & ~(kept[parents] & (parents >= 0)), chosen)  # a domain and its kingdom are one rank
+    chosen = lower[0] if lower else present[-1]
+    is_at_rank = ranks == chosen
+    # A domain and its kingdom have one rank, and only the upper one is kept.
+    parent_is_at_rank = is_at_rank[parents] & (parents >= 0)
+    return OneRank(is_at_rank & ~parent_is_at_rank, chosen)
 
 
 def parents_of(var: pd.DataFrame) -> np.ndarray:
@@ -110,13 +115,13 @@ def _row_ranks(var: pd.DataFrame, paths: list[tuple[str, ...]]) -> np.ndarray:
     return np.array([known.get(word, "") for word in words], dtype=object)
 
 
-def _ranks_repeat(values: Any, ranks: np.ndarray) -> bool:
+def _ranks_have_equal_totals(values: Any, ranks: np.ndarray) -> bool:
     """Whether the rows of one rank sum to the same as the more numerous rows of the next."""
     rows = [ranks == rank for rank in RANKS if rank in ranks]
     return any(a.sum() < b.sum() and _agree(values @ a, values @ b) for a, b in pairwise(rows))
 
 
-def _counts_again(values: Any, parents: np.ndarray, names: pd.Index, is_padded: bool) -> bool:
+def _clades_include_children(values: Any, parents: np.ndarray, names: pd.Index, is_padded: bool) -> bool:
     """Whether a clade's row holds the reads of the rows below it, not just those classified no further."""
     children = np.flatnonzero(parents >= 0)
     clades, of_child = np.unique(parents[children], return_inverse=True)
@@ -126,7 +131,9 @@ def _counts_again(values: Any, parents: np.ndarray, names: pd.Index, is_padded: 
     has_branches = len(children) > len(clades)
     if is_padded and not has_branches:
         return False
-    if _agree(values @ (is_clade & (parents < 0)), values @ (~is_clade & (parents >= 0))):
+    is_root = is_clade & (parents < 0)
+    is_leaf = ~is_clade & (parents >= 0)
+    if _agree(values @ is_root, values @ is_leaf):
         return True
     membership = sparse.csc_array((np.ones(len(children)), (children, of_child)), (len(parents), len(clades)))
     listed_reads = values[:, clades].toarray()
@@ -135,7 +142,7 @@ def _counts_again(values: Any, parents: np.ndarray, names: pd.Index, is_padded: 
     holds = (listed_reads >= below - slack).all(axis=0)
     found = below.any(axis=0)
     equal = (np.abs(listed_reads - below) <= _ROUNDING * below).all(axis=0) & found
-    # One large group of unresolved reads can outweigh its few relatives; in a whole tree that is no chance.
+    # One large group of unresolved reads can outweigh its few relatives by chance, but not all over a tree.
     fewest = 1 if "|" in str(names[children[0]]) else 2  # bars are MetaPhlAn's and Kraken's spelling
     is_tree = not is_padded and len(children) > len(parents) / 2 and found.sum() >= fewest
     if holds[found].sum() >= 0.9 * found.sum():

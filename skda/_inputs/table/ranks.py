@@ -8,14 +8,14 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from skda._inputs.table.lineage import RANKS, check_rank, misplaced_names, rank_table, untold_at
+from skda._inputs.table.lineage import RANKS, check_rank, misplaced_names, rank_table, unresolved_at
 from skda._inputs.table.nesting import SAMPLES_COMPARED, one_rank
 from skda._inputs.table.values import Table, var_of
 from skda._messages import check_unique, counted, listed, warn
 from skda._spelling import option
 
 Taxonomy: TypeAlias = pd.DataFrame | pd.Series | None
-_MOST_UNTOLD = 0.05
+_MAX_UNRESOLVED = 0.05
 
 
 def annotations_of(data: Any, table: Table, taxonomy: Taxonomy) -> pd.DataFrame:
@@ -43,7 +43,7 @@ def group_taxa(table: Table, annotations: pd.DataFrame, rank: str) -> tuple[np.n
         warn(f"The table lists its reads at several ranks. Left out {(~kept).sum():,} rows.")
     annotations = annotations[kept]
     ranks = rank_table(annotations)
-    _check_told(annotations, ranks, rank)
+    _check_resolved(annotations, ranks, rank)
     ranks = _without_misplaced(ranks)
     if rank not in ranks:
         raise ValueError(
@@ -60,16 +60,16 @@ def group_taxa(table: Table, annotations: pd.DataFrame, rank: str) -> tuple[np.n
     return of_taxon, var.assign(n_taxa=np.bincount(groups))
 
 
-def _check_told(annotations: pd.DataFrame, ranks: pd.DataFrame, rank: str) -> None:
+def _check_resolved(annotations: pd.DataFrame, ranks: pd.DataFrame, rank: str) -> None:
     """A few stray lineages, such as eukaryotes in a 16S table, stay unassigned. More are refused."""
-    untold = untold_at(annotations, rank) & (ranks[rank].isna().to_numpy() if rank in ranks else True)
-    if not untold.any():
+    unresolved = unresolved_at(annotations, rank) & (ranks[rank].isna().to_numpy() if rank in ranks else True)
+    if not unresolved.any():
         return
     found = (
-        f"The ranks cannot be told in the lineages of {untold.sum()} taxa "
-        f"({listed(annotations.index[untold], 3)}): they have no prefixes, and not one level per rank"
+        f"The ranks cannot be told in the lineages of {unresolved.sum()} taxa "
+        f"({listed(annotations.index[unresolved], 3)}): they have no prefixes, and not one level per rank"
     )
-    if untold.mean() > _MOST_UNTOLD:
+    if unresolved.mean() > _MAX_UNRESOLVED:
         raise ValueError(
             f"{found}. Give {option('taxonomy')} with a column per rank, or prefixes such as g__."
         )
@@ -89,7 +89,7 @@ def _without_misplaced(ranks: pd.DataFrame) -> pd.DataFrame:
         if len(taxa)
     )
     found = f"The names of {counted(is_wrong.sum(), 'taxon', 'taxa')} stand under the wrong rank: {faults}"
-    if is_wrong.mean() > _MOST_UNTOLD:
+    if is_wrong.mean() > _MAX_UNRESOLVED:
         raise ValueError(f"{found}. Check that each column of the taxonomy stands under its header.")
     warn(f"{found}. They are summed as unassigned.")
     ranks = ranks.copy()

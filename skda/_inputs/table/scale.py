@@ -14,10 +14,10 @@ _ROUNDING = 1.02  # tables printed to a few decimals sum to a little more or les
 COUNTS = "counts"
 OTHER = "other abundances"
 NORMALIZATIONS = {
-    "total": "relative abundance (share of the sample's total)",
+    "total": "relative abundance (fraction of the sample's total)",
     "reference": "abundance relative to the typical taxon, which is not absolute abundance",
     "spike_in": "absolute abundance, against spike-in taxa",
-    "load": "absolute abundance (share of the total times the measured load)",
+    "load": "absolute abundance (fraction of the total times the measured load)",
     "none": "abundance as given, taken as already normalised",
 }
 
@@ -38,7 +38,7 @@ class Scale:
     source: DepthSource
     #: The table's values times this are reads, as far as `depth` was given.
     to_reads: Floats
-    #: The abundance tested is reads / divisor, and the share of the sample is reads / total.
+    #: The abundance tested is reads / size_factor, and the relative abundance is reads / total.
     size_factor: Floats
     total: Floats
     #: The sequencing effort, on which detection depends.
@@ -46,16 +46,16 @@ class Scale:
     empty: Bools
     #: The smallest positive value of any taxon, in reads. It is 0 where that says nothing of detection.
     smallest: Floats
-    #: Whether the values stand for reads, of which some can be drawn.
+    #: Whether the values stand for reads, and so can be subsampled.
     counted: bool
-    #: For an estimated divisor, the variance of its log's slope on x, times the sum of squares of x.
+    #: For an estimated size factor, the variance of its log's slope on x, times the sum of squares of x.
     size_factor_error: float = 0.0
-    #: Once the depth plan has turned shares into reads by an inferred depth, what it multiplied them by.
+    #: What relative abundances were multiplied by, if they were turned into reads by an inferred depth.
     inferred_reads: Floats | float = 1.0
 
     @property
     def depth_is_known(self) -> bool:
-        """The total of values that are not reads may be in any unit, or be what is left of a whole."""
+        """Whether `depth` is meaningful. Row sums are so only if the values are reads."""
         return self.counted if self.source is DepthSource.TOTALS else self.source is not DepthSource.UNKNOWN
 
     def divided_by(self, size_factor: Floats, normalization: str, error: float = 0.0) -> "Scale":
@@ -80,8 +80,8 @@ class TableFacts:
     find_read: Callable[[], Floats | None]
 
 
-def _whole(table: TableFacts, depth: Floats | None) -> float | None:
-    """What each sample's values are parts of, if they are shares and not amounts."""
+def _constant_sum(table: TableFacts, depth: Floats | None) -> float | None:
+    """Return what a whole sample sums to, such as 1 or 100, or None unless these are relative abundances."""
     filled = table.totals > 0
     totals = table.totals[filled]
     top = float(table.totals.max())
@@ -94,7 +94,8 @@ def _whole(table: TableFacts, depth: Floats | None) -> float | None:
         return power if power <= top * _ROUNDING else top
     if depth is None or not (known := depth[filled] > 0).any():
         return None
-    # Reads vary at least as much as depth does. Totals that vary far less are shares, some of them left out.
+    # Total reads vary at least as much as depth does. Totals that vary far less are sums of relative
+    # abundances, from which some taxa were left out.
     steady = np.log(totals[known]).std() < np.log(depth[filled][known]).std() / 3
     return power if steady else None
 
@@ -103,19 +104,42 @@ def _with_depth(kind: str, depth: Floats, whole: float | None, empty: Bools, sma
     to_reads = np.ones(len(depth)) if whole is None else depth / whole
     reads = smallest * to_reads
     # Values well under one read show that `depth` is in other units, such as millions.
-    counted = kind == COUNTS or bool(kind != OTHER and (reads >= 0.5).sum() >= (reads > 0).sum() / 2)
-    empty = empty | (depth == 0)
-    return Scale(kind, "total", DepthSource.GIVEN, to_reads, depth, depth, depth, empty, reads, counted)
+    depth_is_in_reads = (reads >= 0.5).sum() >= (reads > 0).sum() / 2
+    return Scale(
+        kind=kind,
+        normalization="total",
+        source=DepthSource.GIVEN,
+        to_reads=to_reads,
+        size_factor=depth,
+        total=depth,
+        depth=depth,
+        empty=empty | (depth == 0),
+        smallest=reads,
+        counted=kind == COUNTS or bool(kind != OTHER and depth_is_in_reads),
+    )
 
 
 def _as_given(kind: str, depth: Floats | None, smallest: Floats) -> Scale:
+    """Return the scale of values that are already normalised."""
     ones = np.ones(len(smallest))
-    source, depth = (DepthSource.UNKNOWN, ones) if depth is None else (DepthSource.GIVEN, depth)
-    return Scale(kind, "none", source, ones, ones, ones, depth, depth == 0, smallest, False)
+    source = DepthSource.UNKNOWN if depth is None else DepthSource.GIVEN
+    depth = ones if depth is None else depth
+    return Scale(
+        kind=kind,
+        normalization="none",
+        source=source,
+        to_reads=ones,
+        size_factor=ones,
+        total=ones,
+        depth=depth,
+        empty=depth == 0,
+        smallest=smallest,
+        counted=False,
+    )
 
 
-def _depth_shown(table: TableFacts, depth: Floats, whole: float) -> Floats:
-    """Shares that were rarefied or rounded tell fewer reads apart than were sequenced."""
+def _effective_depth(table: TableFacts, depth: Floats, whole: float) -> Floats:
+    """Cap the depths at the number of reads that rarefied or rounded relative abundances can resolve."""
     if table.integer:
         return np.minimum(depth, whole)
     read = table.find_read()
@@ -125,25 +149,28 @@ def _depth_shown(table: TableFacts, depth: Floats, whole: float) -> Floats:
 
 
 def table_scale(table: TableFacts, depth: Floats | None, normalise: bool = True) -> Scale:
+    """Classify a table's values, and find each sample's size factor and depth."""
     totals = table.totals
-    whole = _whole(table, depth)
+    whole = _constant_sum(table, depth)
     kind = COUNTS if table.integer else OTHER
     if whole is not None:
-        kind = _NAMED_WHOLES.get(whole, f"shares of {whole:,.0f}")
+        kind = _NAMED_WHOLES.get(whole, f"parts per {whole:,.0f}")
     if not normalise:
         return _as_given(COUNTS if table.integer else kind, depth, table.smallest)
     if depth is not None:
         # In a table of a few chosen taxa, a row of zeros is an observation and not a failed sample.
         complete = table.n_taxa > 1 and np.mean(totals >= 0.5 * (whole or depth)) > 0.5
         if whole is not None:
-            depth = _depth_shown(table, depth, whole)
+            depth = _effective_depth(table, depth, whole)
             kind = COUNTS if table.integer and np.nanmin(depth) == whole else kind
         return _with_depth(kind, depth, whole, (totals == 0) & complete, table.smallest)
     scale = replace(_with_depth(kind, totals, None, totals == 0, table.smallest), source=DepthSource.TOTALS)
     if kind == COUNTS:
         return scale
     read = table.find_read()
-    if table.integer and (whole not in _NAMED_WHOLES if read is None else np.median(read) <= 1):
+    # Whole numbers with a constant sum are either rarefied counts or rounded relative abundances.
+    looks_rarefied = whole not in _NAMED_WHOLES if read is None else np.median(read) <= 1
+    if table.integer and looks_rarefied:
         return replace(scale, kind=COUNTS, counted=True)
     if read is not None:
         return replace(scale, source=DepthSource.SMALLEST, depth=totals / read, counted=True)
@@ -153,14 +180,23 @@ def table_scale(table: TableFacts, depth: Floats | None, normalise: bool = True)
 
 
 def taxon_scale(y: Floats, depth: Floats | None) -> Scale:
-    """One taxon has no row sums to tell shares from counts, so its depths have to."""
+    """Classify one taxon's values. There are no row sums, so only `depth` can reveal relative abundances."""
     kind = COUNTS if (y == np.rint(y)).all() else OTHER
-    whole = None
+    no_limits = np.zeros(len(y))
     if depth is None:
-        return _as_given(kind, None, np.zeros(len(y)))
+        return _as_given(kind, None, no_limits)
+    whole = None
     if kind != COUNTS and y.max() <= 100 and (depth > 100).mean() > 0.5:
         reads = np.nan_to_num(y * depth)
-        fits = [parts for parts in (1.0, 100.0) if np.allclose(reads / parts, np.rint(reads / parts), 1e-6)]
-        whole = fits[-1] if fits else 1.0 if y.max() <= 1 else None
-    kind = kind if whole is None else _NAMED_WHOLES[whole]
-    return replace(_with_depth(kind, depth, whole, np.zeros(len(y), bool), np.zeros(len(y))), counted=True)
+        if _are_whole_numbers(reads / 100):
+            whole = 100.0
+        elif _are_whole_numbers(reads) or y.max() <= 1:
+            whole = 1.0
+    if whole is not None:
+        kind = _NAMED_WHOLES[whole]
+    none_empty = np.zeros(len(y), bool)
+    return replace(_with_depth(kind, depth, whole, none_empty, no_limits), counted=True)
+
+
+def _are_whole_numbers(values: Floats) -> bool:
+    return np.allclose(values, np.rint(values), rtol=1e-6)

@@ -29,15 +29,14 @@ class Rank:
         return table if self.groups is None else Table(sum_groups(table, self.groups))
 
     def without(self, taxa: Bools) -> "Rank":
-        """Spike-ins and excluded taxa are no part of their lineage's abundance."""
+        """Leave `taxa`, such as spike-ins and excluded ones, out of the sums."""
         if self.groups is None or not taxa.any():
             return self
         groups = self.groups.copy()
         groups[taxa] = -1
-        left = np.unique(groups[groups >= 0])
-        return Rank(
-            self.name, self.annotations.iloc[left], np.where(groups < 0, -1, np.searchsorted(left, groups))
-        )
+        remaining = np.unique(groups[groups >= 0])
+        renumbered = np.where(groups < 0, -1, np.searchsorted(remaining, groups))
+        return Rank(self.name, self.annotations.iloc[remaining], renumbered)
 
 
 def read_ranks(table: Table, annotations: pd.DataFrame, rank: Any) -> list[Rank]:

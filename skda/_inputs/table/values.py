@@ -86,7 +86,7 @@ def check_abundances(values: Any, rows: Any, columns: Any) -> None:
     )
 
 
-def _are_alike(totals: Floats) -> bool:
+def _are_equal(totals: Floats) -> bool:
     return bool(np.allclose(totals[totals > 0], totals.max(), rtol=1e-4))
 
 
@@ -118,9 +118,8 @@ def _sliceable(matrix: Any) -> tuple[Any, str]:
     if layout in ("dense", "csr", "csc"):
         return matrix, layout
     if _is_lazy(matrix):
-        return matrix.map_blocks(
-            methodcaller("tocsr"), meta=sparse.csr_matrix((0, 0), dtype=matrix.dtype)
-        ), "csr"
+        empty_chunk = sparse.csr_matrix((0, 0), dtype=matrix.dtype)
+        return matrix.map_blocks(methodcaller("tocsr"), meta=empty_chunk), "csr"
     return matrix.tocsr(), "csr"
 
 
@@ -158,17 +157,17 @@ class Table:
             )
 
     def _is_logged(self, base: float | None) -> bool:
-        """scanpy's mark does not say which layer it logged, and stays when X is restored."""
-        if self.integer or _are_alike(self.totals):
+        """Whether the values are logs. scanpy's `log1p` key names no layer, and stays when X is restored."""
+        if self.integer or _are_equal(self.totals):
             return False
         first = self.in_memory(slice(SAMPLES_COMPARED))
         logs = sparse.csr_array(first, dtype=float) * np.log(base or np.e)
         if logs.max() > _LARGEST_LOG:
             return False
         undone = logs.expm1()
-        if _are_alike(undone.sum(axis=1)) or np.allclose(undone.data, np.rint(undone.data), 1e-5, 0):
+        if _are_equal(undone.sum(axis=1)) or np.allclose(undone.data, np.rint(undone.data), 1e-5, 0):
             return True
-        # Taxa were dropped since, or values rounded. Of shares, the largest total is still near the whole.
+        # Taxa were dropped since, or values rounded. Relative abundances still sum to about 1 or 100 at most.
         highest = self.totals.max()
         return not (highest < 1.01 or 90 < highest < 101)
 
@@ -238,11 +237,13 @@ class Table:
         """Dense taxa × samples arrays of `size` taxa. `stored` estimates each one's non-zero cells."""
         cells = np.full(len(columns), self.n) if stored is None or self.format == "dense" else stored
         starts = np.arange(0, len(columns), size)
-        is_everyone = np.array_equal(rows, np.arange(self.n))
-        batch = np.add.reduceat(cells, starts).cumsum() // _BLOCK_CELLS
-        for group in np.split(columns, starts[1:][np.diff(batch) > 0]):
+        is_all_samples = np.array_equal(rows, np.arange(self.n))
+        # Read whole chunks together, in batches of about `_BLOCK_CELLS` cells.
+        batch_of_chunk = np.add.reduceat(cells, starts).cumsum() // _BLOCK_CELLS
+        batch_starts = starts[1:][np.diff(batch_of_chunk) > 0]
+        for group in np.split(columns, batch_starts):
             block = self.read(group)
             for start in range(0, len(group), size):
                 part = block[:, start : start + size].T
                 part = part.toarray() if sparse.issparse(part) else part
-                yield np.ascontiguousarray(part if is_everyone else part.take(rows, axis=1), dtype=float)
+                yield np.ascontiguousarray(part if is_all_samples else part.take(rows, axis=1), dtype=float)

@@ -10,21 +10,21 @@ from scipy.special import expit
 from scipy.stats import rankdata
 
 
-def _deal(n, shares, rng):
-    """Deal `n` units at random into groups 0, 1, ... of the given shares."""
-    return np.searchsorted(np.cumsum(shares), (rng.permutation(n) + 0.5) / n)
+def _randomise(n, proportions, rng):
+    """Assign `n` units at random to groups 0, 1, ... in the given proportions."""
+    return np.searchsorted(np.cumsum(proportions), (rng.permutation(n) + 0.5) / n)
 
 
 def balanced(samples, rng):
-    return {"x": _deal(len(samples), [0.5, 0.5], rng)}
+    return {"x": _randomise(len(samples), [0.5, 0.5], rng)}
 
 
 def unbalanced(samples, rng):
-    return {"x": _deal(len(samples), [0.8, 0.2], rng)}
+    return {"x": _randomise(len(samples), [0.8, 0.2], rng)}
 
 
 def three_levels(samples, rng):
-    return {"x": np.array(["a", "b", "c"])[_deal(len(samples), [0.45, 0.35, 0.2], rng)]}
+    return {"x": np.array(["a", "b", "c"])[_randomise(len(samples), [0.45, 0.35, 0.2], rng)]}
 
 
 def continuous(samples, rng):
@@ -45,16 +45,15 @@ def depth_tied(samples, rng):
 
 def between_subjects(samples, rng):
     subject, names = pd.factorize(samples["subject"])
-    return {"x": _deal(len(names), [0.5, 0.5], rng)[subject], "time": samples["time"].to_numpy()}
+    return {"x": _randomise(len(names), [0.5, 0.5], rng)[subject], "time": samples["time"].to_numpy()}
 
 
 def time_varying(samples, rng):
     """Expose half of each subject's visits in one stretch, which may wrap around the last visit."""
     subject, names = pd.factorize(samples["subject"])
     visits = samples.groupby(subject)
-    phase = (visits.cumcount() / visits["time"].transform("size")).to_numpy() + rng.random(len(names))[
-        subject
-    ]
+    progress = (visits.cumcount() / visits["time"].transform("size")).to_numpy()
+    phase = progress + rng.random(len(names))[subject]
     return {"x": (phase % 1 < 0.5).astype(int), "time": samples["time"].to_numpy()}
 
 
@@ -71,7 +70,7 @@ WITH_SIGNALS = ("balanced", "between_subjects", "time_varying")
 
 
 def fold(values, depth, rng, by=4):
-    """Keep a share of the reads."""
+    """Keep a proportion of the reads."""
     return rng.binomial(values, 1 / by) if values.dtype.kind == "i" else values / by
 
 
