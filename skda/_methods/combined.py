@@ -1,4 +1,4 @@
-"""One p-value from several calibrated scores, beside one fold change."""
+"""One p-value from several calibrated scores, with one fold change."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace

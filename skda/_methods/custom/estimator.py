@@ -16,8 +16,8 @@ class ScoreTester(TaxonEstimator):
     """Test your own scores, with skda's calibration, depth handling and fold change.
 
     A score is any number per taxon and sample that is computed without the tested variable, such as
-    a residual of your model's null fit. skda takes the covariates out of it linearly, and
-    refers it to the design's null model.
+    a residual of your model's null fit. skda regresses it on the covariates, and
+    calibrates the residuals by the design's null model.
 
     Parameters
     ----------
