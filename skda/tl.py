@@ -24,7 +24,8 @@ def differential_abundance(
 
     :meth:`skda.Results.from_anndata` opens them again. With ``key="skda"``, scanpy's
     ``get.rank_genes_groups_df`` and ``pl.rank_genes_groups*`` show the first variable's. Their
-    ``logfoldchanges`` are the effects in base 2, and their ``scores`` the p-values' signed z-scores.
+    ``scores`` are the p-values' signed z-scores. Their ``logfoldchanges`` are the effects in base 2, or NaN
+    where those are no fold changes, as for the Tobit model or a time to event.
 
     Parameters
     ----------

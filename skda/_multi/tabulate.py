@@ -1,7 +1,7 @@
-"""Findings become the columns of results, corrected for the number of taxa."""
+"""What was found becomes the rows of the long table, and the facts beside it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -9,17 +9,28 @@ import pandas as pd
 from sklearn import config_context
 
 from skda import __version__
-from skda._design.model.study import Study
+from skda._design.model.terms import require_column
 from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._inputs.table.measures import GroupSummary
-from skda._multi.correction import correct
+from skda._multi.correction import add_qvalues
 from skda._multi.dataset import Dataset
 from skda._multi.outcome import Outcome
-from skda._results.analysis import Analysis, Columns
+from skda._results.analysis import Analysis, row_key
+from skda._results.long_table import Columns, LongTable
 from skda._results.results import Results
 from skda._route.columns import level_column
+from skda._route.findings import Findings
 
-_FIRST = ("pvalue", "qvalue", "significant", *INTERVAL_COLUMNS, "status", "prevalence")
+#: Every test has these, in this order.
+_LEADING_COLUMNS = (
+    "pvalue",
+    "qvalue",
+    "significant",
+    *INTERVAL_COLUMNS,
+    "status",
+    "prevalence",
+    "effect_status",
+)
 
 
 def make_results(
@@ -30,97 +41,125 @@ def make_results(
     untestable: Mapping[str, str],
 ) -> Results:
     """`parameters` are those that were given, for the record."""
-    analyses = [tabulate(outcome, settings) for outcome in outcomes]
+    long_table = LongTable()
+    analyses = []
+    for outcome in outcomes:
+        analysis = _analysis(outcome, long_table)
+        for key, rows in _rows(outcome).items():
+            long_table.groups[row_key(analysis, key)] = rows
+        analyses.append(analysis)
+    add_qvalues(long_table, settings.correction, settings.alpha)
     with config_context(print_changed_only=True):
         method = " ".join(repr(settings.estimator).split())
     return Results(
-        corrected_together(analyses, settings),
-        alpha=settings.alpha,
+        analyses,
+        alpha=float(settings.alpha),
         correction=settings.correction,
         method=method,
         version=__version__,
-        parameters={name: _storable(value) for name, value in parameters.items() if value is not None},
+        parameters={name: _plain(value) for name, value in parameters.items() if value is not None},
         untestable=untestable,
         input_samples=whole.frame.index,
         input_taxa=whole.table.taxa,
         sums={rank.name: rank for rank in whole.tested_ranks()},
+        by=require_column(settings.by, whole.frame.columns, "by") if settings.by else "",
+        layer=settings.layer,
+        _long_table=long_table,
     )
 
 
-def _storable(value: Any) -> Any:
-    """As h5ad can hold it. A table among the parameters is recorded by its type alone."""
+def _plain(value: Any) -> Any:
+    """A parameter as a plain Python value that h5ad can hold. A table is recorded by its type alone."""
     if isinstance(value, Mapping):
-        return [f"{name}={_storable(item)}" for name, item in value.items()]
+        return [f"{name}={_plain(item)}" for name, item in value.items()]
     if isinstance(value, list | tuple):
-        return [str(_storable(item)) for item in value]
-    if len(getattr(value, "shape", ())) == 2:
-        return type(value).__name__
-    return value if isinstance(value, str | int | float) else repr(value)
+        return [str(_plain(item)) for item in value]
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real):
+        return float(value)
+    if isinstance(value, str):
+        return str(value)
+    is_table = len(getattr(value, "shape", ())) == 2
+    return type(value).__name__ if is_table else repr(value)
 
 
-def tabulate(outcome: Outcome, settings: Any) -> Analysis:
-    study, summary, findings, counts = outcome.study, outcome.summary, outcome.findings, outcome.counts
-    rank, agreement, cohorts = outcome.rank, outcome.agreement, outcome.cohorts
-    prevalence = counts[None].prevalence
-    by_level = group_columns({level: count for level, count in counts.items() if level is not None})
-    blank = np.full(len(prevalence), np.nan)
+def _rows(outcome: Outcome) -> dict[str | None, Columns]:
+    """Those of each contrast and, if there are several, of the any-difference test. No q-values yet."""
+    keys: list[str | None] = list(outcome.study.contrasts)
+    if len(keys) > 1:
+        keys.append(None)
+    prevalence = outcome.counts[None].prevalence
+    by_level = _level_columns({level: each for level, each in outcome.counts.items() if level is not None})
+    blanks = dict.fromkeys(_LEADING_COLUMNS, np.full(len(prevalence), np.nan))
+    rows = {}
+    for key in keys:
+        agreement = outcome.agreement.get(key, {})
+        found = findings_columns(outcome.findings[key])
+        rows[key] = blanks | {"prevalence": prevalence} | agreement | found | by_level
+    return rows
 
-    def columns(key: str | None) -> Columns:
-        found = findings[key]
-        qvalues, significant = correct(found.pvalue, settings.correction, settings.alpha, prevalence)
-        known = found.columns() | {"qvalue": qvalues, "significant": significant, "prevalence": prevalence}
-        first = {name: known.get(name, blank) for name in _FIRST}
-        across = (agreement or {}).get(key, {})
-        return first | {"effect_status": found.effect_status()} | across | known | by_level
 
-    tables: dict[str | None, Columns] = {key: columns(key) for key in study.contrasts}
-    tables[None] = columns(None) if len(tables) > 1 else next(iter(tables.values()))
-    run = cohorts or [study]
+def findings_columns(findings: Findings) -> Columns:
+    """As the columns of a table of results."""
+    columns = {
+        "pvalue": findings.pvalue,
+        "status": findings.status,
+        "effect_status": findings.effect_status(),
+    }
+    if findings.main is not None:
+        columns |= findings.main.interval()
+        columns["effect_pvalue"] = findings.main.pvalue
+    for name in ("mean_effect", "direction", "driver"):
+        if getattr(findings, name) is not None:
+            columns[name] = getattr(findings, name)
+    for name, component in findings.components.items():
+        columns[f"{name}_pvalue"] = component.pvalue
+        columns |= {f"{name}_{key}": values for key, values in component.interval().items()}
+    for level, effects in findings.level_effects.items():
+        columns[level_column("effect", level)] = effects
+    if findings.error is not None:
+        columns["error"] = findings.error
+    return columns
+
+
+def _level_columns(summaries: Mapping[str, GroupSummary]) -> Columns:
+    columns = {}
+    for name, dtype in (("prevalence", float), ("mean", float), ("n_present", int)):
+        for level, summary in summaries.items():
+            columns[level_column(name, level)] = getattr(summary, name).astype(dtype)
+    return columns
+
+
+def _analysis(outcome: Outcome, long_table: LongTable) -> Analysis:
+    study = outcome.study
     samples = study.sample_columns()
+    if outcome.cohorts:
+        size_factors = pd.concat([cohort.divisors() for cohort in outcome.cohorts])
+        size_factors = size_factors.reindex(samples.index).dropna()
+    else:
+        size_factors = study.divisors()
+    reference_taxa = [taxon for each in outcome.cohorts or [study] for taxon in each.reference_taxa]
     return Analysis(
-        design=summary,
+        design=outcome.summary,
         subset=outcome.subset,
-        community=outcome.community,
-        rank=rank.name,
+        rank=outcome.rank.name,
         cohort=study.cohort,
-        taxa=rank.annotations,
+        taxa=outcome.rank.annotations,
         contrasts=study.contrasts,
-        columns=tables,
-        n_samples={key: _count_samples(key, study, cohorts) for key in study.contrasts},
+        n_samples={key: _count_samples(outcome, key) for key in study.contrasts},
+        community=outcome.community,
         samples=samples,
-        divisors=pd.concat([part.divisors() for part in run]).reindex(samples.index).dropna()
-        if cohorts
-        else study.divisors(),
-        reference_taxa=pd.Index(dict.fromkeys(taxon for part in run for taxon in part.reference_taxa)),
+        divisors=size_factors,
+        reference_taxa=pd.Index(dict.fromkeys(reference_taxa)),
+        _long_table=long_table,
     )
 
 
-def _count_samples(key: str, study: Study, cohorts: Sequence[Study]) -> int:
-    if not cohorts:
-        return len(study.designs()[key].rows)
-    designs = [cohort.designs()[key] for cohort in cohorts]
+def _count_samples(outcome: Outcome, key: str) -> int:
+    if not outcome.cohorts:
+        return len(outcome.study.designs()[key].rows)
+    designs = [cohort.designs()[key] for cohort in outcome.cohorts]
     return sum(len(design.rows) for design in designs if design.skip_reason is None)
-
-
-def corrected_together(analyses: Sequence[Analysis], settings: Any) -> list[Analysis]:
-    """With `qvalue_all`. A cohort's tests repeat the evidence of the meta-analysis, and are no part of it."""
-    family = [(k, key) for k, each in enumerate(analyses) if not each.cohort for key in each.contrasts]
-    tables = [analyses[k].columns[key] for k, key in family]
-    if len(tables) == 1:
-        parts = [tables[0]["qvalue"]]
-    else:
-        pvalues, prevalence = (np.concatenate([t[name] for t in tables]) for name in ("pvalue", "prevalence"))
-        qvalues, _ = correct(pvalues, settings.correction, settings.alpha, prevalence)
-        parts = np.split(qvalues, np.cumsum([len(table["pvalue"]) for table in tables])[:-1])
-    found: list[dict[str, np.ndarray]] = [{} for _ in analyses]
-    for (k, key), part in zip(family, parts, strict=True):
-        found[k][key] = part
-    return [replace(each, qvalues_all=qvalues) for each, qvalues in zip(analyses, found, strict=True)]
-
-
-def group_columns(summaries: Mapping[str, GroupSummary]) -> dict[str, np.ndarray]:
-    return {
-        level_column(name, level): getattr(summary, name).astype(kind)
-        for name, kind in (("prevalence", float), ("mean", float), ("n_present", int))
-        for level, summary in summaries.items()
-    }

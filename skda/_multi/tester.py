@@ -17,15 +17,17 @@ from skda._methods.choose import running
 from skda._methods.omnibus.estimator import OmnibusTester
 from skda._methods.parameters import check_number
 from skda._multi.conclude import conclude
-from skda._multi.correction import check_correction, correct
+from skda._multi.correction import check_correction, variable_tests
 from skda._multi.dataset import read_dataset
 from skda._multi.plan import plan_jobs, settled
 from skda._multi.tabulate import make_results
-from skda._results.summary import TableSummary
+from skda._results.analysis import rows_of
+from skda._results.mixin import ResultsMixin
+from skda._results.results import Results
 from skda._route.run import run_jobs
 
 
-class MultiTaxonTester(SelectorMixin, BaseEstimator):
+class MultiTaxonTester(ResultsMixin, SelectorMixin, BaseEstimator):
     """Test every taxon of a table, correct for their number, and select the discoveries.
 
     Parameters
@@ -87,7 +89,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
     load : str, optional
         The column of measured total load. Naming it sets the normalization.
     min_prevalence : float, default 0.1
-        Taxa found in a smaller share of samples are not tested.
+        Taxa found in a smaller fraction of samples are not tested.
     correction : str or None, default "fdr_bh"
         ``"fdr_weighted"`` learns a weight for each taxon from the others, and finds more in a table
         with many signals. Or any method of :func:`statsmodels.stats.multitest.multipletests`.
@@ -124,7 +126,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
     reference_taxa_ : Index
         The taxa that the others were divided by, if any.
     log_size_ : Series
-        The log of each analysed sample's divisor, in the units of the table.
+        The log of each analysed sample's size factor, in the units of the table.
 
     Examples
     --------
@@ -240,8 +242,8 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         self.levels_ = list(first.contrasts)
         self.reference_taxa_ = first.reference_taxa.union(dataset.table.taxa[dataset.spikes], sort=False)
         self.log_size_ = np.log(first.divisors)
-        self.pvalues_ = first.columns[None]["pvalue"].copy()
-        self.qvalues_ = first.columns[None]["qvalue"].copy()
+        self.pvalues_ = rows_of(first, None)["pvalue"].copy()
+        self.qvalues_ = rows_of(first, None)["qvalue"].copy()
         self.n_tested_ = int(np.sum(~np.isnan(self.pvalues_)))
         return self
 
@@ -261,137 +263,9 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
                 f"`estimator` must be an instance with `fit` and `test` methods, not {estimator!r}."
             )
 
-    def test(
-        self,
-        level: object = None,
-        *,
-        variable: Any = None,
-        rank: str | None = None,
-        cohort: Any = None,
-        subset: Any = None,
-    ) -> pd.DataFrame:
-        """Return the results for one variable.
-
-        Parameters
-        ----------
-        level : str or tuple, optional
-            One contrast, corrected as its own family: a level, or a level and its reference. By
-            default a factor with several contrasts is tested for any difference.
-        variable, rank : str, optional
-            One of several. By default, the first.
-        cohort : str, optional
-            One cohort of a meta-analysis. By default, their pool.
-        subset : str, optional
-            One level of `by`. By default, the first.
-
-        Returns
-        -------
-        DataFrame
-            A row per input taxon, in input order, or per taxon of the rank.
-        """
+    def _results(self) -> Results:
         check_is_fitted(self)
-        return self.results_.test(level, variable=variable, rank=rank, cohort=cohort, subset=subset)
-
-    def summary(
-        self,
-        level: object = None,
-        *,
-        variable: Any = None,
-        rank: str | None = None,
-        cohort: Any = None,
-        subset: Any = None,
-        top: int = 10,
-    ) -> TableSummary:
-        """Return what was fitted, what was dropped and why, and the top hits.
-
-        Parameters
-        ----------
-        level, variable, rank, cohort, subset : optional
-            As for :meth:`test`.
-        top : int, default 10
-            The number of taxa to show.
-
-        Returns
-        -------
-        TableSummary
-            It prints as text.
-        """
-        check_is_fitted(self)
-        return self.results_.summary(
-            level, top=top, variable=variable, rank=rank, cohort=cohort, subset=subset
-        )
-
-    def associations(self) -> pd.DataFrame:
-        """Return all results as one long table.
-
-        Returns
-        -------
-        DataFrame
-            A row per ``taxon``, ``rank``, ``variable``, ``level``, ``reference`` and ``cohort``, which is
-            empty for the pooled result. With `by`, there is a column ``subset``. ``qvalue`` is corrected
-            within each variable, contrast, rank and subset, and ``qvalue_all`` over the whole run.
-        """
-        check_is_fitted(self)
-        return self.results_.associations()
-
-    def community_test(self) -> pd.DataFrame:
-        """Return the test of any difference in the table as a whole.
-
-        It asks what PERMANOVA is used for, under the null model of the taxa's own tests. So it allows for
-        covariates, depth, subjects, strata and time as they do.
-
-        Returns
-        -------
-        DataFrame
-            A row per variable and contrast, named as in :meth:`associations`. ``pvalue`` is not corrected
-            for the other rows. ``r2`` is the share of the variation in the taxa's ranks that the contrast
-            explains beyond the covariates. ``variable_pvalue`` and ``variable_r2`` are for all levels.
-
-        Examples
-        --------
-        >>> from skda import MultiTaxonTester, datasets
-        >>> tester = MultiTaxonTester(variable="group").fit(datasets.make_case_control_study())
-        >>> tester.community_test()["pvalue"].round(3).tolist()
-        [0.001]
-        """
-        check_is_fitted(self)
-        return self.results_.community_test()
-
-    def taxonomy(self, rank: str | None = None) -> pd.DataFrame:
-        """Return what is known of the tested taxa.
-
-        Parameters
-        ----------
-        rank : str, optional
-            As for :meth:`test`.
-
-        Returns
-        -------
-        DataFrame
-            The input's ``var``, or the lineages of the rank's taxa.
-        """
-        check_is_fitted(self)
-        return self.results_.taxonomy(rank)
-
-    def abundances(self, X: Any, taxa: Any = None, *, rank: str | None = None) -> pd.DataFrame:
-        """Return the normalised abundances that were tested.
-
-        Parameters
-        ----------
-        X : AnnData, DataFrame, array or sparse matrix
-            The table that was fitted.
-        taxa : list of str, optional
-            By default, all.
-        rank : str, optional
-            As for :meth:`test`.
-
-        Returns
-        -------
-        DataFrame
-            Samples × taxa, NaN for samples that were not analysed.
-        """
-        check_is_fitted(self)
-        return self.results_.abundances(X, taxa, rank=rank)
+        return self.results_
 
     def transform(self, X: Any) -> Any:
         """Keep the selected taxa.
@@ -410,7 +284,7 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
             return super().transform(X)
         selected = self.get_support(indices=True)
         self._check_names(X.var_names, reset=False)
-        matrix = matrix_of(X, self.results_.parameters.get("layer"))[:, selected]
+        matrix = matrix_of(X, self.results_.layer)[:, selected]
         if not wants_frames(self):
             return matrix
         dense = matrix.toarray() if sparse.issparse(matrix) else matrix
@@ -421,18 +295,19 @@ class MultiTaxonTester(SelectorMixin, BaseEstimator):
         validate_data(self, header, skip_check_array=True, reset=reset)
 
     def _get_support_mask(self) -> np.ndarray:
-        check_is_fitted(self)
-        results = self.results_
-        rank = results.analysis().rank
-        # All variables and subsets are corrected together.
-        tables = [each.columns[None] for each in results.analyses if each.rank == rank and not each.cohort]
-        pvalues = np.array([table["pvalue"] for table in tables])
-        prevalence = np.ravel([table["prevalence"] for table in tables])
-        _, significant = correct(pvalues.ravel(), results.correction, results.alpha, prevalence)
-        mask = significant.reshape(pvalues.shape).sum(axis=0) > 0
-        mask[np.argsort(np.fmin.reduce(pvalues), kind="stable")[: self.min_taxa]] = True
-        groups = results.sums[rank].groups
-        return mask if groups is None else np.append(mask, False)[groups]
+        results = self._results()
+        first = results.analysis()
+        # All variables and subsets at the first rank are corrected together.
+        analyses = [each for each in results.analyses if each.rank == first.rank and not each.cohort]
+        pvalues, significant = variable_tests(results, analyses)
+        selected = significant.reshape(len(analyses), -1).sum(axis=0) > 0
+        smallest_pvalues = np.fmin.reduce(pvalues.reshape(len(analyses), -1))
+        selected[np.argsort(smallest_pvalues, kind="stable")[: self.min_taxa]] = True
+        groups = results.sums[first.rank].groups
+        if groups is None:
+            return selected
+        # An input taxon is selected with the sum that it is part of. Those in none have the group -1.
+        return (groups >= 0) & selected[groups]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

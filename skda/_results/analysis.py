@@ -1,16 +1,14 @@
 """The results for one variable, at one rank, in one subset, and in one cohort or all."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from skda._design.model.contrasts import ANY_LEVEL, Contrast, find_contrast
+from skda._design.model.contrasts import ANY_LEVEL, Contrast, ContrastKind, find_contrast
 from skda._design.model.description import DesignSummary
-
-#: Arrays with a value per taxon. Text is in object arrays.
-Columns = dict[str, np.ndarray]
+from skda._results.long_table import Columns, LongTable, RowKey, as_frame, constant_columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,13 +24,9 @@ class Analysis:
     taxa : DataFrame
         What is known of each taxon, indexed by its ID.
     contrasts : dict
-        By the key that :meth:`table` takes. Each has a ``level``, a ``reference`` and ``words``.
-    columns : dict
-        For each contrast's key, and under None for the whole variable, the columns of its table.
+        By the key that :meth:`table` takes. Each has a ``level``, a ``reference``, a ``kind`` and ``words``.
     n_samples : dict
         The number of samples in each contrast.
-    qvalues_all : dict
-        Each contrast's q-values when all tests of the run are corrected together. A cohort has none.
     community : mapping
         The p-value and R² of the community test, by the keys of `columns`.
     samples : DataFrame or None
@@ -49,10 +43,9 @@ class Analysis:
     cohort: str
     taxa: pd.DataFrame
     contrasts: Mapping[str, Contrast]
-    columns: Mapping[str | None, Columns]
+    _long_table: LongTable
     n_samples: Mapping[str, int]
     subset: str = ""
-    qvalues_all: Mapping[str, np.ndarray] = field(default_factory=dict)
     community: Mapping[str | None, tuple[float, float]] = field(default_factory=dict)
     samples: pd.DataFrame | None = None
     divisors: pd.Series | None = None
@@ -62,6 +55,17 @@ class Analysis:
     def variable(self) -> str:
         """The tested column or term."""
         return self.design.variable
+
+    @property
+    def columns(self) -> dict[str | None, Columns]:
+        """For each contrast's key, and under None for the whole variable, the columns of its table."""
+        return {key: own_columns(self, key) for key in (*self.contrasts, None)}
+
+    @property
+    def qvalues_all(self) -> dict[str, np.ndarray]:
+        """Each contrast's q-values when all tests of the run are corrected together. A cohort has none."""
+        groups = {key: rows_of(self, key) for key in self.contrasts}
+        return {key: rows["qvalue_all"] for key, rows in groups.items() if "qvalue_all" in rows}
 
     def table(self, level: object = None) -> pd.DataFrame:
         """Return a row per taxon, for one contrast or the whole variable.
@@ -76,32 +80,49 @@ class Analysis:
         DataFrame
             Indexed by taxon.
         """
-        return as_frame(labelled_columns(self, find_contrast(level, self.contrasts)), self.taxa.index)
+        contrast = find_contrast(level, self.contrasts)
+        return as_frame([labelled_columns(self, contrast)], self.taxa.index)
+
+
+def row_key(analysis: Analysis, contrast: str | None) -> RowKey:
+    """None is the whole variable, whose test is that of its contrast if it has only one."""
+    if contrast is None and len(analysis.contrasts) == 1:
+        (contrast,) = analysis.contrasts
+    return RowKey(analysis.subset, analysis.rank, analysis.variable, analysis.cohort, contrast)
+
+
+def rows_of(analysis: Analysis, contrast: str | None) -> Columns:
+    return analysis._long_table.groups[row_key(analysis, contrast)]
+
+
+def own_columns(analysis: Analysis, contrast: str | None) -> Columns:
+    """Those that do not depend on the run's other tests."""
+    return {name: values for name, values in rows_of(analysis, contrast).items() if name != "qvalue_all"}
 
 
 def labelled_columns(analysis: Analysis, contrast: Contrast | None) -> Columns:
     """The columns of a contrast, or of the whole variable, with those that say what the effect is."""
+    design = analysis.design
+    kind: str
     if contrast is None:
         key = None
         level = ANY_LEVEL
-        reference = analysis.design.reference
+        reference = design.reference
+        kind = shared_kind(each.kind for each in analysis.contrasts.values())
     else:
         key = contrast.key
         level = contrast.level
         reference = contrast.reference
+        kind = contrast.kind
     size = len(analysis.taxa)
-    labels = {"level": np.full(size, level, object), "reference": np.full(size, reference or "", object)}
-    items = list(analysis.columns[key].items())
-    place = [name for name, _ in items].index("prevalence") + 1
-    return (
-        dict(items[:place])
-        | labels
-        | dict(items[place:])
-        | {"unit": np.full(size, analysis.design.unit, object)}
-    )
+    compared = constant_columns(size, level=level, reference=reference or "")
+    measured = constant_columns(size, contrast_kind=kind, effect_scale=design.scale, unit=design.unit)
+    columns = list(own_columns(analysis, key).items())
+    after_prevalence = [name for name, _ in columns].index("prevalence") + 1
+    return dict(columns[:after_prevalence]) | compared | dict(columns[after_prevalence:]) | measured
 
 
-def as_frame(columns: Columns, index: pd.Index | None = None) -> pd.DataFrame:
-    """Text becomes categorical, which h5ad can store."""
-    typed = {name: pd.Categorical(v) if v.dtype == object else v for name, v in columns.items()}
-    return pd.DataFrame(typed, index)
+def shared_kind(kinds: Iterable[ContrastKind]) -> str:
+    """The kind of an any-difference test is that of its contrasts, or empty if they differ."""
+    distinct = set(kinds)
+    return distinct.pop() if len(distinct) == 1 else ""

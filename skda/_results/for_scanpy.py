@@ -5,27 +5,30 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from skda._results.analysis import Analysis, Columns
+from skda._design.model.effects import EffectScale
+from skda._results.analysis import Analysis, rows_of
+from skda._results.long_table import Columns
 
 
 def signs(columns: Columns) -> np.ndarray:
     """1 for up and -1 for down. Where the direction is mixed or not given, the sign of the effect, or 0."""
     direction = columns.get("direction", np.array(""))
-    return np.select(
-        [direction == "up", direction == "down"], [1, -1], np.nan_to_num(np.sign(columns["effect"]))
-    )
+    sign_of_effect = np.nan_to_num(np.sign(columns["effect"]))
+    return np.select([direction == "up", direction == "down"], [1, -1], sign_of_effect)
 
 
 def _sorted_fields(analysis: Analysis, columns: Columns) -> dict[str, np.ndarray]:
     """From the highest score down. A taxon that was not tested scores 0."""
     z_scores = -ndtri(np.maximum(columns["pvalue"], np.finfo(float).tiny) / 2)
     scores = np.nan_to_num(signs(columns) * z_scores)
-    unit = analysis.design.unit
-    is_fold_change = unit.startswith("log ") and "hazard" not in unit
+    if analysis.design.scale is EffectScale.FOLD_CHANGE:
+        log2_fold_changes = columns["effect"] / np.log(2)
+    else:
+        log2_fold_changes = np.full(len(scores), np.nan)
     fields = {
         "names": np.array(list(map(str, analysis.taxa.index)), dtype=object),
         "scores": scores,
-        "logfoldchanges": columns["effect"] / np.log(2) if is_fold_change else np.full(len(scores), np.nan),
+        "logfoldchanges": log2_fold_changes,
         "pvals": columns["pvalue"],
         "pvals_adj": columns["qvalue"],
     }
@@ -37,16 +40,18 @@ def ranked_groups(analysis: Analysis) -> dict[str, Any]:
     """A group for each contrast, named by its level if all have one reference."""
     contrasts = analysis.contrasts.values()
     references = {contrast.reference for contrast in contrasts}
-    groups = [contrast.level if len(references) == 1 else contrast.key for contrast in contrasts]
-    tables = [_sorted_fields(analysis, analysis.columns[key]) for key in analysis.contrasts]
+    has_one_reference = len(references) == 1
+    reference = references.pop() if has_one_reference else None
+    groups = [contrast.level if has_one_reference else contrast.key for contrast in contrasts]
+    tables = [_sorted_fields(analysis, rows_of(analysis, key)) for key in analysis.contrasts]
     stored: dict[str, Any] = {}
     for name, values in tables[0].items():
-        kinds = [(group, values.dtype) for group in groups]
-        stored[name] = np.rec.fromarrays([table[name] for table in tables], dtype=kinds)
+        dtypes = [(group, values.dtype) for group in groups]
+        stored[name] = np.rec.fromarrays([table[name] for table in tables], dtype=dtypes)
     columns = analysis.design.columns
     stored["params"] = {
         "groupby": columns[0] if len(columns) == 1 else analysis.variable,
-        "reference": (references.pop() if len(references) == 1 else None) or "",
+        "reference": reference or "",
         "method": "skda",
         "use_raw": False,
     }

@@ -13,14 +13,15 @@ from skda._inputs.metadata.labels import label
 from skda._inputs.table.sums import Rank
 from skda._inputs.table.values import Table
 from skda._messages import listed
+from skda._results import migration
 from skda._results.analysis import Analysis
-from skda._results.associations import tabulate_associations, tabulate_community
-from skda._results.summary import TableSummary, summarise
-from skda._results.tables import consistent_alpha, read_table, release_of
+from skda._results.long_table import LongTable
+from skda._results.mixin import ResultsMixin
+from skda._results.tables import consistent_alpha, read_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Results:
+class Results(ResultsMixin):
     """What a :class:`MultiTaxonTester` found, with its units, its level and all that was done.
 
     It is the tester's ``results_``. Parameters that are set after ``fit`` change none of it.
@@ -45,6 +46,10 @@ class Results:
         The IDs of the table that was fitted.
     sums : dict
         For each rank, how that table's taxa were summed.
+    by : str
+        The column whose levels are the subsets, as the metadata spells it. It is empty if there is none.
+    layer : str or None
+        The layer of an AnnData that was tested.
     """
 
     analyses: Sequence[Analysis]
@@ -57,18 +62,23 @@ class Results:
     input_samples: pd.Index | None = None
     input_taxa: pd.Index | None = None
     sums: Mapping[str, Rank] = field(default_factory=dict)
+    by: str = ""
+    layer: str | None = None
+    #: Every number that was found for a taxon. Each analysis is a view of its own rows.
+    _long_table: LongTable = field(kw_only=True)
 
     @staticmethod
     def from_anndata(adata: AnnData, key: str = "skda") -> "Results":
         """Open the results that :func:`skda.tl.differential_abundance` or the command stored.
 
-        Those of earlier versions keep their units, but know less of their design. Samples and divisors
-        are not stored: the AnnData has the abundances that were tested.
+        Those of earlier versions keep their units, but know less of their design. Samples and size
+        factors are not stored: the AnnData has the abundances that were tested.
 
         Parameters
         ----------
         adata : AnnData
-            It may have lost taxa since.
+            Its taxa may have been dropped or reordered since. If they were renamed, only the results
+            in ``varm`` can be matched to them, and only those are opened.
         key : str, default "skda"
             The ``key_added``.
 
@@ -109,7 +119,10 @@ class Results:
         if not {"pvalue", "significant"} <= set(table.columns) or table.empty:
             raise ValueError("A table of results has rows, and the columns 'pvalue' and 'significant'.")
         alpha = consistent_alpha(table) if alpha is None else alpha
-        return Results(read_table(table, alpha), alpha, "", "", release_of(table))
+        long_table = LongTable()
+        analyses = read_table(migration.upgrade_table(table), alpha, long_table)
+        version = migration.release_of(table)
+        return Results(analyses, alpha, correction="", method="", version=version, _long_table=long_table)
 
     @property
     def variables(self) -> list[str]:
@@ -150,10 +163,9 @@ class Results:
         if subset is not None and subset != "":
             wanted["subset"] = label(subset)
         if variable is not None:
-            is_known = variable in self.variables
-            wanted["variable"] = (
-                variable if is_known else find_variable(variable, [*self.variables, *self.untestable])
-            )
+            if variable not in self.variables:
+                variable = find_variable(variable, [*self.variables, *self.untestable])
+            wanted["variable"] = variable
         if rank is not None:
             wanted["rank"] = str(rank).lower()
         if cohort is not None and cohort != "":
@@ -171,76 +183,8 @@ class Results:
             found = [analysis for analysis in found if getattr(analysis, role) == name]
         return found[0]
 
-    def test(self, level: object = None, **which: Any) -> pd.DataFrame:
-        """Return the results for one variable.
-
-        Parameters
-        ----------
-        level : str or tuple, optional
-            As for :meth:`MultiTaxonTester.test`.
-        **which
-            The ``variable``, ``rank``, ``cohort`` and ``subset``.
-
-        Returns
-        -------
-        DataFrame
-            A row per taxon.
-        """
-        return self.analysis(**which).table(level)
-
-    def summary(self, level: object = None, *, top: int = 10, **which: Any) -> TableSummary:
-        """Return what was fitted, what was dropped and why, and the top hits.
-
-        Parameters
-        ----------
-        level : str or tuple, optional
-            As for :meth:`MultiTaxonTester.test`.
-        top : int, default 10
-            The number of taxa to show.
-        **which
-            The ``variable``, ``rank``, ``cohort`` and ``subset``.
-
-        Returns
-        -------
-        TableSummary
-            It prints as text.
-        """
-        return summarise(self.analysis(**which), level, top, self.method, self.correction, self.alpha)
-
-    def associations(self) -> pd.DataFrame:
-        """Return all results as one long table.
-
-        Returns
-        -------
-        DataFrame
-            As from :meth:`MultiTaxonTester.associations`.
-        """
-        return tabulate_associations(self.analyses)
-
-    def community_test(self) -> pd.DataFrame:
-        """Return the test of any difference in the table as a whole.
-
-        Returns
-        -------
-        DataFrame
-            As from :meth:`MultiTaxonTester.community_test`.
-        """
-        return tabulate_community(self.analyses)
-
-    def taxonomy(self, rank: str | None = None) -> pd.DataFrame:
-        """Return what is known of the tested taxa.
-
-        Parameters
-        ----------
-        rank : str, optional
-            One of several. By default, the first.
-
-        Returns
-        -------
-        DataFrame
-            The input's ``var``, or the lineages of the rank's taxa.
-        """
-        return self.analysis(rank=rank).taxa.copy()
+    def _results(self) -> "Results":
+        return self
 
     def divisors(self, X: Any, rank: str | None = None) -> np.ndarray:
         """Return what each sample of a table was divided by.
@@ -257,52 +201,42 @@ class Results:
         ndarray
             By the first variable that analysed the sample, or NaN if none did.
         """
-        return self._divisors(Table(X, self.parameters.get("layer")), rank)
+        return self._size_factors(Table(X, self.layer), rank)
 
-    def _divisors(self, table: Table, rank: str | None) -> np.ndarray:
+    def _size_factors(self, table: Table, rank: str | None) -> np.ndarray:
         if self.input_taxa is None or self.input_samples is None:
             raise ValueError("These results were opened from a file, which does not hold their divisors.")
-        if not (
-            table.taxa.equals(self.input_taxa) if table.named else len(table.taxa) == len(self.input_taxa)
-        ):
+        if table.named:
+            has_same_taxa = table.taxa.equals(self.input_taxa)
+        else:
+            has_same_taxa = len(table.taxa) == len(self.input_taxa)
+        if not has_same_taxa:
             raise ValueError("The table's taxa must be those seen in fit, in the same order.")
-        is_whole = table.samples is None and table.n == len(self.input_samples)
-        samples = self.input_samples if is_whole else table.samples
+        samples = table.samples
+        if samples is None and table.n == len(self.input_samples):
+            samples = self.input_samples
         if samples is None or not samples.isin(self.input_samples).any():
             raise ValueError("The table's samples must be those seen in fit.")
         rank = self.analysis(rank=rank).rank
         known = pd.concat([analysis.divisors for analysis in self.analyses if analysis.rank == rank])
         return known[~known.index.duplicated()].reindex(samples).to_numpy()
 
-    def abundances(self, X: Any, taxa: Any = None, *, rank: str | None = None) -> pd.DataFrame:
-        """Return the normalised abundances that were tested.
-
-        Parameters
-        ----------
-        X : AnnData, DataFrame, array or sparse matrix
-            The table that was fitted.
-        taxa : list of str, optional
-            By default, all.
-        rank : str, optional
-            One of several. By default, the first.
-
-        Returns
-        -------
-        DataFrame
-            Samples × taxa, NaN for samples that were not analysed.
-        """
-        table = Table(X, self.parameters.get("layer"))
-        divisors = self._divisors(table, rank)
+    def _abundances(self, X: Any, taxa: Any, rank: str | None) -> pd.DataFrame:
+        table = Table(X, self.layer)
+        size_factors = self._size_factors(table, rank)
         summed = self.sums[self.analysis(rank=rank).rank]
-        names = summed.taxa if taxa is None else pd.Index([taxa] if isinstance(taxa, str) else list(taxa))
-        places = summed.taxa.get_indexer(names)
-        if (places < 0).any():
+        if isinstance(taxa, str):
+            taxa = [taxa]
+        names = summed.taxa if taxa is None else pd.Index(list(taxa))
+        positions = summed.taxa.get_indexer(names)
+        if (positions < 0).any():
             raise ValueError(
-                f"Unknown taxon {listed(names[places < 0])}. The taxa are {listed(summed.taxa, 20)}."
+                f"Unknown taxon {listed(names[positions < 0])}. The taxa are {listed(summed.taxa, 20)}."
             )
-        columns, order = np.unique(places, return_inverse=True)
-        values = next(summed.sum(table).chunks(np.arange(table.n), columns, len(columns)))[order] / divisors
-        return pd.DataFrame(values.T, self.input_samples if table.samples is None else table.samples, names)
+        columns, order = np.unique(positions, return_inverse=True)
+        values = next(summed.sum(table).chunks(np.arange(table.n), columns, len(columns)))
+        samples = self.input_samples if table.samples is None else table.samples
+        return pd.DataFrame((values[order] / size_factors).T, samples, names)
 
 
 def _names(analyses: Sequence[Analysis], role: str) -> list[str]:

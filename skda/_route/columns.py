@@ -10,4 +10,6 @@ def level_column(name: str, level: str) -> str:
 
 def levels_in(name: str, columns: Iterable[object]) -> list[str]:
     """The levels that have a `level_column` of this name."""
-    return [column[len(name) + 1 : -1] for column in map(str, columns) if column.startswith(f"{name}[")]
+    prefix = f"{name}["
+    names = [column for column in map(str, columns) if column.startswith(prefix)]
+    return [column.removeprefix(prefix).removesuffix("]") for column in names]

@@ -9,7 +9,7 @@ from anndata import AnnData
 from anndata.io import write_elem
 
 
-class _PatientFile:
+class _FileWithMemoryFallback:
     """After a failure to write, it carries on in memory and keeps the error for later.
 
     HDF5 cannot close a file that it failed to write, and crashes if it reads back a part that is missing.
@@ -28,16 +28,16 @@ class _PatientFile:
             try:
                 rest = rest[self.file.write(rest) :]
             except OSError as error:
-                self._leave_disk(error)
+                self._move_to_memory(error)
         return len(whole)
 
     def truncate(self, size: int) -> None:
         try:
             self.file.truncate(size)
         except OSError as error:
-            self._leave_disk(error)
+            self._move_to_memory(error)
 
-    def _leave_disk(self, error: OSError) -> None:
+    def _move_to_memory(self, error: OSError) -> None:
         position = self.file.tell()
         self.failure = error
         self.file.seek(0)
@@ -49,7 +49,7 @@ def write_h5ad(adata: AnnData, path: Path) -> None:
     """As ``adata.write_h5ad``, but a full disk is one OSError."""
     adata.strings_to_categoricals()
     with path.open("w+b", buffering=0) as disk:
-        file = _PatientFile(disk)
+        file = _FileWithMemoryFallback(disk)
         with h5py.File(file, "w") as store:
             write_elem(store, "/", adata)
     if file.failure is not None:

@@ -9,18 +9,31 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
 
 import skda
 from skda import Results
+from skda._design.model.contrasts import ContrastKind
+from skda._design.model.effects import EffectScale
 
 STORED = Path(__file__).parents[1] / "stored"
 UNITS = {
     "1": "log ratio of median abundance where present",
     "2": "log fold change in abundance, zeros included",
+    "3": "log fold change in typical abundance, zeros included",
+}
+#: The scale of each run of format 3, and the kinds of its first variable's contrasts.
+FACTS = {
+    "group": ("fold change", ["levels"]),
+    "arm": ("fold change", ["levels"] * 2),
+    "cohorts": ("fold change", ["levels"]),
+    "subsets": ("hazard ratio", ["survival"]),
+    "tobit": ("odds ratio", ["levels"]),
+    "trend": ("fold change", ["trend", *["against rest"] * 3]),
 }
 
 
-@pytest.fixture(params=["1/group", "1/arm", "2/group", "2/arm", "2/cohorts"])
+@pytest.fixture(params=["1/group", "1/arm", "2/group", "2/arm", "2/cohorts", "3/group", "3/arm", "3/cohorts"])
 def name(request):
     return request.param
 
@@ -49,8 +62,13 @@ def expected_tests(name):
 
 
 def test_every_test_opens_with_its_numbers_and_its_version(name, sources):
-    for results in map(opened, sources):
-        assert results.version == f"0.{name[0]}.0"
+    for source in sources:
+        results = opened(source)
+        # From 0.3, a table states its unit and so needs no version.
+        states_unit = isinstance(source, pd.DataFrame) and "unit" in source
+        assert results.version == ("" if states_unit else f"0.{name[0]}.0")
+        assert results.analysis().design.scale is EffectScale.FOLD_CHANGE
+        assert {contrast.kind for contrast in results.analysis().contrasts.values()} == {ContrastKind.LEVELS}
         assert {analysis.design.unit for analysis in results.analyses} == {UNITS[name[0]]}
         assert UNITS[name[0]] in str(results.summary())
         assert len(results.associations()) >= len(results.test())
@@ -82,3 +100,24 @@ def test_cohorts_open_from_the_long_table(sources):
         assert opened(source).cohorts == ["north", "south"]
         ax = skda.pl.cohort_forest(source, "F2", ax=Figure().subplots())
         assert ax.lines[1].get_xdata() == pytest.approx(-1.1652913)
+
+
+@pytest.mark.parametrize("name", [f"3/{run}" for run in FACTS])
+def test_format_3_opens_whole_and_gains_its_scales_and_kinds(name, sources):
+    scale, kinds = FACTS[name[2:]]
+    for results in map(opened, sources):
+        first = results.analysis()
+        assert first.design.scale is EffectScale(scale)
+        assert first.design.presence_scale == ("hazard ratio" if scale == "hazard ratio" else "odds ratio")
+        assert [contrast.kind for contrast in first.contrasts.values()] == kinds
+    adata = sources[0]
+    results = opened(adata)
+    assert results.by == ("site" if "subsets" in name else "")
+    for table, found in (("associations", results.associations()), ("community", results.community_test())):
+        expected = adata.uns["skda"][table]
+        assert_frame_equal(
+            found[expected.columns].astype(object), expected.astype(object), check_index_type=False
+        )
+    if "skda" in adata.varm:
+        expected = adata.varm["skda"]
+        assert_frame_equal(results.test()[expected.columns].astype(object), expected.astype(object))

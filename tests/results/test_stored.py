@@ -36,6 +36,10 @@ def assert_same(found, expected):
     assert_frame_equal(found.astype(object), expected.astype(object))
 
 
+def kinds(analysis):
+    return {key: contrast.kind for key, contrast in analysis.contrasts.items()}
+
+
 def saved(adata, folder):
     adata.write_h5ad(folder / "study.h5ad")
     return anndata.read_h5ad(folder / "study.h5ad")
@@ -56,7 +60,7 @@ def test_results_survive_h5ad_and_a_table(study, options, tmp_path):
     skda.tl.store(study, tester)
     expected = tester.results_
     found = Results.from_anndata(saved(study, tmp_path))
-    for name in ("alpha", "correction", "method", "version", "parameters", "untestable"):
+    for name in ("alpha", "correction", "method", "version", "parameters", "untestable", "by", "layer"):
         assert getattr(found, name) == getattr(expected, name)
     assert_same(found.associations(), expected.associations())
     assert_same(found.community_test(), expected.community_test())
@@ -70,6 +74,9 @@ def test_results_survive_h5ad_and_a_table(study, options, tmp_path):
             before.design.unit,
             before.design.presence_unit,
         )
+        assert after.design.scale is bare.design.scale is before.design.scale
+        assert after.design.presence_scale is bare.design.presence_scale is before.design.presence_scale
+        assert kinds(bare) == kinds(before)
         for level in (None, *before.contrasts):
             assert_same(after.table(level), before.table(level))
             core = ["pvalue", "qvalue", "significant", "effect"]
@@ -127,3 +134,82 @@ def test_the_order_of_stored_rows_changes_nothing(study):
     study.uns["skda"]["associations"] = shuffled.rename(columns=lambda name: name.replace("/", "∕"))
     assert_same(Results.from_anndata(study).test(), tester.test())
     assert_same(Results.from_anndata(study).test("d", cohort="south"), tester.test("d", cohort="south"))
+
+
+@pytest.mark.parametrize("variable", ["group", "arm"])
+@pytest.mark.parametrize("kept", [slice(None, None, -1), slice(3, None)])
+def test_renumbered_taxa_keep_their_own_results(study, variable, kept):
+    study.var_names = list(map(str, range(study.n_vars)))
+    tester = MultiTaxonTester(variable=variable).fit(study)
+    skda.tl.store(study, tester)
+    part = study[:, kept].copy()
+    part.var_names = list(map(str, range(part.n_vars)))
+    for level in (None, *tester.levels_):
+        found = Results.from_anndata(part).test(level)
+        assert_allclose(found[["pvalue", "effect"]], tester.test(level)[["pvalue", "effect"]].iloc[kept])
+
+
+def test_reordered_taxa_keep_every_analysis(study):
+    tester = MultiTaxonTester(variable=["arm", "group"], by="site").fit(study)
+    skda.tl.store(study, tester)
+    found = Results.from_anndata(study[:, ::-2].copy())
+    which = {"variable": "group", "subset": "south"}
+    assert_same(found.test(**which), tester.test(**which).iloc[::-2])
+
+
+@pytest.mark.parametrize("keys", [("skda", "skda_d"), ("skda_d", "skda"), ("skda", "skda_d", "skda")])
+def test_a_contrast_and_a_run_of_one_name_are_both_kept(study, keys, tmp_path):
+    testers = {"skda": MultiTaxonTester(variable="arm"), "skda_d": MultiTaxonTester(variable="group")}
+    for key in keys:
+        skda.tl.store(study, testers[key].fit(study), key)
+        study = saved(study, tmp_path)
+    assert len(study.varm) == 4
+    for key, tester in testers.items():
+        assert_same(study.varm[key], tester.test().rename(columns=lambda name: name.replace("/", "∕")))
+    contrast = study.varm[study.uns["skda"]["contrast_keys"][1]]
+    assert_allclose(contrast["pvalue"], testers["skda"].test("d")["pvalue"])
+
+
+def test_numpy_parameters_are_recorded_as_plain_values(study):
+    given = {"min_prevalence": np.float32(0.25), "min_taxa": np.int64(2)}
+    tester = MultiTaxonTester(variable="group", alpha=np.float32(0.125), **given).fit(study)
+    recorded = [tester.results_.parameters[name] for name in given]
+    assert repr([tester.results_.alpha, *recorded]) == "[0.125, 0.25, 2]"
+    assert "25%" in skda.report.to_html(study, tester)
+
+
+def test_by_is_recorded_as_the_metadata_spells_it(study):
+    skda.tl.differential_abundance(study, "group", by="Site")
+    assert Results.from_anndata(study).by == "site"
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"variable": "age"}, ["slope"]),
+        ({"variable": "died"}, ["indicator"]),
+        ({"variable": "bs(age, df=3)"}, ["column"] * 3),
+        ({"variable": "arm:site"}, ["interaction"] * 2),
+        ({"variable": "arm", "contrasts": [("a", "b/c", "d"), "reference"]}, ["trend", "levels", "levels"]),
+    ],
+)
+def test_tables_carry_kinds_and_scales_whatever_their_words(study, options, expected):
+    tester = MultiTaxonTester(**options).fit(study)
+    long = tester.associations()
+    reworded = long.assign(unit="hazard", comparison="trend over " + long["level"].astype(str))
+    as_in_format_3 = long.drop(columns=["contrast_kind", "effect_scale"])
+    for table in (reworded, tester.test().assign(unit="hazard"), as_in_format_3):
+        analysis = Results.from_table(table).analysis()
+        assert list(kinds(analysis).values()) == expected
+        assert analysis.design.scale == "fold change"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"variable": "group", "estimator": skda.JointMixtureTobit()}, {"variable": "Surv(months, died)"}],
+)
+def test_only_fold_changes_go_to_scanpy_as_such(study, options):
+    skda.tl.differential_abundance(study, **options)
+    assert study.varm["skda"]["effect"].notna().any()
+    (group,) = study.uns["skda"]["logfoldchanges"].dtype.names
+    assert np.isnan(study.uns["skda"]["logfoldchanges"][group]).all()
