@@ -1,7 +1,6 @@
 """How often a scan of made-up variables against your own table gives a small p-value."""
 
 import argparse
-import re
 import warnings
 from pathlib import Path
 
@@ -128,7 +127,8 @@ def agreement(table, samples, name, rng):
     ]:
         single = skda.MultiTaxonTester(variable=column, **design)
         single.fit(values, metadata=metadata[["age", "subject", column]])
-        if not re.search("Thinning cost|not found", single.design_.depth):
+        depth = single.design_.procedure.depth
+        if not (depth.reads_lost or depth.threshold):
             gap = np.abs(stats.norm.isf(single.pvalues_ / 2) - scan.zscores_.loc[column].abs())
             gaps.extend(gap[single.pvalues_ < 0.01].dropna())
     return {

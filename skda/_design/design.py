@@ -10,6 +10,7 @@ import pandas as pd
 from skda._arrays import Bools, Floats, Ints
 from skda._design.basis import span_of
 from skda._design.clusters import Clusters
+from skda._design.model.facts import CovariateForm
 from skda._design.variables.base import Variable
 from skda._inputs.table.scale import Scale
 
@@ -22,10 +23,10 @@ def fixed_uniform(positions: Ints, seed: int = 0) -> Floats:
 
 @dataclass(frozen=True)
 class FunctionalForm:
-    """What a numeric covariate has besides its slope, and the whole in words."""
+    """What a numeric covariate has besides its slope."""
 
     rows: Floats
-    words: str
+    facts: CovariateForm
 
 
 @dataclass(frozen=True)

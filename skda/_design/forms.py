@@ -19,10 +19,10 @@ from skda._design.clusters import Clusters
 from skda._design.comparisons import CONFOUNDED, independent_rows
 from skda._design.design import Design, FunctionalForm
 from skda._design.evidence import Evidence, Support, orthonormal
+from skda._design.model.facts import CovariateForm, FormKind
 from skda._design.taxa import no_taxon_covariates
 from skda._kernels.logistic import LABEL_RIDGE, PRECISE, fit_logistic
 from skda._kernels.ranks import rank_above_zeros, sorting_order
-from skda._messages import joined
 
 #: The squared z-scores of the taxa and of the variable must add up to this.
 _ENOUGH = 14.0
@@ -45,7 +45,6 @@ _FEWEST_BESIDE_A_STEP = 4
 _MOST_NONLINEAR_TERMS = 8
 _MOST_LEVELS = 100
 _FEWEST_DF = 6
-_LINE = "a straight line"
 
 
 class _Kind(Enum):
@@ -106,16 +105,12 @@ class _Covariate:
 
     def shape(self) -> FunctionalForm:
         if self.is_factor:
-            return FunctionalForm(self.levels(), f"a factor with {len(self.distinct)} levels")
-        curved = any(nonlinear_term.kind is _Kind.CURVE for nonlinear_term in self.chosen)
-        words = "a curve" if curved else _LINE
-        cuts = sorted(
-            nonlinear_term.cut for nonlinear_term in self.chosen if nonlinear_term.kind is _Kind.STEP
-        )
-        if cuts:
-            places = joined(f"{self.distinct[cut]:.6g}" for cut in cuts)
-            words += f" with {'a step' if len(cuts) == 1 else 'steps'} at {places}"
-        return FunctionalForm(np.vstack([nonlinear_term.rows for nonlinear_term in self.chosen]), words)
+            factor = CovariateForm(self.name, FormKind.FACTOR, n_levels=len(self.distinct))
+            return FunctionalForm(self.levels(), factor)
+        curved = any(term.kind is _Kind.CURVE for term in self.chosen)
+        steps = sorted(float(self.distinct[term.cut]) for term in self.chosen if term.kind is _Kind.STEP)
+        facts = CovariateForm(self.name, FormKind.CURVE if curved else FormKind.LINE, tuple(steps))
+        return FunctionalForm(np.vstack([term.rows for term in self.chosen]), facts)
 
 
 def _strength(support: Support, kind: _Kind, covariate: _Covariate, n_taxa: int) -> Floats:
@@ -249,6 +244,7 @@ def _folded(design: Design, names: list[str]) -> Design:
     return replace(design, forms=forms)
 
 
-def describe_forms(design: Design) -> dict[str, str]:
-    """In words, for each numeric covariate that could have had more than a slope."""
-    return {name: design.forms[name].words if name in design.forms else _LINE for name in _numbers(design)}
+def covariate_forms(design: Design) -> list[CovariateForm]:
+    """That of each numeric covariate that could have had more than a slope."""
+    forms = design.forms
+    return [forms[name].facts if name in forms else CovariateForm(name) for name in _numbers(design)]

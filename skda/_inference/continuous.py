@@ -4,7 +4,8 @@ import numpy as np
 
 from skda._arrays import Bools, Floats, Ints
 from skda._design.design import Design
-from skda._inference.null_model import by_saddlepoint, residualize_known
+from skda._design.model.facts import NullKind
+from skda._inference.null_model import residualize_known
 from skda._inference.permutation import ClusterPermutation, ClusterScores
 from skda._kernels.lanczos import lanczos
 from skda._kernels.permutation import permute
@@ -44,6 +45,8 @@ def gauss_rules(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 
 class ResidualPermutation(ClusterPermutation):
+    kind = NullKind.RESIDUAL_PERMUTATION
+
     def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
         super().__init__(design, basis, block)
         self.spread = self.fit_spread()
@@ -55,12 +58,6 @@ class ResidualPermutation(ClusterPermutation):
 
     def fit_spread(self) -> Floats:
         return residual_spread(self.rows, self.residuals, self.known)
-
-    def describe(self) -> str:
-        return by_saddlepoint(
-            f"redrawings of the variable's residuals among {self._clusters_in_words()}, "
-            "with a spread that could depend on the covariates"
-        )
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         return self._dealt(self.errors, rng.random((count, self.clusters.count))) * self.spread

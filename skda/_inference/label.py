@@ -5,15 +5,17 @@ from scipy.special import logit
 
 from skda._arrays import Bools, Floats, Ints
 from skda._design.design import Design
+from skda._design.model.facts import NullKind
 from skda._design.taxa import no_taxon_covariates
 from skda._inference.continuous import ResidualPermutation
-from skda._inference.null_model import by_saddlepoint
 from skda._inference.permutation import ClusterPermutation, ClusterScores
 from skda._kernels.logistic import LABEL_RIDGE, PRECISE, ROUGH, fit_logistic
 from skda._kernels.permutation import permute
 
 
 class LabelPermutation(ClusterPermutation):
+    kind = NullKind.LABEL_PERMUTATION
+
     def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
         super().__init__(design, basis, block)
         lowest = np.fmin.reduce(self.x, axis=-1, keepdims=True)
@@ -35,9 +37,6 @@ class LabelPermutation(ClusterPermutation):
     def separated(self) -> Bools:
         """Whether the covariates leave hardly another labelling, though a linear fit leaves a residual."""
         return self.variance.sum(axis=-1) <= 0.25 * ((self.residuals / self.step) ** 2).sum(axis=-1)
-
-    def describe(self) -> str:
-        return by_saddlepoint(f"relabellings of {self._clusters_in_words()}, given the covariates")
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         """Rosén's Pareto sampling, which follows each unit's chance and keeps the groups' sizes."""

@@ -4,12 +4,14 @@ import numpy as np
 
 from skda._arrays import Bools, Floats
 from skda._design.design import Design
+from skda._design.model.facts import NullKind
 from skda._inference.continuous import LEAST_SPREAD, ResidualPermutation
-from skda._inference.null_model import by_saddlepoint
 
 
 class MartingalePermutation(ResidualPermutation):
     """The design's `x` holds martingale residuals, and `events` says which samples had the event."""
+
+    kind = NullKind.MARTINGALE_PERMUTATION
 
     def __init__(self, design: Design, basis: Floats, events: Bools) -> None:
         self.events = design.clusters.first(events)
@@ -24,9 +26,3 @@ class MartingalePermutation(ResidualPermutation):
         share = np.clip(-(expected @ self.x) / (self.x @ self.x), 0, 1)
         variance = expected + share * self.x
         return np.sqrt(np.maximum(variance / variance.mean(), LEAST_SPREAD**2))
-
-    def describe(self) -> str:
-        return by_saddlepoint(
-            f"redrawings of those residuals among {self._clusters_in_words()}, with a spread that followed "
-            "the events expected of each"
-        )

@@ -14,6 +14,7 @@ from scipy.special import gammaln, ndtri
 
 from skda._arrays import Bools, Floats, Ints
 from skda._design.design import Design
+from skda._design.model.facts import NullFacts, NullKind
 from skda._design.taxa import Taxa, no_taxon_covariates
 from skda._inference.regressor import Regressor
 from skda._kernels.residuals import residualize
@@ -91,6 +92,7 @@ class NullModel(ABC):
     gaps). What it holds for a variable then has a first axis of variables; see `screen`.
     """
 
+    kind: NullKind
     #: The log of the number of labellings that the design allows.
     log_permutations: Any
     #: Whether x itself is redrawn among units that are alike, whatever their scores' pattern.
@@ -111,9 +113,8 @@ class NullModel(ABC):
         """No tail is smaller than the chance of one labelling."""
         return -ndtri(np.exp(-self.log_permutations))
 
-    @abstractmethod
-    def describe(self) -> str:
-        """How p-values were found, in a sentence."""
+    def facts(self) -> NullFacts:
+        return NullFacts(self.kind, bool(self.clusters.repeated), self.design.strata is not None)
 
     @abstractmethod
     def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
@@ -155,14 +156,3 @@ class NullModel(ABC):
         variance = (np.einsum("ti,ti->t", taxa.present_logs, taxa.present_logs) + 1) / taxa.n_detected
         precision = taxa.n_detected / len(self.design.x) / variance
         return (1 + self.design.scale.size_factor_error * precision[:, None]) ** -0.5
-
-    def _clusters_in_words(self) -> str:
-        clusters = "whole subjects" if self.clusters.repeated else "samples"
-        return clusters if self.design.strata is None else f"{clusters} within strata"
-
-
-def by_saddlepoint(resampling: str) -> str:
-    return (
-        "Scores from the fit without the variable were held fixed, and their tails were found by a "
-        f"saddlepoint approximation. The null distribution was that over {resampling}."
-    )

@@ -16,6 +16,7 @@ from skda._arrays import Floats, Ints
 from skda._design.basis import cells_of, indicators, is_binary, residual, span_of
 from skda._design.clusters import axes_that_matter
 from skda._design.design import Design
+from skda._design.model.facts import NullKind, PooledTests
 from skda._design.series import series_weight
 from skda._design.taxa import Taxa
 from skda._inference.null_model import NullModel, Scored, Scores, log_arrangements
@@ -67,12 +68,8 @@ class Pooled(NullModel):
         by_units *= 1 - series_weight(self.design)  # samples in time cannot be relabelled
         return float(_MOST_WEIGHT * by_units * np.interp(n_taxa, [_FEW_TAXA, _MANY_TAXA], [0, 1]))
 
-    def _describe(self, permutations: str) -> str:
-        return (
-            "As units were few, log abundance, its level where present, and presence were also tested by t "
-            "statistics whose variances were shrunk to the table's median, and which were referred to "
-            f"{len(self._labellings)} {permutations}, pooled over all tested taxa."
-        )
+    def tests(self) -> PooledTests:
+        return PooledTests(self.kind, len(self._labellings))
 
     def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
         values = scores.values
@@ -163,6 +160,8 @@ def _normalised(rows: Floats) -> Floats:
 class PooledShuffles(Pooled):
     """For a variable that is constant within units: their means are fixed, and it is shuffled."""
 
+    kind = NullKind.LABEL_PERMUTATION
+
     def __init__(self, design: Design) -> None:
         super().__init__(design)
         self.projection = self.members / self.clusters.visits[:, None]
@@ -201,12 +200,11 @@ class PooledShuffles(Pooled):
         np.put_along_axis(drawn, order, self.x[np.argsort(self.blocks, kind="stable")][None], axis=1)
         return drawn
 
-    def describe(self) -> str:
-        return self._describe(f"relabellings of {self._clusters_in_words()}")
-
 
 class PooledSignFlip(Pooled):
     """For a variable that changes within units: the change in each is fixed, and its sign is flipped."""
+
+    kind = NullKind.SIGN_FLIP
 
     def __init__(self, design: Design) -> None:
         super().__init__(design)
@@ -225,9 +223,6 @@ class PooledSignFlip(Pooled):
 
     def draw(self, rng: np.random.Generator) -> Floats:
         return self.x * rng.choice([-1.0, 1.0], (_DRAWS, len(self.x)))
-
-    def describe(self) -> str:
-        return self._describe("sign flips of each subject's change")
 
 
 def choose_pooled(design: Design) -> Pooled | None:

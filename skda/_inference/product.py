@@ -13,11 +13,12 @@ import numpy as np
 from skda._arrays import Floats
 from skda._design.basis import span_of, spans
 from skda._design.design import Design
+from skda._design.model.facts import NullKind
 from skda._design.taxa import no_taxon_covariates
 from skda._design.variables.column import groups_or_linear
 from skda._inference.intervals import CRITICAL
 from skda._inference.label import null_of_column
-from skda._inference.null_model import NullModel, Scored, Scores, by_saddlepoint
+from skda._inference.null_model import NullModel, Scored, Scores
 from skda._inference.permutation import ClusterPermutation
 from skda._kernels.logistic import PRECISE, fit_logistic
 
@@ -42,6 +43,8 @@ def _basis_without(design: Design, left_out: Collection[str]) -> Floats:
 class InteractionPermutation(NullModel):
     """`products` names the terms that are products of its factors."""
 
+    kind = NullKind.INTERACTION_PERMUTATION
+
     def __init__(self, design: Design, basis: Floats, products: Collection[str]) -> None:
         super().__init__(design, basis)
         n = len(design.x)
@@ -56,11 +59,6 @@ class InteractionPermutation(NullModel):
                 null = null_of_column(replace(design, variable=factor), given)
                 self.permuted_factors.append((null, np.prod(parts[:k] + parts[k + 1 :], axis=0)))
         self.log_permutations = min((null.log_permutations for null, _ in self.permuted_factors), default=0.0)
-
-    def describe(self) -> str:
-        return by_saddlepoint(
-            f"permutations of each interacting factor among {self._clusters_in_words()}, given the others"
-        )
 
     def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
         variances = self._score_variances(scores.values)

@@ -13,6 +13,7 @@ from skda._design.basis import cells_of, extend_basis, indicators
 from skda._design.correlation import Observations, Pairs, squares, totals
 from skda._design.dependence import Tests, common_ranks
 from skda._design.design import Design
+from skda._design.model.facts import NullFacts, NullKind
 from skda._design.series import is_series, series_codes
 from skda._inference.drift import Cosines, Drift
 from skda._inference.independent import null_of_independent
@@ -81,6 +82,8 @@ class DriftingRegressor(Regressor):
 class Series(NullModel):
     """`weight` is its share of each z-score. Sign flips of whole subjects have the rest."""
 
+    kind = NullKind.SERIES
+
     def __init__(self, design: Design, basis: Floats, weight: float) -> None:
         super().__init__(design, basis)
         assert design.time is not None
@@ -100,19 +103,8 @@ class Series(NullModel):
             self.regressor = regressor
         self.signs = SignFlip(design, self.basis)
 
-    def describe(self) -> str:
-        series = "Each subject's samples were" if self.clusters.repeated else "The samples were"
-        text = (
-            f"{series} taken as a time series. Scores from the fit without the variable were referred to "
-            "their distribution over redrawings of the variable, by a saddlepoint approximation, with the "
-            "variance inflated for the autocorrelation of each score and of the variable."
-        )
-        if self.weight == 1:
-            return text
-        return (
-            f"{text} That test had {self.weight:.0%} of the weight, and sign flips of each subject's "
-            "contribution had the rest."
-        )
+    def facts(self) -> NullFacts:
+        return replace(super().facts(), series_weight=float(self.weight))
 
     def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
         scored = self.independent.calibrate(scores, taxon_covariates, covariance)

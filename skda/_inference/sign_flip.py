@@ -8,12 +8,15 @@ from scipy.special import ndtri
 
 from skda._arrays import Floats, Ints
 from skda._design.design import Design
+from skda._design.model.facts import NullKind
 from skda._design.taxa import Taxa, no_taxon_covariates
-from skda._inference.null_model import NullModel, Scored, Scores, by_saddlepoint, residualize_known
+from skda._inference.null_model import NullModel, Scored, Scores, residualize_known
 from skda._kernels.flip import flip
 
 
 class SignFlip(NullModel):
+    kind = NullKind.SIGN_FLIP
+
     def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
         super().__init__(design, basis, block)
         self.known = ~np.isnan(self.variables)
@@ -21,9 +24,6 @@ class SignFlip(NullModel):
         free = residualize_known(basis, self.variables, self.known)
         #: Free of the covariates, with a mean square of 1, and 0 at gaps.
         self.x = free / np.sqrt((free**2).mean(axis=-1, keepdims=True))
-
-    def describe(self) -> str:
-        return by_saddlepoint("sign flips of each subject's contribution")
 
     def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
         h = self.regressor.multiplier(scores.weights, taxon_covariates)

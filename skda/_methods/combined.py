@@ -8,6 +8,7 @@ import numpy as np
 
 from skda._arrays import Floats, Ints
 from skda._design.design import Design
+from skda._design.model.facts import MethodFacts, MethodKind, Weighting
 from skda._design.taxa import Taxa
 from skda._inference.choose import choose_null
 from skda._inference.combine import SMALLEST, truncated_cauchy
@@ -19,15 +20,6 @@ from skda._inference.weights import Weights, learn_weights
 from skda._methods.scores.fold_change import bound_side, estimate_fold_change, mean_effect
 from skda._route.findings import OK, Findings, judged, untested
 from skda._route.method import Method
-
-_FOLD_CHANGE = (
-    "The effect was the log fold change that, once divided out, left no association with "
-    "log(1 + abundance / twice its geometric mean where present)."
-)
-_HAZARD_RATIO = (
-    "The effect was the log hazard ratio per standard deviation of log abundance in a Cox model, "
-    "with zeros at half the taxon's smallest abundance."
-)
 
 
 def z_scores(null: NullModel, taxa: Taxa, scores: Iterable[Scores]) -> dict[str, Floats]:
@@ -123,16 +115,9 @@ class Combined(Method):
         driver = np.array(list(prior), dtype=object)[combination.strongest]
         return judged(replace(findings, pvalue=combination.pvalue, driver=driver))
 
-    def _describe_weights(self, n_taxa: int) -> str:
+    def _facts(self, kind: MethodKind, n_taxa: int) -> MethodFacts:
         if self.weights is not None:
-            chosen = ", ".join(f"{name} {weight:g}" for name, weight in self.weights.items() if weight > 0)
-            how = f"Their weights were fixed ({chosen})."
-        elif n_taxa > 1:
-            each = "component and direction" if self.null.is_permutation else "component"
-            how = f"A weight for each {each} was learnt from the other tested taxa."
-        else:
-            how = "They had the prior weights."
-        return (
-            f"Components were joined by a truncated Cauchy combination (after Liu and Xie 2020). {how} "
-            f"{_HAZARD_RATIO if self.design.variable.kind == 'survival' else _FOLD_CHANGE}"
-        )
+            weights = tuple((name, float(weight)) for name, weight in self.weights.items() if weight > 0)
+            return MethodFacts(kind, weighting=Weighting.FIXED, weights=weights)
+        learnt = Weighting.LEARNT_BY_DIRECTION if self.null.is_permutation else Weighting.LEARNT
+        return MethodFacts(kind, weighting=learnt if n_taxa > 1 else Weighting.PRIOR)

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import chdtrc
 
 from skda._arrays import Bools, Floats
-from skda._design.depth_words import describe_changes, describe_plans
 from skda._design.design import Design
 from skda._design.model.description import DesignSummary
 from skda._design.taxa import no_taxon_covariates
@@ -17,7 +16,6 @@ from skda._inference.intervals import Estimate, tested
 from skda._inference.per_unit import as_given
 from skda._inference.regressor import Regressor
 from skda._inference.training import Profiles, joint_profiles
-from skda._messages import joined
 from skda._methods.omnibus.magnitude import POOLED_WEIGHTS
 from skda._multi.pooling import (
     ZScore,
@@ -28,7 +26,7 @@ from skda._multi.pooling import (
     pool_effects,
     weighted_mean,
 )
-from skda._results.account import form_sentences
+from skda._results.account import with_meta_account
 from skda._results.analysis import Columns
 from skda._route.any_difference import by_contrast
 from skda._route.comparison import Comparison
@@ -306,35 +304,6 @@ def meta_analyse(
             | _worst(whole.pvalue, whole_without_each)
         )
     n_tested = int((whole.status == OK).sum())
-    return findings, agreement, _with_account(summary, cohorts, n_tested)
-
-
-def _distinct_sentences(texts: Sequence[str]) -> str:
-    parts = (part for text in sorted(texts) for part in text.removesuffix(".").split(". ") if part)
-    return " ".join(f"{part}." for part in dict.fromkeys(parts))
-
-
-def _with_account(summary: DesignSummary, cohorts: Sequence[Cohort], n_taxa: int) -> DesignSummary:
-    accounts = [cohort.summary for cohort in cohorts]
-    comparisons = [_most_cautious(cohort.comparisons) for cohort in cohorts]
-    plans = [
-        each.plan for cohort in cohorts for each in cohort.comparisons if each.design.skip_reason is None
-    ]
-    # As for one taxon: a small cohort's tests across taxa are not used.
-    inference = _distinct_sentences([each.describe_inference(1) for each in comparisons])
-    note = (
-        f"Each of {len(cohorts)} cohorts ({joined(cohort.name for cohort in cohorts)}) was analysed alone. "
-        "The average effect over cohorts was tested in a random-effects model of their signed z-scores, with "
-        "weights from their size and each taxon's prevalence, and a variance between cohorts that was "
-        "borrowed across taxa. Heterogeneity was tested by Cochran's Q."
-    )
-    return replace(
-        summary,
-        method=_most_cautious(comparisons).method.describe(n_taxa),
-        normalization=accounts[0].normalization,
-        abundance=" and ".join(sorted({account.abundance for account in accounts}, reverse=True)),
-        inference=" ".join([inference, *form_sentences([plan.design for plan in plans])]),
-        depth=" ".join(describe_plans(plans)),
-        notes=[*summary.notes, note, *describe_changes(plans)],
-        smallest_pvalue=float(2 * np.prod([account.smallest_pvalue / 2 for account in accounts])),
-    )
+    method = _most_cautious([each for cohort in cohorts for each in cohort.comparisons]).method
+    accounts = {cohort.name: cohort.summary for cohort in cohorts}
+    return findings, agreement, with_meta_account(summary, accounts, method.facts(n_tested))

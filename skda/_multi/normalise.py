@@ -9,6 +9,7 @@ import numpy as np
 from skda._arrays import Bools, Floats
 from skda._design.forms import with_functional_forms
 from skda._design.model.arguments import amounts
+from skda._design.model.facts import ReferenceTaxa
 from skda._design.model.study import Study
 from skda._inputs.ids import id_strings
 from skda._inputs.table.measures import scale_of
@@ -106,8 +107,4 @@ def use_reference_taxa(dataset: Dataset, study: Study) -> None:
         scale.divided_by(reference.size_factor, "reference", reference.error),
         table.taxa[np.sort(candidates[chosen])],
     )
-    study.note(
-        f"Changes are relative to the typical taxon, for which {chosen.sum()} of the {len(chosen)} most "
-        "prevalent taxa stood. They may all have risen or fallen together: only a measured load or a "
-        "spike-in shows absolute change."
-    )
+    study.summary.reference_taxa = ReferenceTaxa(int(chosen.sum()), len(chosen))

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Bools
-from skda._design.model.arguments import per_sample
-from skda._design.model.baseline import CHANGE_TEST, read_baseline
+from skda._design.model.arguments import named_column, per_sample
+from skda._design.model.baseline import read_baseline
+from skda._design.model.facts import ExcludedTaxa
 from skda._design.model.grouping import Grouping, varies_in
 from skda._design.model.model import Model, find_references
 from skda._design.model.samples import Samples
@@ -20,7 +21,7 @@ from skda._inputs.table.common import common_taxa
 from skda._inputs.table.measures import fingerprints
 from skda._inputs.table.scale import DepthSource, Scale
 from skda._inputs.table.selection import sum_of_taxa
-from skda._messages import counted, listed, warn
+from skda._messages import warn
 from skda._methods.estimator import TaxonEstimator
 from skda._multi.dataset import Dataset
 from skda._multi.normalise import choose_scale
@@ -75,8 +76,10 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
         shallow={f"samples with under {settings.min_depth:,.0f} reads": shallow} if shallow.any() else {},
         cohorts=cohorts,
         cohort_scales=cohort_scales,
-        notes=_describe(dataset),
         reader=dataset.reader,
+        depth_column=named_column(settings.depth, frame, "depth"),
+        taxon_covariates=tuple(companion.name for companion in dataset.companions),
+        excluded_taxa=_excluded_taxa(dataset),
     )
     if settings.baseline is None:
         return samples
@@ -88,7 +91,7 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
         baselines=baseline.weights,
         eligible=baseline.later,
         lacking={**samples.lacking, **baseline.lacking},
-        notes=[baseline.describe(), *samples.notes],
+        baseline_visits=baseline.visits,
     )
 
 
@@ -114,20 +117,12 @@ def _find_shallow(scale: Scale, of_cohorts: list[Scale], min_depth: float) -> Bo
     return (scale.depth < min_depth) & ~scale.empty
 
 
-def _describe(dataset: Dataset) -> list[str]:
-    notes = []
-    if dataset.companions:
-        names = listed(companion.name for companion in dataset.companions)
-        notes.append(f"Each taxon was adjusted for its own presence and log abundance in {names}.")
-        notes.append(CHANGE_TEST)
-    if dataset.excluded.any():
-        table = dataset.table
-        share = sum_of_taxa(table, dataset.excluded).sum() / table.totals.sum()
-        notes.append(
-            f"Before totals were formed, {counted(dataset.excluded.sum(), 'taxon', 'taxa')} with "
-            f"{share:.1%} of the table's total were taken out: {listed(table.taxa[dataset.excluded])}."
-        )
-    return notes
+def _excluded_taxa(dataset: Dataset) -> ExcludedTaxa | None:
+    if not dataset.excluded.any():
+        return None
+    table = dataset.table
+    fraction = sum_of_taxa(table, dataset.excluded).sum() / table.totals.sum()
+    return ExcludedTaxa(tuple(map(str, table.taxa[dataset.excluded])), float(fraction))
 
 
 def _cohort_members(grouping: Grouping) -> dict[str, Bools]:

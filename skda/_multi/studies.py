@@ -40,8 +40,7 @@ def make_studies(settings: Any, dataset: Dataset) -> tuple[dict[Study, list[Stud
     for name, reason in untestable.items():
         warn(f"{name!r} was not tested. {reason}")
     for study in studies:
-        if untestable:
-            study.note(f"The variables {listed(untestable, 20)} could not be tested.")
+        study.summary.untested_variables = tuple(untestable)
     return studies, untestable
 
 
@@ -58,9 +57,8 @@ def _cohorts_of(study: Study, samples: Samples) -> list[Study]:
     parts = [part for part in parts if _can_test([*part.designs().values(), *against_rest(part, study)])]
     tested = {part.cohort for part in parts}
     if idle := [name for name in samples.cohorts if name not in tested]:
-        note = f"Cohorts {listed(idle, 20)} were left out: in each, {why}."
-        study.note(note)
-        warn(f"For {study.design.name!r}: {note}")
+        study.summary.untested_cohorts = tuple(idle)
+        warn(f"For {study.design.name!r}: Cohorts {listed(idle, 20)} were left out: in each, {why}.")
     return parts
 
 

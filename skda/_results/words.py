@@ -19,7 +19,7 @@ DRIVERS = {
     "rank": "ranks of abundance",
     "presence": "presence or absence",
     "location": "log abundance, zeros included",
-    "shift": "abundance where present",
+    "shift": "log and mean abundance, zeros included",
     "mean": "mean abundance",
     "spread": "spread",
     "quantile_0.1": "10th percentile where present",
@@ -33,10 +33,6 @@ DRIVERS = {
 }
 UNCORRECTED = "uncorrected for multiple testing"
 _FDR = "false discovery rate control (Benjamini and Hochberg 1995)"
-_PROCEDURES = {
-    "fdr_bh": _FDR,
-    "fdr_weighted": f"{_FDR} with weights learnt from the other taxa of like prevalence",
-}
 
 
 def describe_status(status: str) -> str:
@@ -53,13 +49,27 @@ def describe_level(correction: str | None, alpha: float) -> str:
     return f"at a {rate} of {100 * alpha:g}%"
 
 
-def describe_procedure(correction: str) -> str:
-    if correction in _PROCEDURES:
-        return _PROCEDURES[correction]
-    from statsmodels.stats.multitest import multitest_alias, multitest_methods_names
+def _procedure_name(correction: str) -> str:
+    """The name by which statsmodels knows a correction that has several."""
+    if correction in ("fdr_bh", "fdr_weighted"):  # the usual ones do not wait for the import
+        return correction
+    from statsmodels.stats.multitest import multitest_alias
 
-    method = multitest_alias[correction]
-    return _PROCEDURES.get(method) or f"the {multitest_methods_names[method]} procedure"
+    return multitest_alias[correction]
+
+
+def is_benjamini_hochberg(correction: str) -> bool:
+    return _procedure_name(correction) in ("fdr_bh", "fdr_weighted")
+
+
+def describe_procedure(correction: str) -> str:
+    if correction == "fdr_weighted":
+        return f"{_FDR} with weights learnt from the other taxa of like prevalence"
+    if is_benjamini_hochberg(correction):
+        return _FDR
+    from statsmodels.stats.multitest import multitest_methods_names
+
+    return f"the {multitest_methods_names[_procedure_name(correction)]} procedure"
 
 
 def describe_community(pvalue: float, r2: float) -> str:

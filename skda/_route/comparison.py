@@ -14,7 +14,7 @@ from skda._design.model.study import Study
 from skda._inference.choose import choose_null
 from skda._inference.null_model import NullModel
 from skda._route.findings import OK, Findings, gather
-from skda._route.main_effects import DESCRIPTION, with_subsampled_test
+from skda._route.main_effects import with_subsampled_test
 from skda._route.method import Method
 from skda._route.sensitivity import with_sensitivity_tests
 
@@ -53,15 +53,6 @@ class Comparison:
     def null(self) -> NullModel:
         """The design's null model, whether or not the method uses one."""
         return choose_null(self.plan.design, self.plan.design.basis())
-
-    def describe_inference(self, n_taxa: int) -> str:
-        described = self.method.describe_inference(n_taxa)
-        if self.design.variable.kind == "survival":
-            described = (
-                "The outcome was each sample's martingale residual from a Cox model of the covariates, with "
-                f"Efron's handling of ties. {described}"
-            )
-        return f"{described} {DESCRIPTION}" if self.subsamples_main_effects else described
 
     @np.errstate(all="ignore")
     def conclude(self, findings: Findings) -> Findings:

@@ -21,10 +21,6 @@ from skda._route.findings import Findings
 from skda._route.sensitivity import sensitivity_test
 
 MAIN_EFFECTS = "main effects"
-DESCRIPTION = (
-    "Where two factors both appeared to change a taxon, their interaction also had to hold once their "
-    "main effects were thinned away."
-)
 #: No sample is thinned more than twentyfold, so that a taxon that fills a single cell is still found.
 _MOST = math.log(20)
 #: A main effect is shrunk by this over its squared z-score.

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+from skda._design.model.facts import MethodFacts
 from skda._design.taxa import Taxa
 from skda._inference.null_model import NullModel
 from skda._route.findings import Findings
@@ -27,8 +28,5 @@ class Method(ABC):
         return findings
 
     @abstractmethod
-    def describe(self, n_taxa: int) -> str:
-        """The method in whole sentences, as it was applied to so many taxa."""
-
-    def describe_inference(self, n_taxa: int) -> str:
-        return "P-values came from the test as published." if self.null is None else self.null.describe()
+    def facts(self, n_taxa: int) -> MethodFacts:
+        """The method and its settings, as it was applied to so many taxa."""

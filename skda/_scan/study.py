@@ -23,6 +23,7 @@ from skda._multi.dataset import counted_once, read_dataset
 from skda._multi.plan import _check_prevalence as check_prevalence
 from skda._multi.studies import make_studies
 from skda._results.names import short_names
+from skda._results.sentences import with_sentences
 from skda._route.chunk import is_constant, test_chunk
 from skda._route.comparison import Comparison
 from skda._route.findings import ABSENT, CONSTANT, EXCLUDED, OK, RARE, SPIKE_IN, Findings
@@ -107,7 +108,7 @@ def read_scan(settings: Any, X: Any, data: Any, metadata: Any) -> Scan:
         variables,
         design,
         with_functional_forms(design, use_variable=False),
-        study.summary.with_units(TYPICAL_FOLD_CHANGE, ODDS_OF_PRESENCE),
+        with_sentences(study.summary.with_units(TYPICAL_FOLD_CHANGE, ODDS_OF_PRESENCE)),
         pd.DataFrame(columns, rank.taxa),
         tested[~constant],
         values[~constant],

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from skda._design.comparisons import CONFOUNDED, TOO_FEW_SUBJECTS
+from skda._design.forms import covariate_forms
 from skda._design.model.description import DesignSummary, as_text
 from skda._inference.pooled import MANY_CLUSTERS
 from skda._messages import counted, joined
-from skda._results.account import form_sentences
+from skda._results.sentences import form_clauses, prose, scale_clauses, sentence
 from skda._results.words import STATUSES
 from skda._route.findings import OK
 from skda._scan.run import Outcome
@@ -93,6 +94,7 @@ def with_account(scan: Scan, outcome: Outcome, learnt: bool) -> DesignSummary:
         cautions.append(
             "In so small a study, a test of one chosen variable has further components and finds more."
         )
+    scale = prose(scale_clauses(scan.summary.normalization, [scan.design.scale.source]))
     return replace(
         scan.summary,
         design="repeated measures" if scan.design.clusters.repeated else scan.summary.design,
@@ -104,10 +106,15 @@ def with_account(scan: Scan, outcome: Outcome, learnt: bool) -> DesignSummary:
         inference=" ".join(
             [
                 f"Scores from the fit without the variable were held fixed and referred to {resampled}.",
-                *form_sentences([scan.with_forms]),
+                *map(sentence, form_clauses(covariate_forms(scan.with_forms))),
             ]
         ),
-        depth=" ".join([scan.design.scale.source.value, _describe_subsampling(outcome)]),
+        depth=" ".join(
+            [
+                scale,
+                _describe_subsampling(outcome),
+            ]
+        ),
         unit=f"{scan.summary.unit}, per unit of the variable or for the second of its two levels",
         notes=notes,
         cautions=cautions,

@@ -98,7 +98,7 @@ def _test(family: Family, design: int) -> dict[str, Any]:
         "axis": _effects.axis_title(family),
         "presence_ratio": _effects.presence_ratio(family),
         "presence_unit": analysis.design.presence_unit,
-        "cautions": list(map(analysis.design.with_unit_names, analysis.design.cautions)),
+        "cautions": analysis.design.cautions,
     }
 
 

@@ -1,5 +1,6 @@
 """Puts the page together from its template, its scripts and its data."""
 
+import math
 import platform
 from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
@@ -14,11 +15,11 @@ from skda._design.model.terms import require_column
 from skda._messages import joined
 from skda._multi.tester import MultiTaxonTester
 from skda._results.family import variable_words
+from skda._results.paragraph import methods_paragraph, references
 from skda._results.results import Results
 from skda.report import _findings
 from skda.report._data import first_taxa, page_data
 from skda.report._families import main_analyses, read_families
-from skda.report._methods import describe_methods
 from skda.report._privacy import command_without_folders, paths_in, private_ids, without_folders, without_ids
 from skda.report._study import cautions, describe_designs, describe_study, describe_subsampling
 from skda.report._table import check_same_taxa
@@ -87,7 +88,9 @@ def to_html(
     left_out = _left_out(record, results)
     paths = paths_in(command or "")
     ids = private_ids(adata.obs, results, chain(*left_out.values()))
-    methods, references = describe_methods(results, families)
+    with_community = any(
+        math.isfinite(family.community[0]) for family in _findings.strongest(families, _MOST_NAMED)
+    )
     shared_facts, designs = describe_designs(results)
     page = files("skda.report") / "page"
     return _template(lambda text: without_ids(without_folders(text, paths), ids)).render(
@@ -100,8 +103,8 @@ def to_html(
         study=describe_study(results),
         subsampling=describe_subsampling(results),
         warnings=list(dict.fromkeys([*cautions(results), *warnings])),
-        methods=methods,
-        references=references,
+        methods=methods_paragraph(results, with_community),
+        references=references(results),
         shared_facts=shared_facts,
         designs=designs,
         most_designs=_MOST_DESIGNS,

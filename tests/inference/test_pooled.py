@@ -77,7 +77,7 @@ def test_nothing_depends_on_names_order_or_the_reference():
     rng = np.random.default_rng(3)
     counts, metadata = study(rng, pd.DataFrame({"x": np.arange(20) % 2}), changed=15, shallow=0.1)
     expected = fit(counts, metadata)
-    assert "thinned" in expected.design_.depth
+    assert "deeper samples were subsampled" in expected.design_.depth
     assert "pooled over all tested taxa" in expected.design_.inference
     rows, columns = rng.permutation(20), rng.permutation(120)
     renamed = metadata.iloc[rows].set_axis([f"n{k}" for k in rng.permutation(20)])

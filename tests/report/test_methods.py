@@ -49,26 +49,18 @@ def test_what_holds_for_one_variable_names_it_and_no_sentence_comes_twice():
     assert "whole cages" in text
     sentences = re.split(r"(?<=\.) (?=[A-Z])", text)
     assert len(sentences) == len(set(sentences))
-    said = {
-        name: set(
-            re.split(
-                r"(?<=\.) (?=[A-Z])", " ".join([design.with_unit_names(design.inference), *design.notes])
-            )
-        )
-        for name, design in tester.designs_.items()
-    }
-    assert said["donor"] != said["genotype"]
-    for name, other in (("donor", "genotype"), ("genotype", "donor")):
-        scoped = " ".join(sentence for sentence in sentences if sentence.startswith(f"For {name}, "))
-        assert all(sentence[1:-1] in scoped for sentence in said[name] - said[other])
+    assert "For donor, with mouse_id within cage_id, the unit of inference was cage_id." in text
+    assert re.search(r"For genotype, p-values [^.]* whole mice within strata", text)
 
 
 def test_a_scan_of_many_variables_has_a_short_paragraph_with_ranges():
     study = skda.datasets.make_case_control_study(n_samples=80, n_taxa=10)
     random = np.random.default_rng(0)
     names = [f"metabolite_{k}" for k in range(12)]
-    for name in names:
-        study.obs[name] = np.log(study.X.sum(axis=1)) + random.normal(size=80)
+    for n_missing, name in enumerate(names):
+        values = np.log(study.X.sum(axis=1)) + random.normal(size=80)
+        values[:n_missing] = np.nan
+        study.obs[name] = values
     text, _ = methods_of(study, skda.MultiTaxonTester(variable=names, mutually_adjusted=False))
-    assert re.search(r"\d+–\d+", text)
-    assert text.count("thinned") == 1
+    assert text.count("subsampled") == text.count("saddlepoint") == 1
+    assert "left out 0–11 samples with missing values" in text

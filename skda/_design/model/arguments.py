@@ -62,6 +62,11 @@ def per_sample(value: Any, frame: pd.DataFrame, role: str, labelled: bool = True
     return pd.Series(getattr(values, "array", values), index=frame.index, name=role)
 
 
+def named_column(value: Any, frame: pd.DataFrame, role: str) -> str:
+    """The column that an argument names, as the metadata spells it. Empty if it holds values instead."""
+    return require_column(value, frame.columns, role) if isinstance(value, str) else ""
+
+
 def amounts(value: Any, frame: pd.DataFrame, role: str, labelled: bool = True) -> Floats | None:
     """Read a depth or a load. Missing values stay NaN, for their samples to be dropped."""
     if (column := per_sample(value, frame, role, labelled)) is None:

@@ -10,18 +10,14 @@ from scipy import sparse
 
 from skda._arrays import Bools, Floats, Ints
 from skda._design.model.coding import label, read_column
+from skda._design.model.facts import BaselineVisits
 from skda._design.model.grouping import Grouping, joint_codes
 from skda._design.model.model import describe_levels, find_holders
 from skda._design.model.terms import require_column
 from skda._inputs.metadata.labels import read_subjects
 from skda._inputs.metadata.order import numbers_in, rising_order
-from skda._messages import counted, joined, listed
+from skda._messages import joined, listed
 from skda._spelling import option
-
-CHANGE_TEST = (
-    "Where that measurement appeared to differ with the tested variable, the change from it also had to "
-    "be significant (after Ding and Li 2019)."
-)
 
 
 @dataclass(frozen=True)
@@ -43,15 +39,9 @@ class Baseline:
         without = np.diff(self.weights.indptr) == 0
         return {self.column: self.visit_unknown, "baseline sample": without & ~self.visit_unknown}
 
-    def describe(self) -> str:
-        source = "the subject's sample" if len(self.levels) == 1 else "the mean of the subject's samples"
-        period = "" if self.period is None else f" of the same {self.period}"
-        earlier = f", which left out {counted(self.n_earlier, 'earlier sample')}" if self.n_earlier else ""
-        return (
-            f"Each taxon was adjusted for its own presence and log abundance in {source} at "
-            f"{self.column} = {joined(self.levels)}{period}. {CHANGE_TEST} "
-            f"Only later samples were analysed{earlier}."
-        )
+    @property
+    def visits(self) -> BaselineVisits:
+        return BaselineVisits(self.column, tuple(self.levels), self.period or "", int(self.n_earlier))
 
 
 def _read_argument(frame: pd.DataFrame, baseline: Any) -> tuple[str, list[str], str | None]:

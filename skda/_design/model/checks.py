@@ -129,3 +129,10 @@ def warn_of_trend(design: Design) -> None:
             f"{design.name!r} holds only the integers {listed(map(label, values.tolist()), _HANDFUL)} "
             f"and is read as a linear trend. If they are groups, make them text or use 'C({design.name})'."
         )
+
+
+def few_outer_units(unit: str, count: int) -> str:
+    return (
+        f"The units within one {unit} could not be taken as independent, so each {unit} counts "
+        f"once. With only {count}, a discovery is hardly possible."
+    )

@@ -1,6 +1,5 @@
 """A record of what was fitted and what was left out."""
 
-import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,9 +8,7 @@ import pandas as pd
 from skda._design.model.effects import EffectScale, EffectUnit
 from skda._design.model.facts import BaselineVisits, Decision, ExcludedTaxa, Layout, Procedure, ReferenceTaxa
 from skda._inputs.table.scale import NORMALIZATIONS
-from skda._messages import counted, counted_units, listed, unit_nouns
-
-_SUBJECTS = re.compile(r"(?<= )subjects?\b")
+from skda._messages import counted, counted_units, listed
 
 
 @dataclass
@@ -101,6 +98,7 @@ class DesignSummary:
     subject_columns: dict[str, int] = field(default_factory=dict)
     strata_columns: tuple[str, ...] = ()
     cohort_column: str = ""
+    reference_is_given: bool = False
     depth_column: str = ""
     #: The terms that were adjusted for, without those that others determine.
     covariates: tuple[str, ...] = ()
@@ -156,11 +154,6 @@ class DesignSummary:
             return samples
         return f"{samples} from {counted_units(n_subjects, self.subject)}"
 
-    def with_unit_names(self, text: str) -> str:
-        """Call subjects what their column calls them, such as cages."""
-        one, many = unit_nouns(self.subject)
-        return _SUBJECTS.sub(lambda found: many if found[0].endswith("s") else one, text)
-
     def facts(self) -> list[tuple[str, str]]:
         """Return everything as pairs of a heading and a sentence."""
         coding = self.coding.get(self.variable)  # results that were opened from a table know little
@@ -169,11 +162,11 @@ class DesignSummary:
             ("Variable", f"{self.variable} ({coding})" if coding else self.variable),
             ("Compared", "; ".join(self.comparisons.values()) if len(self.per_level) > 2 else ""),
             *(("Covariate", f"{name} ({how})") for name, how in self.coding.items() if name != self.variable),
-            ("Design", self.with_unit_names(self.design)),
+            ("Design", self.design),
             ("Samples", self.n_samples and self.describe_size(self.n_samples, self.n_subjects)),
             *(("Group", f"{name}: {self.describe_size(*size)}") for name, size in self.per_level.items()),
             ("Values", self.abundance),
-            ("Tested", "" if tested in self.depth else tested),
+            ("Tested", "" if self.depth else tested),
             *(
                 ("Dropped", f"{self.describe_dropped(why)}: {listed(ids)}")
                 for why, ids in self.dropped.items()
@@ -182,9 +175,9 @@ class DesignSummary:
             ("Redundant", self.aliased and f"{listed(self.aliased)} left out, as others determine them"),
             ("Depth", self.depth),
             ("Test", self.method),
-            ("Inference", self.with_unit_names(self.inference)),
-            *(("Note", note) for note in self.notes if note not in self.depth),
-            *(("Caution", self.with_unit_names(caution)) for caution in self.cautions),
+            ("Inference", self.inference),
+            *(("Note", note) for note in self.notes),
+            *(("Caution", caution) for caution in self.cautions),
             ("Effect", self.unit),
         ]
         return [(heading, text) for heading, text in facts if text]

@@ -50,7 +50,7 @@ class FormKind(StrEnum):
     FACTOR = "factor"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class CovariateForm:
     """The functional form of a numeric covariate."""
 
@@ -73,7 +73,7 @@ class NullKind(StrEnum):
     SERIES = "series"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class NullFacts:
     kind: NullKind
     #: Whether subjects with several samples were resampled whole.

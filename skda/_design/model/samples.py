@@ -1,7 +1,7 @@
 """Which samples can be analysed, and in what order."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from skda._arrays import Bools, Floats, Ints
 from skda._design.design import fixed_uniform
 from skda._design.model.coding import label
 from skda._design.model.description import DesignSummary
+from skda._design.model.facts import BaselineVisits, ExcludedTaxa
 from skda._design.model.grouping import Grouping, Membership
 from skda._design.model.model import Model
 from skda._design.model.terms import Term
@@ -49,10 +50,13 @@ class Samples:
     #: Each cohort's samples, and the scale under its own description of its values.
     cohorts: Mapping[str, Bools] = field(default_factory=dict)
     cohort_scales: Mapping[str, Scale] = field(default_factory=dict)
-    #: Sentences for the summary of every study.
-    notes: Sequence[str] = ()
     #: Reads the columns of `frame`, for the models of all variables.
     reader: ColumnReader | None = None
+    #: Facts for the summary of every study; see `DesignSummary`.
+    depth_column: str = ""
+    taxon_covariates: tuple[str, ...] = ()
+    baseline_visits: BaselineVisits | None = None
+    excluded_taxa: ExcludedTaxa | None = None
 
     def read(self, model: Model) -> dict[str, Any]:
         """The model's columns. A covariate that a whole cohort lacks is constant there, and so left out."""

@@ -21,6 +21,7 @@ from skda._design.model import checks
 from skda._design.model.coding import Coding, label
 from skda._design.model.contrasts import REFERENCE, TREND, Contrast, ContrastKind, Contrasts, Request
 from skda._design.model.description import DesignSummary
+from skda._design.model.facts import Layout
 from skda._design.model.grouping import varies_in
 from skda._design.model.model import Model
 from skda._design.model.nesting import dependent_level
@@ -32,7 +33,7 @@ from skda._design.variables.column import groups_or_number
 from skda._design.variables.interaction import Interaction
 from skda._inputs.metadata.order import trend_orders
 from skda._inputs.table.scale import Scale
-from skda._messages import counted, listed, warn
+from skda._messages import listed, warn
 
 FEW_SUBJECTS = 5
 
@@ -60,9 +61,6 @@ class Study:
         self.summary.columns = term.columns
         self.summary.kind = self.design.variable.kind
         self.summary.time = "" if samples.time is None else str(samples.time.name)
-        if self.summary.strata:
-            count = len(np.unique(np.asarray(self.clusters.strata)))
-            self.note(f"Samples were compared only within the {count} strata of {self.summary.strata}.")
         self._describe()
         self._check()
         self.summary.covariates = tuple(
@@ -71,7 +69,11 @@ class Study:
         if level is not None:
             self._explain_outer_level()
         self.contrasts = self._choose_contrasts(samples, model.requests)
-        self.summary.notes += samples.notes
+        self.summary.reference_is_given = any(name in model.references for name in term.columns)
+        self.summary.depth_column = samples.depth_column
+        self.summary.taxon_covariates = samples.taxon_covariates
+        self.summary.baseline = samples.baseline_visits
+        self.summary.excluded_taxa = samples.excluded_taxa
 
     def _lay_out(self, data: dict[str, Any], rows: Ints, level: int | None) -> None:
         """Make the design, with the units of inference at this level of their nesting."""
@@ -89,18 +91,11 @@ class Study:
         return self.tested if len(self.tested) > 1 else self.design.x[None]
 
     def _explain_outer_level(self) -> None:
-        name = self.design.name
-        unit = self.clusters.name
+        self.summary.outer_unit = True
+        self.summary.effect_differs_by_unit = len(self.design.common) > 0
         count = self.design.clusters.count
-        if len(self.design.common):
-            self.note(f"How the taxa went with {name} differed from one {unit} to another.")
         if count < checks.FEW_CLUSTERS:
-            caution = (
-                f"The units within one {unit} could not be taken as independent, so each {unit} counts "
-                f"once. With only {count}, a discovery is hardly possible."
-            )
-            self.summary.cautions.append(caution)
-            warn(caution)
+            warn(checks.few_outer_units(self.clusters.name, count))
 
     def _design(self, samples: Samples) -> Design:
         model = self.model
@@ -203,25 +198,12 @@ class Study:
             for k, level in enumerate(levels)
             if level in self.groups
         }
-        summary.cautions = [
-            f"Group {level!r} has only {counted(count, 'subject')}, so its results rest on very few."
-            for level, (_, count) in self._compared_levels().items()
-            if count < FEW_SUBJECTS
-        ]
-        summary.design = "independent samples"
+        compared = self._compared_levels()
+        summary.small_groups = tuple(level for level, (_, count) in compared.items() if count < FEW_SUBJECTS)
         summary.subject = self.clusters.name
-        if design.clusters.repeated:
-            within = any(map(design.clusters.changes, self.tested))
-            how = "changes within" if within else "differs between"
-            summary.design = f"repeated measures; {design.name} {how} subjects"
-        if is_series(design) and design.clusters.repeated:
-            summary.design = f"repeated measures; {design.name} changes within each subject's time series"
-            summary.cautions = [
-                f"The results hold for the {design.clusters.count} subjects that were followed, and not for "
-                "subjects in general."
-            ]
-        elif is_series(design):
-            summary.design = "one time series"
+        if summary.strata:
+            summary.n_strata = len(np.unique(design.terms[design.forced_terms[0]], axis=1).T)
+        summary.layout = _layout(design, self.tested)
 
     def _compared_levels(self) -> dict[str, tuple[int, int]]:
         """Those that need enough subjects. A time to event needs events, but nobody need be censored."""
@@ -274,13 +256,7 @@ class Study:
             summary.coding[term.name] = "; ".join(summary.comparisons.values())
         if self._is_factor and list(requests) != [REFERENCE]:
             summary.coding[term.name] = f"factor: {listed(levels[term.name], 20)}"
-        if len(samples.grouping.subjects) > 1:
-            nesting = " within ".join(reversed(list(samples.grouping.subjects)))
-            summary.notes.append(f"With {nesting}, the unit of inference was {self.clusters.name}.")
         return contrasts
-
-    def note(self, sentence: str) -> None:
-        self.summary.notes.append(sentence)
 
     def in_cohort(self, name: str, members: Bools, scale: Scale) -> "Study":
         """The same terms and contrasts on some of the input's samples, which have their own `scale`."""
@@ -291,7 +267,7 @@ class Study:
         part.tested = self.tested[:, keep]
         part.data = {column: values[keep] for column, values in self.data.items()}
         part.design = replace(without_idle_rows(self.design.subset(keep)), scale=scale.subset(part.rows))
-        part.summary = replace(self.summary, abundance=scale.kind, notes=[], dropped={}, missing={})
+        part.summary = replace(self.summary, abundance=scale.kind, dropped={}, missing={})
         part._designs = None
         part._describe()
         return part
@@ -353,3 +329,12 @@ class Study:
         if self._is_factor:
             return each_against_rest(self.design, [1 - self.tested.sum(axis=0), *self.tested])
         return each_against_rest(self.design, self.coding.cells(self.model.tested, self.data))
+
+
+def _layout(design: Design, tested: Floats) -> Layout:
+    clusters = design.clusters
+    if is_series(design):
+        return Layout.SERIES_PER_SUBJECT if clusters.repeated else Layout.ONE_SERIES
+    if not clusters.repeated:
+        return Layout.INDEPENDENT
+    return Layout.WITHIN_SUBJECTS if any(map(clusters.changes, tested)) else Layout.BETWEEN_SUBJECTS

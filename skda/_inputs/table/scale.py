@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from enum import Enum
+from enum import StrEnum
 
 import numpy as np
 
@@ -22,11 +22,12 @@ NORMALIZATIONS = {
 }
 
 
-class DepthSource(Enum):
-    UNKNOWN = "Sequencing depth was not known."
-    GIVEN = "Sequencing depth came from the metadata."
-    TOTALS = "Sequencing depth was each sample's total."
-    SMALLEST = "Sequencing depth was inferred from each sample's smallest shares."
+class DepthSource(StrEnum):
+    UNKNOWN = "unknown"
+    GIVEN = "given"
+    TOTALS = "totals"
+    #: Inferred from each sample's smallest values.
+    SMALLEST = "smallest"
 
 
 @dataclass(frozen=True)

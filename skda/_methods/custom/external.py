@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from skda._arrays import Floats
 from skda._design.design import Design
+from skda._design.model.facts import MethodFacts, MethodKind
 from skda._design.taxa import Taxa
 from skda._design.variables.survival import Survival
 from skda._inference.intervals import INTERVAL_COLUMNS, Estimate
@@ -73,11 +74,8 @@ class External(Method):
         model.fit(X, pd.Series(y / self.size_factor, self.X.index), **extra)
         return _findings(model.test())
 
-    def describe(self, n_taxa: int) -> str:
-        return f"Each taxon was tested with {type(self.estimator).__name__}."
-
-    def describe_inference(self, n_taxa: int) -> str:
-        return "P-values came from that estimator's own test."
+    def facts(self, n_taxa: int) -> MethodFacts:
+        return MethodFacts(MethodKind.EXTERNAL, name=type(self.estimator).__name__)
 
 
 def _findings(result: Any) -> Findings:

@@ -8,6 +8,7 @@ import numpy as np
 
 from skda._arrays import Floats
 from skda._design.design import Design
+from skda._design.model.facts import MethodFacts, MethodKind
 from skda._design.taxa import Taxa
 from skda._inference.null_model import Scores
 from skda._inference.training import profiles_of
@@ -97,6 +98,6 @@ class Custom(Combined):
             findings = replace(findings, direction=find_direction(main.z, sign, []))
         return self._combine(findings, dict.fromkeys(findings.components, 1.0), ())
 
-    def describe(self, n_taxa: int) -> str:
+    def facts(self, n_taxa: int) -> MethodFacts:
         name = getattr(self.function, "__name__", type(self.function).__name__)
-        return f"Each taxon was tested with the scores of {name}. {self._describe_weights(n_taxa)}"
+        return replace(self._facts(MethodKind.CUSTOM, n_taxa), name=name)

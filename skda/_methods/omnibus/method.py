@@ -8,6 +8,7 @@ import numpy as np
 
 from skda._arrays import Floats
 from skda._design.design import Design
+from skda._design.model.facts import MethodFacts, MethodKind
 from skda._design.taxa import Taxa
 from skda._inference.intervals import CRITICAL, Estimate, tested
 from skda._inference.null_model import Scores
@@ -155,13 +156,6 @@ class Omnibus(Combined):
         x = self.design.clusters.means(self.null.regressor.x)
         return inflation_by_spread(np.nan_to_num(findings.scatter), x)
 
-    def describe(self, n_taxa: int) -> str:
-        return (
-            "Each taxon had an omnibus test of ranks, presence, location and spread, with scores from a rank "
-            "test, a zero-inflated quantile model (Li et al. 2025), a flexible quasi-likelihood model (Shi "
-            f"et al. 2023) and a mixture Tobit model (Deng et al. 2026). {self._describe_weights(n_taxa)}"
-        )
-
-    def describe_inference(self, n_taxa: int) -> str:
-        pooled = [self.pooled.describe()] if self.pooled and self._pooled_weight(n_taxa) else []
-        return " ".join([self.null.describe(), *pooled])
+    def facts(self, n_taxa: int) -> MethodFacts:
+        pooled = self.pooled.tests() if self.pooled and self._pooled_weight(n_taxa) else None
+        return replace(self._facts(MethodKind.OMNIBUS, n_taxa), pooled=pooled)

@@ -6,6 +6,7 @@ import numpy as np
 
 from skda._arrays import Floats
 from skda._design.design import Design
+from skda._design.model.facts import MethodFacts, MethodKind
 from skda._design.taxa import Taxa
 from skda._inference.choose import choose_null
 from skda._inference.combine import two_sided
@@ -26,11 +27,8 @@ def _findings(z: Floats, main: Estimate, fit: QuasiFit) -> Findings:
 
 
 class Quasi(Method):
-    def describe(self, n_taxa: int) -> str:
-        return (
-            "Each taxon was tested with a quasi-likelihood model of mean abundance, whose variance is a "
-            "smooth function of the mean that is learnt from the data (Shi et al. 2023)."
-        )
+    def facts(self, n_taxa: int) -> MethodFacts:
+        return MethodFacts(MethodKind.QUASI_LIKELIHOOD)
 
 
 class PublishedQuasi(Quasi):

@@ -12,6 +12,7 @@ from scipy.special import chdtrc
 
 from skda._arrays import Bools, Floats
 from skda._design.design import Design
+from skda._design.model.facts import MethodFacts, MethodKind
 from skda._design.taxa import Taxa
 from skda._inference.combine import SMALLEST, two_sided
 from skda._inference.intervals import Estimate
@@ -23,11 +24,7 @@ from skda._route.findings import OK, PRESENCE, Findings, judged, untested
 from skda._route.method import Method
 
 ABUNDANCE = "abundance"
-HYPOTHESES = {
-    ABUNDANCE: "The slope on abundance was tested.",
-    PRESENCE: "The shift between presence and absence was tested.",
-    "joint": "The slope on abundance and the shift between presence and absence were tested jointly.",
-}
+HYPOTHESES = (ABUNDANCE, PRESENCE, "joint")
 #: A test of abundance needs so many positive samples.
 FEWEST_POSITIVE = 3
 
@@ -160,9 +157,5 @@ class Tobit(Method):
         )
         return judged(findings, converged)
 
-    def describe(self, n_taxa: int) -> str:
-        zeros = "structural or below a detection limit" if self.mixture else "below a detection limit"
-        return (
-            "Each taxon was tested with a joint Tobit model, which regresses the variable on latent log "
-            f"abundance and takes each zero as {zeros} (Deng et al. 2026). {HYPOTHESES[self.hypothesis]}"
-        )
+    def facts(self, n_taxa: int) -> MethodFacts:
+        return MethodFacts(MethodKind.TOBIT, mixture=bool(self.mixture), hypothesis=self.hypothesis)

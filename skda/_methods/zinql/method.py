@@ -7,6 +7,7 @@ import numpy as np
 
 from skda._arrays import Floats
 from skda._design.design import Design
+from skda._design.model.facts import MethodFacts, MethodKind
 from skda._design.taxa import Taxa
 from skda._inference.choose import choose_null
 from skda._inference.combine import two_sided
@@ -71,10 +72,6 @@ class ZINQL(Method):
         findings = judged(findings)
         return with_hazard_ratios(findings, self.abundance_null, taxa) if self.is_survival else findings
 
-    def describe(self, n_taxa: int) -> str:
-        levels = ", ".join(f"{level:g}" for level in self.quantiles)
-        how = "their smallest p-value" if self.combine == "minp" else "a truncated Cauchy combination"
-        return (
-            f"Each taxon was tested with ZINQ-L (Li et al. 2025), which joins tests of presence and of the "
-            f"{levels} quantiles of abundance by {how}."
-        )
+    def facts(self, n_taxa: int) -> MethodFacts:
+        quantiles = tuple(map(float, self.quantiles))
+        return MethodFacts(MethodKind.ZINQL, quantiles=quantiles, combine=self.combine)
