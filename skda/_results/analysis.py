@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -56,12 +57,12 @@ class Analysis:
         """The tested column or term."""
         return self.design.variable
 
-    @property
+    @cached_property
     def columns(self) -> dict[str | None, Columns]:
         """For each contrast's key, and under None for the whole variable, the columns of its table."""
         return {key: own_columns(self, key) for key in (*self.contrasts, None)}
 
-    @property
+    @cached_property
     def qvalues_all(self) -> dict[str, np.ndarray]:
         """Each contrast's q-values when all tests of the run are corrected together. A cohort has none."""
         groups = {key: rows_of(self, key) for key in self.contrasts}
