@@ -16,7 +16,7 @@ from skda._design.model.unnamed import trusting_the_metadata
 from skda._inputs.metadata.times import read_times
 from skda._messages import held_warnings
 from skda._methods.parameters import check_number
-from skda._multi.correction import correct
+from skda._multi.correction import variable_tests
 from skda._multi.dataset import Dataset, counted_once, read_dataset, subsets_of
 from skda._multi.plan import settled
 from skda._multi.reshuffler import Reshuffler
@@ -89,15 +89,15 @@ def _reshufflers(settings: Any, whole: Dataset, time: Any) -> Iterator[tuple[Stu
 def _pvalues(tester: MultiTaxonTester) -> tuple[pd.Series, int]:
     """Those of each variable and rank, and the number of discoveries when all are corrected together."""
     analyses = [analysis for analysis in tester.results_.analyses if not analysis.cohort]
-    found = {
-        (each.subset, each.variable, each.rank): pd.Series(each.columns[None]["pvalue"], each.taxa.index)
-        for each in analyses
-    }
-    pvalues = pd.concat(found, names=["subset", "variable", "rank", "taxon"])
-    pvalues = pvalues if tester.by else pvalues.droplevel("subset")
-    prevalence = np.concatenate([analysis.columns[None]["prevalence"] for analysis in analyses])
-    _, significant = correct(pvalues.to_numpy(), tester.correction, tester.alpha, prevalence)
-    return pvalues if len(found) > 1 else next(iter(found.values())), int(significant.sum())
+    pvalues, significant = variable_tests(tester.results_, analyses)
+    index = analyses[0].taxa.index
+    if len(analyses) > 1:
+        rows = [
+            (each.subset, each.variable, each.rank, taxon) for each in analyses for taxon in each.taxa.index
+        ]
+        index = pd.MultiIndex.from_tuples(rows, names=["subset", "variable", "rank", "taxon"])
+        index = index if tester.by else index.droplevel("subset")
+    return pd.Series(pvalues, index), int(significant.sum())
 
 
 def _refit(tester: MultiTaxonTester, X: Any, draw: Callable[[], pd.DataFrame]) -> tuple[pd.Series, int]:

@@ -10,7 +10,6 @@ from skda._arrays import Floats
 from skda._inference.intervals import Estimate
 from skda._inference.null_model import Scored
 from skda._inference.training import Profiles
-from skda._route.columns import level_column
 
 OK = "ok"
 ABSENT = "absent"
@@ -61,18 +60,6 @@ class Findings:
         if taxa.dtype == bool and taxa.all():
             return self
         return _merge([self], lambda arrays: arrays[0][taxa])
-
-    def columns(self) -> dict[str, np.ndarray]:
-        """As the columns of a table of results."""
-        main = {} if self.main is None else self.main.interval() | {"effect_pvalue": self.main.pvalue}
-        optional = {"mean_effect": self.mean_effect, "direction": self.direction, "driver": self.driver}
-        columns = {"pvalue": self.pvalue, "status": self.status, **main}
-        columns |= {name: values for name, values in optional.items() if values is not None}
-        for name, component in self.components.items():
-            columns[f"{name}_pvalue"] = component.pvalue
-            columns |= {f"{name}_{key}": values for key, values in component.interval().items()}
-        columns |= {level_column("effect", level): values for level, values in self.level_effects.items()}
-        return columns if self.error is None else columns | {"error": self.error}
 
     def effect_status(self) -> np.ndarray:
         """Why each effect is missing, or that it is a bound."""

@@ -10,6 +10,7 @@ from skda._arrays import Floats, Ints
 from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._messages import listed
 from skda._methods.omnibus.method import PRIOR
+from skda._multi.tabulate import findings_columns
 from skda._route.findings import OK, Findings
 from skda._scan.run import progress_bar
 from skda._scan.study import Scan
@@ -36,7 +37,7 @@ def estimate_pairs(scan: Scan, survey: Survey, variables: Ints, taxa: Ints, sett
     table["effect_status"][:] = "not tested"
     with progress_bar(settings.progress, len(columns), "Effects") as bar:
         for findings, pairs in zip(results, rows, strict=True):
-            found = findings.columns() | {"effect_status": findings.effect_status()}
+            found = findings_columns(findings)
             for name in found.keys() & table.keys():
                 table[name][pairs] = found[name]
             bar.update()
