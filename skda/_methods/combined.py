@@ -18,7 +18,7 @@ from skda._inference.per_unit import null_of_effects
 from skda._inference.training import Profiles, TrainingTaxa
 from skda._inference.weights import Weights, learn_weights
 from skda._methods.scores.fold_change import bound_side, estimate_fold_change, mean_effect
-from skda._route.findings import OK, Findings, judged, untested
+from skda._route.findings import OK, Findings, untested, with_status
 from skda._route.method import Method
 
 
@@ -113,7 +113,7 @@ class Combined(Method):
             training = TrainingTaxa(findings.profiles)
         combination = combine_components(z, prior, signed, training, self.null.is_permutation)
         driver = np.array(list(prior), dtype=object)[combination.strongest]
-        return judged(replace(findings, pvalue=combination.pvalue, driver=driver))
+        return with_status(replace(findings, pvalue=combination.pvalue, driver=driver))
 
     def _facts(self, kind: MethodKind, n_taxa: int) -> MethodFacts:
         if self.weights is not None:

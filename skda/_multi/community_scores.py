@@ -17,7 +17,7 @@ from skda._route.change import change
 from skda._route.comparison import Comparison
 from skda._route.main_effects import subsample_main_effects
 
-#: Redrawings of the variable. A large study has fewer, which keeps the test a small part of its run.
+#: Resamples of the variable. A large study has fewer, which keeps the test a small part of its run.
 _DRAWS = 999
 _DRAWS_IF_LARGE = 199
 _LARGE = 2500
@@ -40,7 +40,7 @@ class CommunityTest:
         self.taxa = Taxa(reads[found], design.scale.size_factor, rows)
 
     def pvalue(self) -> float:
-        """Where a taxon's hit needs a second test, this does too, and the larger p-value stands."""
+        """Where a taxon's hit needs a sensitivity test, this does too, and the larger p-value stands."""
         basis = self.null.basis
         taxa = self.taxa
         scores = [rank_scores(basis, taxa, rough=False).values[:, 0]]
@@ -56,7 +56,7 @@ class CommunityTest:
         return float(np.max([community_pvalue(part) for part in np.split(sums, len(scores), axis=1)]))
 
     def _sums(self, scores: Floats) -> Floats:
-        """Each score against the variable, and then against each redrawing of it."""
+        """Each score against the variable, and then against each resample of it."""
         n = scores.shape[1]
         draws = _DRAWS if n <= _LARGE else _DRAWS_IF_LARGE
         rng = np.random.default_rng(0)
@@ -66,7 +66,7 @@ class CommunityTest:
         return np.vstack([sums[0][:1], *(part[1:] for part in sums)])
 
     def r2(self, variables: Sequence[Floats]) -> float:
-        """The share of the variance of the taxa's ranks that `variables` explain, beyond the covariates."""
+        """The proportion of variance in the taxa's ranks that `variables` explain beyond the covariates."""
         ranks = rank_above_zeros(self.taxa.abundance, sorting_order(self.taxa.abundance))
         basis = self.design.basis()
         added = extend_basis(basis, variables)[len(basis) :]

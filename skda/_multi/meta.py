@@ -31,7 +31,16 @@ from skda._results.analysis import Columns
 from skda._route.any_difference import by_contrast
 from skda._route.comparison import Comparison
 from skda._route.direction import DOWN, UP, find_direction
-from skda._route.findings import ABSENT, OK, PRESENCE, Findings, gather, judged, untested
+from skda._route.findings import (
+    ABSENT,
+    OK,
+    PRESENCE,
+    Findings,
+    SensitivityTest,
+    gather,
+    untested,
+    with_status,
+)
 from skda._route.sensitivity import with_sensitivity_tests
 
 #: Makes one z-score per taxon from the cohorts' z-scores and their information.
@@ -139,13 +148,13 @@ class _Pool:
         if any(found.mean_effect is not None for found in self.found):
             means = weighted_mean(self._stack(self.found, "mean_effect"), variances)
             findings = replace(findings, mean_effect=np.where(bound == 0, means, np.nan))
-        return self._with_status(self._combine(findings, self.everyone))
+        return self._with_reasons(self._combine(findings, self.everyone))
 
     def test_all(self) -> Findings:
         """The test of the average effect, without the effect."""
-        return self._with_status(self.test(average_z, self.everyone))
+        return self._with_reasons(self.test(average_z, self.everyone))
 
-    def _with_status(self, findings: Findings) -> Findings:
+    def _with_reasons(self, findings: Findings) -> Findings:
         status = np.where(np.isnan(findings.pvalue), _reason(self.found), OK)
         return replace(findings, status=status, profiles=None)
 
@@ -169,7 +178,7 @@ class _Pool:
         """One p-value from the components, once each is pooled over the cohorts."""
         ok = (self.ok & used).any(axis=0)
         if not ok.any():
-            return judged(findings)
+            return with_status(findings)
         findings = replace(findings, sensitivity_tests=self._sensitivity_tests(used))
         if self.learns_weights:
             findings = replace(findings, profiles=self._profiles(used))
@@ -181,7 +190,7 @@ class _Pool:
         shift = np.nansum(signed, axis=0) / np.sqrt(len(signed))
         direction = find_direction(shift, shift, signed) if self.components or self.tests_effect else None
         return with_sensitivity_tests(
-            judged(replace(findings, pvalue=self._pvalue(findings, used), direction=direction))
+            with_status(replace(findings, pvalue=self._pvalue(findings, used), direction=direction))
         )
 
     def _profiles(self, used: Bools) -> Profiles:
@@ -189,15 +198,16 @@ class _Pool:
         profiles = [found.profiles for found in compress(self.found, used) if found.profiles is not None]
         return joint_profiles(sorted(profiles, key=lambda each: np.nansum(np.abs(each.profile))))
 
-    def _sensitivity_tests(self, used: Bools) -> dict[str, Floats]:
-        """Each of their z-scores, summed over the cohorts."""
+    def _sensitivity_tests(self, used: Bools) -> dict[str, SensitivityTest]:
+        """Each of their z-scores, summed over the cohorts that have the test."""
         pooled = {}
-        for name, one in {
-            name: z for found in self.found for name, z in found.sensitivity_tests.items()
-        }.items():
-            stacked = np.array([found.sensitivity_tests.get(name, one * np.nan) for found in self.found])
-            columns = [common_z(z, self.weights * used).z for z in stacked.transpose(2, 0, 1)]
-            pooled[name] = np.column_stack(columns)
+        for name in dict.fromkeys(name for found in self.found for name in found.sensitivity_tests):
+            has_test = [name in found.sensitivity_tests for found in self.found]
+            tests = [found.sensitivity_tests[name] for found in compress(self.found, has_test)]
+            by_cohort = np.array([[test.z, test.primary_z, *test.bias_z.T] for test in tests])
+            weights = (self.weights * used)[has_test]
+            z, primary_z, *bias_z = (common_z(each, weights).z for each in by_cohort.swapaxes(0, 1))
+            pooled[name] = SensitivityTest(z, primary_z, np.column_stack(bias_z))
         return pooled
 
     def _pvalue(self, findings: Findings, used: Bools) -> Floats:

@@ -101,7 +101,7 @@ def _pvalues(tester: MultiTaxonTester) -> tuple[pd.Series, int]:
 
 
 def _refit(tester: MultiTaxonTester, X: Any, draw: Callable[[], pd.DataFrame]) -> tuple[pd.Series, int]:
-    """In a small study, a reshuffle can land on a covariate or leave a level one subject. It is redrawn."""
+    """In a small study, a reshuffle can land on a covariate or leave a level one subject: draw again."""
     for _ in range(_MOST_DRAWS - 1):
         with suppress(ValueError):
             return _pvalues(tester.fit(X, metadata=draw()))

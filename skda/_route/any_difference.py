@@ -20,19 +20,21 @@ def by_contrast(comparisons: Sequence[Comparison], found: Sequence[Findings]) ->
     """
     pairs = list(zip(comparisons, found, strict=True))
     contrasts = {comparison.key: findings for comparison, findings in pairs if comparison.key is not None}
-    directions = [findings for comparison, findings in pairs if comparison.key is None]
-    whole = any_difference(directions, contrasts) if directions else found[0]
+    against_rest = [findings for comparison, findings in pairs if comparison.key is None]
+    whole = _any_difference(against_rest, contrasts) if against_rest else found[0]
     return dict([(None, whole), *contrasts.items()])
 
 
-def any_difference(directions: list[Findings], contrasts: Mapping[str, Findings]) -> Findings:
-    size = len(directions[0].pvalue)
-    places = np.arange(size * len(directions)).reshape(-1, size)
-    stacked = gather(zip(places, directions, strict=True), places.size)
-    # Where no level was tested, the reason given must not depend on their order.
-    reasons = pd.factorize(stacked.status, sort=True)[0]
-    order = np.where(np.isnan(stacked.pvalue), 2.0 + reasons, stacked.pvalue)
-    strongest = stacked.select(order[places].argmin(axis=0) * size + places[0])
+def _any_difference(against_rest: list[Findings], contrasts: Mapping[str, Findings]) -> Findings:
+    n_taxa = len(against_rest[0].pvalue)
+    # The levels' findings go one below another. `places` is levels × taxa.
+    places = np.arange(n_taxa * len(against_rest)).reshape(-1, n_taxa)
+    stacked = gather(zip(places, against_rest, strict=True), places.size)
+    # Where no level was tested, the status given must not depend on their order.
+    status_order = pd.factorize(stacked.status, sort=True)[0]
+    ranking = np.where(np.isnan(stacked.pvalue), 2.0 + status_order, stacked.pvalue)
+    strongest_level = ranking[places].argmin(axis=0)
+    strongest = stacked.select(places[strongest_level, np.arange(n_taxa)])
     with np.errstate(all="ignore"):
         pvalue = simes(stacked.pvalue[places.T])
         components = {

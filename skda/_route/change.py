@@ -9,7 +9,8 @@ import numpy as np
 from skda._arrays import Floats
 from skda._design.taxa import as_taxon_covariates, no_taxon_covariates, smallest_positive
 from skda._inference.null_model import NullModel
-from skda._route.sensitivity import linear_z, rank_z, sensitivity_test
+from skda._route.findings import SensitivityTest
+from skda._route.sensitivity import linear_z, rank_z
 
 #: A sample whose two values add up to this many limits of detection has half the weight.
 _FAINT = 4.0
@@ -26,14 +27,14 @@ def change(abundance: Floats, measured: Floats) -> tuple[Floats, Floats]:
 
 
 @np.errstate(all="ignore")
-def change_tests(null: NullModel, abundance: Floats, measurements: Floats) -> dict[str, Floats]:
-    """A second test for each of the `measurements` (taxa × kinds × samples)."""
+def change_tests(null: NullModel, abundance: Floats, measurements: Floats) -> dict[str, SensitivityTest]:
+    """A sensitivity test for each of the `measurements` (taxa × kinds × samples)."""
     adjusted = rank_z(null, abundance, as_taxon_covariates(measurements))
     return {
-        f"change {k}": sensitivity_test(
+        f"change {k}": SensitivityTest(
             linear_z(null, *change(abundance, measured), no_taxon_covariates(abundance)),
             adjusted,
-            rank_z(null, measured),
+            rank_z(null, measured)[:, None],
         )
         for k, measured in enumerate(map(np.ascontiguousarray, measurements.swapaxes(0, 1)))
     }

@@ -40,7 +40,7 @@ def is_convincing(shift: Floats) -> Bools:
 def inflation_by_spread(scatter: Floats, x: Floats) -> float | None:
     """How much too wide unequal variances make a shift's z-score, or None if the table's are equal.
 
-    `scatter` is that of `spread.scatter_by_cluster`, and `x` has a value per unit.
+    `scatter` is that of `spread.scatter_by_cluster`, and `x` has a value per cluster.
     """
     squares, df = scatter.swapaxes(0, 1)
     taxon_squares, taxon_df = scatter.sum(axis=2).T

@@ -28,6 +28,17 @@ UPPER_BOUND = "upper bound"
 
 
 @dataclass(frozen=True)
+class SensitivityTest:
+    """A further test that a hit must pass, as far as the table shows a bias that could explain the hit."""
+
+    #: The z-score of this test, which counts only where it has the sign of `primary_z`.
+    z: Floats
+    primary_z: Floats
+    #: Taxa × z-scores. The bias is there only if all of them are of real effects.
+    bias_z: Floats
+
+
+@dataclass(frozen=True)
 class Findings:
     """Every array has a row per taxon. Text is held in object arrays, with NaN where there is none."""
 
@@ -45,15 +56,14 @@ class Findings:
     level_effects: Mapping[str, Floats] = field(default_factory=dict)
     #: The log ratio of plain means.
     mean_effect: Floats | None = None
-    #: Tests that a hit may have to pass too, each as `sensitivity_test.sensitivity_test` gives it.
-    sensitivity_tests: Mapping[str, Floats] = field(default_factory=dict)
-    #: For an interaction, the findings with its main effects thinned away, until they are concluded.
+    sensitivity_tests: Mapping[str, SensitivityTest] = field(default_factory=dict)
+    #: For an interaction, the findings with its main effects removed by subsampling.
     subsampled: "Findings | None" = None
-    #: What decides which taxa learn from which.
+    #: They decide which taxa train each taxon's weights.
     profiles: Profiles | None = None
-    #: In a small study, how much each unit strays from the fit; see `spread.scatter_by_cluster`.
+    #: In a small study, each cluster's residual sum of squares; see `spread.scatter_by_cluster`.
     scatter: Floats | None = None
-    #: Tests that wait for the whole table.
+    #: In a small study, the tests whose null distribution is pooled over the whole table.
     pooled: Scored | None = None
 
     def select(self, taxa: np.ndarray) -> "Findings":
@@ -76,13 +86,15 @@ def untested(status: str, size: int) -> Findings:
     return Findings(np.full(size, status, dtype=object), np.full(size, np.nan))
 
 
-def judged(findings: Findings, converged: np.ndarray | bool = True) -> Findings:
+def with_status(findings: Findings, converged: np.ndarray | bool = True) -> Findings:
     """Set each status from the p-value, and keep nothing else of a taxon that has none."""
-    status = np.where(np.isnan(findings.pvalue), TOO_FEW, np.where(converged, OK, NOT_CONVERGED)).astype(
-        object
-    )
+    status = np.select(
+        [np.isnan(findings.pvalue), np.asarray(converged)], [TOO_FEW, OK], NOT_CONVERGED
+    ).astype(object)
     ok = status == OK
-    return replace(findings if ok.all() else gather([(ok, findings.select(ok))], len(ok)), status=status)
+    if not ok.all():
+        findings = gather([(ok, findings.select(ok))], len(ok))
+    return replace(findings, status=status)
 
 
 def gather(pieces: Iterable[tuple[np.ndarray, Findings]], size: int) -> Findings:

@@ -1,7 +1,7 @@
-"""Thinning an interaction's main effects away; see docs/methods/interactions.md.
+"""Removing an interaction's main effects by subsampling; see docs/methods/interactions.md.
 
 Two fold changes that only multiply look like an interaction in ranks or presence, since each pushes
-a taxon towards the limit of detection. Once they are thinned away they no longer do.
+a taxon towards the limit of detection. Once they are removed they no longer do.
 """
 
 import math
@@ -17,11 +17,10 @@ from skda._design.taxa import Taxa
 from skda._design.variables.interaction import Interaction
 from skda._inference.combine import SMALLEST, z_score
 from skda._kernels.subsample import subsample
-from skda._route.findings import Findings
-from skda._route.sensitivity import sensitivity_test
+from skda._route.findings import Findings, SensitivityTest
 
 MAIN_EFFECTS = "main effects"
-#: No sample is thinned more than twentyfold, so that a taxon that fills a single cell is still found.
+#: No sample is subsampled more than twentyfold, so that a taxon that fills a single cell is still found.
 _MOST = math.log(20)
 #: A main effect is shrunk by this over its squared z-score.
 _NOISE = 2.0
@@ -30,7 +29,7 @@ _RIDGE = 0.5
 _STEPS = 8
 #: A z-score that leaves no doubt.
 _CERTAIN = 10.0
-#: A number is thinned down to the taxon's level at this quantile of it, not at its extreme.
+#: Along a number, reads are subsampled to the taxon's level at this quantile of it, not at its extreme.
 _LOWEST = 0.1
 
 
@@ -75,8 +74,8 @@ def _subsampled(design: Design, taxa: Taxa, kept: Floats) -> Floats:
 
 
 @np.errstate(all="ignore")
-def subsample_main_effects(design: Design, taxa: Taxa) -> tuple[Floats, Floats]:
-    """The reads without main effects, and a second test that holds only its reasons so far."""
+def subsample_main_effects(design: Design, taxa: Taxa) -> tuple[Floats, SensitivityTest]:
+    """The reads without main effects, and a sensitivity test that so far holds only their z-scores."""
     n = len(design.x)
     factors = design.variable.factors
     assert isinstance(design.variable, Interaction)
@@ -91,7 +90,7 @@ def subsample_main_effects(design: Design, taxa: Taxa) -> tuple[Floats, Floats]:
     for k, name in enumerate(factors):
         given = extend_basis(covariates, np.vstack(bases[:k] + bases[k + 1 :]))
         z = _evidence(design, bases[k], given, np.log1p(relative))
-        # Thinning by an effect that is only noise would make an interaction.
+        # Subsampling by an effect that is only noise would make an interaction.
         shrunk = by_factor[k] * np.maximum(1 - _NOISE / z**2, 0)[:, None]
         fitted = np.einsum("tj,ji->ti", shrunk, bases[k])
         lowest = 0.0 if all(map(is_binary, design.terms[name])) else _LOWEST
@@ -99,19 +98,18 @@ def subsample_main_effects(design: Design, taxa: Taxa) -> tuple[Floats, Floats]:
         evidence.append(z)
     total = np.sum(surplus, axis=0)
     kept = np.exp(-total * _MOST / np.maximum(total.max(axis=1, keepdims=True), _MOST))
-    waiting = np.zeros(len(taxa))
-    return _subsampled(design, taxa, kept), sensitivity_test(
-        waiting, waiting, *np.sort(evidence, axis=0)[-2:]
-    )
+    two_strongest = np.sort(evidence, axis=0)[-2:].T
+    untested = np.zeros(len(taxa))
+    return _subsampled(design, taxa, kept), SensitivityTest(untested, untested, two_strongest)
 
 
 def with_subsampled_test(findings: Findings, subsampled: Findings) -> Findings:
-    """Fill in the second test from the concluded findings on the `subsampled` reads. It is two-sided."""
+    """Fill in the sensitivity test from the concluded findings on the `subsampled` reads. It is two-sided."""
     parts = [
         part.z for part in (subsampled.main, *subsampled.components.values()) if part and part.z is not None
     ]
     size = z_score(np.nan_to_num(subsampled.pvalue, nan=1.0))
     z = np.copysign(size, np.nansum(parts, axis=0))
-    _, _, *reasons = findings.sensitivity_tests[MAIN_EFFECTS].T
-    sensitivity_tests = {**findings.sensitivity_tests, MAIN_EFFECTS: sensitivity_test(z, z, *reasons)}
+    test = replace(findings.sensitivity_tests[MAIN_EFFECTS], z=z, primary_z=z)
+    sensitivity_tests = {**findings.sensitivity_tests, MAIN_EFFECTS: test}
     return replace(findings, subsampled=None, sensitivity_tests=sensitivity_tests)

@@ -16,7 +16,7 @@ class Method(ABC):
     null: NullModel | None = None
 
     def fit_null(self, taxa: Taxa) -> Any:
-        """All that does not involve the variable, which comparisons with the same covariates share."""
+        """The fits under the null hypothesis, which do not involve the tested variable."""
         return None
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""A second test that a hit must pass too, as far as the table shows a reason to doubt the first.
+"""Sensitivity tests: a hit must pass them too, as far as the table shows a bias that could explain it.
 
 There are two: that of the change from a baseline (`change`), and that of an interaction without its
 main effects (`main_effects`). docs/methods/baselines.md derives the rule.
@@ -16,16 +16,11 @@ from skda._inference.intervals import Estimate, estimated
 from skda._inference.null_model import NullModel, Scores
 from skda._kernels.ranks import rank_above_zeros, sorting_order
 from skda._kernels.residuals import residualize
-from skda._route.findings import Findings
+from skda._route.findings import Findings, SensitivityTest
 
-#: The SD of a real reason for doubt, in standard errors.
-_REASON_SD = 2.0
+#: The prior SD of a real bias, in standard errors.
+_BIAS_SD = 2.0
 _STEPS = 50
-
-
-def sensitivity_test(z: Floats, first: Floats, *reasons: Floats) -> Floats:
-    """A row of z-scores per taxon. `z` must have the sign of `first`, where all of the `reasons` are real."""
-    return np.column_stack([z, first, *reasons])
 
 
 def linear_z(null: NullModel, values: Floats, weights: Floats, rows: Floats) -> Floats:
@@ -42,33 +37,42 @@ def rank_z(null: NullModel, abundance: Floats, rows: Floats | None = None) -> Fl
 
 
 def probability_of_being_real(z: Floats) -> Floats:
-    """For each taxon's z-score. The share of real ones is fitted to the table by EM, with Jeffreys' prior."""
+    """For each taxon's z-score. Their proportion in the table is fitted by EM, with Jeffreys' prior."""
     known = ~np.isnan(z)
-    variance = 1 + _REASON_SD**2
+    variance = 1 + _BIAS_SD**2
     log_ratio = (z[known] ** 2 * (1 - 1 / variance) - np.log(variance)) / 2
     probability = np.zeros(len(z))
-    share = 0.5
+    proportion = 0.5
     for _ in range(_STEPS):
-        probability[known] = expit(log_ratio + logit(share))
-        share = (probability.sum() + 0.5) / (known.sum() + 1)
+        probability[known] = expit(log_ratio + logit(proportion))
+        proportion = (probability.sum() + 0.5) / (known.sum() + 1)
     return probability
 
 
+def _probability_of_bias(test: SensitivityTest) -> Floats:
+    return np.min([probability_of_being_real(z) for z in test.bias_z.T], axis=0)
+
+
+def _pvalue(test: SensitivityTest) -> Floats:
+    """Two-sided where it agrees with the primary test in sign, and otherwise 1."""
+    in_agreement = np.nan_to_num(test.z * np.sign(test.primary_z))
+    return np.minimum(2 * ndtr(-in_agreement), 1.0)
+
+
 def with_sensitivity_tests(findings: Findings) -> Findings:
-    """With every p-value and interval as cautious as its second tests require.
+    """With every p-value and interval as cautious as its sensitivity tests require.
 
     Z-scores stay as they were, so that a meta-analysis can pool them and then take the same care.
     """
     if not findings.sensitivity_tests:
         return findings
-    probabilities = []
-    pvalues = []
-    for z, first, *reasons in (z_scores.T for z_scores in findings.sensitivity_tests.values()):
-        probabilities.append(np.min([probability_of_being_real(reason) for reason in reasons], axis=0))
-        pvalues.append(np.minimum(2 * ndtr(-np.nan_to_num(z * np.sign(first))), 1.0))
+    tests = findings.sensitivity_tests.values()
+    bias = np.array([_probability_of_bias(test) for test in tests])
+    pvalues = np.array([_pvalue(test) for test in tests])
 
     def raised(pvalue: Floats) -> Floats:
-        return pvalue + (np.array(probabilities) * np.maximum(np.array(pvalues) - pvalue, 0)).max(axis=0)
+        """Towards each larger sensitivity p-value, by the probability of its bias."""
+        return pvalue + (bias * np.maximum(pvalues - pvalue, 0)).max(axis=0)
 
     def widened(estimate: Estimate) -> Estimate:
         pvalue = raised(estimate.pvalue)

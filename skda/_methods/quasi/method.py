@@ -16,14 +16,14 @@ from skda._inference.per_unit import as_given, null_of_effects
 from skda._inference.regressor import Regressor
 from skda._methods.quasi.model import MEAN, QuasiFit, QuasiSettings
 from skda._route.direction import find_direction
-from skda._route.findings import OK, Findings, judged, untested
+from skda._route.findings import OK, Findings, untested, with_status
 from skda._route.method import Method
 
 
 def _findings(z: Floats, main: Estimate, fit: QuasiFit) -> Findings:
     direction = find_direction(z, z if main.effect is None else main.effect, [])
     findings = replace(untested(OK, len(z)), pvalue=two_sided(z), main=main, direction=direction)
-    return judged(findings, converged=fit.steps > 0)
+    return with_status(findings, converged=fit.steps > 0)
 
 
 class Quasi(Method):

@@ -20,7 +20,7 @@ from skda._inference.regressor import Regressor
 from skda._methods.tobit.kernels.likelihood import LOG_SD, MEAN, SHIFT, SLOPE
 from skda._methods.tobit.model import LogAbundance, TobitFit, abundance_model, joint_model
 from skda._route.direction import find_direction
-from skda._route.findings import OK, PRESENCE, Findings, judged, untested
+from skda._route.findings import OK, PRESENCE, Findings, untested, with_status
 from skda._route.method import Method
 
 ABUNDANCE = "abundance"
@@ -155,7 +155,7 @@ class Tobit(Method):
             components=components,
             direction=find_direction(overall, overall, list(z)),
         )
-        return judged(findings, converged)
+        return with_status(findings, converged)
 
     def facts(self, n_taxa: int) -> MethodFacts:
         return MethodFacts(MethodKind.TOBIT, mixture=bool(self.mixture), hypothesis=self.hypothesis)

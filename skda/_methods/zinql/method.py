@@ -17,7 +17,7 @@ from skda._methods.scores.hazard_ratio import with_hazard_ratios
 from skda._methods.zinql.combine import min_p, t_cauchy
 from skda._methods.zinql.quantile import MEDIAN, component_name
 from skda._route.direction import find_direction
-from skda._route.findings import OK, PRESENCE, Findings, judged, untested
+from skda._route.findings import OK, PRESENCE, Findings, untested, with_status
 from skda._route.method import Method
 
 
@@ -69,7 +69,7 @@ class ZINQL(Method):
             components=components,
             direction=find_direction(shift, shift, [presence.z, z]),
         )
-        findings = judged(findings)
+        findings = with_status(findings)
         return with_hazard_ratios(findings, self.abundance_null, taxa) if self.is_survival else findings
 
     def facts(self, n_taxa: int) -> MethodFacts:
