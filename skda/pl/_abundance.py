@@ -53,17 +53,17 @@ class Abundance:
         if isinstance(values, pd.Categorical):
             values = values.remove_unused_categories()
             order = rising_order(column, list(values.categories)) or list(values.categories)
-            return values.reorder_categories(
-                sorted(order, key=lambda level: level != self.references.get(by))
-            )
+            reference_first = sorted(order, key=lambda level: level != self.references.get(by))
+            return values.reorder_categories(reference_first)
         ends = np.unique(np.nanquantile(values, [1 / 3, 2 / 3, 1], method="lower"))
         codes = np.where(np.isnan(values), -1, np.searchsorted(ends, values))
-        meant = interpreted(column)
-        thirds = [meant[codes == k] for k in range(len(ends))]
-        style = {"M": "%Y-%m-%d", "m": ""}.get(meant.dtype.kind, "g")
-        return pd.Categorical.from_codes(codes, [f"{v.min():{style}} to {v.max():{style}}" for v in thirds])
+        original = interpreted(column)
+        style = {"M": "%Y-%m-%d", "m": ""}.get(original.dtype.kind, "g")  # dates, durations or numbers
+        thirds = [original[codes == k] for k in range(len(ends))]
+        names = [f"{third.min():{style}} to {third.max():{style}}" for third in thirds]
+        return pd.Categorical.from_codes(codes, names)
 
-    def marked(self, levels: pd.Index, by: str | None) -> list[str]:
+    def group_names(self, levels: pd.Index, by: str | None) -> list[str]:
         """The groups' names, which say which was the test's reference."""
         reference = self.references.get(by or "")
         return [f"{shorten(level)} (reference)" if level == reference else shorten(level) for level in levels]
@@ -94,9 +94,9 @@ def read_abundance(
     position = find_taxa(table, [taxon])
     values = next(table.chunks(np.arange(table.n), position, 1))[0]
     scale = scale_of(table, amounts(depth, frame, "depth"))
-    shares = values / np.where(scale.empty, np.nan, scale.size_factor / scale.to_reads)
-    annotations = annotations_of(data, table, None)
-    return Abundance(short_names(annotations.iloc[position])[0], _UNITS["total"], shares, frame, {})
+    relative = values / np.where(scale.empty, np.nan, scale.size_factor / scale.to_reads)
+    (name,) = short_names(annotations_of(data, table, None).iloc[position])
+    return Abundance(name, _UNITS["total"], relative, frame, {})
 
 
 def _as_tested(data: Any, taxon: str, metadata: Any, results: Results, subset: object) -> Abundance:

@@ -131,7 +131,7 @@ def tobit_fit(model: JointMixtureTobit, *, ax: Axes | None = None) -> Axes:
     present = 1 - model.structural_zero_proba_[used]
     zero = latent < limit - 1e-9
     edges = np.linspace(latent.min() - sigma, latent.max() + sigma / 2, _TOBIT_BINS + 1)
-    seen = np.histogram(latent[~zero], edges)[0]
+    detected = np.histogram(latent[~zero], edges)[0]
     z = (edges[:, None] - mean) / sigma
     below_limit = np.exp(np.minimum(log_ndtr(z) - log_ndtr((limit - mean) / sigma), 0))
     undetected = np.diff(below_limit, axis=0) @ (present * zero)
@@ -139,8 +139,10 @@ def tobit_fit(model: JointMixtureTobit, *, ax: Axes | None = None) -> Axes:
     width = edges[1] - edges[0]
     ax = axes_or_new(ax)
     entries = {
-        "observed": ax.bar(centres, seen, width, color=SKY),
-        "undetected zeros": ax.bar(centres, undetected, width, seen, color=ORANGE, hatch="//", ec="white"),
+        "observed": ax.bar(centres, detected, width, color=SKY),
+        "undetected zeros": ax.bar(
+            centres, undetected, width, detected, color=ORANGE, hatch="//", ec="white"
+        ),
         "fitted": ax.plot(centres, np.diff(ndtr(z), axis=0) @ present, color=BLUE, linewidth=2)[0],
         "detection limit": ax.axvline(np.median(limit), color="black", linestyle="--"),
     }

@@ -8,8 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
+from skda._design.model.contrasts import ContrastKind
+from skda._results.family import Family
 from skda._results.names import literal, shorten
-from skda.pl._source import Shown, as_results
+from skda.pl._source import as_results, choose_taxa, find_family, plot_title, side_labels, taxon_names
 from skda.pl._style import (
     BLUE,
     GREY,
@@ -23,7 +25,6 @@ from skda.pl._style import (
     set_labels,
 )
 
-_PREFIXES = {"abundance": "", "presence": "presence_"}
 _INTERVAL = ("effect", "ci_low", "ci_high")
 
 
@@ -77,10 +78,9 @@ def forest(
     >>> len(skda.pl.forest(results, top=5).get_yticklabels())
     5
     """
-    found = as_results(results, key)
-    main = Shown.of(found.analysis(variable=variable, rank=rank, subset=subset), level)
-    chosen = main.top(taxa, top, found.alpha)
-    series = _series(main.contrasts, chosen)
+    main = find_family(as_results(results, key), level, variable=variable, rank=rank, subset=subset)
+    chosen = choose_taxa(main, taxa, top)
+    series = _series(main, main.taxa[chosen])
     ax = axes_or_new(ax, (8.0, 1.9 + len(chosen) * (0.12 + 0.1 * max(2, len(series)))))
     rows = np.arange(len(chosen))
     reach = _reach([values for values, _ in series.values()])
@@ -90,17 +90,18 @@ def forest(
         y = rows + 0.8 * ((k + 0.5) / len(series) - 0.5)
         entries[name] = _draw_intervals(ax, values, y, reach, style)
         bounds |= mark_bounds(ax, values["effect"], y, values["status"])
-    significant = main.significant[chosen].to_numpy()
-    _name_rows(ax, main.names(chosen, taxonomy), significant, reach)
-    if main.contrast is not None:
+    significant = main.significant[chosen]
+    _name_rows(ax, taxon_names(main, main.taxa[chosen], taxonomy), significant, reach)
+    if not main.overall:
+        directions = main.text("direction")[chosen]
         for row in rows[significant]:
-            _note_row(ax, row, main.text("direction")[chosen[row]])
+            _note_row(ax, row, directions[row])
     design = main.analysis.design
     label = describe_effect("Effect", design.unit)
     if design.presence_unit:
         label += f". Presence: {design.presence_unit}"
-    set_labels(ax, label, "", main.title)
-    name_sides(ax, *main.sides())
+    set_labels(ax, label, "", plot_title(main))
+    name_sides(ax, *side_labels(main))
     add_legend(ax, entries | bounds)
     return ax
 
@@ -109,27 +110,41 @@ def _note_row(ax: Axes, row: int, text: str) -> None:
     ax.text(0.99, row, text, transform=ax.get_yaxis_transform(), ha="right", va="center", size="small")
 
 
-def _series(contrasts: list[Shown], taxa: pd.Index) -> dict[str, tuple[pd.DataFrame, dict[str, Any]]]:
+def _series(main: Family, taxa: pd.Index) -> dict[str, tuple[pd.DataFrame, dict[str, Any]]]:
     """By legend entry: the effects with their intervals, and how to draw them."""
     series = {}
-    several = len(contrasts) > 1
-    one_reference = len({shown.contrast.reference for shown in contrasts if shown.contrast}) == 1
-    for k, shown in enumerate(contrasts):
-        level = shown.contrast.level if shown.contrast else ""
-        name = level if one_reference and shown.words.startswith(level) else shown.words
-        for j, (part, prefix) in enumerate(_PREFIXES.items()):
-            values = _intervals(shown, f"{part}_" if f"{part}_effect" in shown.table else prefix).loc[taxa]
-            if values["effect"].notna().any():
-                style = series_style(k if several else j)
-                if part == "presence":
-                    style["markerfacecolor"] = "white"
-                series[f"{name}: {part}" if several else part] = values, style
+    families = main.by_contrast()
+    several = len(families) > 1
+    for k, family in enumerate(families):
+        # The Tobit's `effect` follows its hypothesis, so it has a column for abundance as well.
+        prefixes = {
+            "abundance": "abundance_" if family.has("abundance_effect") else "",
+            "presence": "presence_",
+        }
+        for j, (part, prefix) in enumerate(prefixes.items()):
+            values = _intervals(family, prefix).loc[taxa]
+            if values["effect"].isna().all():
+                continue
+            style = series_style(k if several else j)
+            if part == "presence":
+                style["markerfacecolor"] = "white"
+            name = f"{_legend_name(family)}: {part}" if several else part
+            series[name] = values, style
     return series
 
 
-def _intervals(shown: Shown, prefix: str = "") -> pd.DataFrame:
-    columns = {name: shown.numbers(prefix + name) for name in _INTERVAL}
-    return pd.DataFrame(columns | {"status": shown.text(f"{prefix}effect_status")})
+def _legend_name(family: Family) -> str:
+    """A level alone, where all contrasts have one reference."""
+    contrast = family.contrast
+    assert contrast is not None
+    references = {other.reference for other in family.analysis.contrasts.values()}
+    is_level = contrast.kind in (ContrastKind.LEVELS, ContrastKind.AGAINST_REST, ContrastKind.COLUMN)
+    return contrast.level if is_level and len(references) == 1 else contrast.words
+
+
+def _intervals(family: Family, prefix: str = "") -> pd.DataFrame:
+    columns = {name: family.numbers(prefix + name) for name in _INTERVAL}
+    return pd.DataFrame(columns | {"status": family.text(f"{prefix}effect_status")}, family.taxa)
 
 
 def _reach(intervals: Sequence[pd.DataFrame]) -> tuple[float, float]:
@@ -209,16 +224,11 @@ def cohort_forest(
     ['north', 'south', 'Pooled']
     """
     found = as_results(results, key)
-    whole = found.analysis(variable=variable, rank=rank, subset=subset)
-    main = Shown.of(whole, level).contrasts[0]
-    chosen = main.top(taxon, 1, found.alpha)
-    place = (whole.variable, whole.rank, whole.subset)
-    parts = [
-        Shown(analysis, main.contrast)
-        for analysis in found.analyses
-        if analysis.cohort and (analysis.variable, analysis.rank, analysis.subset) == place
-    ]
-    if not parts or whole.cohort:
+    main = find_family(found, level, variable=variable, rank=rank, subset=subset).by_contrast()[0]
+    (position,) = choose_taxa(main, [taxon], 1)
+    chosen = main.taxa[[position]]
+    parts = main.in_cohorts(found.analyses)
+    if not parts:
         raise ValueError(
             "These results have no cohorts. Fit with `cohort`, and pass the tester or `associations()`."
         )
@@ -230,15 +240,17 @@ def cohort_forest(
     _draw_intervals(ax, cohorts, np.arange(last), reach, {"color": BLUE, "marker": "s"})
     _draw_intervals(ax, pooled, [last], reach, {"color": VERMILION, "marker": "D"}).set_markersize(8)
     both = pd.concat([cohorts, pooled])
-    if bounds := mark_bounds(ax, both["effect"], np.arange(last + 1), both["status"]):
+    bounds = mark_bounds(ax, both["effect"], np.arange(last + 1), both["status"])
+    if bounds:
         add_legend(ax, bounds)
     for row, why in cohorts["status"][cohorts["effect"].isna()].items():
         _note_row(ax, row, why)
     names = [shorten(part.analysis.cohort) for part in parts]
     _name_rows(ax, [*names, "Pooled"], np.arange(last + 1) == last, reach)
-    title = f"{main.names(chosen, taxonomy)[0]}\n{main.title}"
-    if not np.isnan(i2 := main.numbers("i2")[taxon]):
-        title += f"\nI² = {i2:.0%}, heterogeneity p = {main.numbers('heterogeneity_pvalue')[taxon]:.2g}"
-    set_labels(ax, describe_effect("Effect", whole.design.unit), "", title)
-    name_sides(ax, *main.sides())
+    title = f"{taxon_names(main, chosen, taxonomy)[0]}\n{plot_title(main)}"
+    i2 = main.numbers("i2")[position]
+    if not np.isnan(i2):
+        title += f"\nI² = {i2:.0%}, heterogeneity p = {main.numbers('heterogeneity_pvalue')[position]:.2g}"
+    set_labels(ax, describe_effect("Effect", main.analysis.design.unit), "", title)
+    name_sides(ax, *side_labels(main))
     return ax

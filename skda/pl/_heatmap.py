@@ -1,6 +1,6 @@
 """Taxa by contrast."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
+from skda._results.family import Family
 from skda.pl._scan import scan_heatmap
-from skda.pl._source import Shown, as_results
+from skda.pl._source import as_results, choose_taxa, plot_title, side_labels, taxon_names
 from skda.pl._style import BOUND_SIGNS, DIVERGING, PURPLE, add_legend, axes_or_new, evidence, name_cells
 
 _MOST_COLUMNS = 24
@@ -86,67 +87,80 @@ def heatmap(
         if variable is None or analysis.variable == first.variable
         if subset is None or analysis.subset == first.subset
     ]
-    columns = _strongest_contrasts([shown for each in analyses for shown in Shown.of(each).contrasts])
-    if not any(shown.numbers("qvalue").notna().any() for shown in columns):
+    families = [family for each in analyses for family in Family(each, None, found.alpha).by_contrast()]
+    families = _strongest_families(families)
+    if all(np.isnan(family.numbers("qvalue")).all() for family in families):
         raise ValueError("This table has no test of each level. Pass the tester, or its `associations()`.")
-    chosen = _strongest_taxa(columns, top) if taxa is None else columns[0].top(taxa, top, found.alpha)
-    ax = axes_or_new(ax, (5.0 + 0.5 * len(columns), 2.2 + 0.22 * len(chosen)))
-    _draw_cells(ax, columns, chosen)
-    several = len({shown.analysis.variable for shown in columns}) > 1
-    names = [shown.title_with_variable if several else shown.title for shown in columns]
-    name_cells(ax, names, columns[0].names(chosen, taxonomy))
+    if taxa is None:
+        chosen = _strongest_taxa(families, top)
+    else:
+        chosen = families[0].taxa[choose_taxa(families[0], taxa, top)]
+    ax = axes_or_new(ax, (5.0 + 0.5 * len(families), 2.2 + 0.22 * len(chosen)))
+    _draw_cells(ax, families, chosen)
+    several = len({family.analysis.variable for family in families}) > 1
+    titles = [plot_title(family, with_variable=several) for family in families]
+    name_cells(ax, titles, taxon_names(families[0], chosen, taxonomy))
     return ax
 
 
-def _strongest_contrasts(contrasts: list[Shown]) -> list[Shown]:
-    ranked = sorted(contrasts, key=lambda shown: (-shown.significant.sum(), shown.numbers("pvalue").min()))
-    return [shown for shown in contrasts if shown in ranked[:_MOST_COLUMNS]]
+def _strongest_families(families: list[Family]) -> list[Family]:
+    """Those with most hits, in their own order."""
+
+    def weakness(family: Family) -> tuple[int, float]:
+        return -family.n_significant, np.nanmin(family.numbers("pvalue"), initial=1.0)
+
+    kept = sorted(families, key=weakness)[:_MOST_COLUMNS]
+    return [family for family in families if family in kept]
 
 
-def _strongest_taxa(columns: list[Shown], count: int) -> pd.Index:
+def _grid(families: list[Family], values: Callable[[Family], np.ndarray]) -> pd.DataFrame:
+    """Taxa × families. In a table that was filtered, the families may have different taxa."""
+    return pd.concat([pd.Series(values(family), family.taxa) for family in families], axis=1)
+
+
+def _strongest_taxa(families: list[Family], count: int) -> pd.Index:
     """Hits first, and each contrast's in turn. Taxa that are strongest in the same one stand together."""
-    pvalues = pd.concat([shown.numbers("pvalue") for shown in columns], axis=1)
-    hits = pd.concat([shown.significant for shown in columns], axis=1)
-    places = pvalues.rank().where(hits.to_numpy()).min(axis=1)
-    order = pd.DataFrame({"place": places, "pvalue": pvalues.min(axis=1)}).dropna(subset="pvalue")
-    taxa = order.sort_values(["place", "pvalue"]).index[:count]
-    signed = np.nan_to_num(_signed_evidence(columns, taxa))
+    pvalues = _grid(families, lambda family: family.numbers("pvalue"))
+    hits = _grid(families, lambda family: family.significant).eq(True)
+    best_rank = pvalues.rank().where(hits).min(axis=1)
+    order = pd.DataFrame({"rank": best_rank, "pvalue": pvalues.min(axis=1)}).dropna(subset="pvalue")
+    taxa = order.sort_values(["rank", "pvalue"]).index[:count]
     strongest = pvalues.loc[taxa].fillna(1).to_numpy().argmin(axis=1)
-    return taxa[np.lexsort((-signed[np.arange(len(taxa)), strongest], strongest))]
+    signed = _grid(families, _signed_evidence).loc[taxa].fillna(0).to_numpy()
+    in_strongest = signed[np.arange(len(taxa)), strongest]
+    return taxa[np.lexsort((-in_strongest, strongest))]
 
 
-def _signed_evidence(columns: list[Shown], taxa: pd.Index) -> np.ndarray:
+def _signed_evidence(family: Family) -> np.ndarray:
     """Zero where the direction is mixed. Results of skda 0.1 have only the sign of their effect."""
-    signed = []
-    for shown in columns:
-        signs = shown.text("direction").map(_SIGNS).fillna(np.sign(shown.numbers("effect"))).fillna(0)
-        signed.append((signs * evidence(shown.numbers("qvalue")))[taxa])
-    return np.column_stack(signed)
+    signs = np.nan_to_num(np.sign(family.numbers("effect")))
+    directions = family.text("direction")
+    for direction, sign in _SIGNS.items():
+        signs[directions == direction] = sign
+    return signs * evidence(family.numbers("qvalue"))
 
 
-def _draw_cells(ax: Axes, columns: list[Shown], taxa: pd.Index) -> None:
-    signed = _signed_evidence(columns, taxa)
-    hits = np.column_stack([shown.significant[taxa] for shown in columns])
+def _draw_cells(ax: Axes, families: list[Family], taxa: pd.Index) -> None:
+    signed = _grid(families, _signed_evidence).loc[taxa].to_numpy()
+    hits = _grid(families, lambda family: family.significant).loc[taxa].eq(True).to_numpy()
+    effects = _grid(families, lambda family: family.numbers("effect")).loc[taxa].to_numpy()
+    statuses = _grid(families, lambda family: family.text("effect_status")).loc[taxa].to_numpy()
     colours = DIVERGING.with_extremes(bad=_UNTESTED)
     grid: dict[str, Any] = {"edgecolors": "white", "linewidth": 0.5}
     ax.pcolormesh(signed, cmap=colours, vmin=-_STRONGEST, vmax=_STRONGEST, **grid)
-    if (mixed := hits & (signed == 0)).any():
+    mixed = hits & (signed == 0)
+    if mixed.any():
         ax.pcolormesh(np.ma.masked_array(signed, ~mixed), cmap=ListedColormap([PURPLE]))
-    for j, shown in enumerate(columns):
-        effects = shown.numbers("effect")[taxa]
-        statuses = shown.text("effect_status")[taxa]
-        for i in np.flatnonzero(hits[:, j]):
-            effect = effects.iloc[i]
-            bound = BOUND_SIGNS.get(statuses.iloc[i], "")
-            text = "•" if np.isnan(effect) else f"{bound}{effect:.2g}".replace("-", "−")
-            ink = "white" if abs(signed[i, j]) > 0.75 * _STRONGEST else "black"
-            ax.text(j + 0.5, i + 0.5, text, ha="center", va="center", size="x-small", color=ink)
-    sides = {shown.sides() for shown in columns}
-    down, up = (
-        sides.pop()
-        if len(sides) == 1
-        else ("lower than the reference, or falling", "higher than the reference, or rising")
-    )
+    for j, i in np.argwhere(hits.T):
+        bound = BOUND_SIGNS.get(statuses[i, j], "")
+        text = "•" if np.isnan(effects[i, j]) else f"{bound}{effects[i, j]:.2g}".replace("-", "−")
+        ink = "white" if abs(signed[i, j]) > 0.75 * _STRONGEST else "black"
+        ax.text(j + 0.5, i + 0.5, text, ha="center", va="center", size="x-small", color=ink)
+    labels = set(map(side_labels, families))
+    if len(labels) == 1:
+        down, up = labels.pop()
+    else:
+        down, up = "lower than the reference, or falling", "higher than the reference, or rising"
     steps = {
         f"q ≤ 0.0001: {up}": 1.0,
         f"q = 0.01: {up}": 0.75,

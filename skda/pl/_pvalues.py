@@ -11,7 +11,8 @@ from matplotlib.transforms import Affine2D
 from scipy.special import betaincinv
 
 from skda._messages import check_choice
-from skda.pl._source import Shown, as_results
+from skda._results.family import Family
+from skda.pl._source import as_results, find_family, plot_title, side_labels, taxon_names
 from skda.pl._style import (
     BLUE,
     DIRECTIONS,
@@ -80,7 +81,7 @@ def volcano(
     'treated against control'
     """
     check_choice("effect", effect, ("abundance", "presence"))
-    main = Shown.of(as_results(results, key).analysis(variable=variable, rank=rank, subset=subset), level)
+    main = find_family(as_results(results, key), level, variable=variable, rank=rank, subset=subset)
     points = _points(main, "presence_effect" if effect == "presence" else "effect")
     x = points["x"].fillna(0)
     y = points["y"]
@@ -90,34 +91,37 @@ def volcano(
     ax.axvline(0, color=GREY, linewidth=0.6, zorder=0)
     ax.set(xlim=(-reach, reach), ylim=(0, 1.12 * max([1.0, *y])))
     named = y[points["significant"]].nlargest(top).index
-    entries |= _number_points(ax, x[named], y[named], main.names(named, taxonomy))
-    what = "Largest effect" if main.contrast is None else "Effect"
+    entries |= _number_points(ax, x[named], y[named], taxon_names(main, named, taxonomy))
+    what = "Largest effect" if main.overall else "Effect"
     design = main.analysis.design
     if effect == "presence":
         label = describe_effect(f"{what} on presence", design.presence_unit)
     else:
         label = describe_effect(what, design.unit)
-    set_labels(ax, label, "−log₁₀ p", main.title)
-    name_sides(ax, *main.sides())
+    set_labels(ax, label, "−log₁₀ p", plot_title(main))
+    name_sides(ax, *side_labels(main))
     add_legend(ax, entries)
     return ax
 
 
-def _points(main: Shown, column: str) -> pd.DataFrame:
+def _points(main: Family, column: str) -> pd.DataFrame:
     """Each tested taxon's p-value in the main test, with its largest contrast's effect and direction."""
-    contrasts = main.contrasts
-    if not any(column in shown.table for shown in contrasts):
+    contrasts = main.by_contrast()
+    if not any(family.has(column) for family in contrasts):
         raise ValueError(f"These results have no column {column!r}.")
-    effects = np.array([shown.numbers(column) for shown in contrasts])
-    largest = np.nan_to_num(np.abs(effects), nan=-1).argmax(axis=0), np.arange(effects.shape[1])
+    effects = np.array([family.numbers(column) for family in contrasts])
+    directions = np.array([family.text("direction") for family in contrasts])
+    statuses = np.array([family.text(f"{column}_status") for family in contrasts])
+    largest = np.nan_to_num(np.abs(effects), nan=-1).argmax(axis=0)
+    taxa = np.arange(len(main.taxa))
     points = {
-        "x": effects[largest],
+        "x": effects[largest, taxa],
         "y": evidence(main.numbers("pvalue")),
         "significant": main.significant,
-        "direction": np.array([shown.text("direction") for shown in contrasts])[largest],
-        "status": np.array([shown.text(f"{column}_status") for shown in contrasts])[largest],
+        "direction": directions[largest, taxa],
+        "status": statuses[largest, taxa],
     }
-    return pd.DataFrame(points, main.table.index).dropna(subset="y")
+    return pd.DataFrame(points, main.taxa).dropna(subset="y")
 
 
 def _draw_points(ax: Axes, points: pd.DataFrame) -> dict[str, Any]:
@@ -191,14 +195,16 @@ def qq(
     >>> skda.pl.qq(study).get_xlabel()
     'Expected −log₁₀ p'
     """
-    main = Shown.of(as_results(results, key).analysis(variable=variable, rank=rank, subset=subset), level)
-    pvalues = np.sort(main.numbers("pvalue").dropna())
+    main = find_family(as_results(results, key), level, variable=variable, rank=rank, subset=subset)
+    pvalues = np.sort(main.numbers("pvalue")[main.ranked])
     ax = axes_or_new(ax)
     n = len(pvalues)
     order = np.arange(1, n + 1)
     many = n > MOST_VECTOR_POINTS
     expected = evidence(order / (n + 1))
-    low, high = (evidence(betaincinv(order, n + 1 - order, tail)) for tail in (0.975, 0.025))
+    # The k-th smallest of n uniform p-values is Beta(k, n + 1 − k).
+    low = evidence(betaincinv(order, n + 1 - order, 0.975))
+    high = evidence(betaincinv(order, n + 1 - order, 0.025))
     entries = {
         "tested taxa": ax.scatter(expected, evidence(pvalues), s=14, color=BLUE, zorder=3, rasterized=many),
         "no association": ax.plot(expected, expected, color="black", linewidth=0.8)[0],
@@ -206,6 +212,6 @@ def qq(
             expected, low, high, color=GREY, alpha=0.3, linewidth=0, rasterized=many
         ),
     }
-    set_labels(ax, "Expected −log₁₀ p", "Observed −log₁₀ p", main.title)
+    set_labels(ax, "Expected −log₁₀ p", "Observed −log₁₀ p", plot_title(main))
     add_legend(ax, entries)
     return ax

@@ -1,22 +1,22 @@
-"""Which of a run's tests a plot shows."""
+"""Which of a run's tests a plot shows, and how it names them."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from skda._design.model.contrasts import REST, TREND, Contrast, find_contrast
+from skda._arrays import Ints
+from skda._design.model.contrasts import REST, Contrast, ContrastKind, find_contrast
 from skda._messages import listed
-from skda._results.analysis import Analysis
+from skda._results.family import Family
 from skda._results.names import short_names
 from skda._results.results import Results
+
+#: The words of these contrasts name their variable already.
+_NAMED_BY_VARIABLE = (ContrastKind.SLOPE, ContrastKind.COLUMN, ContrastKind.SURVIVAL)
 
 
 def as_results(source: Any, key: str = "skda") -> Results:
@@ -37,107 +37,76 @@ def as_results(source: Any, key: str = "skda") -> Results:
     )
 
 
-@dataclass(frozen=True, eq=False)
-class Shown:
-    """One contrast of an analysis or, without one, its test for any difference."""
+def find_family(results: Results, level: object = None, **which: Any) -> Family:
+    """`level` may also be a cell of the long table's column ``comparison``."""
+    analysis = results.analysis(**which)
+    by_words = [contrast for contrast in analysis.contrasts.values() if contrast.words == level]
+    contrast = by_words[0] if by_words else find_contrast(level, analysis.contrasts)
+    return Family(analysis, contrast, results.alpha)
 
-    analysis: Analysis
-    contrast: Contrast | None
 
-    @classmethod
-    def of(cls, analysis: Analysis, level: object = None) -> "Shown":
-        in_words = [contrast for contrast in analysis.contrasts.values() if contrast.words == level]
-        return cls(analysis, in_words[0] if in_words else find_contrast(level, analysis.contrasts))
+def choose_taxa(family: Family, taxa: Sequence[str] | None, count: int) -> Ints:
+    """The positions of the taxa named or, by default, of the strongest."""
+    if taxa is None:
+        return family.ranked[:count]
+    named = pd.Index([taxa] if isinstance(taxa, str) else taxa)
+    unknown = named.difference(family.taxa)
+    if len(unknown):
+        raise ValueError(f"Unknown taxon {listed(unknown)}. The taxa are {listed(family.taxa, 20)}.")
+    return family.taxa.get_indexer(named)
 
-    @property
-    def contrasts(self) -> list["Shown"]:
-        """Itself, or all that make up the test for any difference."""
-        if self.contrast is not None:
-            return [self]
-        return [replace(self, contrast=contrast) for contrast in self.analysis.contrasts.values()]
 
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        return self.analysis.table(None if self.contrast is None else self.contrast.key)
+def taxon_names(family: Family, taxa: pd.Index, taxonomy: pd.DataFrame | None) -> list[str]:
+    annotations = family.analysis.taxa if taxonomy is None else taxonomy
+    return short_names(annotations.reindex(taxa))
 
-    def numbers(self, column: str) -> pd.Series:
-        """NaN where the results have no such column."""
-        if column not in self.table:
-            return pd.Series(np.nan, self.table.index)
-        return self.table[column].astype(float)
 
-    def text(self, column: str) -> pd.Series:
-        """Empty where the results have no such column or value."""
-        if column not in self.table:
-            return pd.Series("", self.table.index, dtype=object)
-        return self.table[column].astype(object).where(self.table[column].notna(), "")
+def plot_title(family: Family, with_variable: bool = False) -> str:
+    """What was compared with what, and in which subset."""
+    analysis = family.analysis
+    variable = analysis.variable
+    title = _comparison(family)
+    names_variable = family.contrast is not None and family.contrast.kind in _NAMED_BY_VARIABLE
+    if with_variable and variable and not names_variable:
+        title = f"{variable}, {title}"
+    return f"{title}, in {analysis.subset}" if analysis.subset else title
 
-    @property
-    def significant(self) -> pd.Series:
-        return self.numbers("significant") == 1
 
-    @property
-    def words(self) -> str:
-        """What was compared, with the reference."""
-        if self.analysis.design.kind == "survival":
-            return self.analysis.variable
-        if self.contrast is not None:
-            return self.contrast.words
-        references = {contrast.reference for contrast in self.analysis.contrasts.values()}
-        if len(references) > 1 or None in references or REST in references:
-            return "any difference"
-        return f"any difference from {references.pop()}"
+def _comparison(family: Family) -> str:
+    if family.is_survival:
+        return family.analysis.variable
+    if family.contrast is not None:
+        return family.contrast.words
+    references = {contrast.reference for contrast in family.analysis.contrasts.values()}
+    if len(references) > 1 or references & {None, REST}:
+        return "any difference"
+    return f"any difference from {references.pop()}"
 
-    @property
-    def title(self) -> str:
-        subset = self.analysis.subset
-        return f"{self.words}, in {subset}" if subset else self.words
 
-    @property
-    def title_with_variable(self) -> str:
-        variable = self.analysis.variable
-        is_named = not variable or re.search(rf"(?<!\w){re.escape(variable)}(?!\w)", self.words)
-        return self.title if is_named else f"{variable}, {self.title}"
+def side_labels(family: Family) -> tuple[str, str]:
+    """What a negative and a positive effect mean, in a few words."""
+    contrasts = list(family.analysis.contrasts.values()) if family.contrast is None else [family.contrast]
+    labels = {_side_labels(contrast, alone=len(contrasts) == 1) for contrast in contrasts}
+    if len(labels) > 1:
+        return "lower than the reference", "higher than the reference"
+    return labels.pop()
 
-    def names(self, taxa: pd.Index, taxonomy: pd.DataFrame | None) -> list[str]:
-        return short_names((self.analysis.taxa if taxonomy is None else taxonomy).reindex(taxa))
 
-    def top(self, taxa: Sequence[str] | None, count: int, alpha: float) -> pd.Index:
-        """The taxa named, or the first by p-value or, if the design can give no discovery, by effect."""
-        known = self.table.index
-        if taxa is not None:
-            named = pd.Index([taxa] if isinstance(taxa, str) else taxa)
-            if len(unknown := named.difference(known)):
-                raise ValueError(f"Unknown taxon {listed(unknown)}. The taxa are {listed(known, 20)}.")
-            return named
-        pvalues = self.numbers("pvalue")
-        sizes = -self.numbers("effect").abs()
-        can_discover = self.analysis.design.smallest_pvalue <= alpha or self.significant.any()
-        order = np.lexsort((sizes, pvalues) if can_discover else (pvalues, sizes))
-        return known[order[pvalues.notna().to_numpy()[order]]][:count]
-
-    def sides(self) -> tuple[str, str]:
-        """What a negative and a positive effect mean, in a few words."""
-        if "hazard" in self.analysis.design.unit:
+def _side_labels(contrast: Contrast, alone: bool) -> tuple[str, str]:
+    match contrast.kind:
+        case ContrastKind.SURVIVAL:
             return "lower risk with more of the taxon", "higher risk with more of the taxon"
-        contrasts = [shown.contrast for shown in self.contrasts if shown.contrast]
-        meanings = {_sides(contrast, alone=len(contrasts) == 1) for contrast in contrasts}
-        return (
-            meanings.pop()
-            if len(meanings) == 1
-            else ("lower than the reference", "higher than the reference")
-        )
-
-
-def _sides(contrast: Contrast, alone: bool) -> tuple[str, str]:
-    if "[T." in contrast.level or contrast.words.startswith("change per unit"):
-        return "falls more, or rises less", "rises more, or falls less"
-    if contrast.level == TREND and contrast.reference is None:
-        return "falls along the trend", "rises along the trend"
-    level, against, reference = contrast.words.partition(" against ")
-    if against and alone and contrast.reference != REST:
-        return f"higher in {reference}", f"higher in {level}"
-    if against:
-        return f"lower than in {reference}", f"higher than in {reference}"
+        case ContrastKind.INTERACTION:
+            return "falls more, or rises less", "rises more, or falls less"
+        case ContrastKind.TREND:
+            return "falls along the trend", "rises along the trend"
+        case ContrastKind.INDICATOR:
+            return "higher in 0", "higher in 1"
+        case ContrastKind.AGAINST_REST:
+            return "lower than in all the others", "higher than in all the others"
+        case ContrastKind.LEVELS if alone:
+            return f"higher in {contrast.reference}", f"higher in {contrast.level}"
+        case ContrastKind.LEVELS:
+            return f"lower than in {contrast.reference}", f"higher than in {contrast.reference}"
     number = contrast.level if alone else "that column of the term"
     return (f"falls with {number}", f"rises with {number}") if number else ("lower", "higher")

@@ -30,7 +30,7 @@ def kaplan_meier(
     subset: object = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot the share without an event over time, for samples that lack a taxon or have little or much of it.
+    """Plot survival over time, for samples that lack a taxon or have little or much of it.
 
     Carriers are split at their median abundance. Bands are pointwise 95% intervals, ticks mark censored
     samples, and the numbers at risk stand below. No covariate is adjusted for, and each sample counts once.

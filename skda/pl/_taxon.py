@@ -84,16 +84,13 @@ def boxplot(
     for (x, k), values in samples.groupby(["x", "k"])["y"]:
         centre = x + width * (k % side_by_side - (side_by_side - 1) / 2)
         entries[k] = _draw_group(ax, values.to_numpy(), centre, 0.8 * width, series_style(k), len(samples))
-    _name_groups(
-        ax,
-        found.marked(along.categories, names[0]),
-        np.bincount(samples["x"], minlength=len(along.categories)),
-    )
+    sizes = np.bincount(samples["x"], minlength=len(along.categories))
+    _name_groups(ax, found.group_names(along.categories, names[0]), sizes)
     found.label_axes(ax, names[0])
     ax.set_title(ax.get_title(), fontsize="medium", y=1, pad=20)
     ax.text(0, 1.01, "Prevalence", transform=ax.transAxes, ha="right", va="bottom", size="small")
     if len(names) == 2:
-        levels = found.marked(colours.categories, names[1])
+        levels = found.group_names(colours.categories, names[1])
         add_legend(ax, {levels[k]: entries[k] for k in sorted(entries)}, names[1])
     return ax
 
@@ -151,7 +148,7 @@ def quantile_curves(
 ) -> Axes:
     """Plot a taxon's empirical quantiles in each group.
 
-    A curve leaves zero at the group's share of zeros. Curves that part only at one end show a
+    A curve leaves zero at the group's proportion of zeros. Curves that part only at one end show a
     change in a tail, which a mean can miss. No covariate is adjusted for.
 
     Parameters
@@ -192,7 +189,7 @@ def quantile_curves(
     groups = found.groups(by)
     ax = axes_or_new(ax)
     entries = {}
-    names = found.marked(groups.categories, by)
+    names = found.group_names(groups.categories, by)
     for k, level in enumerate(groups.categories):
         values = np.sort(found.values[groups == level])
         entries[f"{names[k]} (n = {len(values)})"] = ax.plot(

@@ -78,11 +78,11 @@ def trajectories(
     """
     found = read_abundance(data, taxon, metadata, depth, layer, tester, subset)
     groups = found.groups(by)
-    names = dict(zip(groups.categories, found.marked(groups.categories, by), strict=True))
+    names = dict(zip(groups.categories, found.group_names(groups.categories, by), strict=True))
     times = found.column(time, "time")
     subjects = read_subjects(found.column(subject, "subject"))
     ax = axes_or_new(ax)
-    samples = pd.DataFrame({"x": _place(ax, times), "y": found.values, "group": groups, "who": subjects})
+    samples = pd.DataFrame({"x": _place(ax, times), "y": found.values, "group": groups, "subject": subjects})
     samples = samples.dropna().sort_values("x", kind="stable")
     styles = {level: series_style(k) for k, level in enumerate(groups.categories)}
     _draw_subjects(ax, samples, styles)
@@ -100,7 +100,7 @@ def _draw_subjects(ax: Axes, samples: pd.DataFrame, styles: dict[str, dict[str, 
     """The more there are, the fainter. A subject with one sample has no line, and so gets a point."""
     points = samples[["x", "y"]].to_numpy()
     groups = samples["group"].to_numpy()
-    visits = list(samples.groupby("who", observed=True).indices.values())
+    visits = list(samples.groupby("subject", observed=True).indices.values())
     colours = [styles[groups[v[0]]]["color"] if len(set(groups[v])) == 1 else GREY for v in visits]
     faint = {
         "alpha": np.clip(8 / len(samples) ** 0.65, 0.1, 0.4),
@@ -108,13 +108,8 @@ def _draw_subjects(ax: Axes, samples: pd.DataFrame, styles: dict[str, dict[str, 
     }
     ax.add_collection(LineCollection([points[v] for v in visits], colors=colours, linewidths=0.6, **faint))
     alone = [v[0] for v in visits if len(v) == 1]
-    ax.scatter(
-        points[alone, 0],
-        points[alone, 1],
-        s=9,
-        color=[styles[group]["color"] for group in groups[alone]],
-        **faint,
-    )
+    point_colours = [styles[group]["color"] for group in groups[alone]]
+    ax.scatter(points[alone, 0], points[alone, 1], s=9, color=point_colours, **faint)
 
 
 def _averages(samples: pd.DataFrame, offset: float) -> pd.DataFrame:
@@ -122,15 +117,14 @@ def _averages(samples: pd.DataFrame, offset: float) -> pd.DataFrame:
     times = samples["x"]
     bins = times if times.nunique() <= _MOST_TIMES else pd.qcut(times, _MOST_TIMES, False, duplicates="drop")
     logs = samples.assign(bin=bins, y=np.log(samples["y"] + offset))
-    subjects = logs.groupby(["group", "bin", "who"], observed=True)[["x", "y"]].mean()
+    subjects = logs.groupby(["group", "bin", "subject"], observed=True)[["x", "y"]].mean()
     cells = subjects.groupby(["group", "bin"], observed=True)
     mean = cells.mean()
     count = cells.size()
     margin = (stdtrit(count - 1, 0.975) * cells["y"].sem()).where(count >= _FEWEST_FOR_BAND)
     ends = {"y": mean["y"], "low": mean["y"] - margin, "high": mean["y"] + margin}
-    return mean.assign(
-        **{name: (np.exp(end) - offset).clip(lower=0) for name, end in ends.items()}
-    ).reset_index()
+    abundances = {name: (np.exp(end) - offset).clip(lower=0) for name, end in ends.items()}
+    return mean.assign(**abundances).reset_index()
 
 
 def _place(ax: Axes, column: pd.Series) -> np.ndarray:
