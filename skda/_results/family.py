@@ -11,7 +11,8 @@ import pandas as pd
 from skda._arrays import Bools, Floats, Ints
 from skda._design.model.contrasts import Contrast, ContrastKind
 from skda._design.model.effects import EffectScale
-from skda._results.analysis import Analysis
+from skda._results.analysis import Analysis, rows_of
+from skda._results.long_table import Columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,27 +50,29 @@ class Family:
             for other in analyses
             if other.cohort and not pooled.cohort
             if (other.subset, other.rank, other.variable) == (pooled.subset, pooled.rank, pooled.variable)
-            if self.key in other.columns
+            if self.overall or self.key in other.contrasts
         ]
 
     @property
     def taxa(self) -> pd.Index:
         return self.analysis.taxa.index
 
-    def has(self, column: str) -> bool:
-        return column in self.analysis.columns[self.key]
+    @property
+    def columns(self) -> Columns:
+        """Its rows of the long table."""
+        return rows_of(self.analysis, self.key)
 
     def numbers(self, column: str) -> Floats:
         """NaN where the results have no such column."""
-        if not self.has(column):
+        if column not in self.columns:
             return np.full(len(self.taxa), np.nan)
-        return np.asarray(self.analysis.columns[self.key][column], dtype=float)
+        return np.asarray(self.columns[column], dtype=float)
 
     def text(self, column: str) -> np.ndarray:
         """Empty where the results have no such column or value."""
-        if not self.has(column):
+        if column not in self.columns:
             return np.full(len(self.taxa), "", dtype=object)
-        values = np.asarray(self.analysis.columns[self.key][column], dtype=object)
+        values = np.asarray(self.columns[column], dtype=object)
         return np.where(pd.isna(values), "", values)
 
     @cached_property

@@ -111,7 +111,7 @@ def _as_tested(data: Any, taxon: str, metadata: Any, results: Results, subset: o
     if isinstance(data, AnnData) and metadata is None:
         frame = with_text_restored(obs_of(data), data.uns)
     else:
-        frame, _ = table_metadata(Table(data, results.parameters.get("layer")), data, metadata, None)
+        frame, _ = table_metadata(Table(data, results.layer), data, metadata, None)
     designs = [each.design for each in results.analyses]
     references = {
         column: design.reference for design in designs for column in design.columns if design.reference

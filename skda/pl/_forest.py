@@ -118,7 +118,7 @@ def _series(main: Family, taxa: pd.Index) -> dict[str, tuple[pd.DataFrame, dict[
     for k, family in enumerate(families):
         # The Tobit's `effect` follows its hypothesis, so it has a column for abundance as well.
         prefixes = {
-            "abundance": "abundance_" if family.has("abundance_effect") else "",
+            "abundance": "abundance_" if "abundance_effect" in family.columns else "",
             "presence": "presence_",
         }
         for j, (part, prefix) in enumerate(prefixes.items()):

@@ -107,7 +107,7 @@ def volcano(
 def _points(main: Family, column: str) -> pd.DataFrame:
     """Each tested taxon's p-value in the main test, with its largest contrast's effect and direction."""
     contrasts = main.by_contrast()
-    if not any(family.has(column) for family in contrasts):
+    if not any(column in family.columns for family in contrasts):
         raise ValueError(f"These results have no column {column!r}.")
     effects = np.array([family.numbers(column) for family in contrasts])
     directions = np.array([family.text("direction") for family in contrasts])

@@ -9,6 +9,7 @@ from anndata import AnnData
 
 from skda._inputs.table.lineage import rank_table
 from skda._results.family import Family
+from skda._results.long_table import as_frame
 from skda._results.results import Results
 from skda._results.words import DRIVERS, STATUSES
 from skda.report import _effects
@@ -17,13 +18,13 @@ from skda.report._samples import pack_samples
 
 #: Beyond this, the rows with the weakest evidence are left to associations.tsv.
 MOST_ROWS = 150_000
-_NUMBERS = (
+_COLUMNS = (
     "pvalue", "qvalue", "qvalue_all", "effect", "ci_low", "ci_high", "mean_effect", "presence_effect",
     "presence_ci_low", "presence_ci_high", "prevalence", "n_cohorts", "n_agreeing", "i2",
-    "heterogeneity_pvalue", "worst_leave_one_out_pvalue", "common_pvalue",
+    "heterogeneity_pvalue", "worst_leave_one_out_pvalue", "common_pvalue", "direction", "status",
+    "effect_status", "driver",
 )  # fmt: skip
-_TEXTS = ("direction", "status", "effect_status", "driver")
-_COHORT_NUMBERS = ("pvalue", "effect", "ci_low", "ci_high")
+_COHORT_COLUMNS = ("pvalue", "effect", "ci_low", "ci_high", "effect_status")
 
 
 def first_taxa(families: Sequence[Family]) -> dict[str, int]:
@@ -41,7 +42,7 @@ def page_data(
     rows = rows.head(MOST_ROWS).dropna(axis=1, how="all")
     if results.correction is None:
         rows = rows.drop(columns="qvalue_all", errors="ignore")
-    saved = [name for name in (*_NUMBERS, *_TEXTS) if name in rows]
+    saved = [name for name in _COLUMNS if name in rows]
     if results.correction is None:
         saved.remove("qvalue")
     taxa = _taxa(families).assign(pvalue=rows.groupby("taxon")["pvalue"].min())
@@ -102,32 +103,28 @@ def _test(family: Family, design: int) -> dict[str, Any]:
     }
 
 
-def _stacked(blocks: Sequence[Mapping[str, np.ndarray]]) -> pd.DataFrame:
-    return pd.DataFrame({name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]})
-
-
 def _rows(families: Sequence[Family], starts: Mapping[str, int]) -> pd.DataFrame:
-    """Significant contrasts come first, and untested taxa last."""
-    blocks = []
+    """Significant contrasts come first, then significant tests of any difference, and untested taxa last."""
+    groups = []
     for test, family in enumerate(families):
-        size = len(family.names)
-        block = {name: family.numbers(name) for name in _NUMBERS} | {
-            name: family.text(name) for name in _TEXTS
-        }
-        if family.key is not None:
-            block["qvalue_all"] = family.analysis.qvalues_all[family.key]
-        # Effects, where they rank the taxa, sort after every p-value.
-        by_effect = 1 + 1 / (1 + np.nan_to_num(np.abs(block["effect"])))
-        weakness = block["pvalue"] if family.can_discover else by_effect + 0 * block["pvalue"]
-        block |= {
-            "test": np.full(size, test),
-            "taxon": starts[family.analysis.rank] + np.arange(size),
-            "significant": family.significant,
-            "tier": np.where(family.significant, int(family.overall), 2),
-            "weakness": weakness,
-        }
-        blocks.append(block)
-    return _stacked(blocks).sort_values(["tier", "weakness"]).drop(columns=["tier", "weakness"])
+        size = len(family.taxa)
+        group = {name: family.columns[name] for name in _COLUMNS if name in family.columns}
+        group["test"] = np.full(size, test)
+        group["taxon"] = starts[family.analysis.rank] + np.arange(size)
+        group["significant"] = family.significant
+        group["tier"] = np.where(family.significant, int(family.overall), 2)
+        group["sort_key"] = _sort_key(family)
+        groups.append(group)
+    return as_frame(groups).sort_values(["tier", "sort_key"]).drop(columns=["tier", "sort_key"])
+
+
+def _sort_key(family: Family) -> np.ndarray:
+    """The p-value or, where effects rank the taxa, a number above 1 that falls as the effect grows."""
+    pvalues = family.numbers("pvalue")
+    if family.can_discover:
+        return pvalues
+    sizes = np.nan_to_num(np.abs(family.numbers("effect")))
+    return np.where(np.isnan(pvalues), np.nan, 1 + 1 / (1 + sizes))
 
 
 def _cohort_rows(
@@ -139,7 +136,8 @@ def _cohort_rows(
         if family.overall:
             continue
         for part in family.in_cohorts(cohorts):
-            rows = pd.DataFrame({name: part.numbers(name) for name in _COHORT_NUMBERS})
-            rows["effect_status"] = part.text("effect_status")
-            rows["taxon"] = starts[family.analysis.rank] + rows.index
-            yield rows.iloc[family.ranked].assign(test=test, cohort=part.analysis.cohort)
+            taxa = family.ranked
+            rows = pd.DataFrame({name: part.columns[name][taxa] for name in _COHORT_COLUMNS})
+            yield rows.assign(
+                test=test, taxon=starts[family.analysis.rank] + taxa, cohort=part.analysis.cohort
+            )

@@ -14,7 +14,7 @@ def main_analyses(results: Results) -> list[Analysis]:
 
 
 def subset_words(results: Results, subset: str) -> str:
-    return f"{results.parameters['by']} {subset}"
+    return f"{results.by} {subset}"
 
 
 def read_families(results: Results) -> list[Family]:

@@ -105,8 +105,8 @@ def headline(results: Results, families: Sequence[Family]) -> str:
     sentence = f"{_taxa_are(n_hits)} significant in {comparisons}, each {level}."
     if results.correction is None or not n_hits:
         return sentence
-    contrasts = [family for family in families if family.key is not None]
-    together = [family.analysis.qvalues_all[str(family.key)] <= results.alpha for family in contrasts]
+    contrasts = [family for family in families if not family.overall]
+    together = [family.numbers("qvalue_all") <= results.alpha for family in contrasts]
     count = _count_taxa(contrasts, together)
     left = counted(count, "is", "are") if count else "none is"
     return f"{sentence} With all comparisons corrected together, {left}."
