@@ -61,7 +61,7 @@ def parse_arguments():
         parser.error("--time and the designs with repeated measures need --subject")
     if not args.variable and (args.reference or "halves" in (args.only or ())):
         parser.error("--reference and the halves need --variable")
-    if min(args.splits, args.replicates) < 1 or min(args.clusters) < 2 or args.fold <= 1:
+    if min(args.splits, args.replicates) < 1 or min(args.units) < 2 or args.fold <= 1:
         parser.error("--splits and --replicates must be over 0, and --units and --fold over 1")
     args.only = args.only or [name for name in SECTIONS if args.variable or name != "halves"]
     return args

@@ -24,9 +24,9 @@ NOTE = (
 
 def report(table, samples, args):
     most = samples["subject"].nunique() // 2
-    if too_many := [size for size in args.clusters if size > most]:
+    if too_many := [size for size in args.units if size > most]:
         print(f"Skipped groups of {', '.join(map(str, too_many))}: the study has too few subjects.\n")
-    if rows := [measure(table, samples, size, args) for size in args.clusters if size <= most]:
+    if rows := [measure(table, samples, size, args) for size in args.units if size <= most]:
         print_table("Recall against the number of subjects", rows, NOTE.format(**vars(args)))
 
 
