@@ -65,6 +65,7 @@ def make_zinql_simulation1(
     obs = _lay_out_visits(n_subjects, n_visits, 0.5)
     rng = np.random.default_rng(random_state)
     treated = obs["antibiotics"].cat.codes.to_numpy()[::n_visits, None] == 1
+    # The starting table has the untreated patients first. Under the null, both groups draw from all of them.
     low = np.where(treated & (not null), _N_UNTREATED, 0)
     high = np.where(treated | null, _N_UNTREATED + _N_TREATED, _N_UNTREATED)
     patients = rng.integers(low, high, (n_subjects, len(_REPRESENTATIVES)))
@@ -141,8 +142,9 @@ def _starting_table() -> np.ndarray:
     groups = []
     for group, n in enumerate((_N_UNTREATED, _N_TREATED)):
         zeros, median, spread = np.array([taxon[group] for taxon in _REPRESENTATIVES.values()]).T
-        level = ((np.arange(n)[:, None] + 0.5) / n - zeros) / (1 - zeros)
-        groups.append(np.ceil(median * np.exp(spread * ndtri(level.clip(min=0)))))
+        quantile = (np.arange(n)[:, None] + 0.5) / n
+        quantile_where_present = ((quantile - zeros) / (1 - zeros)).clip(min=0)
+        groups.append(np.ceil(median * np.exp(spread * ndtri(quantile_where_present))))
     return np.vstack(groups)
 
 

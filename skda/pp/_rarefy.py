@@ -69,7 +69,8 @@ def rarefy(
     if shallow == "drop" and is_shallow.all():
         raise ValueError(f"No sample has {depth:,} reads. Rarefaction needs read counts and a lower depth.")
     _report_shallow(names, depth, shallow)
-    result = like(data, table, drawn, rows=~is_shallow if shallow == "drop" and names else slice(None))
+    kept = ~is_shallow if shallow == "drop" and names else slice(None)
+    result = like(data, table, drawn, rows=kept)
     if isinstance(result, AnnData):
         result.uns["skda_rarefy"] = {"depth": int(depth), "shallow": shallow, "shallow_samples": names}
     return result
@@ -179,6 +180,7 @@ def _draw(table: Table, depth: int, seed: int) -> tuple[Any, np.ndarray]:
     """Return the rarefied values, with shallow samples unchanged, and which samples those are."""
     samples = table.samples
     values = table.in_memory()
+    # Taxa are drawn in the order of their names, so that the order of the columns does not matter.
     place = np.argsort(np.argsort(table.taxa.astype(str))) if table.named else np.arange(len(table.taxa))
     drawn = values.copy() if sparse.issparse(values) else sparse.csr_array(values)
     drawn.sum_duplicates()

@@ -10,13 +10,13 @@ from skda import DesignWarning, MultiTaxonTester
 
 
 @pytest.fixture
-def shares(counts):
+def proportions(counts):
     return counts.div(counts.sum(axis=1), axis=0)
 
 
 @pytest.mark.parametrize("way", ["anndata", "table", "tl"])
-def test_the_kind_of_abundance_is_recorded(through, way, counts, shares, meta):
-    tables = {"counts": counts, "proportions": shares, "percentages": 100 * shares}
+def test_the_kind_of_abundance_is_recorded(through, way, counts, proportions, meta):
+    tables = {"counts": counts, "proportions": proportions, "percentages": 100 * proportions}
     found = {kind: through(way)(table, meta) for kind, table in tables.items()}
     for kind, outcome in found.items():
         assert f"Values:     {kind}" in outcome.text
@@ -24,24 +24,24 @@ def test_the_kind_of_abundance_is_recorded(through, way, counts, shares, meta):
 
 
 @pytest.mark.parametrize("whole", [1, 100])
-def test_shares_with_a_depth_equal_counts(method, whole, counts, shares, meta):
+def test_proportions_with_a_depth_equal_counts(method, whole, counts, proportions, meta):
     meta["reads"] = counts.sum(axis=1)
     tester = MultiTaxonTester(method(), variable="group", depth="reads")
     expected = tester.fit(counts, metadata=meta).pvalues_
-    assert_allclose(tester.fit(whole * shares, metadata=meta).pvalues_, expected, rtol=1e-6)
-    model = method().fit(meta[["group", "reads"]], whole * shares["t0"], depth="reads")
+    assert_allclose(tester.fit(whole * proportions, metadata=meta).pvalues_, expected, rtol=1e-6)
+    model = method().fit(meta[["group", "reads"]], whole * proportions["t0"], depth="reads")
     assert_allclose(model.test().pvalue, tester.fit(counts[["t0"]], metadata=meta).pvalues_, rtol=1e-6)
     assert model.design_.abundance == {1: "proportions", 100: "percentages"}[whole]
 
 
-def test_one_taxon_without_depth_is_the_same_in_any_unit(method, shares, meta):
-    low, high = (method().fit(meta["group"], whole * shares["t0"]).test() for whole in (1, 100))
+def test_one_taxon_without_depth_is_the_same_in_any_unit(method, proportions, meta):
+    low, high = (method().fit(meta["group"], whole * proportions["t0"]).test() for whole in (1, 100))
     assert_allclose([low.pvalue, low.effect], [high.pvalue, high.effect], rtol=1e-6)
 
 
-def test_one_taxon_of_unclear_kind_warns(method, counts, shares, meta):
+def test_one_taxon_of_unclear_kind_warns(method, counts, proportions, meta):
     with pytest.warns(DesignWarning, match="If it holds percentages"):
-        method().fit(meta["group"], (100 * shares["t0"]).round(1), depth=counts.sum(axis=1))
+        method().fit(meta["group"], (100 * proportions["t0"]).round(1), depth=counts.sum(axis=1))
 
 
 @pytest.mark.parametrize(

@@ -20,9 +20,9 @@ def test_coefficients_follow_the_columns_and_give_the_predictions(X, counts):
     model = FlexibleQuasiLikelihood("group").fit(X, counts["t0"], depth="reads")
     assert model.coef_names_ == ["age", "group[T.treated]", "arm[T.b]", "arm[T.c]", "day"]
     coded = np.column_stack([X["age"], X["group"] == "treated", X["arm"] == "b", X["arm"] == "c", X["day"]])
-    share = np.exp(model.intercept_ + coded @ model.coef_)
-    assert_allclose(model.predict(X), share * X["reads"])
-    assert_allclose(model.predict(X, depth=np.ones(72)), share)
+    relative = np.exp(model.intercept_ + coded @ model.coef_)
+    assert_allclose(model.predict(X), relative * X["reads"])
+    assert_allclose(model.predict(X, depth=np.ones(72)), relative)
     straight = FlexibleQuasiLikelihood("group", covariates="I(age) + arm + I(day)")
     assert_allclose(model.coef_[1], straight.fit(X, counts["t0"], depth="reads").test().effect, rtol=1e-2)
     assert model.score(X, counts["t0"][::-1]) == pytest.approx(r2_score(counts["t0"], model.predict(X)))

@@ -20,9 +20,9 @@ def test_scikit_learn_checks(estimator, check):
 
 def test_without_zeros_they_are_the_textbooks():
     counts = COUNTS + 1
-    shares = counts / counts.sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(Shares().fit_transform(counts), shares)
-    np.testing.assert_allclose(LogShares().fit_transform(counts), np.log(shares))
+    proportions = counts / counts.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(Shares().fit_transform(counts), proportions)
+    np.testing.assert_allclose(LogShares().fit_transform(counts), np.log(proportions))
     np.testing.assert_allclose(CLR().fit_transform(counts), np.log(counts.T / stats.gmean(counts.T)).T)
 
 
