@@ -168,17 +168,22 @@ def _matching_rate(x: Floats, weights: Floats, depth: Imbalance, share: float) -
     With two groups and a share of 1, each sample falls to the other group's depth at its own quantile.
     """
     residuals = depth.residuals[0].round(9)
-    upper = _upper_side(x)
     slope = np.full(len(x), depth.slope[0])
-    for side in (upper, ~upper):
+    for side in _sides(x, depth.slope[0]):
         there = _matching_quantiles(residuals, side)
         slope[side] += (residuals[side] - there) / (x[side].mean() - x[~side].mean())
     distance = np.where(slope > 0, _above_pivot(x, weights, share), _above_pivot(-x, -weights, share))
     return np.exp(-np.abs(slope) * distance)
 
 
-def _upper_side(centred: Floats) -> Bools:
-    return centred > 1e-9 * centred.std()
+def _sides(centred: Floats, slope: float) -> tuple[Bools, Bools]:
+    """The samples on the deeper side of the variable's mean, and the rest. `slope` is that of depth on it.
+
+    Samples at the mean itself go with the shallower side, so the variable's sign does not matter.
+    """
+    towards_deeper = centred if slope >= 0 else -centred
+    deeper = towards_deeper > 1e-9 * centred.std()
+    return deeper, ~deeper
 
 
 def _matching_quantiles(values: Floats, side: Bools) -> Floats:
@@ -209,8 +214,8 @@ def _limits(scale: Scale, rate: Floats) -> Floats:
 def _common_threshold(design: Design, weights: Floats, rate: Floats) -> float:
     """The lowest floor above which the samples' limits of detection follow x no more than is allowed."""
     limits = _limits(design.scale, rate)
-    upper = _upper_side(design.centred)
-    for side in (upper, ~upper):  # a smallest value far above those beside it is no limit
+    for side in _sides(design.centred, -np.log(limits) @ weights[0]):
+        # A smallest value far above the others on its side is no limit of detection.
         low, high = np.quantile(limits[side], [0.25, 0.75])
         limits[side] = np.minimum(limits[side], high * np.sqrt(high / low))
     level, spread = _level_and_spread(design, design.centred[None], weights, -np.log(limits))
