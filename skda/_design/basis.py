@@ -6,6 +6,9 @@ import numpy as np
 
 from skda._arrays import Floats, Ints
 
+#: A length under this is rounding error, in a vector whose values would otherwise be of the order of 1.
+TOLERANCE = 1e-7
+
 
 def extend_basis(basis: Floats, rows: Iterable[Floats]) -> Floats:
     """Add what is new in `rows` to orthogonal rows of mean square 1, whatever their units and offsets."""
@@ -31,6 +34,27 @@ def spans(basis: Floats, row: Floats) -> bool:
 
 def residual(basis: Floats, row: Floats) -> Floats:
     return row - (basis @ row / len(row)) @ basis
+
+
+def orthonormal(rows: Floats) -> Floats:
+    """Orthonormal rows with the same span, for rows whose values are of the order of 1.
+
+    The tolerance has an absolute floor, unlike that of `scipy.linalg.orth`. Rows that hold nothing but
+    rounding error, such as a subject's own covariate less its mean in the subject, then span nothing.
+    """
+    _, singular_values, axes = np.linalg.svd(rows, full_matrices=False)
+    return axes[singular_values > TOLERANCE * singular_values.max(initial=1.0)]
+
+
+def sum_of_squares(rows: Floats) -> Floats:
+    """Along the last axis."""
+    return np.einsum("...i,...i->...", rows, rows)
+
+
+def normalize(rows: Floats, tolerance: float = TOLERANCE) -> Floats:
+    """Scale each row to length 1. A row no longer than `tolerance` becomes 0."""
+    lengths = np.sqrt(sum_of_squares(rows))[..., None]
+    return rows / np.where(lengths > tolerance, lengths, np.inf)
 
 
 def without_axes(rows: Floats, axes: Floats) -> Floats:

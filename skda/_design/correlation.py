@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.special import chdtrc
 
 from skda._arrays import Floats, Ints
+from skda._design.basis import orthonormal, sum_of_squares, without_axes
 
 
 def totals(values: Floats, codes: Ints) -> Floats:
@@ -17,16 +18,6 @@ def totals(values: Floats, codes: Ints) -> Floats:
     count = codes.max() + 1
     members = sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (count, len(codes)))
     return (members @ values.T).T
-
-
-def orthonormal(rows: Floats) -> Floats:
-    """Rows of length 1 with the same span."""
-    _, sizes, axes = np.linalg.svd(rows, full_matrices=False)
-    return axes[sizes > 1e-7 * sizes.max(initial=1.0)]
-
-
-def squares(rows: Floats) -> Floats:
-    return np.einsum("ti,ti->t", rows, rows)
 
 
 class Pairs:
@@ -49,7 +40,7 @@ class Pairs:
 
     def products(self, values: Floats) -> Floats:
         """Each row's sum of products over the pairs."""
-        return squares(totals(values, self.groups)) - squares(self.in_cells(values))
+        return sum_of_squares(totals(values, self.groups)) - sum_of_squares(self.in_cells(values))
 
     def partners(self, values: Floats) -> Floats:
         """For each observation, the sum of the values that it is paired with."""
@@ -82,9 +73,9 @@ class Observations:
     def __init__(self, taxa: Floats, fitted: Floats) -> None:
         self.fitted = orthonormal(fitted)
         self.free = taxa.shape[1] - len(self.fitted)
-        taxa = taxa - taxa @ self.fitted.T @ self.fitted
+        taxa = without_axes(taxa, self.fitted)
         # With an observation's taxa side by side in memory, groups are summed several times as fast.
-        self.taxa = np.asfortranarray(taxa[squares(taxa) > 1e-9])
+        self.taxa = np.asfortranarray(taxa[sum_of_squares(taxa) > 1e-9])
 
     def given(self, rows: Floats) -> "Observations":
         return Observations(self.taxa, np.vstack([self.fitted, rows])) if len(rows) else self
@@ -118,7 +109,7 @@ class Observations:
             shrunk = (products - by_chance) * self.free / information
             return shrunk / max(1 - shrunk * by_chance, 1e-3)
 
-        sizes = squares(self.taxa)
+        sizes = sum_of_squares(self.taxa)
         products = pairs.products(self.taxa)
         total = sizes.sum()
         mean = products.sum() / total
@@ -128,7 +119,9 @@ class Observations:
 
         noise, taxa = self._noise
         # Observations of one unit may be alike, which makes the products of its totals vary more.
-        in_cells = 1.0 if pairs.cells is None else max(squares(pairs.in_cells(self.taxa)).sum() / total, 1.0)
+        in_cells = (
+            1.0 if pairs.cells is None else max(sum_of_squares(pairs.in_cells(self.taxa)).sum() / total, 1.0)
+        )
         z = (mean - by_chance) * self.free / (np.sqrt(2 * information * noise) * in_cells)
         return IntraclassCorrelation(
             correlation=correlation(mean),

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from skda._arrays import Bools, Floats, Ints
+from skda._design.basis import orthonormal
 from skda._design.clusters import Clusters
 
 # On standardised slopes. The trace keeps a fit finite where no carrier has an event, and moves no other.
@@ -80,8 +81,8 @@ def within_strata(basis: Floats, strata: Ints) -> Floats:
     """Orthogonal rows of mean square 1, for what the covariates add to a hazard for each stratum."""
     sizes = np.maximum(np.bincount(strata), 1)
     centred = basis - np.array([np.bincount(strata, row) / sizes for row in basis])[:, strata]
-    _, lengths, axes = np.linalg.svd(centred / np.sqrt(len(strata)), full_matrices=False)
-    return axes[lengths > 1e-7] * np.sqrt(len(strata))
+    root_n = np.sqrt(len(strata))
+    return orthonormal(centred / root_n) * root_n
 
 
 def fit_covariates(risk_sets: RiskSets, rows: Floats) -> Floats:

@@ -12,9 +12,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from skda._arrays import Floats, Ints
-from skda._design.basis import cells_of, without_axes
+from skda._design.basis import cells_of, orthonormal, sum_of_squares, without_axes
 from skda._design.clusters import WORKING_CORRELATION, axes_that_matter
-from skda._design.correlation import Observations, Pairs, orthonormal, squares, totals
+from skda._design.correlation import Observations, Pairs, totals
 from skda._design.design import Design
 from skda._kernels.ranks import rank_above_zeros, sorting_order
 
@@ -69,8 +69,8 @@ class Tests:
     def taxa(self, test: int | None) -> Floats:
         """The common taxa, free of the covariates and of any test's term, each with a variance of 1."""
         taxa = _less(self._ranks, np.vstack([self.basis, self.rows_of(test)]))
-        taxa = taxa[squares(taxa) > 1e-9]
-        return taxa / np.sqrt(squares(taxa) / taxa.shape[1])[:, None]
+        taxa = taxa[sum_of_squares(taxa) > 1e-9]
+        return taxa / np.sqrt(sum_of_squares(taxa) / taxa.shape[1])[:, None]
 
 
 class View(ABC):
@@ -99,7 +99,7 @@ class View(ABC):
 
     @cached_property
     def _scales(self) -> Floats:
-        return self.shares / (squares(self.multipliers) + 1e-9)
+        return self.shares / (sum_of_squares(self.multipliers) + 1e-9)
 
     def exposure(self, pairs: Pairs) -> Floats:
         """For each test, the inflation less 1 if the scores of each pair were the same."""
@@ -123,7 +123,7 @@ def _share_between(tests: Tests, clusters: Ints) -> Floats:
     visits = np.bincount(clusters)
     means = totals(tests.h, clusters) ** 2 / visits
     between = means @ (1 / (1 + WORKING_CORRELATION * (visits - 1)))
-    within = (squares(tests.h) - means.sum(axis=1)) / (1 - WORKING_CORRELATION)
+    within = (sum_of_squares(tests.h) - means.sum(axis=1)) / (1 - WORKING_CORRELATION)
     return between / (between + within + 1e-9)
 
 

@@ -8,7 +8,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import betainc, log_ndtr, ndtri, ndtri_exp
 
 from skda._arrays import Bools, Floats
-from skda._design.basis import without_axes
+from skda._design.basis import normalize, orthonormal, without_axes
 
 _NOTHING = 1e-9
 #: Without a variable, harm is reckoned for one that owes this share of its variance to the candidate.
@@ -27,16 +27,11 @@ class Support:
     determines: Bools
 
 
-def orthonormal(rows: Floats) -> Floats:
-    """Rows of length 1 with the same span, for rows whose values are of the order of 1."""
-    sizes, axes = np.linalg.eigh(rows @ rows.T)
-    kept = sizes > _NOTHING * rows.shape[1]
-    return (axes[:, kept] / np.sqrt(sizes[kept])).T @ rows
-
-
-def _of_length_one(rows: Floats) -> Floats:
-    squares = np.einsum("ri,ri->r", rows, rows)
-    return rows / np.sqrt(np.where(squares > _NOTHING, squares, np.inf))[:, None]
+def _normalized_residuals(rows: Floats, *spans: Floats) -> Floats:
+    """Each row less its projection on each of the orthonormal `spans`, and scaled to length 1."""
+    for axes in spans:
+        rows = without_axes(rows, axes)
+    return normalize(rows, np.sqrt(_NOTHING))
 
 
 def _chi_squared_z(value: Floats, df: float) -> Floats:
@@ -70,14 +65,12 @@ class Evidence:
         self.view = view
         self.known = known
         self.for_any_variable = x is None
-        self.x = (
-            np.zeros((1, known.shape[1])) if x is None else _of_length_one(without_axes(view(x[None]), known))
-        )
+        self.x = np.zeros((1, known.shape[1])) if x is None else _normalized_residuals(view(x[None]), known)
         self.df = df - int(self.x.any())
-        taxa = _of_length_one(without_axes(without_axes(view(ranks), known), self.x))
+        taxa = _normalized_residuals(view(ranks), known, self.x)
         # With all samples equally far from the fit, a few odd ones cannot pass for a shape.
         distances = np.sqrt(np.einsum("ti,ti->i", taxa, taxa))
-        taxa = _of_length_one(without_axes(without_axes(taxa / (distances + 1e-6), known), self.x))
+        taxa = _normalized_residuals(taxa / (distances + 1e-6), known, self.x)
         self.taxa = taxa[taxa.any(axis=1)]
         if len(self.taxa):
             self._whiten()
@@ -101,8 +94,8 @@ class Evidence:
     def for_each(self, rows: Floats) -> Support:
         """For each row as a candidate."""
         rows = without_axes(self.view(rows), self.known)
-        of_variable = (_of_length_one(rows) @ self.x[0]) ** 2
-        along = self.taxa @ _of_length_one(without_axes(rows, self.x)).T
+        of_variable = (_normalized_residuals(rows) @ self.x[0]) ** 2
+        along = self.taxa @ _normalized_residuals(rows, self.x).T
         return self._support(along[:, :, None], of_variable, 1)
 
     def for_all(self, rows: Floats) -> Support:

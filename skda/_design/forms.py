@@ -14,11 +14,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from skda._arrays import Floats, Ints
-from skda._design.basis import extend_basis, is_binary, spans
+from skda._design.basis import extend_basis, is_binary, orthonormal, spans
 from skda._design.clusters import Clusters
 from skda._design.comparisons import CONFOUNDED, independent_rows
 from skda._design.design import Design, FunctionalForm
-from skda._design.evidence import Evidence, Support, orthonormal
+from skda._design.evidence import Evidence, Support
 from skda._design.model.facts import CovariateForm, FormKind
 from skda._design.taxa import no_taxon_covariates
 from skda._kernels.logistic import LABEL_RIDGE, PRECISE, fit_logistic

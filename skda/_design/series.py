@@ -3,8 +3,8 @@
 import numpy as np
 
 from skda._arrays import Ints
-from skda._design.basis import cells_of, extend_basis, indicators, spans
-from skda._design.correlation import squares, totals
+from skda._design.basis import cells_of, extend_basis, indicators, spans, sum_of_squares
+from skda._design.correlation import totals
 from skda._design.design import Design
 
 # The series has all of the weight up to the first number of subjects, and none from the second.
@@ -38,7 +38,7 @@ def series_weight(design: Design) -> float:
     # Samples that differ in the variable at one visit are of different sites or animals, and no series.
     of_visits = (totals(design.x[None], visits)[0] / np.bincount(visits))[visits]
     changes = clusters.centred(np.array([of_visits, design.x]))
-    in_time = squares(changes)[0] / (squares(changes)[1] + 1e-300)
+    in_time = sum_of_squares(changes)[0] / (sum_of_squares(changes)[1] + 1e-300)
     few = np.interp(clusters.count, [_FEW_SUBJECTS, _MANY_SUBJECTS], [1, 0])
     long = np.interp((visits.max() + 1) / clusters.count**2, [_SHORT, _LONG], [0, 1])
     weight = float(few * long * np.interp(in_time, [_PARTLY_IN_TIME, _IN_TIME], [0, 1]))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from skda._arrays import Bools, Floats, Ints
+from skda._design.basis import sum_of_squares
 from skda._design.design import Design
 from skda._design.model.facts import NullKind
 from skda._inference.null_model import residualize_known
@@ -24,13 +25,9 @@ def residual_spread(rows: Floats, residuals: Floats, known: Bools) -> Floats:
     sizes *= count / sizes.sum(axis=-1, keepdims=True)
     noise = residualize_known(rows, sizes, known)
     trend = sizes - noise - known
-    by_chance = (len(rows) + 1) * _squares(noise) / np.maximum(count - len(rows), 1)
-    trend *= np.maximum(0.0, 1 - by_chance / (_squares(trend) + 1e-12))
+    by_chance = (len(rows) + 1) * sum_of_squares(noise)[..., None] / np.maximum(count - len(rows), 1)
+    trend *= np.maximum(0.0, 1 - by_chance / (sum_of_squares(trend)[..., None] + 1e-12))
     return np.maximum(1 + trend, LEAST_SPREAD) * known
-
-
-def _squares(values: Floats) -> Floats:
-    return np.einsum("...g,...g->...", values, values)[..., None]
 
 
 def gauss_rules(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -51,7 +48,7 @@ class ResidualPermutation(ClusterPermutation):
         super().__init__(design, basis, block)
         self.spread = self.fit_spread()
         self.variance = self.spread**2
-        sd = np.sqrt(_squares(self.residuals) / self.known.sum(axis=-1, keepdims=True))
+        sd = np.sqrt(sum_of_squares(self.residuals)[..., None] / self.known.sum(axis=-1, keepdims=True))
         self.errors = self.residuals / (np.maximum(self.spread, LEAST_SPREAD) * sd)
         support, self.distribution = gauss_rules(*np.atleast_2d(self.errors, self.variance))
         self.support = support - (support * self.distribution).sum(axis=1, keepdims=True)

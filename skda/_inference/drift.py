@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import log_ndtr, logsumexp, ndtri_exp, softmax
 
 from skda._arrays import Floats, Ints
-from skda._design.correlation import orthonormal, squares
+from skda._design.basis import orthonormal, sum_of_squares
 
 #: The correlations between successive values of a score's drifting part, and its shares of the variance.
 _PERSISTENCES = (0.5, 0.8, 0.9, 0.97, 0.997)
@@ -82,7 +82,7 @@ class Drift:
         variable = cosines.of(x[None] / np.linalg.norm(x))[0]
         spectra = _spectra(cosines.frequencies)
         waves = cosines.of(np.array(strongest_cycle(x, cosines.time)))
-        in_step, out_of_step = waves / np.sqrt(squares(waves).mean() + 1e-300)
+        in_step, out_of_step = waves / np.sqrt(sum_of_squares(waves).mean() + 1e-300)
         ratios = np.array(_CYCLE_RATIOS if cycles else _CYCLE_RATIOS[:1])
         # The variance of each wave's coefficient, for a score whose other part has a variance of 1.
         amplitudes = ratios * len(variable) / 2

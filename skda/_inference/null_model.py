@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import gammaln, ndtri
 
 from skda._arrays import Bools, Floats, Ints
+from skda._design.basis import TOLERANCE, normalize
 from skda._design.design import Design
 from skda._design.model.facts import NullFacts, NullKind
 from skda._design.taxa import Taxa, no_taxon_covariates
@@ -140,8 +141,7 @@ class NullModel(ABC):
         """
         rows = self._draw_multipliers(rng, count)
         rows = rows - (rows @ self.basis.T / rows.shape[1]) @ self.basis
-        length = np.linalg.norm(rows, axis=1, keepdims=True)
-        return rows / np.where(length > 1e-7 * length[0], length, np.inf)
+        return normalize(rows, TOLERANCE * float(np.linalg.norm(rows[0])))
 
     def _draw_multipliers(self, rng: np.random.Generator, count: int) -> Floats:
         """Flip the sign of each unit's part of the multiplier. Units need only be independent."""

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skda._arrays import Floats, Ints
-from skda._design.basis import cells_of, indicators, is_binary, residual, span_of
+from skda._design.basis import cells_of, indicators, is_binary, normalize, orthonormal, residual, span_of
 from skda._design.clusters import axes_that_matter
 from skda._design.design import Design
 from skda._design.model.facts import NullKind, PooledTests
@@ -35,12 +35,6 @@ _MANY_TAXA = 30
 _MOST_WEIGHT = 0.9
 _MOST_IMBALANCE = 1.25
 _MOST_SKEW = 0.05
-
-
-def _unit_rows(rows: Floats) -> Floats:
-    """Orthonormal rows with the same span."""
-    _, size, axes = np.linalg.svd(rows, full_matrices=False)
-    return axes[size > 1e-8 * size.max(initial=0)]
 
 
 class Pooled(NullModel):
@@ -96,7 +90,7 @@ class Pooled(NullModel):
         rng = np.random.default_rng(0)
         drawn = np.vstack([self.x, self.draw(rng)])
         keys = (drawn * rng.random(len(self.x))).sum(axis=1) / np.linalg.norm(self.x)
-        drawn = _normalised(self._free(drawn[np.sort(np.unique(keys.round(11), return_index=True)[1])]))
+        drawn = normalize(self._free(drawn[np.sort(np.unique(keys.round(11), return_index=True)[1])]))
         return drawn[drawn.any(axis=1)]
 
     def _free(self, values: Floats) -> Floats:
@@ -108,7 +102,7 @@ class Pooled(NullModel):
         n_scores = scored.z.shape[1]
         taxon_covariates = self._free(scored.pending[:, n_scores:])
         for k in range(taxon_covariates.shape[1]):  # Gram and Schmidt's steps
-            taxon_covariates[:, k] = _normalised(_less(taxon_covariates[:, k], taxon_covariates[:, :k]))
+            taxon_covariates[:, k] = normalize(_less(taxon_covariates[:, k], taxon_covariates[:, :k]))
         z = np.full(scored.z.shape, np.nan)
         for k in range(n_scores):
             values = _less(self._free(scored.pending[:, k]), taxon_covariates)
@@ -150,11 +144,6 @@ def _less(values: Floats, rows: Floats) -> Floats:
     """Each taxon's values without their part along its own orthonormal rows."""
     along = np.einsum("tj,tjg->tg", np.einsum("tjg,tg->tj", rows, values), rows)
     return np.subtract(values, along, out=along)
-
-
-def _normalised(rows: Floats) -> Floats:
-    norm = np.linalg.norm(rows, axis=-1, keepdims=True)
-    return rows / np.where(norm > 1e-7, norm, np.inf)
 
 
 class PooledShuffles(Pooled):
@@ -215,7 +204,7 @@ class PooledSignFlip(Pooled):
         changing = size > 1e-6
         self.x = size[changing]
         self.projection = self.members[changing] * h / self.x[:, None]
-        self.rows = _unit_rows(axes_that_matter(self.basis[1:] @ self.projection.T, n))
+        self.rows = orthonormal(axes_that_matter(self.basis[1:] @ self.projection.T, n))
         self.log_permutations = len(self.x) * math.log(2)
         # A rare exposure and a skewed score give changes that are not symmetric about 0.
         symmetric = abs((h**3).sum()) < _MOST_SKEW * (h @ h) ** 1.5

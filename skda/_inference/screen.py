@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from skda._arrays import Floats, Ints
+from skda._design.basis import sum_of_squares
 from skda._design.taxa import no_taxon_covariates
 from skda._inference.label import LabelPermutation
 from skda._inference.null_model import NullModel, Scores
@@ -123,10 +124,10 @@ class PermutationScreen(Screen):
             ],
             axis=1,
         )
-        free *= _squares(free)[..., None] > 1e-10 * _squares(totals)[..., None]
+        free *= sum_of_squares(free)[..., None] > 1e-10 * sum_of_squares(totals)[..., None]
         # Whether a unit has the taxon is the only covariate of its own that a scan gives it.
         found = taxon_covariates - taxon_covariates @ rows.T / m @ rows
-        found /= np.sqrt(_squares(found))[..., None] + 1e-6
+        found /= np.sqrt(sum_of_squares(found))[..., None] + 1e-6
         leverage = (rows**2).sum(axis=0) / m + (found**2).sum(axis=1, keepdims=True)
         self.free = free.reshape(-1, m).astype(np.float32)
         weights = (free / np.sqrt(np.maximum(1 - leverage, 0.05))).reshape(-1, m)
@@ -136,10 +137,10 @@ class PermutationScreen(Screen):
         squares /= self.sums[:, None] + 1e-300
         cubes = np.einsum("sg,sg->s", squares, weights) / np.sqrt(self.sums + 1e-300)
         fitted = (
-            _squares(squares @ rows.T) / m
-            + _squares(squares.reshape(free.shape) @ found.swapaxes(1, 2)).ravel()
+            sum_of_squares(squares @ rows.T) / m
+            + sum_of_squares(squares.reshape(free.shape) @ found.swapaxes(1, 2)).ravel()
         )
-        self.shape = np.array([cubes, _squares(squares), fitted])
+        self.shape = np.array([cubes, sum_of_squares(squares), fitted])
         #: Each unit's share of a score's variance.
         self.unit_shares = squares.astype(np.float32)
 
@@ -192,7 +193,7 @@ class WithinScreen(Screen):
         )
         shuffled = squares * (count > 1) / np.maximum(clusters.visits - 1, 1)
         self.shuffled = shuffled.reshape(-1, clusters.count)
-        self.testable = (_squares(scores.values) > 1e-12).ravel()
+        self.testable = (sum_of_squares(scores.values) > 1e-12).ravel()
 
     def approximate(self, null: SignFlip) -> tuple[Floats, Floats]:
         clusters = null.clusters
@@ -215,7 +216,3 @@ class WithinScreen(Screen):
 
     def exact(self, null: SignFlip, tests: Ints) -> Floats:
         return null.flip_signs(self.scores, tests)
-
-
-def _squares(values: Floats) -> Floats:
-    return np.einsum("...g,...g->...", values, values)

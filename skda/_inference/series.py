@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from skda._arrays import Floats
-from skda._design.basis import cells_of, extend_basis, indicators
-from skda._design.correlation import Observations, Pairs, squares, totals
+from skda._design.basis import cells_of, extend_basis, indicators, sum_of_squares
+from skda._design.correlation import Observations, Pairs, totals
 from skda._design.dependence import Tests, common_ranks
 from skda._design.design import Design
 from skda._design.model.facts import NullFacts, NullKind
@@ -54,7 +54,7 @@ def shared_drift(design: Design) -> float:
         _, first, cells = np.unique(periods * len(series) + series, return_index=True, return_inverse=True)
         taxa, fitted, h = (totals(each, cells) for each in rows)
         pairs = Pairs(periods[first])
-        exposure = pairs.products(h)[0] / (squares(h)[0] + 1e-9)
+        exposure = pairs.products(h)[0] / (sum_of_squares(h)[0] + 1e-9)
         icc = Observations(taxa, fitted).icc(pairs)
         if icc.pvalue < _EVIDENT:
             inflation = max(inflation, 1 + exposure * icc.correlation)

@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.stats import rankdata
 
 from skda._arrays import Floats
+from skda._design.basis import normalize
 from skda._design.design import fixed_uniform
 
 #: Scores of more samples are folded into this many numbers, which keep their correlations.
@@ -36,9 +37,9 @@ class Profiles:
     prevalence: Floats
 
 
-def _of_length_one(rows: Floats) -> Floats:
-    rows = rows + 1e-150  # a row of zeros is still a copy of itself
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+def _profiles(scores: Floats, prevalence: Floats) -> Profiles:
+    # The offset gives a row of zeros a direction, so that it is still a duplicate of itself.
+    return Profiles(normalize(scores + 1e-150, tolerance=0.0), prevalence)
 
 
 def profiles_of(scores: Floats, prevalence: Floats) -> Profiles:
@@ -48,21 +49,21 @@ def profiles_of(scores: Floats, prevalence: Floats) -> Profiles:
         signs = np.sign(fixed_uniform(np.arange(n)) - 0.5)
         edges = np.arange(_PROFILE_SIZE) * n // _PROFILE_SIZE
         scores = np.add.reduceat(scores * signs, edges, axis=1)
-    return Profiles(_of_length_one(scores), prevalence)
+    return _profiles(scores, prevalence)
 
 
 def joint_profiles(cohorts: Sequence[Profiles]) -> Profiles:
     """Of the same taxa in several cohorts, with NaN where one was not tested."""
     profile = np.nan_to_num(np.hstack([profiles.profile for profiles in cohorts]))
     prevalence = np.nan_to_num([profiles.prevalence for profiles in cohorts]).mean(axis=0)
-    return Profiles(_of_length_one(profile), prevalence)
+    return _profiles(profile, prevalence)
 
 
 def prevalence_classes(prevalence: Floats) -> Floats:
     """A few numbers per taxon. The product of two taxa's is a normal kernel of their ranks' distance."""
     place = (rankdata(prevalence.round(12)) - 0.5) / len(prevalence)
     bumps = np.exp(-(((place[:, None] - np.arange(-1, 7) * _BANDWIDTH) / _BANDWIDTH) ** 2))
-    return bumps / np.linalg.norm(bumps, axis=1, keepdims=True)
+    return normalize(bumps)
 
 
 def _copies(profile: Floats, of: Floats) -> sparse.csr_array:
