@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skda._arrays import Floats, Ints
-from skda._design.basis import cells_of, indicators, is_binary, normalize, orthonormal, residual, span_of
+from skda._design.basis import cells_of, indicators, is_binary, normalize, orthonormal, residual, without_axes
 from skda._design.clusters import axes_that_matter
 from skda._design.design import Design
 from skda._design.model.facts import NullKind, PooledTests
@@ -199,7 +199,8 @@ class PooledSignFlip(Pooled):
         super().__init__(design)
         n = len(design.x)
         change = self.clusters.centred(design.x)
-        h = residual(span_of(self.clusters.centred(self.basis[1:]), n), change) / (change.std() or 1.0)
+        covariate_changes = orthonormal(self.clusters.centred(self.basis[1:]))
+        h = without_axes(change, covariate_changes) / (change.std() or 1.0)
         size = np.sqrt(self.clusters.totals(h**2))
         changing = size > 1e-6
         self.x = size[changing]
