@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from skda._arrays import Floats
+from skda._design.basis import TOLERANCE
 
 #: exp(_STEEPNESS z²) is the likelihood ratio of a taxon whose z-score has 5 times the null variance.
 _STEEPNESS = 0.4
@@ -19,7 +20,9 @@ def community_pvalue(sums: Floats) -> float:
     Every step treats the rows alike, so the p-value is exact wherever they are exchangeable.
     """
     spread = np.sqrt((sums**2).mean(axis=0))
-    z = sums[:, spread > 0] / spread[spread > 0]
+    # A taxon that the covariates explain wholly has sums of mere rounding error, which must not be scaled up.
+    varies = spread > TOLERANCE
+    z = sums[:, varies] / spread[varies]
     if not z.size:
         return np.nan
     squares = z**2
