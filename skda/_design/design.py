@@ -21,6 +21,16 @@ def fixed_uniform(positions: Ints, seed: int = 0) -> Floats:
     return ((mixed >> np.uint64(12)) + 0.5) / 2.0**52
 
 
+def orientation(values: Floats) -> int:
+    """1 or -1, by whether the first change along `values` is a rise. Negating them reverses it.
+
+    A design's samples have a fixed order. So a step that must work from one end of a variable, such as
+    a search or a random draw, can choose that end by this, and the variable's sign then does not matter.
+    """
+    first_change = (values != values[0]).argmax()
+    return -1 if values[first_change] < values[0] else 1
+
+
 @dataclass(frozen=True)
 class FunctionalForm:
     """What a numeric covariate has besides its slope."""
