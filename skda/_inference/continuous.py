@@ -4,7 +4,7 @@ import numpy as np
 
 from skda._arrays import Bools, Floats, Ints
 from skda._design.basis import sum_of_squares
-from skda._design.design import Design
+from skda._design.design import Design, orientation
 from skda._design.model.facts import NullKind
 from skda._inference.null_model import residualize_known
 from skda._inference.permutation import ClusterPermutation, ClusterScores
@@ -57,7 +57,12 @@ class ResidualPermutation(ClusterPermutation):
         return residual_spread(self.rows, self.residuals, self.known)
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        return self._dealt(self.errors, rng.random((count, self.clusters.count))) * self.spread
+        keys = self._orientation() * rng.random((count, self.clusters.count))
+        return self._dealt(self.errors, keys) * self.spread
+
+    def _orientation(self) -> int:
+        """The order in which residuals are dealt out, such that -x has the draws of x, negated."""
+        return orientation(self.x)
 
     def cumulants(self) -> Floats:
         second, third, fourth = ((self.distribution * self.support**k).sum(axis=1) for k in (2, 3, 4))

@@ -26,3 +26,6 @@ class MartingalePermutation(ResidualPermutation):
         share = np.clip(-(expected @ self.x) / (self.x @ self.x), 0, 1)
         variance = expected + share * self.x
         return np.sqrt(np.maximum(variance / variance.mean(), LEAST_SPREAD**2))
+
+    def _orientation(self) -> int:
+        return 1  # the sign of a martingale residual is not the user's choice
