@@ -19,7 +19,11 @@ def extend_basis(basis: Floats, rows: Iterable[Floats]) -> Floats:
         rest -= (basis @ rest / n) @ basis
         norm = rest @ rest
         if norm > 1e-14 * (centred @ centred) + 1e-26 * (row @ row):
-            basis = np.concatenate([basis, rest[None] * np.sqrt(n / norm)])
+            rest *= np.sqrt(n / norm)
+            # Zeros must be exact. A fit to only the samples that hold a taxon may see nothing else of
+            # this row, and would take its rounding error for a covariate.
+            rest[np.abs(rest) < 1e-12] = 0.0
+            basis = np.concatenate([basis, rest[None]])
     return basis
 
 
