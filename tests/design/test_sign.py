@@ -1,0 +1,43 @@
+"""Negating a numeric column changes no p-value."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from skda import MultiTaxonTester
+
+pytestmark = pytest.mark.filterwarnings("ignore::skda.DesignWarning")
+
+
+def fits_with_either_sign(counts, metadata, column, **options):
+    both = (metadata, metadata.assign(**{column: -metadata[column]}))
+    return [MultiTaxonTester(variable="x", **options).fit(counts, metadata=each) for each in both]
+
+
+@pytest.mark.parametrize("x", [np.arange(61.0), np.arange(60.0) % 3], ids=["odd count", "three doses"])
+def test_subsampling_when_samples_lie_at_the_variable_s_mean(x):
+    rng = np.random.default_rng(0)
+    depth = np.exp(6 + x / x.max() + rng.normal(0, 0.3, len(x)))
+    counts = rng.poisson(depth[:, None] * np.geomspace(0.3, 1e-3, 12))
+    first, second = fits_with_either_sign(counts, pd.DataFrame({"x": x}), "x")
+    assert_allclose(first.test()["pvalue"], second.test()["pvalue"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("x", [np.arange(60.0)], ids=["number"])
+def test_the_community_test_s_permutations(x):
+    counts = np.random.default_rng(1).poisson(20, (60, 12))
+    first, second = fits_with_either_sign(counts, pd.DataFrame({"x": x}), "x")
+    assert_allclose(first.community_test()["pvalue"], second.community_test()["pvalue"])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_search_for_steps_in_a_covariate(seed):
+    """A step that is only just detectable, so that it matters which cut points are tried first."""
+    rng = np.random.default_rng(seed)
+    day = rng.permutation(150) * 1.0
+    in_window = (day > 60) & (day < 75)
+    counts = rng.poisson(np.exp(3 + rng.normal(size=(150, 12)) + np.outer(in_window, [1.5, -1.5] * 6)))
+    metadata = pd.DataFrame({"x": rng.random(150) < 0.3 + 0.6 * in_window, "day": day})
+    first, second = fits_with_either_sign(counts, metadata, "day", covariates=["day"])
+    assert_allclose(first.test()["pvalue"], second.test()["pvalue"], rtol=1e-6)
