@@ -25,7 +25,7 @@ def orientation(values: Floats) -> int:
     """1 or -1, by whether the first change along `values` is a rise. Negating them reverses it.
 
     A design's samples have a fixed order. So a step that must work from one end of a variable, such as
-    a search or a random draw, can choose that end by this, and the variable's sign then does not matter.
+    a random draw, can choose that end by this, and the variable's sign then does not matter.
     """
     first_change = (values != values[0]).argmax()
     return -1 if values[first_change] < values[0] else 1

@@ -17,7 +17,7 @@ from skda._arrays import Floats, Ints
 from skda._design.basis import extend_basis, is_binary, orthonormal, spans
 from skda._design.clusters import Clusters
 from skda._design.comparisons import CONFOUNDED, independent_rows
-from skda._design.design import Design, FunctionalForm, orientation
+from skda._design.design import Design, FunctionalForm
 from skda._design.evidence import Evidence, Support
 from skda._design.model.facts import CovariateForm, FormKind
 from skda._design.taxa import no_taxon_covariates
@@ -130,10 +130,11 @@ def _strength(support: Support, kind: _Kind, covariate: _Covariate, n_taxa: int)
 
 def _best_step(covariate: _Covariate, evidence: Evidence) -> Iterator[_NonlinearTerm]:
     """Sought among a few evenly spaced cuts, and then ever more finely around the best."""
-    cuts = covariate.cuts()[:: orientation(covariate.values)]
+    cuts = covariate.cuts()
     while len(cuts):
         stride = -(-len(cuts) // _CUTS)
-        tried = np.arange(stride // 2, len(cuts), stride)
+        grid = np.arange(stride // 2, len(cuts), stride)
+        tried = np.union1d(grid, len(cuts) - 1 - grid)  # symmetric, so the covariate's sign does not matter
         rows = covariate.steps(cuts[tried])
         strength = _strength(evidence.for_each(rows), _Kind.STEP, covariate, len(evidence.taxa))
         best = strength.argmax()
