@@ -26,18 +26,19 @@ def test_subsampling_when_samples_lie_at_the_variable_s_mean(x):
 
 @pytest.mark.parametrize("x", [np.arange(60.0)], ids=["number"])
 def test_the_community_test_s_permutations(x):
-    counts = np.random.default_rng(1).poisson(20, (60, 12))
-    first, second = fits_with_either_sign(counts, pd.DataFrame({"x": x}), "x")
+    rng = np.random.default_rng(1)
+    metadata = pd.DataFrame({"x": x, "age": x + rng.normal(0, x.std(), 60)})
+    first, second = fits_with_either_sign(rng.poisson(20, (60, 12)), metadata, "x", covariates=["age"])
     assert_allclose(first.community_test()["pvalue"], second.community_test()["pvalue"])
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_search_for_steps_in_a_covariate(seed):
-    """A step that is only just detectable, so that it matters which cut points are tried first."""
+    """With two steps and a curve to choose from, it matters which cut points are tried first."""
     rng = np.random.default_rng(seed)
     day = rng.permutation(150) * 1.0
-    in_window = (day > 60) & (day < 75)
-    counts = rng.poisson(np.exp(3 + rng.normal(size=(150, 12)) + np.outer(in_window, [1.5, -1.5] * 6)))
+    in_window = (day > 33) & (day < 110)
+    counts = rng.poisson(np.exp(3 + rng.normal(size=(150, 30)) + np.outer(in_window, [1, -1] * 15)))
     metadata = pd.DataFrame({"x": rng.random(150) < 0.3 + 0.6 * in_window, "day": day})
     first, second = fits_with_either_sign(counts, metadata, "day", covariates=["day"])
     assert_allclose(first.test()["pvalue"], second.test()["pvalue"], rtol=1e-6)

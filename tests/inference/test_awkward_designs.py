@@ -149,7 +149,7 @@ def test_a_products_reference_changes_only_the_sign(make):
     [
         (numbered_batches, "relabellings of samples"),
         (spread_by_site, "residuals among samples"),
-        (unbalanced_product, "each factor of the interaction"),
+        (unbalanced_product, "each interacting factor"),
         (early_dropout, "sign flips"),
         (curved_confounder, "z was fitted as a curve"),
         (confounder_with_a_threshold, "z was fitted as a straight line with a step at"),

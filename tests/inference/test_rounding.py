@@ -24,18 +24,16 @@ def test_orthonormal_rows_span_what_scipy_s_do_but_rounding_error_spans_nothing(
 @pytest.mark.filterwarnings("ignore::skda.DesignWarning")
 @pytest.mark.parametrize("seed", range(3))
 def test_pooled_sign_flips_ignore_a_covariate_that_is_constant_within_subjects(seed):
-    """Three visits, since the mean of two equal numbers has no rounding error."""
+    """Constant but for its last bits, as a row of an orthogonal basis is."""
     rng = np.random.default_rng(seed)
-    mouse = np.arange(36) // 3
-    metadata = pd.DataFrame({"mouse": mouse, "dose": np.arange(36) % 3, "age": rng.normal(size=12)[mouse]})
+    mouse, dose = np.divmod(np.arange(36), 3)
+    age = rng.normal(size=12)[mouse] + 1e-15 * rng.normal(size=36)
+    metadata = pd.DataFrame({"mouse": mouse, "dose": dose, "age": age})
     values = rng.lognormal(size=(36, 40))
-    adjusted, unadjusted = (
-        MultiTaxonTester(variable="dose", subject="mouse", covariates=covariates, normalization="none")
-        .fit(values, metadata=metadata)
-        .test()["pooled_log_pvalue"]
-        for covariates in (["age"], [])
-    )
-    assert_allclose(adjusted, unadjusted)
+    tester = MultiTaxonTester(variable="dose", subject="mouse", normalization="none")
+    unadjusted = tester.set_params(covariates=[]).fit(values, metadata=metadata).test()
+    adjusted = tester.set_params(covariates=["age"]).fit(values, metadata=metadata).test()
+    assert_allclose(adjusted["pooled_log_pvalue"], unadjusted["pooled_log_pvalue"])
 
 
 def test_a_taxon_of_rounding_error_does_not_move_the_community_test():
