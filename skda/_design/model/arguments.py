@@ -128,7 +128,7 @@ def read_taxon(X: Any, y: Any, frame: pd.DataFrame, depth: Any, layer: str | Non
     could_be_percent = scale.kind == OTHER and values.max() <= 100 and (scale.total > 100).mean() > 0.5
     if could_be_percent and values[values > 0].min() < 0.5:  # under half a read
         warn(
-            "y is neither whole reads nor an exact share of `depth`, and was read as fractional reads. "
+            "y is neither whole reads nor an exact fraction of `depth`, and was read as fractional reads. "
             "If it holds percentages, divide it by 100."
         )
     return Taxon(values, scale, values, np.empty((0, len(values))))

@@ -112,9 +112,9 @@ def _averages(groups: Ints, baselines: Bools) -> sparse.csr_array:
     """Samples × samples: each row averages the baselines in that sample's group."""
     n = len(groups)
     members = sparse.csr_array((np.ones(n), (np.arange(n), groups)))
-    shares = 1 / np.bincount(groups, baselines)[groups[baselines]]
+    weights = 1 / np.bincount(groups, baselines)[groups[baselines]]
     return members @ sparse.csr_array(
-        (shares, (groups[baselines], np.flatnonzero(baselines))), members.shape[::-1]
+        (weights, (groups[baselines], np.flatnonzero(baselines))), members.shape[::-1]
     )
 
 

@@ -1,12 +1,13 @@
 """Whether a design can answer its question: enough subjects, and a variable that covariates leave free."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from skda._arrays import Floats
+from skda._arrays import Floats, Ints
 from skda._design.basis import extend_basis
 from skda._design.comparisons import independent_rows
 from skda._design.design import Design
@@ -48,26 +49,27 @@ def check_terms(terms: dict[str, Floats], term: Term, ids: pd.Index) -> None:
 def check_subjects(design: Design, per_level: dict[str, tuple[int, int]], column: str) -> None:
     if is_series(design):
         subjects = {level: samples for level, (samples, _) in per_level.items()}
-        m = len(design.x)
+        n_units = len(design.x)
     else:
         subjects = {level: count for level, (_, count) in per_level.items()}
-        m = design.clusters.count
-    thin = [level for level, count in subjects.items() if count < 2]
+        n_units = design.clusters.count
+    lone = [level for level, count in subjects.items() if count < 2]
     hint = ""
     if design.within and design.time is None:
         hint = f" If they were sampled many times, name the column of times with {option('time')}."
-    if m < 2 or len(subjects) - len(thin) < min(2, len(subjects)):
-        where = f"level {listed(thin)} of {design.name!r} has" if thin else "the study has"
+    if n_units < 2 or len(subjects) - len(lone) < min(2, len(subjects)):
+        where = f"level {listed(lone)} of {design.name!r} has" if lone else "the study has"
         raise ValueError(
             f"The design is too thin to test: {where} only one subject (1 sample or several).{hint}"
         )
-    if thin:
-        warn(f"Level {listed(thin)} of {design.name!r} has only one subject: too thin to test on its own.")
-    elif m < _FEWEST_PERMUTATIONS:
-        ways = 2**m if design.within else math.comb(m, min(subjects.values(), default=m // 2))
-        if ways < _FEWEST_PERMUTATIONS:
+    if lone:
+        warn(f"Level {listed(lone)} of {design.name!r} has only one subject: too thin to test on its own.")
+    elif n_units < _FEWEST_PERMUTATIONS:
+        smallest_group = min(subjects.values(), default=n_units // 2)
+        n_permutations = 2**n_units if design.within else math.comb(n_units, smallest_group)
+        if n_permutations < _FEWEST_PERMUTATIONS:
             warn(
-                f"The design is too thin: with {counted_units(m, column)}, no p-value for {design.name!r} "
+                f"The design is too thin: with {counted_units(n_units, column)}, no p-value for {design.name!r} "
                 f"can fall much under 0.05.{hint}"
             )
 
@@ -105,6 +107,18 @@ def find_aliases(design: Design, tested: Floats, needed_rank: int) -> list[str]:
             "or, for an interaction, look for an empty cell."
         )
     return aliased
+
+
+def warn_of_aliases(design: Design, aliased: list[str], strata: Ints | None, derived: Sequence[str]) -> None:
+    """It is no surprise in the columns that a transformer `derived`, or in those that strata absorb."""
+    expected = set(derived)
+    if strata is not None:
+        for name, rows in design.terms.items():
+            for row, column in zip(rows, design.labels[name], strict=True):
+                if np.ptp(row) and not varies_in(row, strata).any():
+                    expected.add(column)
+    if unexpected := [column for column in aliased if column not in expected]:
+        warn(f"Covariates {listed(unexpected)} are constant or follow from the others, and were dropped.")
 
 
 def _gain(basis: Floats, rows: Floats) -> int:

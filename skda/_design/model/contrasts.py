@@ -6,6 +6,9 @@ from enum import StrEnum
 from itertools import combinations, product
 from typing import Any
 
+import numpy as np
+
+from skda._arrays import Floats
 from skda._design.model.coding import Coding, label
 from skda._design.model.survival import SurvivalTerm
 from skda._design.model.terms import Term
@@ -99,11 +102,8 @@ class Contrasts:
     def choose(self, requests: Sequence[Request]) -> dict[str, Contrast]:
         """By key. A term to which no request applies is compared with its reference."""
         if isinstance(self.term, SurvivalTerm):
-            return {
-                self.term.name: Contrast(
-                    self.term.name, self.term.name, None, "hazard of the event", kind=ContrastKind.SURVIVAL
-                )
-            }
+            name = self.term.name
+            return {name: Contrast(name, name, None, "hazard of the event", kind=ContrastKind.SURVIVAL)}
         chosen = [steps for request in requests if request != REST for steps in self._asked_by(request)]
         of_rest = self._against_rest() if REST in requests else []
         if list(requests) == [REFERENCE] or not (chosen or of_rest):
@@ -172,11 +172,12 @@ class Contrasts:
         level = ":".join(f"{name}[T.{ends[name]}]" if name in ends else name for name in self.term.columns)
         level = ends.get(self.term.name, level)
         words = self._in_words(steps)
-        kind = (
-            ContrastKind.TREND if any(len(levels) > 2 for levels in steps.values()) else ContrastKind.LEVELS
-        )
         if self.term.is_product:
             kind = ContrastKind.INTERACTION
+        elif any(len(levels) > 2 for levels in steps.values()):
+            kind = ContrastKind.TREND
+        else:
+            kind = ContrastKind.LEVELS
         starts = {name: levels[0] for name, levels in steps.items() if len(levels) == 2}
         if all(start == self.coding.levels[name][0] for name, start in starts.items()):
             return Contrast(level, level, self.reference if starts else None, words, steps=steps, kind=kind)
@@ -203,21 +204,31 @@ class Contrasts:
         return ", ".join([change, *map(across, others)])
 
 
+def contrast_scores(contrast: Contrast, columns: Mapping[str, Any]) -> Floats:
+    """Each sample's score: the product of its scores in the term's `columns`. NaN if it is left out."""
+    product_of_scores: Any = 1.0
+    for name, values in columns.items():
+        if contrast.kind is ContrastKind.AGAINST_REST:
+            scores = values == contrast.level
+        elif steps := contrast.steps.get(name):
+            of_levels = [steps.index(level) if level in steps else np.nan for level in values.categories]
+            scores = np.array(of_levels)[values.codes]
+        else:
+            scores = values - values.mean()
+        product_of_scores = product_of_scores * scores
+    return product_of_scores
+
+
 def find_contrast(level: object, contrasts: Mapping[str, Contrast]) -> Contrast | None:
     """By its key, its level, or a pair of level and reference. None is the whole of a term with several."""
     if level is None:
         return next(iter(contrasts.values())) if len(contrasts) == 1 else None
     wanted = ":".join(map(label, level)) if isinstance(level, tuple | list) else label(level)
     every = list(contrasts.values())
-    found = (
-        [contrast for contrast in every if contrast.key == wanted]
-        or [
-            contrast
-            for contrast in every
-            if wanted in (contrast.level, f"{contrast.level}:{contrast.reference}")
-        ]
-        or [contrast for contrast in every if f"[T.{wanted}]" in contrast.key]
-    )
+    by_key = [each for each in every if each.key == wanted]
+    by_level = [each for each in every if wanted in (each.level, f"{each.level}:{each.reference}")]
+    by_level_in_product = [each for each in every if f"[T.{wanted}]" in each.key]
+    found = by_key or by_level or by_level_in_product
     if len(found) != 1:
         first, *others = dict.fromkeys(contrast.reference for contrast in every)
         against = "" if others or first is None else f", each against the reference {first!r}"

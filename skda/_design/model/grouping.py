@@ -1,14 +1,14 @@
 """How samples are grouped, and which of the groups are the independent units for a variable."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cmp_to_key
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skda._arrays import Ints
+from skda._arrays import Bools, Ints
 from skda._design.basis import cells_of
 from skda._design.model.arguments import per_sample
 from skda._design.model.coding import MOST_LEVELS
@@ -46,6 +46,11 @@ class Membership:
     strata: Ints | None = None
     #: How many levels of nested units lie outside it.
     level: int = 0
+
+    def subset(self, keep: Bools) -> "Membership":
+        subjects = None if self.subjects is None else self.subjects[keep]
+        strata = None if self.strata is None else self.strata[keep]
+        return replace(self, subjects=subjects, strata=strata)
 
 
 @dataclass(frozen=True)
@@ -100,13 +105,15 @@ def _level_of_inference(levels: list[Ints], tested: Sequence[Any]) -> int:
     It goes further out for as long as the outer units do better as units than as strata.
     """
     counts = [codes.max() + 1 for codes in levels]
+    # At each level, the units within which the most constant of the tested columns varies.
     mixed = [min((varies_in(column, codes) for column in tested), key=np.sum) for codes in levels]
     if mixed[-1].any():
         return next((k for k, count in enumerate(counts) if count >= _MANY_PAIRS), len(levels) - 1)
     k = next(k for k, clusters in enumerate(mixed) if not clusters.any())
     while k:
         # As strata, outer units that hold one value count for nothing.
-        comparisons = len(np.unique(levels[k][mixed[k - 1][levels[k - 1]]])) - mixed[k - 1].sum()
+        in_mixed_unit = mixed[k - 1][levels[k - 1]]
+        comparisons = len(np.unique(levels[k][in_mixed_unit])) - mixed[k - 1].sum()
         if comparisons >= counts[k - 1] and not _better_as_units(counts[k - 1], counts[k]):
             break
         k -= 1
@@ -124,8 +131,8 @@ def _are_matched_sets(strata: Ints, subjects: Ints | None, tested: Sequence[Any]
     if not _better_as_units(len(sizes), subjects.max() + 1) or varies_in(strata, subjects).any():
         return False
     cells = joint_codes(tested)
-    shares = (np.bincount(strata, cells == k) / sizes for k in range(cells.max() + 1))
-    return all(np.ptp(share) < 1e-9 for share in shares)
+    fractions = (np.bincount(strata, cells == k) / sizes for k in range(cells.max() + 1))
+    return all(np.ptp(fraction) < 1e-9 for fraction in fractions)
 
 
 def column_names(value: Any, frame: pd.DataFrame) -> list[str] | None:

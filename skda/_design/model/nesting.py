@@ -8,16 +8,16 @@ from skda._design.correlation import Pairs
 from skda._design.dependence import TOLERATED_INFLATION, OfChanges, OfMeans, Tests, View
 from skda._design.design import Design
 
-#: The chance that unrelated units look as alike. It is lenient, since the cages were named.
-_EVIDENT = 0.01
+#: The significance level for the intraclass correlation. It is lenient, since the cages were named.
+_ALPHA = 0.01
 
 
 def _inflations(view: View, outer: Ints) -> Iterator[float]:
-    """The evident ones, when the observations of an outer unit on one side of the test are a group."""
+    """The significant ones, when the observations of an outer unit on one side of the test are a group."""
     for test, sides in enumerate(view.multipliers):
         pairs = Pairs(cells_of([outer[view.samples], sides > 1e-6]))
         icc = view.observations(test).icc(pairs)
-        if icc.pvalue < _EVIDENT:
+        if icc.pvalue < _ALPHA:
             yield 1 + view.exposure(pairs)[test] * icc.correlation
 
 
@@ -32,7 +32,7 @@ def dependent_level(design: Design, tested: Floats, outer_levels: Sequence[Ints]
             return 0
         views.append(OfChanges(tests))
     for level, outer in enumerate(outer_levels):
-        found = (figure for view in views for figure in _inflations(view, outer))
+        found = (inflation for view in views for inflation in _inflations(view, outer))
         if max(found, default=1.0) > TOLERATED_INFLATION:
             return level
     return None

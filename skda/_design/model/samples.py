@@ -67,7 +67,8 @@ class Samples:
                 known = ~pd.isna(data[name])
                 unrecorded = (np.bincount(codes, known) == 0)[codes]
                 if known.any() and unrecorded.any():
-                    data[name] = data[name][np.where(unrecorded, known.argmax(), np.arange(len(codes)))]
+                    first_known = known.argmax()
+                    data[name] = data[name][np.where(unrecorded, first_known, np.arange(len(codes)))]
         return data
 
 
@@ -147,22 +148,24 @@ def arrange_samples(
     numbers = [getattr(values, "codes", values) for values in known]
     keys = np.array([samples.scale.depth, samples.contents, *numbers], float)
     order, codes = _sort(keys[:, rows], clusters.subjects)
-    return rows[order], replace(
-        clusters, subjects=codes, strata=None if clusters.strata is None else clusters.strata[order]
-    )
+    strata = None if clusters.strata is None else clusters.strata[order]
+    return rows[order], replace(clusters, subjects=codes, strata=strata)
 
 
 def _sort(keys: Floats, subjects: Ints | None) -> tuple[Ints, Ints]:
     """An order that groups subjects and depends only on what samples hold, and the subjects' new codes.
 
-    Thinning and relabelling draw by position, so they then owe nothing to names or to the input's order.
+    Subsampling and permutations draw by position, so they owe nothing to names or to the input's order.
     """
     keys = keys.astype(np.float32)  # sums can differ in their last bits with the order of the taxa
     order = np.lexsort(keys[::-1])
     if subjects is None:
         return order, np.arange(len(order))
     subjects = subjects[order]
-    distinct = np.diff(keys[:, order], prepend=np.nan).any(axis=0).cumsum()
-    codes = np.argsort(np.argsort(np.bincount(subjects, fixed_uniform(distinct))))[subjects]
+    differs_from_last = np.diff(keys[:, order], prepend=np.nan).any(axis=0)
+    distinct = differs_from_last.cumsum()
+    hash_of_subject = np.bincount(subjects, fixed_uniform(distinct))
+    rank_of_subject = np.argsort(np.argsort(hash_of_subject))
+    codes = rank_of_subject[subjects]
     grouped = np.argsort(codes, kind="stable")
     return order[grouped], codes[grouped]

@@ -1,4 +1,4 @@
-"""The search for a grouping or an order, among a sheet's columns, that would inflate a test."""
+"""The search for a grouping or an order, among the metadata's columns, that would inflate a test."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -26,10 +26,10 @@ from skda._design.model.grouping import varies_in
 from skda._design.model.structure import Structure
 from skda._design.series import is_series, series_codes
 
-#: The chance that any shuffled variable is taken to follow a grouping.
+#: The probability that any shuffled variable is taken to follow a grouping.
 _FOLLOWS = 0.04
-#: The chance that unrelated samples look as alike: for a refusal, and for the steps around it.
-_EVIDENT, _LIKELY = 1e-5, 1e-2
+#: Significance levels for the intraclass correlation: for a refusal, and for the steps around it.
+_STRICT_ALPHA, _LENIENT_ALPHA = 1e-5, 1e-2
 #: Over the number of contrasts between groups, the correlation that is put down to their being subtypes.
 _OF_SUBTYPES = 0.25
 #: Up to this many contrasts, subtypes may change a minority of the taxa by any amount.
@@ -68,8 +68,8 @@ class Finding:
         forgiven += of_few_taxa * min(_SUBTYPES / icc.contrasts, 1) ** 2
         return self.inflation - self.exposure * forgiven
 
-    def matters(self, level: float) -> bool:
-        return self.beyond_subtypes > TOLERATED_INFLATION and self.icc.pvalue < level
+    def matters(self, alpha: float) -> bool:
+        return self.beyond_subtypes > TOLERATED_INFLATION and self.icc.pvalue < alpha
 
 
 def _stretches(design: Design) -> Ints:
@@ -78,7 +78,7 @@ def _stretches(design: Design) -> Ints:
     return Structure("", design.time).runs(_STRETCHES)
 
 
-def _seen(structure: Structure, view: View) -> Structure:
+def _in_view(structure: Structure, view: View) -> Structure:
     """Its values in the view's observations."""
     return structure if len(view.samples) == len(structure.values) else structure.at(view.samples)
 
@@ -96,23 +96,23 @@ class _Search:
         self.structures = structures
         self.tests = tests = Tests(design, terms)
         #: The views for a column that is constant within subjects, and for any other.
-        self.above: list[View] = []
-        self.with_pvalue: list[View] = []
+        self.of_subjects: list[View] = []
+        self.of_samples: list[View] = []
         if design.clusters.repeated:
-            self.above.append(OfMeans(tests))
+            self.of_subjects.append(OfMeans(tests))
             if any(design.clusters.changes(row) for rows in terms for row in rows):
-                self.above.append(OfChanges(tests))
-                self.with_pvalue.append(AcrossClusters(tests, design.subjects))
+                self.of_subjects.append(OfChanges(tests))
+                self.of_samples.append(AcrossClusters(tests, design.subjects))
         else:
-            self.with_pvalue.append(OfSamples(tests))
+            self.of_samples.append(OfSamples(tests))
         if is_series(design):
-            self.with_pvalue = [AcrossClusters(tests, _stretches(design), series_codes(design))]
+            self.of_samples = [AcrossClusters(tests, _stretches(design), series_codes(design))]
 
     def _views(self, structure: Structure) -> list[View]:
-        if not self.above:
-            return self.with_pvalue
+        if not self.of_subjects:
+            return self.of_samples
         values = np.nan_to_num(structure.values, nan=np.inf)
-        return self.with_pvalue if self.design.clusters.changes(values) else self.above
+        return self.of_samples if self.design.clusters.changes(values) else self.of_subjects
 
     def findings(self, structure: Structure) -> Iterator[Finding]:
         """One for each of its groupings that a tested variable follows."""
@@ -120,12 +120,12 @@ class _Search:
             yield from self._several_series(structure)
             return
         for view in self._views(structure):
-            detected = _seen(structure, view)
-            groupings = list(_followed(view, detected))
-            yield from _measure(view, detected, groupings)
+            observed = _in_view(structure, view)
+            groupings = list(_followed(view, observed))
+            yield from _measure(view, observed, groupings)
             if isinstance(view, OfSamples) and any(each.in_runs for each in groupings):
-                for series in self._series_along(detected):
-                    yield from _measure(view, detected, _followed(view, detected, series.groups()), series)
+                for series in self._series_along(observed):
+                    yield from _measure(view, observed, _followed(view, observed, series.groups()), series)
 
     def _several_series(self, time: Structure) -> Iterator[Finding]:
         """What is taken for one series may be several, which drift apart."""
@@ -155,8 +155,8 @@ def _followed(view: View, structure: Structure, series: Ints | None = None) -> I
         exposure = view.exposure(pairs)
         # A shuffled variable's exposure, plus 1, is about a χ² over its degrees of freedom.
         df = len(groups) ** 2 / max(pairs.count, 1)
-        by_chance = chdtri(df, _FOLLOWS / len(view.tests.terms)) / df
-        tests = np.flatnonzero(1 + exposure > max(by_chance, TOLERATED_INFLATION))
+        critical_value = chdtri(df, _FOLLOWS / len(view.tests.terms)) / df
+        tests = np.flatnonzero(1 + exposure > max(critical_value, TOLERATED_INFLATION))
         if len(tests):
             tests = tests[np.argsort(-exposure[tests])[:_MOST_TESTS_PER_GROUPING]]
             yield _Followed(pairs, in_runs, dict(zip(tests.tolist(), exposure[tests], strict=True)))
@@ -165,7 +165,7 @@ def _followed(view: View, structure: Structure, series: Ints | None = None) -> I
 def _measure(
     view: View, structure: Structure, groupings: Iterable[_Followed], within: Structure | None = None
 ) -> Iterator[Finding]:
-    """The taxa's likeness in each. It is first sought with less taken out, which is quicker."""
+    """The taxa's intraclass correlation in each. A quicker estimate, adjusted for less, comes first."""
 
     @cache
     def adjusted(observations: Observations) -> Observations:
@@ -174,7 +174,7 @@ def _measure(
 
     for pairs, in_runs, exposures in groupings:
         glance = view.at_a_glance(next(iter(exposures)))
-        if glance.icc(pairs).pvalue > _LIKELY or adjusted(glance).icc(pairs).pvalue > _LIKELY:
+        if glance.icc(pairs).pvalue > _LENIENT_ALPHA or adjusted(glance).icc(pairs).pvalue > _LENIENT_ALPHA:
             continue
         for test, exposure in exposures.items():
             icc = adjusted(view.observations(test)).icc(pairs)
@@ -182,22 +182,22 @@ def _measure(
 
 
 def _given_balanced(finding: Finding, structures: Sequence[Structure]) -> Finding:
-    """Without the likeness that its groups owe to wider ones over which the variable is balanced.
+    """Without the correlation that its groups owe to wider ones over which the variable is balanced.
 
     The samples of one treatment on one date are alike for their date, which cancels in the test.
     """
     view = finding.view
-    detected = finding.structure
-    groups = detected.groups()
-    if finding.within or detected.n_groups > _NEARLY_ALL * len(groups):
+    observed = finding.structure
+    groups = observed.groups()
+    if finding.within or observed.n_groups > _NEARLY_ALL * len(groups):
         return finding
     least = finding.icc
     for other in structures:
-        wider = _seen(other, view).groups()
+        wider = _in_view(other, view).groups()
         if not 0 < wider.max() < min(groups.max(), MOST_LEVELS) or varies_in(wider, groups).any():
             continue
         if view.exposure(Pairs(wider, view.clusters))[finding.test] < _BALANCED:
-            rows = np.vstack([detected.trend(), indicators([wider])])
+            rows = np.vstack([observed.trend(), indicators([wider])])
             icc = view.observations(finding.test).given(rows).icc(finding.pairs)
             least = min(least, icc, key=lambda each: each.correlation)
     return replace(finding, icc=least)
@@ -227,6 +227,6 @@ def find_structure(
     structures = [structure.at(design.rows) for structure in structures]
     search = _Search(design, terms, structures)
     found = (finding for structure in structures for finding in search.findings(structure))
-    adjusted = (_given_balanced(finding, structures) for finding in found if finding.matters(_EVIDENT))
-    findings = [finding for finding in adjusted if finding.matters(_LIKELY)]
+    adjusted = (_given_balanced(finding, structures) for finding in found if finding.matters(_STRICT_ALPHA))
+    findings = [finding for finding in adjusted if finding.matters(_LENIENT_ALPHA)]
     return _foremost(findings) if findings else None

@@ -1,4 +1,4 @@
-"""The groupings and orders that a sheet's columns hold. Nothing is said of a column that cannot be read."""
+"""The groupings and orders that metadata columns hold. A column that cannot be read is passed over."""
 
 import re
 from collections.abc import Iterator
@@ -16,11 +16,11 @@ from skda._messages import held_warnings
 
 _SHORTEST_RUN = 3
 _FEWEST_RUNS = 8
-# A clock's share of distinct values, and their correlation with their ranks. Normal values have 0.98.
+# A clock's fraction of distinct values, and their correlation with their ranks. Normal values have 0.98.
 _DISTINCT = 0.8
 _EVEN = 0.99
 # Reading text is slow, so it is tried only if one of the first labels starts as a number or a date does.
-_GLANCE = 5
+_FIRST_LABELS = 5
 _MAY_BE_MEASURED = re.compile(r"(?i)\W{0,2}\d|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d")
 
 
@@ -71,14 +71,14 @@ class Structure:
         return self._with_the_missing_alone(self._ranks, self.n_values)
 
     @cached_property
-    def _places(self) -> Floats:
-        """For each known value, the share of them that lie below it."""
+    def _quantiles(self) -> Floats:
+        """For each known value, the fraction of them that lie below it."""
         sizes = np.bincount(self._ranks)
         return ((np.cumsum(sizes) - sizes / 2) / len(self._ranks))[self._ranks]
 
     def runs(self, count: int) -> Ints:
         """A code for each of `count` runs of about equal length. Equal values are in the same one."""
-        return self._with_the_missing_alone((self._places * count).astype(np.int64), count)
+        return self._with_the_missing_alone((self._quantiles * count).astype(np.int64), count)
 
     def groupings(self) -> Iterator[tuple[Ints, bool]]:
         """Its equal values and, if it is ordered, ever longer runs of them; and whether they are runs."""
@@ -96,7 +96,7 @@ class Structure:
             return True
         if self.n_values < max(_DISTINCT * len(self._ranks), _FEWEST_RUNS) or self.is_measurement:
             return False
-        return bool(np.corrcoef(self.values[self._known], self._places)[0, 1] > _EVEN)
+        return bool(np.corrcoef(self.values[self._known], self._quantiles)[0, 1] > _EVEN)
 
     def trend(self) -> Floats:
         """Rows for a smooth trend along it, with at most a third of the contrasts of its values.
@@ -107,7 +107,7 @@ class Structure:
         if degree < 1:
             return np.empty((0, len(self.values)))
         rows = np.zeros((degree + 1, len(self.values)))
-        rows[:, self._known] = np.vander(self._places - 0.5, degree + 1).T
+        rows[:, self._known] = np.vander(self._quantiles - 0.5, degree + 1).T
         return rows
 
 
@@ -158,7 +158,9 @@ def read_structure(column: pd.Series) -> Structure | None:
     except TypeError:  # lists or the like
         return None
 
-    if len(levels) > _FEWEST_RUNS and any(_MAY_BE_MEASURED.match(str(level)) for level in levels[:_GLANCE]):
+    if len(levels) > _FEWEST_RUNS and any(
+        _MAY_BE_MEASURED.match(str(level)) for level in levels[:_FIRST_LABELS]
+    ):
         typed = _measured(pd.Series([str(level).strip() for level in levels], dtype=object))
         if typed is not None:
             of_levels = _ordered(name, typed)

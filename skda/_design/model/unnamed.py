@@ -1,4 +1,4 @@
-"""Refusing a study whose sheet shows a dependence between samples that the analysis would ignore."""
+"""Refusing a study whose metadata show a dependence between samples that the analysis would ignore."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -25,8 +25,8 @@ _trusted = ContextVar("trusted", default=False)
 def _message(finding: Finding, variable: str, subjects: list[str]) -> str:
     name = finding.structure.name
     view = finding.view
-    is_above = isinstance(view, OfMeans | OfChanges)
-    what = "subjects" if is_above else "samples"
+    of_subjects = isinstance(view, OfMeans | OfChanges)
+    what = "subjects" if of_subjects else "samples"
     adjust = f"{option('strata', name)} or {option('covariates', f'C({name})')}"
     if finding.within:
         series = finding.within.name
@@ -44,7 +44,7 @@ def _message(finding: Finding, variable: str, subjects: list[str]) -> str:
             f"it sorts the {len(view.samples):,} {what} into {groups} that are alike, both in their taxa "
             f"and in {'how they change with ' if isinstance(view, OfChanges) else ''}{variable!r}"
         )
-        clusters = [name, *subjects] if is_above else name
+        clusters = [name, *subjects] if of_subjects else name
         ways = [f"If it marks subjects, cages or plots, set {option('subject', clusters)}."]
         if not isinstance(view, OfChanges) and not _is_constant_within(finding):
             ways.append(f"If it marks batches or sites, set {adjust}.")
@@ -65,7 +65,7 @@ def _is_constant_within(finding: Finding) -> bool:
 
 
 def settled_columns(study: Study) -> set[str]:
-    """Those that are tested, and those whose shape a formula such as `I(age)` has decided."""
+    """Those that are tested, and those whose functional form a formula such as `I(age)` has decided."""
     written = (term for term in study.model.terms if term.parsed is not None)
     return {name for term in (study.model.tested, *written) for name in term.columns}
 
@@ -75,7 +75,8 @@ def read_structures(samples: Samples, settled: Collection[str]) -> list[Structur
     named = {*samples.grouping.subjects, *samples.grouping.cohort}
     structures: list[Structure | None] = []
     if samples.time is not None:
-        named.add(name := str(samples.time.name))
+        name = str(samples.time.name)
+        named.add(name)
         structures.append(Structure(name, samples.time.to_numpy(), ordered=True, is_time=True))
     structures += [read_structure(column) for name, column in samples.frame.items() if name not in named]
     return [found for found in structures if found and (found.dates or found.name not in settled)]
@@ -86,12 +87,13 @@ def refuse_structure(
 ) -> None:
     """`terms` has the rows of each tested term, by name, over the samples of `design`."""
     finding = find_structure(design, list(terms.values()), structures)
-    if (
-        finding and (with_forms := with_functional_forms(design)).forms
-    ):  # numbered batches may be adjusted for after all
-        finding = (
-            None if with_forms.skip_reason else find_structure(with_forms, list(terms.values()), structures)
-        )
+    if finding is None:
+        return
+    with_forms = with_functional_forms(design)
+    if with_forms.forms:  # numbered batches may be adjusted for after all
+        if with_forms.skip_reason:
+            return
+        finding = find_structure(with_forms, list(terms.values()), structures)
     if finding:
         variable = list(terms)[finding.view.tests.term_of[finding.test]]
         raise ValueError(_message(finding, variable, list(samples.grouping.subjects)))
@@ -128,7 +130,8 @@ def refuse_unnamed_structure(samples: Samples, studies: Sequence[Study]) -> None
         design = study.design
         terms = next((terms for first, terms in batches if _are_alike(first, design)), None)
         if terms is None:
-            batches.append((design, terms := {}))
+            terms = {}
+            batches.append((design, terms))
         terms[design.name] = study.tested_rows()
     for design, terms in batches:
         refuse_structure(samples, design, terms, structures)
