@@ -23,7 +23,7 @@ def name_analysis(results: Results, analysis: Analysis, roles: Sequence[str] = _
     """As in "diet in site gut by genus"."""
     words = [analysis.variable] if "variable" in roles else []
     if "subset" in roles and analysis.subset:
-        words.append(f"in {results.parameters['by']} {analysis.subset}")
+        words.append(f"in {results.by} {analysis.subset}")
     if "rank" in roles and analysis.rank:
         words.append(f"by {analysis.rank}")
     return " ".join(words)

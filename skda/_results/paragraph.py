@@ -164,7 +164,7 @@ def _setting(results: Results, analyses: Sequence[Analysis]) -> str:
     """The samples and covariates of one variable, which has an analysis in each subset."""
     if analyses[0].subset:
         sizes = [f"{analysis.subset} ({describe_samples(analysis.design)})" for analysis in analyses]
-        samples = f"separately in each {results.parameters['by']}, namely {joined(sizes, _MOST_NAMED)}"
+        samples = f"separately in each {results.by}, namely {joined(sizes, _MOST_NAMED)}"
     else:
         samples = f"in {describe_samples(analyses[0].design)}"
     variables = results.variables

@@ -34,7 +34,7 @@ def describe_study(results: Results) -> Lines:
     if cohorts := results.cohorts:
         lines.append(("Meta-analysis", f"{counted(len(cohorts), 'cohort')}: {joined(cohorts, _MOST_GROUPS)}"))
     if subsets := results.subsets:
-        lines.append(("Separately", f"in each {results.parameters['by']}: {joined(subsets, _MOST_GROUPS)}"))
+        lines.append(("Separately", f"in each {results.by}: {joined(subsets, _MOST_GROUPS)}"))
     lines += [
         ("Samples", _in_one_line(results, lambda design: [describe_samples(design)])),
         *(("Variable", line) for line in _variables(results)),

@@ -64,3 +64,34 @@ def test_a_scan_of_many_variables_has_a_short_paragraph_with_ranges():
     text, _ = methods_of(study, skda.MultiTaxonTester(variable=names, mutually_adjusted=False))
     assert text.count("subsampled") == text.count("saddlepoint") == 1
     assert "left out 0–11 samples with missing values" in text
+
+
+def test_a_name_that_reads_like_prose_changes_no_other_word():
+    """Sentences were once split at full stops, and searched for citations and for the word "subject"."""
+    study = skda.datasets.make_case_control_study(n_samples=60, n_taxa=10)
+    odd = "Dr. Li et al. 2025 subject 3"
+    study.obs[odd] = study.obs["group"]
+    study.obs["cage"] = study.obs["group"].astype(str) + (np.arange(60) % 10).astype(str)
+    texts = {}
+    for name, other in ((odd, "group"), ("group", odd)):
+        one = study.copy()
+        del one.obs[other]
+        tester = skda.MultiTaxonTester(skda.FlexibleQuasiLikelihood(), variable=name, subject="cage")
+        texts[name] = methods_of(one, tester)
+    assert texts[odd][0].replace(odd, "group").replace(".", "") == texts["group"][0].replace(".", "")
+    assert texts[odd][1] == texts["group"][1]
+
+
+@pytest.mark.parametrize("cohort", [None, "site"])
+def test_the_test_of_any_difference_is_the_one_that_is_described(cohort):
+    study = skda.datasets.make_case_control_study(n_samples=90, n_taxa=10)
+    study.obs["diet"] = np.resize(["a", "b", "c"], 90)
+    study.obs["site"] = np.resize(["north", "south"], 90)
+    tester = skda.MultiTaxonTester(variable="diet", cohort=cohort)
+    text, _ = methods_of(study, tester)
+    assert "Simes' combination of the tests of each group against the rest" in text
+    assert ("random-effects meta-analysis" in text) == bool(cohort)
+    rest = skda.MultiTaxonTester(variable="diet", cohort=cohort, contrasts="rest").fit(study)
+    ordered = np.sort([rest.test(level)["pvalue"] for level in "abc"], axis=0)
+    simes = (ordered * 3 / np.array([[1], [2], [3]])).min(axis=0)
+    np.testing.assert_allclose(tester.test()["pvalue"], simes, rtol=1e-6)

@@ -69,8 +69,8 @@ def check_subjects(design: Design, per_level: dict[str, tuple[int, int]], column
         n_permutations = 2**n_units if design.within else math.comb(n_units, smallest_group)
         if n_permutations < _FEWEST_PERMUTATIONS:
             warn(
-                f"The design is too thin: with {counted_units(n_units, column)}, no p-value for {design.name!r} "
-                f"can fall much under 0.05.{hint}"
+                f"The design is too thin: with {counted_units(n_units, column)}, no p-value for "
+                f"{design.name!r} can fall much under 0.05.{hint}"
             )
 
 

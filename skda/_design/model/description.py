@@ -51,7 +51,7 @@ class DesignSummary:
     method, inference, depth : str
         Whole sentences on the test, on its null model, and on all that was done about depth.
     smallest_pvalue : float
-        The smallest p-value that the number of possible labellings allows.
+        The smallest p-value that the number of possible permutations allows.
     cautions : list of str
         Where the design is too small to bear much weight.
     dropped : dict
@@ -62,6 +62,33 @@ class DesignSummary:
         Covariate columns left out because others determine them.
     notes : list of str
         Anything else that bears on the reading of the results.
+    subject_columns : dict
+        The columns that `subject` named, the outermost first, each with its number of units. This and
+        the facts below are empty in results that version 0.3 or an earlier one stored.
+    strata_columns, covariates, taxon_covariates : tuple of str
+        The columns of strata, the terms that were adjusted for, and the other tables that were.
+    cohort_column, depth_column : str
+        As the metadata spell them, if any were named.
+    reference_is_given : bool
+        Whether the caller chose the reference.
+    layout : str or None
+        ``"independent"``, ``"between subjects"``, ``"within subjects"``, ``"one series"`` or
+        ``"series per subject"``.
+    n_strata : int
+        The number of strata that were fitted.
+    outer_unit, effect_differs_by_unit : bool
+        Whether the unit of inference is an outer one because the units within it could not be taken as
+        independent, and whether the taxa showed that.
+    small_groups : tuple of str
+        The compared levels that have very few subjects.
+    untested_variables, untested_cohorts : tuple of str
+        The run's variables, and this variable's cohorts, that could not be tested.
+    baseline, excluded_taxa, reference_taxa : record or None
+        The baseline visits, the taxa that were taken out, and how many taxa made the reference.
+    procedure : record or None
+        The method, its null models, the subsampling and the covariates' forms. None if nothing was tested.
+    decisions : tuple of records
+        Each choice that the caller left to skda.
     """
 
     variable: str
@@ -93,31 +120,24 @@ class DesignSummary:
     scale: EffectScale = EffectScale.UNKNOWN
     presence_scale: EffectScale = EffectScale.UNKNOWN
 
-    # The facts from which the sentences are written. Results stored by version 0.3 or earlier lack them.
-    #: The columns that `subject` named, the outermost first, each with its number of units.
+    # The facts from which `skda._results.sentences` writes the attributes of text.
     subject_columns: dict[str, int] = field(default_factory=dict)
     strata_columns: tuple[str, ...] = ()
     cohort_column: str = ""
     reference_is_given: bool = False
     depth_column: str = ""
-    #: The terms that were adjusted for, without those that others determine.
     covariates: tuple[str, ...] = ()
-    #: The other tables in which each taxon was adjusted for its own abundance.
     taxon_covariates: tuple[str, ...] = ()
     baseline: BaselineVisits | None = None
     layout: Layout | None = None
     n_strata: int = 0
-    #: Whether the unit of inference is an outer one because the units within it were not independent.
     outer_unit: bool = False
-    #: Whether the taxa showed that, by an effect that differs between the outer units.
     effect_differs_by_unit: bool = False
-    #: The compared levels that have very few subjects.
     small_groups: tuple[str, ...] = ()
     excluded_taxa: ExcludedTaxa | None = None
     reference_taxa: ReferenceTaxa | None = None
     untested_variables: tuple[str, ...] = ()
     untested_cohorts: tuple[str, ...] = ()
-    #: None if no comparison could be made.
     procedure: Procedure | None = None
     decisions: tuple[Decision, ...] = ()
 
