@@ -73,10 +73,8 @@ def plot_title(family: Family, with_variable: bool = False) -> str:
 
 
 def _comparison(family: Family) -> str:
-    if family.is_survival:
-        return family.analysis.variable
     if family.contrast is not None:
-        return family.contrast.words
+        return family.contrast.level if family.is_survival else family.contrast.words
     references = {contrast.reference for contrast in family.analysis.contrasts.values()}
     if len(references) > 1 or references & {None, REST}:
         return "any difference"

@@ -58,3 +58,14 @@ def test_the_plot_has_the_testers_samples_and_counts_those_at_risk():
     assert_allclose(without_tester.lines[2].get_xydata(), ax.lines[2].get_xydata())
     with pytest.raises(ValueError, match="Give `variable`"):
         skda.pl.kaplan_meier(study, taxon)
+
+
+def test_a_hazard_ratio_is_named_alike_from_any_source():
+    study = skda.datasets.make_case_control_study(n_samples=60, n_taxa=15)
+    study.obs["months"] = range(1, 61)
+    study.obs["died"] = [0, 1] * 30
+    tester = skda.MultiTaxonTester(variable="Surv(months, died)").fit(study)
+    for source in (tester, tester.associations(), tester.test()):
+        ax = skda.pl.volcano(source, top=0, ax=Figure().subplots())
+        assert ax.get_title() == "Surv(months, died)"
+        assert ax.texts[1].get_text().startswith("higher risk")

@@ -140,6 +140,14 @@ def test_columns_named_in_another_case_give_the_same_page(awkward):
     assert data_of(page) == data_of(page_of("day", "mouse_id"))
 
 
+def test_subsets_are_named_by_the_metadatas_own_column():
+    study = skda.datasets.make_case_control_study(n_samples=80, n_taxa=15)
+    study.obs["site"] = np.resize(["north", "north", "south", "south"], 80)
+    page = to_html(study, skda.MultiTaxonTester(variable="group", by="Site").fit(study))
+    assert data_of(page)["tests"][0]["title"].endswith("(site north)")
+    assert "Site" not in prose(page)
+
+
 @pytest.mark.parametrize(
     ("variable", "unit"), [("group", "log odds of the outcome"), ("age", "change in the outcome")]
 )
