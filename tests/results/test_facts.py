@@ -85,11 +85,12 @@ def test_facts_come_back_from_storage(study):
 
 
 def test_the_component_shift_responds_to_zeros_and_says_so():
-    random = np.random.default_rng(0)
-    group = np.repeat([0, 1], 100)
-    where_present = np.tile(random.lognormal(size=100), 2)
-    values = where_present * (random.random(200) < np.where(group, 0.2, 0.9))
+    """Both groups have the same values where the taxon is present, and differ only in their zeros."""
+    where_present = np.random.default_rng(0).lognormal(size=40)
+    values = np.concatenate([np.tile(where_present, 5), where_present, np.zeros(160)])
+    group = np.repeat([0, 1], 200)
     components = skda.OmnibusTester().fit(group[:, None], values).test().components
-    assert components["shift"] < 1e-6 < components["quantile_0.5"]
+    assert components["quantile_0.5"] > 0.5
+    assert components["shift"] < 0.01
     assert "zeros included" in DRIVERS["shift"]
     assert "where present" not in DRIVERS["shift"]
