@@ -10,6 +10,8 @@ from skda._arrays import Floats, Ints
 from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._messages import listed
 from skda._methods.omnibus.method import PRIOR
+from skda._methods.omnibus.spread import SPREAD
+from skda._methods.scores.rank import RANK
 from skda._multi.tabulate import findings_columns
 from skda._route.findings import OK, Findings
 from skda._scan.run import progress_bar
@@ -17,6 +19,8 @@ from skda._scan.study import Scan
 from skda._scan.survey import Survey, checksums
 
 COLUMNS = ["direction", *INTERVAL_COLUMNS, "effect_pvalue", "mean_effect", "effect_status"]
+#: The level of both tests by which the omnibus test decides whether a change in spread leaves a direction.
+_LEVEL = 0.05
 _WORDS = ("direction", "effect_status")
 
 
@@ -50,6 +54,24 @@ def _estimate(scan: Scan, column: int, values: Floats, checksum: float, taxa: In
         raise ValueError(
             f"The variable {listed([name])} has changed since the scan was fitted. Fit it again."
         )
-    # Fixed weights borrow nothing, so a pair's result does not depend on which others were asked for.
+    chosen = np.searchsorted(scan.tested, taxa)
+    # Fixed weights borrow nothing from other taxa, so the chosen ones can mostly be fitted alone.
     with np.errstate(all="ignore"):
-        return scan.single_fit(values, np.searchsorted(scan.tested, taxa), PRIOR, effects=True)
+        findings = scan.single_fit(values, chosen, PRIOR, effects=True)
+        if _direction_needs_all_taxa(findings, len(scan.tested)):
+            of_all = scan.single_fit(values, np.arange(len(scan.tested)), PRIOR, effects=True)
+            findings = of_all.select(chosen)
+    return findings
+
+
+def _direction_needs_all_taxa(findings: Findings, n_taxa: int) -> bool:
+    """A taxon whose spread changes has a direction only if its shift is a discovery among all taxa.
+
+    A shift within Bonferroni's bound is one whatever the others do, and so is in any subset of them.
+    """
+    if not findings.components:
+        return False
+    spread_changes = findings.components[SPREAD].pvalue <= _LEVEL
+    shift = findings.components[RANK].pvalue
+    is_borderline = (_LEVEL / n_taxa < shift) & (shift <= _LEVEL)
+    return bool((spread_changes & is_borderline).any())

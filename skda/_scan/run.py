@@ -94,7 +94,7 @@ class _Run:
         found = Survey(
             *(np.concatenate([getattr(p, field.name) for p in pieces]) for field in fields(Survey))
         )
-        found.status[variables.unreadable] = UNREADABLE
+        found.status[list(variables.unreadable)] = UNREADABLE
         return found
 
     def ceilings(self, found: Survey) -> Floats:

@@ -15,10 +15,15 @@ from skda._design.series import series_weight
 from skda._design.variables.normal_scores import normal_scores
 from skda._inference.combine import two_sided
 from skda._inference.null_model import residualize_known
+from skda._inputs.metadata.missing import may_have_stray_codes, stray_codes
 from skda._route.findings import CONSTANT, OK
 
 NO_VALUES = "no values"
 INFINITE = "infinite values"
+STRAY_CODE = "code for missing"
+#: Covariates determine a variable of about unit range if they leave a smaller mean square. That takes in
+#: all that the design of a single fit calls aliased, and keeps rounding errors from being tested.
+_ALIASED = 1e-13
 #: The quantiles of depth to which samples may be thinned. A variable takes the first that is enough for it.
 CEILINGS = (0.8, 0.6, 0.4, 0.25, 0.15, 0.1, 0.06, 0.03, 0.015, 0.0)
 #: The false discovery rate at which variables are taken to follow depth.
@@ -65,43 +70,46 @@ def survey(design: Design, values: Floats) -> Survey:
     is_lowest = values == lowest
     is_highest = values == highest
     binary = (is_lowest | is_highest).sum(axis=1) == count
-    fewest = np.minimum(clusters.largest(is_lowest).sum(axis=1), clusters.largest(is_highest).sum(axis=1))
-    subsample = (
-        (count <= len(basis) + 1) | (clusters.largest(known).sum(axis=1) < 2) | (binary & (fewest < 2))
-    )
+    clusters_at_lowest = clusters.largest(is_lowest).sum(axis=1)
+    clusters_at_highest = clusters.largest(is_highest).sum(axis=1)
+    too_few = count <= len(basis) + 1
+    too_few |= clusters.largest(known).sum(axis=1) < 2
+    too_few |= binary & (np.minimum(clusters_at_lowest, clusters_at_highest) < 2)
+    has_code = np.zeros(len(values), bool)
+    for k in may_have_stray_codes(lowest[:, 0], highest[:, 0]):
+        has_code[k] = bool(stray_codes(values[k]))
 
     x = normal_scores(values)
-    free = residualize_known(basis, x, known)
-    as_given = residualize_known(basis, (values - lowest) / (highest - lowest), known)
-    confounded = _is_nothing(free) | _is_nothing(as_given)
+    residuals = residualize_known(basis, x, known)
+    residuals_as_given = residualize_known(basis, (values - lowest) / (highest - lowest), known)
+    aliased = _is_aliased(residuals, count) | _is_aliased(residuals_as_given, count)
     within = informative_size = np.zeros(len(values), bool)
     if clusters.repeated:
-        # A subject with a gap in only some visits has no one value either.
+        # A subject with a missing value in only some visits has no one value either.
         first = clusters.first(x).repeat(clusters.visits, axis=1)
         within = ((x != first) & (known | ~np.isnan(first))).any(axis=1)
-        of_units = residualize_known(clusters.basis(basis), clusters.first(x), clusters.first(known))
-        confounded |= ~within & _is_nothing(of_units)
-        informative_size = ~within & clusters.has_informative_size(of_units)
+        of_clusters = residualize_known(clusters.basis(basis), clusters.first(x), clusters.first(known))
+        aliased |= ~within & _is_aliased(of_clusters, count)
+        informative_size = ~within & clusters.has_informative_size(of_clusters)
     in_series = (within | (not clusters.repeated)) & (series_weight(design) > 0)
-    status = np.select(
-        [
-            count == 0,
-            (np.isinf(lowest) | np.isinf(highest))[:, 0],
-            (lowest == highest)[:, 0],
-            subsample,
-            confounded,
-        ],
-        [NO_VALUES, INFINITE, CONSTANT, TOO_FEW_SUBJECTS, CONFOUNDED],
-        OK,
-    )
+    # The first that applies is the status.
+    reasons = {
+        NO_VALUES: count == 0,
+        INFINITE: (np.isinf(lowest) | np.isinf(highest))[:, 0],
+        STRAY_CODE: has_code,
+        CONSTANT: (lowest == highest)[:, 0],
+        TOO_FEW_SUBJECTS: too_few,
+        CONFOUNDED: aliased,
+    }
+    status = np.select(list(reasons.values()), list(reasons), OK)
     kind = np.select([in_series, within, binary], [Kind.SERIES, Kind.WITHIN, Kind.LABEL], Kind.NUMBER)
     in_blocks = (status == OK) & ~in_series  # a series has a depth plan of its own
-    z_scores = np.where(in_blocks, imbalance(design, free), np.nan)
+    z_scores = np.where(in_blocks, imbalance(design, residuals), np.nan)
     return Survey(status.astype(object), kind, informative_size, z_scores, count, checksums(values, design))
 
 
-def _is_nothing(residuals: Floats) -> Bools:
-    return np.einsum("vi,vi->v", residuals, residuals) < 1e-14
+def _is_aliased(residuals: Floats, count: Ints) -> Bools:
+    return np.einsum("vi,vi->v", residuals, residuals) < _ALIASED * count
 
 
 def following_depth(z_scores: Floats) -> Bools:

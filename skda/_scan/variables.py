@@ -1,7 +1,6 @@
 """The second table of a scan, in memory or on disk, read a block of variables at a time."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from scipy import sparse
 from skda._arrays import Bools, Floats, Ints
 from skda._inputs.frames import as_pandas, is_foreign_frame
 from skda._inputs.ids import explain_mismatch
-from skda._inputs.metadata.columns import read_column
+from skda._inputs.metadata.columns import read_column, refuse_not_detected
 from skda._inputs.table.values import matrix_of
 from skda._messages import check_unique, listed
 
@@ -26,8 +25,12 @@ class Variables:
     def __init__(self, data: Any, samples: pd.Index | None, n: int) -> None:
         #: By the position of each variable of two named levels, the reference and the other.
         self.levels: dict[int, tuple[str, str]] = {}
-        #: The positions of those that are neither numbers nor two levels. They are read as gaps throughout.
-        self.unreadable: list[int] = []
+        #: By position, why a variable is neither numbers nor two levels. It is read as missing throughout.
+        self.unreadable: dict[int, str] = {}
+        #: The numbers that mean "missing", in a file whose reader left its values on disk.
+        self.missing_codes = []
+        if isinstance(data, AnnData):
+            self.missing_codes = data.uns.get("skda_read", {}).get("missing", [])
         self.matrix, ids, names = self._unwrapped(data)
         if len(self.matrix.shape) != 2 or 0 in self.matrix.shape:
             raise ValueError(
@@ -74,21 +77,25 @@ class Variables:
         is_numeric = np.array([kind.kind in "biuf" for kind in frame.dtypes], bool)
         values[:, is_numeric] = frame.loc[:, is_numeric].to_numpy(dtype=float, na_value=np.nan)
         for k in np.flatnonzero(~is_numeric):
-            values[:, k] = self._from_text(frame.iloc[:, k], int(k))
+            try:
+                values[:, k] = self._from_text(frame.iloc[:, k], int(k))
+            except (ValueError, TypeError) as error:
+                self.unreadable[int(k)] = str(error)
         return values
 
-    def _from_text(self, column: pd.Series, place: int) -> Floats | float:
-        with suppress(ValueError, TypeError):
-            values = read_column(column)
-            if not isinstance(values, pd.Categorical):
-                return values
-            values = values.remove_unused_categories()
-            if len(values.categories) == 2:
-                self.levels[place] = (values.categories[0], values.categories[1])
-            if len(values.categories) <= 2:
-                return np.where(values.codes < 0, np.nan, values.codes)
-        self.unreadable.append(place)
-        return np.nan
+    def _from_text(self, column: pd.Series, position: int) -> Floats:
+        """The column as the metadata's would be read, with 0 and 1 for two levels."""
+        values = read_column(column)
+        if not isinstance(values, pd.Categorical):
+            refuse_not_detected(f"Column {column.name!r}", column[np.isnan(values)])
+            return values
+        values = values.remove_unused_categories()
+        levels = values.categories
+        if len(levels) > 2:
+            raise ValueError(f"Column {column.name!r} has the levels {listed(levels)}.")
+        if len(levels) == 2:
+            self.levels[position] = (levels[0], levels[1])
+        return np.where(values.codes < 0, np.nan, values.codes)
 
     def measured(self) -> Bools:
         """Which of the table's samples have a value of any variable."""
@@ -109,12 +116,17 @@ class Variables:
             stored = self._read(wanted)
             for start in range(0, len(wanted), size):
                 values = stored[self.rows[samples], start : start + size]
+                if len(self.missing_codes):
+                    values = np.where(np.isin(values, self.missing_codes), np.nan, values)
                 yield wanted[start : start + size], np.ascontiguousarray(values.T, dtype=float)
 
     def _read(self, columns: Ints) -> np.ndarray:
-        is_range = columns[-1] - columns[0] == len(columns) - 1
-        values = self.matrix[:, slice(int(columns[0]), int(columns[-1]) + 1) if is_range else columns]
-        values = values.compute() if hasattr(values, "dask") else values
+        first = int(columns[0])
+        last = int(columns[-1])
+        is_range = last - first == len(columns) - 1
+        values = self.matrix[:, first : last + 1] if is_range else self.matrix[:, columns]
+        if hasattr(values, "dask"):
+            values = values.compute()
         if np.ma.isMaskedArray(values):
             return np.ma.filled(values.astype(float), np.nan)
         return values.toarray() if sparse.issparse(values) else np.asarray(values)

@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from inspect import signature
 from pathlib import Path
-from typing import Any
 
-import anndata
 import typer
-from anndata import AnnData
 from matplotlib.figure import Figure
 
 from skda import pl
@@ -17,8 +14,9 @@ from skda.cli._compiling import compile_notice
 from skda.cli._messages import plain_messages
 from skda.cli._output import HEATMAP, HITS, PAIRS, SCAN_FILES, check_output, staged_output
 from skda.cli._signals import exit_on_interrupt
-from skda.cli._study import Options, input_files, read_study
+from skda.cli._study import Options, input_files, missing_codes, read_study
 from skda.cli._tester import check_options, make_tester
+from skda.io._columns import Conventions
 from skda.io._variables import read_variables
 from skda.report._table import as_tsv
 
@@ -33,7 +31,11 @@ def run(options: Options, finish_compiling: Callable[[], None]) -> None:
         check_options(options)
         check_output(*destination)
         adata = read_study(options)
-        variables = _read_variables(file, adata, options)
+        codes = missing_codes(options["missing"] or ())
+        conventions = Conventions(codes, options["merge_labels"], options["decimal"], options["date_order"])
+        variables = read_variables(
+            file, adata.obs_names, conventions, options["encoding"], options["id_column"]
+        )
         shared = make_tester(adata, options).get_params(deep=False)
         parameters = {name: shared[name] for name in signature(ScanTester).parameters if name in shared}
         finish_compiling()
@@ -51,12 +53,3 @@ def run(options: Options, finish_compiling: Callable[[], None]) -> None:
                 figure.savefig(stage / HEATMAP, dpi=150, bbox_inches="tight")
     written = [("Wrote", str(output / name)) for name in SCAN_FILES if (output / name).exists()]
     typer.echo(f"{summary}\n\n{as_text(written)}")
-
-
-def _read_variables(file: Path, adata: AnnData, options: Options) -> Any:
-    if file.suffix != ".h5ad":
-        return read_variables(file, adata.obs_names, decimal=options["decimal"], encoding=options["encoding"])
-    try:
-        return anndata.read_h5ad(file, backed="r")
-    except (OSError, KeyError) as error:
-        raise ValueError(f"Cannot read the variables in {file}: {error}") from None

@@ -40,7 +40,7 @@ def read_study(options: Options) -> AnnData:
     settings = {
         name: options[name] for name in signature(read).parameters if options.get(name) not in ((), [], None)
     }
-    settings["missing"] = _missing_codes(options["missing"] or ())
+    settings["missing"] = missing_codes(options["missing"] or ())
     settings["rank"] = ranks_of(options) or None
     adata = read(**settings)
     if adata.obs.columns.empty and options["variable"]:
@@ -52,7 +52,7 @@ def read_study(options: Options) -> AnnData:
     return _select(adata, options["where"]) if options["where"] else adata
 
 
-def _missing_codes(values: Sequence[str]) -> list[str] | dict[str, list[str]] | None:
+def missing_codes(values: Sequence[str]) -> list[str] | dict[str, list[str]] | None:
     codes: dict[str, list[str]] = {}
     for value in values:
         column, _, text = value.rpartition("=")

@@ -3,6 +3,7 @@
 import io
 import json
 import warnings
+from pathlib import Path
 from typing import Any
 
 import anndata
@@ -15,6 +16,8 @@ from skda.io import _files
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError, Source, check_size, parsing
 from skda.io._rows import normalised
+
+_CHECKED_CELLS = 2**22
 
 
 def json_table(source: Source) -> FeatureTable:
@@ -60,10 +63,35 @@ def hdf5_table(data: bytes) -> FeatureTable:
     return FeatureTable(_from_biom(table), "biom_hdf5", "samples_as_columns")
 
 
-def _check_declared_size(file: Any) -> None:
+def backed_h5ad(path: Path) -> AnnData:
+    """An h5ad file whose matrix stays on disk, and so may be of any size."""
+    import h5py
+
+    with parsing("h5ad"), warnings.catch_warnings():
+        with h5py.File(path) as file:
+            _check_declared_size(file, on_disk="X")
+        warnings.filterwarnings("ignore", message=".*names are not unique")
+        adata = anndata.read_h5ad(path, backed="r")
+        if adata.X.shape != adata.shape:
+            raise ValueError(f"its matrix is {adata.X.shape}, but its IDs are {adata.shape}")
+        if layout := getattr(adata.X, "format", None):
+            _check_indices(adata.X, by_row=layout == "csr")
+    return adata
+
+
+def _check_indices(matrix: Any, by_row: bool) -> None:
+    """Indices out of range would crash the interpreter. They are read a few rows or columns at a time."""
+    count, length = matrix.shape if by_row else matrix.shape[::-1]
+    step = max(1, _CHECKED_CELLS // max(length, 1))
+    for start in range(0, count, step):
+        part = slice(start, start + step)
+        (matrix[part, :] if by_row else matrix[:, part]).check_format(full_check=True)
+
+
+def _check_declared_size(file: Any, on_disk: str = "") -> None:
     """Refuse a file that would be too large in memory, as compressed or unwritten datasets can be."""
     nodes = [file]
-    file.visititems(lambda _, node: nodes.append(node))
+    file.visititems(lambda name, node: None if name.partition("/")[0] == on_disk else nodes.append(node))
     unpacked = sum((node.size or 0) * node.dtype.itemsize for node in nodes if hasattr(node, "dtype"))
     check_size(unpacked, _files.MAX_BYTES, "bytes once unpacked")
     longest = max((int(length) for node in nodes for length in node.attrs.get("shape", ())), default=0)

@@ -1,70 +1,167 @@
-"""A sheet of many variables, such as metabolites or genotypes, for a scan."""
+"""The file of a scan's variables, such as metabolites or genotypes.
 
-from collections.abc import Collection
+It is opened, matched to the samples and typed as metadata is. It may be far wider, so variables
+that hold only numbers are converted as a table's abundances are, and an h5ad file stays on disk.
+"""
+
+from collections.abc import Collection, Mapping
 from itertools import islice
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
+from pandas.api.types import is_list_like
 
+from skda._arrays import Bools, Floats
+from skda._design.model.terms import find_column
+from skda._inputs.metadata.columns import refuse_not_detected
 from skda._inputs.metadata.labels import label
 from skda._inputs.metadata.missing import is_missing_number
-from skda._inputs.metadata.numbers import Marks
+from skda._inputs.metadata.numbers import Marks, is_number
 from skda._messages import check_unique, listed
+from skda.io._columns import Conventions, typed_columns
+from skda.io._containers import backed_h5ad
 from skda.io._files import ReadError
-from skda.io._ids import partners
+from skda.io._ids import find_id_column, partners
 from skda.io._input import File, Input
 from skda.io._matrix import CHUNK_CELLS, to_numbers
+from skda.io._names import SAMPLE_HEADER
 from skda.io._record import Record
 from skda.io._sheet import Sheet
 
 
 def read_variables(
-    file: File, samples: Collection[str], *, decimal: str | None = None, encoding: str = "utf-8"
-) -> pd.DataFrame:
-    """Samples × variables, for those of `samples` that the sheet has along either axis.
-
-    Numbers are floats, with NaN for gaps. A variable that holds any word is left as text.
-    """
+    file: File,
+    samples: pd.Index,
+    conventions: Conventions,
+    encoding: str = "utf-8",
+    id_column: str | None = None,
+) -> pd.DataFrame | AnnData:
+    """Samples × variables, under the IDs that `samples` have. A text file has them along either axis."""
     source = Input(file, "variables", encoding, None, Record())
     with source.blamed():
-        sheet = source.sheet_about(pd.Index(samples))
-        marks = Marks()
-        ids, values, words = _read_cells(sheet, marks, ".")
-        if marks.decimal_mark("The table", sheet.page.separator, decimal) == "," and marks.open:
-            ids, values, words = _read_cells(sheet, marks, ",")
-        frame = pd.DataFrame(values, ids, sheet.header[1:])
-        check_unique(frame.index, "IDs in the first column")
-        check_unique(frame.columns, "IDs in the header")
-        in_rows, in_columns = (partners(samples, axis) for axis in frame.axes)
-        if len(in_rows) == len(in_columns):
-            raise ReadError(
-                f"Either its rows ({listed(ids, 3)}) or its columns ({listed(frame.columns, 3)}), but not "
-                f"both, must be named as the samples are ({listed(samples, 3)})."
-            )
-        text = pd.Series(words, dtype=object).unstack() if words else pd.DataFrame()
-        if len(in_columns) > len(in_rows):
-            frame = frame.T
-            text = text.T
-        text = text.reindex(frame.index).astype(object)
-        text = text.where(text.notna(), frame[text.columns].map(label, na_action="ignore"))
-        frame = frame.drop(columns=text.columns).join(text)[frame.columns]
-        pairs = max(in_rows, in_columns, key=len)
-        check_unique(pairs.values(), "rows for the table's samples")
-        return frame.loc[list(pairs.values())].set_axis(list(pairs))
+        if source.path.suffix == ".h5ad" and source.path.is_file():
+            return _read_h5ad(source, samples, conventions)
+        sheet = source.sheet_about(samples).where(lambda row: not row.is_comment)
+        return _read_sheet(_ids_first(sheet, samples, id_column), samples, conventions)
 
 
-def _read_cells(sheet: Sheet, marks: Marks, mark: str) -> tuple[list[str], np.ndarray, dict]:
-    """The rows' IDs, their numbers, and their words by row and column."""
-    rows = (row.cells for row in sheet.rows() if not row.is_comment)
+def _read_h5ad(source: Input, samples: pd.Index, conventions: Conventions) -> AnnData:
+    adata = backed_h5ad(source.path)
+    sample_of = {name: sample for sample, name in _matched(samples, adata.obs_names).items()}
+    adata.obs_names = [sample_of.get(name, name) for name in adata.obs_names]
+    # The values are not loaded here, so the scan removes the codes from each block that it reads.
+    adata.uns["skda_read"] = {"missing": _numeric_codes(conventions)}
+    return adata
+
+
+def _matched(samples: pd.Index, ids: Collection[str]) -> dict[str, str]:
+    pairs = partners(samples, ids)
+    check_unique(pairs.values(), "rows for the table's samples")
+    return pairs
+
+
+def _codes(conventions: Conventions) -> list[str]:
+    """The user's codes for a missing value in any column. Those for named columns are the metadata's."""
+    codes = conventions.missing
+    if codes is None or isinstance(codes, Mapping):
+        return []
+    return [label(code).strip() for code in (codes if is_list_like(codes) else [codes])]
+
+
+def _numeric_codes(conventions: Conventions) -> list[float]:
+    numbers = pd.to_numeric(pd.Series(_codes(conventions), dtype=object), errors="coerce")
+    return numbers.dropna().tolist()
+
+
+def _ids_first(sheet: Sheet, samples: pd.Index, id_column: str | None) -> Sheet:
+    """Move the column of sample IDs to the front, unless the samples are in the header."""
+    if len(partners(samples, sheet.header[1:])) > len(samples) / 2:
+        return sheet
+    if id_column is not None and (named := find_column(id_column, sheet.header)) is not None:
+        position = sheet.header.index(named)
+    else:
+        candidates = [j for j in range(len(sheet.header)) if j == 0 or _may_hold_ids(sheet, j)]
+        if len(candidates) == 1:
+            return sheet
+        position = candidates[find_id_column(sheet.columns(candidates).frame(), [samples, samples])]
+    if position == 0:
+        return sheet
+    others = [j for j, name in enumerate(sheet.header) if name and j != position]
+    return sheet.columns([position, *others])
+
+
+def _may_hold_ids(sheet: Sheet, column: int) -> bool:
+    """Whether it is named for IDs, or starts with words that all differ."""
+    if SAMPLE_HEADER.fullmatch(sheet.header[column]):
+        return True
+    top = sheet.top_of(column)
+    return not any(map(is_number, top)) and len(set(top)) == len(top)
+
+
+def _read_sheet(sheet: Sheet, samples: pd.Index, conventions: Conventions) -> pd.DataFrame:
+    header = pd.Index(sheet.header[1:])
+    check_unique(header, "IDs in the header")
+    marks = Marks()
+    ids, numbers, is_word = _read_numbers(sheet, conventions, marks, ".")
+    if marks.decimal_mark("The table", sheet.page.separator, conventions.decimal) == "," and marks.open:
+        ids, numbers, is_word = _read_numbers(sheet, conventions, marks, ",")
+    check_unique(ids, "IDs in the first column")
+
+    in_rows = len(partners(samples, ids))
+    in_header = len(partners(samples, header))
+    if in_rows == in_header:
+        raise ReadError(
+            f"Either its rows ({listed(ids, 3)}) or its columns ({listed(header, 3)}), but not "
+            f"both, must be named as the samples are ({listed(samples, 3)})."
+        )
+    is_transposed = in_header > in_rows
+    sample_ids, names = (header, ids) if is_transposed else (ids, header)
+    if is_transposed:
+        numbers = numbers.T
+        is_word = is_word.T
+    pairs = _matched(samples, sample_ids)
+    rows = sample_ids.get_indexer(list(pairs.values()))
+    frame = pd.DataFrame(numbers[rows], list(pairs), names, copy=False)
+
+    with_words = names[is_word[rows].any(axis=0)]
+    if with_words.empty:
+        return frame
+    text = _read_text(sheet, set(with_words), is_transposed).iloc[rows].set_axis(frame.index)
+    typed = typed_columns(text, conventions, sheet.page.separator, {})
+    return pd.concat([frame.drop(columns=with_words), typed], axis=1)[names]
+
+
+def _read_numbers(
+    sheet: Sheet, conventions: Conventions, marks: Marks, mark: str
+) -> tuple[pd.Index, Floats, Bools]:
+    """The first column, the numbers of the others, and which of their cells hold a word instead."""
+    codes = _codes(conventions)
+    numeric_codes = _numeric_codes(conventions)
+    width = len(sheet.header) - 1
+    rows = (row.cells for row in sheet.rows())
     ids: list[str] = []
-    blocks = [np.empty((0, len(sheet.header) - 1))]
-    words = {}
+    blocks = [np.empty((0, width))]
+    word_blocks = [np.empty((0, width), bool)]
     while chunk := list(islice(rows, CHUNK_CELLS // len(sheet.header) + 1)):
-        numbers, found = to_numbers([cells[1:] for cells in chunk], marks, mark)
-        if labels := {word for word in found if not is_missing_number(word)}:
+        numbers, others = to_numbers([cells[1:] for cells in chunk], marks, mark)
+        others.difference_update(codes)
+        refuse_not_detected("It", others)
+        is_word = np.zeros(numbers.shape, bool)
+        if words := {cell for cell in others if not is_missing_number(cell)}:
             for i, j in np.argwhere(np.isnan(numbers)).tolist():
-                if (cell := chunk[i][j + 1].strip()) in labels:
-                    words[chunk[i][0].strip(), sheet.header[j + 1]] = cell
+                is_word[i, j] = chunk[i][j + 1].strip() in words
+        if numeric_codes:
+            numbers = np.where(np.isin(numbers, numeric_codes), np.nan, numbers)
         ids += (cells[0].strip() for cells in chunk)
         blocks.append(numbers)
-    return ids, np.concatenate(blocks), words
+        word_blocks.append(is_word)
+    return pd.Index(ids), np.concatenate(blocks), np.concatenate(word_blocks)
+
+
+def _read_text(sheet: Sheet, names: set[str], is_transposed: bool) -> pd.DataFrame:
+    """The cells of the named variables, with a row for each sample of the file."""
+    if not is_transposed:
+        return sheet.columns([j for j, name in enumerate(sheet.header) if j and name in names]).frame()
+    cells = sheet.where(lambda row: row.cells[0].strip() in names).frame()
+    return cells.iloc[:, 1:].set_axis(list(cells.iloc[:, 0])).T

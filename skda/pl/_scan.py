@@ -19,7 +19,7 @@ _STRONGEST = 8
 
 def scan_heatmap(scan: Any, taxa: Sequence[str] | None, variables: Any, top: int, ax: Axes | None) -> Axes:
     zscores = scan.zscores_.T
-    is_hit = scan.alpha >= scan.qvalues_.T
+    is_hit = scan.alpha_ >= scan.qvalues_.T
     if taxa is not None:
         zscores = zscores.loc[_known(taxa, zscores.index, "taxon")]
     if variables is not None:
@@ -41,7 +41,7 @@ def scan_heatmap(scan: Any, taxa: Sequence[str] | None, variables: Any, top: int
     dot = Line2D([], [], ls="none", marker="o", ms=3, color="black")
     add_legend(
         ax,
-        {f"q ≤ {scan.alpha:g}": dot} if len(rows) else {},
+        {f"q ≤ {scan.alpha_:g}": dot} if len(rows) else {},
         "" if len(rows) else "No pair shown is significant",
     )
     scale = ax.inset_axes((0, 0, 1, 1))

@@ -1,9 +1,11 @@
 """Tables as other pipelines write them, and sheets that hold more than taxa."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from skda.io import read
+from skda.io._columns import Conventions
 from skda.io._variables import read_variables
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -68,7 +70,9 @@ def test_one_file_is_split_where_the_user_says(bottles, write):
     "text", ["id,m1,sex,m2\nb,-1.5,f,NA\nz,0,1,2\na,,m,3\n", "id;b;z;a\nm1;-1,5;0;\nsex;f;1;m\nm2;NA;2;3\n"]
 )
 def test_variables_of_a_scan(text, write):
-    frame = read_variables(write("v.csv", text), ["a", "b", "c"])
+    frame = read_variables(
+        write("v.csv", text), pd.Index(["a", "b", "c"]), Conventions(None, True, None, None)
+    )
     assert frame["sex"].to_dict() == {"a": "m", "b": "f"}
     np.testing.assert_array_equal(frame[["m1", "m2"]], [[np.nan, 3], [-1.5, np.nan]])
 

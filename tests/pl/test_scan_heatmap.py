@@ -46,3 +46,11 @@ def test_named_pairs_and_a_scan_without_hits_are_drawn(tables):
         drawn(scan, ["nope"])
     with pytest.raises(ValueError, match="kept no pair"):
         drawn(skda.ScanTester(max_pvalue=1e-300, alpha=1e-300).fit(*tables))
+
+
+def test_the_level_is_that_of_the_fit(tables):
+    scan = skda.ScanTester(alpha=1e-4).fit(*tables)
+    n_hits = len(scan.test(effects=False))
+    ax, _, _ = drawn(scan.set_params(alpha=1e-300))
+    assert len(ax.collections[1].get_offsets()) == n_hits
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["q ≤ 0.0001"]

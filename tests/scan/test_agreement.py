@@ -138,3 +138,31 @@ def test_hits_that_are_not_kept_are_warned_of(table, metabolites):
     assert np.isnan(pair["pvalue"])
     assert pair["effect"] > 0
     assert "0 significant" in str(scan.summary())
+
+
+def test_a_direction_does_not_depend_on_which_pairs_are_asked_for():
+    rng = np.random.default_rng(5)
+    group = np.arange(160) % 2
+    logs = rng.normal(size=(160, 60))
+    logs[:, :12] = logs[:, :12] * (0.5 + group[:, None]) + np.outer(group, np.linspace(0.2, 0.7, 12))
+    counts = pd.DataFrame(rng.poisson(200 * np.exp(logs))).add_prefix("t")
+    scan = ScanTester(normalization="none").fit(counts, pd.DataFrame({"group": group}))
+    pairs = [("group", taxon) for taxon in counts]
+    together = scan.test(pairs)["direction"][:12].tolist()
+    assert {"up", "mixed"} <= set(together)
+    assert [scan.test([pair]).loc[0, "direction"] for pair in pairs[:12]] == together
+
+
+@pytest.mark.filterwarnings("ignore::skda.DesignWarning")
+@pytest.mark.parametrize("time", [None, "day"])
+def test_a_variable_near_a_covariate_is_aliased_or_tested_in_any_order_of_samples(table, time):
+    rng = np.random.default_rng(6)
+    table = table.iloc[:40, -6:]
+    metadata = pd.DataFrame({"age": rng.uniform(20, 70, 40), "day": np.arange(40.0)}, table.index)
+    noise = np.outer(rng.normal(size=40), np.logspace(-8, -3, 16))
+    variables = pd.DataFrame(metadata[["age"]].to_numpy() + noise, table.index)
+    scan = ScanTester(covariates=["age"], time=time)
+    status = scan.fit(table, variables, metadata=metadata).variables_["status"].tolist()
+    assert list(dict.fromkeys(status)) == ["aliased with covariates", "ok"]
+    assert status == sorted(status)
+    assert scan.fit(table[::-1], variables, metadata=metadata).variables_["status"].tolist() == status

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ from skda._spelling import option
 MOST_NUMBERED_LEVELS = 20
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_NOT_DETECTED = re.compile(r" *n\.?d\.? *", re.IGNORECASE)
 _STARTS_AS_NUMBER = re.compile(r"[~≈<>≤≥(]? ?\d")
 # 007 and 7 may be two subjects, and a float cannot tell 16-digit codes apart.
 _CODE = re.compile(r"0\d+|\d{16,}")
@@ -115,6 +116,15 @@ def _without_stray_codes(numbers: pd.Series) -> pd.Series:
             f"{option('missing', label(codes[0]))}. If it is real, give the column in another unit."
         )
     return numbers
+
+
+def refuse_not_detected(where: str, cells: Iterable[object]) -> None:
+    """Among concentrations, `ND` is more often the lowest value than a missing one."""
+    if found := sorted(cell for cell in cells if isinstance(cell, str) and _NOT_DETECTED.fullmatch(cell)):
+        raise AmbiguousText(
+            f"{where} holds {found[0]!r}, which may mean not detected or not determined. Write 0 for a value "
+            f"under the limit of detection, or read the file with {option('missing', found[0])}."
+        )
 
 
 def _number_and_unit(text: str) -> tuple[str, str] | None:

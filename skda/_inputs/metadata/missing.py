@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from skda._arrays import Floats
+from skda._arrays import Floats, Ints
 
 INSDC = re.compile(r"(?i:missing(:.*)?|not[ _](applicable|collected|provided)|restricted[ _]access)")
 #: What programs write for an empty cell. These are never a label.
@@ -50,6 +50,11 @@ def stray_codes(values: Floats) -> list[float]:
     is_code = np.isin(present, _CODES)
     rest = present[~is_code | (present == 9)]
     return [code for code in present[is_code].tolist() if _stands_out(code, rest[rest != code])]
+
+
+def may_have_stray_codes(lowest: Floats, highest: Floats) -> Ints:
+    """The positions of the columns, of many with these extremes, in which `stray_codes` could find any."""
+    return np.flatnonzero(np.isin(lowest, _CODES) | np.isin(highest, _CODES))
 
 
 def _stands_out(code: float, rest: Floats) -> bool:
