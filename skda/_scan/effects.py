@@ -14,9 +14,9 @@ from skda._methods.omnibus.spread import SPREAD
 from skda._methods.scores.rank import RANK
 from skda._multi.tabulate import findings_columns
 from skda._route.findings import OK, Findings
-from skda._scan.run import progress_bar
+from skda._route.run import progress_bar
+from skda._scan.checks import VariableChecks, checksums
 from skda._scan.study import Scan
-from skda._scan.survey import Survey, checksums
 
 COLUMNS = ["direction", *INTERVAL_COLUMNS, "effect_pvalue", "mean_effect", "effect_status"]
 #: The level of both tests by which the omnibus test decides whether a change in spread leaves a direction.
@@ -24,26 +24,26 @@ _LEVEL = 0.05
 _WORDS = ("direction", "effect_status")
 
 
-def estimate_pairs(scan: Scan, survey: Survey, variables: Ints, taxa: Ints, settings: Any) -> pd.DataFrame:
+def estimate_pairs(
+    scan: Scan, checks: VariableChecks, variables: Ints, taxa: Ints, settings: Any
+) -> pd.DataFrame:
     """A row for each pair of positions in the two tables."""
-    testable = np.flatnonzero((survey.status[variables] == OK) & np.isin(taxa, scan.tested))
-    groups = pd.Series(testable).groupby(variables[testable]).indices
-    columns = np.array(sorted(groups), np.int64)
-    rows = [testable[groups[column]] for column in columns]
+    pairs_of: dict[int, list[int]] = {}
+    for pair in np.flatnonzero((checks.status[variables] == OK) & np.isin(taxa, scan.tested)).tolist():
+        pairs_of.setdefault(int(variables[pair]), []).append(pair)
+    columns = np.array(sorted(pairs_of), np.int64)
     tasks = (
-        delayed(_estimate)(scan, column, values[0], survey.checksum[column], taxa[pairs])
-        for pairs, ((column,), values) in zip(
-            rows, scan.variables.blocks(columns, scan.design.rows, 1), strict=True
-        )
+        delayed(_estimate)(scan, column, values, checks.checksum[column], taxa[pairs_of[column]])
+        for (column,), (values,) in scan.variables.blocks(columns, scan.design.rows, 1)
     )
     results = Parallel(settings.n_jobs, require="sharedmem", return_as="generator")(tasks)
     table = {name: np.full(len(taxa), np.nan, object if name in _WORDS else float) for name in COLUMNS}
     table["effect_status"][:] = "not tested"
-    with progress_bar(settings.progress, len(columns), "Effects") as bar:
-        for findings, pairs in zip(results, rows, strict=True):
-            found = findings_columns(findings)
-            for name in found.keys() & table.keys():
-                table[name][pairs] = found[name]
+    with progress_bar(settings.progress, len(columns), "variables", "Effects") as bar:
+        for findings, column in zip(results, columns, strict=True):
+            estimates = findings_columns(findings)
+            for name in estimates.keys() & table.keys():
+                table[name][pairs_of[column]] = estimates[name]
             bar.update()
     return pd.DataFrame(table)
 

@@ -1,6 +1,6 @@
 """The omnibus test's null fits of a whole table, and the p-values of a block of variables against them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,21 +9,21 @@ import numpy as np
 from skda._arrays import Bools, Floats, Ints
 from skda._design.depth import DepthPlan
 from skda._design.design import Design
-from skda._design.taxa import Taxa, no_taxon_covariates
 from skda._design.variables.normal_scores import normal_scores
-from skda._inference.combine import SMALLEST, truncated_cauchy, z_score
+from skda._inference.combine import z_score
 from skda._inference.continuous import ResidualPermutation
 from skda._inference.label import LabelPermutation
 from skda._inference.null_model import NullModel, Scores
 from skda._inference.screen import Screen
 from skda._inference.sign_flip import SignFlip
 from skda._inference.training import Profiles, TrainingTaxa
-from skda._inference.weights import Weights, learn_weights
+from skda._methods.combined import combine_components
 from skda._methods.omnibus.method import PRIOR, Omnibus
 from skda._methods.omnibus.spread import SPREAD
-from skda._route.retry import _reraise_if_fatal as reraise_if_fatal
+from skda._route.chunk import prepare_taxa
+from skda._route.retry import retry_singly
 from skda._route.run import default_chunk_size
-from skda._scan.survey import Kind
+from skda._scan.checks import Kind
 
 #: Weights are learnt for so many pairs at a time, which stay in the processor's cache.
 _COMBINED_PAIRS = 20_000
@@ -37,10 +37,10 @@ class NullFits:
     #: Taxa × samples: 1 where it is found.
     detected: np.ndarray
     scores: list[Scores]
-    training: TrainingTaxa
-    #: The components to combine and their weights, which are only a prior if `learnt`.
+    #: The components to combine, and their prior weights.
     weights: Mapping[str, float]
-    learnt: bool
+    #: The taxa from which weights are learnt, unless they are fixed.
+    training: TrainingTaxa | None
 
 
 def fit_nulls(
@@ -48,45 +48,41 @@ def fit_nulls(
 ) -> NullFits | None:
     """`values` are taxa × all of the input's samples. None if no taxon can be fitted."""
     design = plan.design
-    if not within:  # rough fits then do, as they would in a single test
-        design = design.with_values(design.clusters.first(design.x).repeat(design.clusters.visits))
+    if not within:
+        # A variable that is constant within subjects is permuted, and then needs only rough fits.
+        clusters = design.clusters
+        design = design.with_values(clusters.first(design.x).repeat(clusters.visits))
     method = Omnibus(design, weights or PRIOR)
-    reads = plan.apply(values.take(design.rows, axis=1) * design.scale.to_reads)
-    taxa = Taxa(reads, design.scale.size_factor, no_taxon_covariates(reads))
-    found = np.flatnonzero(reads.any(axis=1))
-    if not len(found):
+    reads = values.take(design.rows, axis=1) * design.scale.to_reads
+    taxa = prepare_taxa(plan, reads, design.scale.size_factor)
+    present = np.flatnonzero(taxa.reads.any(axis=1))
+    if not len(present):
         return None
-    size = default_chunk_size(reads.shape[1], len(found))
-    chunks = np.split(found, np.arange(size, len(found), size))
-    fitted = [piece for chunk in chunks for piece in _fit(method, taxa, chunk)]
-    if not fitted:
+
+    def fit(positions: Ints) -> tuple[list[Scores], Profiles]:
+        null_fit = method.fit_null(taxa.select(positions))
+        return null_fit.scores, null_fit.profiles
+
+    size = default_chunk_size(reads.shape[1], len(present))
+    pieces = []
+    for start in range(0, len(present), size):
+        results, _ = retry_singly(fit, present[start : start + size])
+        pieces += [(positions, scores, profiles) for positions, (scores, profiles) in results]
+    if not pieces:
         return None
-    places, scores, of_chunks = zip(*fitted, strict=True)
-    used = {name: weight for name, weight in (weights or PRIOR).items() if weight > 0}
-    profiles = np.vstack([each.profile for each in of_chunks])
-    prevalence = np.concatenate([each.prevalence for each in of_chunks])
-    return NullFits(
-        design,
-        np.concatenate(places),
-        taxa.detected[np.concatenate(places)].astype(np.float32),
-        [_joined(pieces) for pieces in zip(*scores, strict=True) if used.keys() & pieces[0].names],
-        TrainingTaxa(Profiles(profiles, prevalence)),
-        used,
-        learnt=weights is None,
-    )
+    positions, scores, profiles = zip(*pieces, strict=True)
+    fitted = np.concatenate(positions)
+    used = positive_weights(weights)
+    used_scores = [_joined(chunks) for chunks in zip(*scores, strict=True) if used.keys() & chunks[0].names]
+    training = None
+    if weights is None:
+        prevalence = np.concatenate([each.prevalence for each in profiles])
+        training = TrainingTaxa(Profiles(np.vstack([each.profile for each in profiles]), prevalence))
+    return NullFits(design, fitted, taxa.detected[fitted].astype(np.float32), used_scores, used, training)
 
 
-def _fit(method: Omnibus, taxa: Taxa, places: Ints) -> Iterator[tuple[Ints, list[Scores], Profiles]]:
-    """After an error, taxa are tried one at a time, so that only those that raise it are lost."""
-    try:
-        fit = method.fit_null(taxa.select(places))
-    except Exception as error:
-        reraise_if_fatal(error)
-        if len(places) > 1:
-            for place in places:
-                yield from _fit(method, taxa, np.array([place]))
-    else:
-        yield places, fit.scores, fit.profiles
+def positive_weights(weights: Mapping[str, float] | None) -> dict[str, float]:
+    return {name: weight for name, weight in (weights or PRIOR).items() if weight > 0}
 
 
 def _joined(pieces: tuple[Any, ...]) -> Scores:
@@ -95,7 +91,7 @@ def _joined(pieces: tuple[Any, ...]) -> Scores:
 
 
 def null_models(design: Design, values: Floats, kind: Kind) -> list[tuple[Ints, NullModel]]:
-    """For variables of one kind: each null model, with the positions of the variables that it redraws."""
+    """For variables of one kind: each null model, with the positions of the variables that it resamples."""
     basis = design.basis()
     x = normal_scores(values)
     everyone = np.arange(len(values))
@@ -115,6 +111,7 @@ def test_block(fits: NullFits, screens: list[Screen], values: Floats, kind: Kind
     """The p-values and signed z-scores of variables of one kind: variables × the taxa that have fits."""
     pvalues, signs = np.empty((2, len(values), len(fits.taxa)))
     step = max(1, _COMBINED_PAIRS // len(fits.taxa))
+    signed = fits.weights.keys() - {SPREAD}
     for chosen, null in null_models(fits.design, values, kind):
         z_scores = _z_scores(fits, screens, null)
         for start in range(0, len(chosen), step):
@@ -122,7 +119,8 @@ def test_block(fits: NullFits, screens: list[Screen], values: Floats, kind: Kind
             z = np.empty((len(fits.taxa), len(fits.weights), len(chosen[part])))
             for k, name in enumerate(fits.weights):
                 z[:, k] = z_scores[name][part].T
-            pvalues[chosen[part]] = _combine(fits, z, null.is_permutation).T
+            combined = combine_components(z, fits.weights, signed, fits.training, null.is_permutation)
+            pvalues[chosen[part]] = combined.pvalue.T
             signs[chosen[part]] = signs_of(z, fits.weights).T
     return pvalues, signs * z_score(pvalues)
 
@@ -132,7 +130,9 @@ def _z_scores(fits: NullFits, screens: list[Screen], null: NullModel) -> dict[st
     x = null.variables
     known = ~np.isnan(x)
     # Among normal scores, a value that most samples share is the one nearest 0.
-    usual = np.take_along_axis(x, np.fmin(np.abs(x), np.inf).argmin(axis=1, keepdims=True), axis=1)
+    distance_from_zero = np.where(known, np.abs(x), np.inf)
+    usual = np.take_along_axis(x, distance_from_zero.argmin(axis=1, keepdims=True), axis=1)
+    # Pairs in which no sample with the taxon has a value, or none has other than the usual value.
     never_measured = _never_together(known, fits.detected, 1.0)
     never_unusual = _never_together(known & (x != usual), fits.detected, 0.5)
     z_scores: dict[str, Floats] = {}
@@ -145,30 +145,18 @@ def _z_scores(fits: NullFits, screens: list[Screen], null: NullModel) -> dict[st
     return z_scores
 
 
-def _never_together(marked: Bools, detected: np.ndarray, share: float) -> tuple[Ints, Ints]:
-    """The pairs whose variable marks under a `share` of the samples, and none that has the taxon."""
-    sparse = np.flatnonzero(marked.sum(axis=1) < share * marked.shape[1])
+def _never_together(marked: Bools, detected: np.ndarray, fraction: float) -> tuple[Ints, Ints]:
+    """The pairs whose variable marks under a `fraction` of the samples, and none that has the taxon."""
+    sparse = np.flatnonzero(marked.sum(axis=1) < fraction * marked.shape[1])
     rows, taxa = np.nonzero(marked[sparse].astype(detected.dtype) @ detected.T == 0)
     return sparse[rows], taxa
 
 
-def _combine(fits: NullFits, z: Floats, learn_direction: bool) -> Floats:
-    """`z` is taxa × components × variables."""
-    prior = np.array(list(fits.weights.values()), float)
-    weights = Weights(prior[:, None])
-    if fits.learnt:
-        weights = learn_weights(z, prior, np.array(list(fits.weights)) != SPREAD, fits.training)
-        if not learn_direction:
-            weights = Weights(weights.weight)
-    pvalues = np.maximum(weights.pvalues(z), SMALLEST)
-    return np.maximum(truncated_cauchy(pvalues, weights.weight), SMALLEST)
-
-
 def signs_of(z: Floats, weights: Mapping[str, float]) -> Floats:
     """1 where the components that rise with abundance mostly point up, along the second axis, or else -1."""
-    signed = np.array(
-        [0.0 if name == SPREAD and len(weights) > 1 else weight for name, weight in weights.items()]
-    )
-    pull = z * np.abs(z)
-    pull[np.isnan(pull)] = 0.0
-    return np.where(np.einsum("tk...,k->t...", pull, signed) < 0, -1.0, 1.0)
+    votes = np.array(list(weights.values()), float)
+    if len(weights) > 1:
+        votes[[name == SPREAD for name in weights]] = 0.0
+    signed_squares = z * np.abs(z)
+    signed_squares[np.isnan(signed_squares)] = 0.0
+    return np.where(np.einsum("tk...,k->t...", signed_squares, votes) < 0, -1.0, 1.0)

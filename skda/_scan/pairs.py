@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from pandas.api.extensions import take
 
 from skda._arrays import Floats, Ints
 from skda._multi.correction import PLAIN, correct
@@ -30,12 +32,40 @@ class KeptPairs:
     def places_of(self, positions: Ints) -> Ints:
         return positions if self.places is None else self.places[positions]
 
-    def positions_of(self, places: Ints) -> Ints:
-        """-1 for a pair that was not kept."""
+    def smallest(self, limit: float, of: Floats) -> Ints:
+        """The places of the pairs whose values in `of` are at most `limit`, the smallest p-value first."""
+        positions = np.flatnonzero(of <= limit)
+        return self.places_of(positions[np.argsort(self.pvalues[positions], kind="stable")])
+
+    def top(self, count: int) -> Ints:
+        """The places of the `count` smallest p-values. Only those are sorted."""
+        last = min(count, len(self.pvalues)) - 1
+        if last < 0:
+            return np.empty(0, np.int64)
+        limit = np.nan_to_num(np.partition(self.pvalues, last)[last], nan=1.0)
+        return self.smallest(limit, self.pvalues)[:count]
+
+    def as_matrix(self, values: Floats, variables: pd.Index, taxa: pd.Index) -> pd.DataFrame:
+        """A value per kept pair, as variables × taxa. A variable without a kept pair has no row."""
         if self.places is None:
-            return places
-        positions = np.searchsorted(self.places, places)
-        return np.where(np.append(self.places, -1)[positions] == places, positions, -1)
+            return pd.DataFrame(values.reshape(len(variables), len(taxa)), variables, taxa, copy=False)
+        of_variables, of_taxa = np.divmod(self.places, len(taxa))
+        kept, rows = np.unique(of_variables, return_inverse=True)
+        matrix = np.full((len(kept), len(taxa)), np.nan)
+        matrix[rows, of_taxa] = values
+        return pd.DataFrame(matrix, variables[kept], taxa, copy=False)
+
+    def as_rows(self, places: Ints, variables: pd.Index, taxa: pd.Index) -> pd.DataFrame:
+        """A row for each of `places`, with NaN for a pair that was not kept."""
+        of_variables, of_taxa = np.divmod(places, len(taxa))
+        rows = pd.DataFrame({"variable": variables[of_variables], "taxon": taxa[of_taxa]})
+        positions = places
+        if self.places is not None:
+            positions = np.searchsorted(self.places, places)
+            positions[np.append(self.places, -1)[positions] != places] = -1
+        for name, values in {"zscore": self.zscores, "pvalue": self.pvalues, "qvalue": self.qvalues}.items():
+            rows[name] = take(values, positions, allow_fill=True)
+        return rows
 
 
 def benjamini_hochberg(pvalues: Floats, n_tested: int, most: float = 1.0) -> Floats:
@@ -44,11 +74,13 @@ def benjamini_hochberg(pvalues: Floats, n_tested: int, most: float = 1.0) -> Flo
     It takes little memory, since q is a step function of p with few steps. NaN stays NaN.
     """
     rising = np.sort(pvalues)[: np.count_nonzero(~np.isnan(pvalues))]
+    # The p-values at which q rises, and q up to each of them, found from the largest p-value down.
     edges = [np.array([np.inf, np.nan])]
     levels = [np.array([most, np.nan])]
     for start in reversed(range(0, len(rising), _STEP)):
         part = rising[start : start + _STEP]
-        ratios = np.append(part * n_tested / np.arange(start + 1, start + len(part) + 1), most)
+        ranks = np.arange(start + 1, start + len(part) + 1)
+        ratios = np.append(part * n_tested / ranks, most)
         least = np.minimum.accumulate(ratios[::-1])[::-1]
         steps = np.flatnonzero(least[:-1] < least[1:])
         edges.append(part[steps])
@@ -91,7 +123,7 @@ class SmallPairs:
         self.kept = [(np.empty(0, np.int64), np.empty(0), np.empty(0))]
         self.first_bin, last_bin = _bins(np.array([max(limit, 1e-20), 1.0]))
         self.counts = np.zeros(last_bin - self.first_bin + 1, np.int64)
-        self.tops = np.zeros(len(self.counts))
+        self.largest_in_bin = np.zeros(len(self.counts))
 
     def add(self, variables: Ints, taxa: Ints, pvalues: Floats, zscores: Floats) -> None:
         rows, columns = np.nonzero(pvalues <= self.limit)
@@ -100,21 +132,21 @@ class SmallPairs:
         others = pvalues[pvalues > self.limit]
         bins = np.maximum(_bins(others) - self.first_bin, 0)
         np.add.at(self.counts, bins, 1)
-        np.maximum.at(self.tops, bins, others)
+        np.maximum.at(self.largest_in_bin, bins, others)
 
     def corrected(self, correction: str | None, alpha: float, prevalence: Floats) -> KeptPairs:
         places, zscores, pvalues = map(np.concatenate, zip(*self.kept, strict=True))
         order = np.argsort(places)
         pvalues = pvalues[order]
         n_tested = len(pvalues) + int(self.counts.sum())
-        tops = self.tops[self.counts > 0]
+        largest = self.largest_in_bin[self.counts > 0]
         if correction == PLAIN:
             ranks = len(pvalues) + np.cumsum(self.counts[self.counts > 0])
-            of_others = float((tops * n_tested / ranks).min(initial=1.0))
+            of_others = float((largest * n_tested / ranks).min(initial=1.0))
             qvalues = benjamini_hochberg(pvalues, n_tested, of_others)
         else:
             factor = 1 if correction is None else n_tested
-            of_others = float(tops.min(initial=1.0) * factor)
+            of_others = float(largest.min(initial=1.0) * factor)
             qvalues = np.minimum(pvalues * factor, 1.0)
         return KeptPairs(places[order], zscores[order], pvalues, qvalues, n_tested, of_others <= alpha)
 

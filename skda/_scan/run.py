@@ -1,27 +1,24 @@
-"""The route through a scan: survey the variables, then test those of each kind in blocks."""
+"""The route through a scan: check the variables, then test those of each kind in blocks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
-from tqdm import tqdm
 
 from skda._arrays import Floats, Ints
 from skda._design.depth import DepthPlan, plan_common_depth
 from skda._inference.combine import z_score
 from skda._inference.screen import screen_for
-from skda._methods.omnibus.method import PRIOR
 from skda._route.findings import FAILED, OK, TOO_FEW
-from skda._route.retry import _reraise_if_fatal as reraise_if_fatal
-from skda._route.run import PROGRESS_DELAY
-from skda._scan.null_fits import NullFits, fit_nulls, null_models, signs_of, test_block
+from skda._route.retry import retry_singly
+from skda._route.run import progress_bar
+from skda._scan.checks import Kind, VariableChecks, check_variables, depth_quantiles_for, following_depth
+from skda._scan.null_fits import NullFits, fit_nulls, null_models, positive_weights, signs_of, test_block
 from skda._scan.pairs import AllPairs, KeptPairs, SmallPairs
 from skda._scan.study import Scan
-from skda._scan.survey import Kind, Survey, ceilings_for, following_depth, survey
 
 UNREADABLE = "neither numbers nor two levels"
 #: A block holds about this many values, and this many pairs. Its size depends on nothing but the tables'.
@@ -29,18 +26,16 @@ _BLOCK_CELLS = 2**20
 _BLOCK_PAIRS = 2**18
 _FEWEST_IN_BLOCK = 32
 _MOST_IN_BLOCK = 192
-#: The survey makes many passes over its blocks, which should stay in the processor's cache.
-_SURVEYED_CELLS = 2**17
-#: Gives a block's p-values and z-scores.
-Test = Callable[[Floats], tuple[Floats, Floats]]
+#: The checks make many passes over their blocks, which should stay in the processor's cache.
+_CHECKED_CELLS = 2**17
 
 
 @dataclass(frozen=True)
 class Outcome:
     pairs: KeptPairs
-    survey: Survey
-    #: For each variable, the quantile of depth to which the samples were thinned: 1 if they were not.
-    ceilings: Floats
+    checks: VariableChecks
+    #: For each variable, the quantile of depth to which the samples were subsampled: 1 if they were not.
+    depth_quantiles: Floats
     plans: dict[float, DepthPlan]
     #: How many variables each taxon was tested against.
     tests_per_taxon: Ints
@@ -54,128 +49,114 @@ class _Group:
 
     variables: Ints
     taxa: Ints
-    test: Test
+    #: Gives a block's p-values and z-scores.
+    test: Callable[[Floats], tuple[Floats, Floats]]
     block_size: int
 
-
-def progress_bar(progress: bool | str, total: int, doing: str) -> tqdm:
-    delay = PROGRESS_DELAY if progress == "auto" else 0.0
-    return tqdm(desc=doing, total=total, unit=" variables", delay=delay, disable=not progress, leave=False)
-
-
-class _Run:
-    def __init__(self, scan: Scan, settings: Any) -> None:
-        self.scan = scan
-        self.settings = settings
-        self.weights = settings.estimator.weights
-        most = min(_BLOCK_CELLS // len(scan.design.rows), _BLOCK_PAIRS // max(len(scan.tested), 1))
-        self.size = int(np.clip(most, _FEWEST_IN_BLOCK, _MOST_IN_BLOCK))
-
-    def each_block(
-        self, work: Callable[[Floats], Any], columns: Ints, size: int = 0
-    ) -> Iterator[tuple[Ints, Any]]:
-        """What `work` gives for each block of `columns`, in their order. Few are in memory at a time."""
-        blocks = self.scan.variables.blocks(columns, self.scan.design.rows, size or self.size)
-        tasks = (delayed(_quietly)(work, *block) for block in blocks)
-        yield from Parallel(self.settings.n_jobs, require="sharedmem", return_as="generator", batch_size=1)(
-            tasks
-        )
-
-    def survey(self) -> Survey:
-        variables = self.scan.variables
-        pieces = []
-        size = max(_SURVEYED_CELLS // len(self.scan.design.rows), 1)
-        with progress_bar(self.settings.progress, len(variables), "Reading") as bar:
-            for columns, piece in self.each_block(
-                partial(survey, self.scan.with_forms), np.arange(len(variables)), size
-            ):
-                pieces.append(piece)
-                bar.update(len(columns))
-        found = Survey(
-            *(np.concatenate([getattr(p, field.name) for p in pieces]) for field in fields(Survey))
-        )
-        found.status[list(variables.unreadable)] = UNREADABLE
-        return found
-
-    def ceilings(self, found: Survey) -> Floats:
-        ceilings = np.ones(len(found.status))
-        following = np.flatnonzero(following_depth(found.imbalance))
-        for columns, piece in self.each_block(partial(ceilings_for, self.scan.with_forms), following):
-            ceilings[columns] = piece
-        return ceilings
-
-    def groups(self, found: Survey, ceilings: Floats, plans: dict[float, DepthPlan]) -> Iterator[_Group]:
-        """Variables that share their null fits follow one another, so that few fits are in memory."""
-        tested = found.status == OK
-        series = np.flatnonzero(tested & (found.kind == Kind.SERIES))
-        yield _Group(series, self.scan.tested, self.test_series, block_size=1)
-        for ceiling, kinds in product(plans, [(Kind.NUMBER, Kind.LABEL), (Kind.WITHIN,)]):
-            sharing = tested & (ceilings == ceiling) & np.isin(found.kind, kinds)
-            if not sharing.any():
-                continue
-            fits = fit_nulls(plans[ceiling], self.scan.values, Kind.WITHIN in kinds, self.weights)
-            if fits is None:
-                found.status[sharing] = TOO_FEW
-                continue
-            for kind, informative_size in product(kinds, [False, True]):
-                alike = sharing & (found.kind == kind) & (found.informative_size == informative_size)
-                if alike.any():
-                    yield self.group(np.flatnonzero(alike), kind, fits)
-
-    def group(self, variables: Ints, kind: Kind, fits: NullFits) -> _Group:
-        _, first = next(self.scan.variables.blocks(variables[:1], self.scan.design.rows, 1))
-        ((_, null),) = null_models(fits.design, first, kind)
-        screens = [screen_for(null, scores) for scores in fits.scores]
-        test = partial(test_block, fits, screens, kind=kind)
-        return _Group(variables, self.scan.tested[fits.taxa], test, self.size)
-
-    def test_series(self, values: Floats) -> tuple[Floats, Floats]:
-        """The null model of a series depends on how the variable itself drifts, so it takes no blocks."""
-        found = self.scan.single_fit(values[0], np.arange(len(self.scan.tested)), self.weights, False)
-        used = {name: weight for name, weight in (self.weights or PRIOR).items() if name in found.components}
-        signs = signs_of(np.array([found.components[name].z for name in used]).T, used) if used else 1.0
-        return found.pvalue[None], (signs * z_score(found.pvalue))[None]
+    def test_with_retry(self, values: Floats) -> tuple[Floats, Floats, list[str]]:
+        """A variable that raises an error has NaN, and its message is returned."""
+        results, errors = retry_singly(lambda rows: self.test(values[rows]), np.arange(len(values)))
+        pvalues, zscores = np.full((2, len(values), len(self.taxa)), np.nan)
+        for rows, result in results:
+            pvalues[rows], zscores[rows] = result
+        return pvalues, zscores, list(errors.values())
 
 
-def _quietly(work: Callable[[Floats], Any], columns: Ints, values: Floats) -> tuple[Ints, Any]:
-    with np.errstate(all="ignore"):  # what cannot be computed comes out as NaN
-        return columns, work(values)
-
-
-def _guarded(test: Test, n_taxa: int, errors: list[str], values: Floats) -> tuple[Floats, Floats]:
-    """After an error, variables are tried one at a time, so that only those that raise it fail."""
-    try:
-        return test(values)
-    except Exception as error:
-        reraise_if_fatal(error)
-        if len(values) == 1:
-            errors.append(f"{type(error).__name__}: {error}")
-            return np.full((1, n_taxa), np.nan), np.full((1, n_taxa), np.nan)
-    pvalues, zscores = zip(*(_guarded(test, n_taxa, errors, row[None]) for row in values), strict=True)
-    return np.vstack(pvalues), np.vstack(zscores)
-
-
+@np.errstate(all="ignore")  # what cannot be computed comes out as NaN
 def run_scan(scan: Scan, settings: Any) -> Outcome:
-    run = _Run(scan, settings)
+    checks = _check_variables(scan, settings)
+    quantiles = _depth_quantiles(scan, checks, settings.n_jobs)
+    plans = {each: plan_common_depth(scan.with_forms, each) for each in np.unique(quantiles).tolist()}
+
     n_taxa = len(scan.taxa)
-    found = run.survey()
-    ceilings = run.ceilings(found)
-    plans = {ceiling: plan_common_depth(scan.with_forms, ceiling) for ceiling in np.unique(ceilings).tolist()}
     limit = settings.max_pvalue
     pairs = AllPairs(len(scan.variables), n_taxa) if limit is None else SmallPairs(n_taxa, limit)
     tests_per_taxon = np.zeros(n_taxa, np.int64)
     errors: list[str] = []
-    with (
-        progress_bar(settings.progress, int((found.status == OK).sum()), "Testing") as bar,
-        np.errstate(all="ignore"),
-    ):
-        for group in run.groups(found, ceilings, plans):
-            work = partial(_guarded, group.test, len(group.taxa), errors)
-            for columns, (pvalues, zscores) in run.each_block(work, group.variables, group.block_size):
+    with progress_bar(settings.progress, int((checks.status == OK).sum()), "variables", "Testing") as bar:
+        for group in _groups(scan, checks, quantiles, plans, settings.estimator.weights):
+            blocks = scan.map_blocks(
+                group.test_with_retry, group.variables, group.block_size, settings.n_jobs
+            )
+            for columns, (pvalues, zscores, of_block) in blocks:
                 pairs.add(columns, group.taxa, pvalues, zscores)
                 tested = ~np.isnan(pvalues)
                 tests_per_taxon[group.taxa] += tested.sum(axis=0)
-                found.status[columns[~tested.any(axis=1)]] = FAILED
+                checks.status[columns[~tested.any(axis=1)]] = FAILED
+                errors += of_block
                 bar.update(len(columns))
     corrected = pairs.corrected(settings.correction, settings.alpha, scan.taxa["prevalence"].to_numpy())
-    return Outcome(corrected, found, ceilings, plans, tests_per_taxon, errors)
+    return Outcome(corrected, checks, quantiles, plans, tests_per_taxon, errors)
+
+
+def _check_variables(scan: Scan, settings: Any) -> VariableChecks:
+    everything = np.arange(len(scan.variables))
+    size = max(_CHECKED_CELLS // len(scan.design.rows), 1)
+    check = partial(check_variables, scan.with_forms)
+    pieces = []
+    with progress_bar(settings.progress, len(everything), "variables", "Reading") as bar:
+        for columns, piece in scan.map_blocks(check, everything, size, settings.n_jobs):
+            pieces.append(piece)
+            bar.update(len(columns))
+    arrays = (np.concatenate([getattr(p, field.name) for p in pieces]) for field in fields(VariableChecks))
+    checks = VariableChecks(*arrays)
+    checks.status[list(scan.variables.unreadable)] = UNREADABLE
+    return checks
+
+
+def _depth_quantiles(scan: Scan, checks: VariableChecks, n_jobs: int | None) -> Floats:
+    quantiles = np.ones(len(checks.status))
+    following = np.flatnonzero(following_depth(checks.imbalance))
+    choose = partial(depth_quantiles_for, scan.with_forms)
+    for columns, piece in scan.map_blocks(choose, following, _block_size(scan), n_jobs):
+        quantiles[columns] = piece
+    return quantiles
+
+
+def _block_size(scan: Scan) -> int:
+    most = min(_BLOCK_CELLS // len(scan.design.rows), _BLOCK_PAIRS // len(scan.tested))
+    return int(np.clip(most, _FEWEST_IN_BLOCK, _MOST_IN_BLOCK))
+
+
+def _groups(
+    scan: Scan,
+    checks: VariableChecks,
+    quantiles: Floats,
+    plans: Mapping[float, DepthPlan],
+    weights: Mapping[str, float] | None,
+) -> Iterator[_Group]:
+    """Variables that share their null fits follow one another, so that few fits are in memory."""
+    testable = checks.status == OK
+    series = np.flatnonzero(testable & (checks.kind == Kind.SERIES))
+    yield _Group(series, scan.tested, partial(_test_series, scan, weights), block_size=1)
+    for quantile, kinds in product(plans, [(Kind.NUMBER, Kind.LABEL), (Kind.WITHIN,)]):
+        sharing = testable & (quantiles == quantile) & np.isin(checks.kind, kinds)
+        if not sharing.any():
+            continue
+        fits = fit_nulls(plans[quantile], scan.values, Kind.WITHIN in kinds, weights)
+        if fits is None:
+            checks.status[sharing] = TOO_FEW
+            continue
+        for kind, informative_size in product(kinds, [False, True]):
+            alike = sharing & (checks.kind == kind) & (checks.informative_size == informative_size)
+            if alike.any():
+                yield _group(scan, np.flatnonzero(alike), kind, fits)
+
+
+def _group(scan: Scan, variables: Ints, kind: Kind, fits: NullFits) -> _Group:
+    """The scores are prepared for the first variable's null model, which is like that of the others."""
+    _, first = next(scan.variables.blocks(variables[:1], scan.design.rows, 1))
+    ((_, null),) = null_models(fits.design, first, kind)
+    screens = [screen_for(null, scores) for scores in fits.scores]
+    test = partial(test_block, fits, screens, kind=kind)
+    return _Group(variables, scan.tested[fits.taxa], test, _block_size(scan))
+
+
+def _test_series(scan: Scan, weights: Mapping[str, float] | None, values: Floats) -> tuple[Floats, Floats]:
+    """The null model of a series depends on how the variable itself drifts, so it takes no blocks."""
+    findings = scan.single_fit(values[0], np.arange(len(scan.tested)), weights, effects=False)
+    zscores = z_score(findings.pvalue)
+    if findings.components:
+        used = positive_weights(weights)
+        zscores *= signs_of(np.array([findings.components[name].z for name in used]).T, used)
+    return findings.pvalue[None], zscores[None]

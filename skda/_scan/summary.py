@@ -14,17 +14,17 @@ from skda._messages import counted, joined
 from skda._results.sentences import form_clauses, prose, scale_clauses, sentence
 from skda._results.words import STATUSES
 from skda._route.findings import OK
+from skda._scan.checks import Kind
 from skda._scan.run import Outcome
 from skda._scan.study import Scan
-from skda._scan.survey import Kind
 
 _STATUSES = STATUSES | {
     CONFOUNDED: "determined by the covariates",
     TOO_FEW_SUBJECTS: "too few subjects or values",
 }
-_REDRAWN = {
-    Kind.NUMBER: "redrawings of its residuals, for {}",
-    Kind.LABEL: "relabellings given the covariates, for {} of two levels",
+_RESAMPLED = {
+    Kind.NUMBER: "resampling of its residuals, for {}",
+    Kind.LABEL: "permutations given the covariates, for {} of two levels",
     Kind.WITHIN: "sign flips of each subject's contribution, for {} changing within subjects",
     Kind.SERIES: "series that drift as it does, for {}",
 }
@@ -80,14 +80,14 @@ def describe_tested(status: pd.Series) -> str:
 
 
 def with_account(scan: Scan, outcome: Outcome, learnt: bool) -> DesignSummary:
-    tested = outcome.survey.status == OK
-    kinds = Counter(outcome.survey.kind[tested].tolist())
+    tested = outcome.checks.status == OK
+    kinds = Counter(outcome.checks.kind[tested].tolist())
     resampled = joined(
-        _REDRAWN[kind].format(counted(kinds[kind], "variable")) for kind in Kind if kinds[kind]
+        _RESAMPLED[kind].format(counted(kinds[kind], "variable")) for kind in Kind if kinds[kind]
     )
     weights = "weights that each variable learnt from the other taxa" if learnt else "fixed weights"
     notes = list(scan.summary.notes)
-    if gaps := int(np.sum(outcome.survey.n_samples[tested] < len(scan.design.rows))):
+    if gaps := int(np.sum(outcome.checks.n_samples[tested] < len(scan.design.rows))):
         notes.append(f"For {counted(gaps, 'variable')} with gaps, the samples that had a value were used.")
     cautions = list(scan.summary.cautions)
     if learnt and scan.design.clusters.count < MANY_CLUSTERS:
@@ -122,7 +122,7 @@ def with_account(scan: Scan, outcome: Outcome, learnt: bool) -> DesignSummary:
 
 
 def _describe_subsampling(outcome: Outcome) -> str:
-    count = int(np.sum(outcome.ceilings < 1))
+    count = int(np.sum(outcome.depth_quantiles < 1))
     if not count:
         return "No reads were dropped."
     lost = max(plan.share_lost for plan in outcome.plans.values())

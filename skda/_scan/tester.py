@@ -8,19 +8,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skda._arrays import Floats, Ints
+from skda._arrays import Ints
 from skda._messages import counted, each_warning_once, listed, warn
 from skda._methods.omnibus.estimator import OmnibusTester
-from skda._methods.omnibus.method import COMPONENTS
-from skda._methods.parameters import check_number, check_weights
-from skda._multi.plan import settled
-from skda._multi.tester import MultiTaxonTester
+from skda._methods.parameters import check_number
 from skda._results.words import describe_level
 from skda._route.findings import OK, TOO_FEW
+from skda._scan.checks import STRAY_CODE
 from skda._scan.effects import estimate_pairs
-from skda._scan.pairs import WITHOUT_ALL
 from skda._scan.run import Outcome, run_scan
-from skda._scan.study import STAND_IN, read_scan
+from skda._scan.settings import check_settings
+from skda._scan.study import read_scan
 from skda._scan.summary import ScanSummary, describe_tested, with_account
 from skda._scan.variables import Variables
 from skda._spelling import option
@@ -40,7 +38,7 @@ class ScanTester(BaseEstimator):
     covariates : list of str, str or transformer, optional
         Columns of the metadata or a formula, as for :class:`MultiTaxonTester`.
     subject : str, list of str or False, optional
-        The column that says who gave each sample. Of nested units, the outermost is the unit of inference.
+        The column that says who gave each sample. Of nested clusters, the outermost is the unit of inference.
         False says that samples are independent, even if a column seems to mark repeated ones.
     strata : str or list of str, optional
         The column of blocks, such as sites or cohorts, within which samples are compared.
@@ -49,28 +47,11 @@ class ScanTester(BaseEstimator):
         the variables are tested one at a time.
     reference : dict, optional
         The reference levels of covariates.
-    rank : str, optional
-        The rank to sum the taxa to.
-    exclude : str or list of str, optional
-        Taxa to take out before totals are formed, by ID or by a name in their lineage.
-    depth : str, optional
-        The column of total reads. By default, the row sums before any filtering.
-    min_depth : float, default 0
-        Samples with fewer reads than this are dropped.
-    layer : str, optional
-        The layer of the AnnData of taxa to read in place of its ``X``.
-    normalization : {"total", "spike_in", "load", "none"}, default "total"
-        As for :class:`MultiTaxonTester`.
-    spike_in : list of str, optional
-        Taxa added in equal amount to every sample.
-    load : str, optional
-        The column of measured total load.
-    min_prevalence : float, default 0.1
-        Taxa found in a smaller share of samples are not tested.
-    correction : str or None, default "fdr_bh"
+    rank, exclude, depth, min_depth, layer, normalization, spike_in, load, min_prevalence
+        How the taxa are read, normalised and filtered, as for :class:`MultiTaxonTester`. A scan takes
+        one `rank`, and no ``normalization="reference"``.
+    correction, alpha
         As for :class:`MultiTaxonTester`. All pairs are one family.
-    alpha : float, default 0.05
-        The level at which a q-value is significant.
     max_pvalue : float, optional
         Keep only the pairs with at most this p-value, to save memory. Q-values are still over all pairs.
     n_jobs : int, optional
@@ -81,16 +62,16 @@ class ScanTester(BaseEstimator):
     Attributes
     ----------
     pvalues_, qvalues_, zscores_ : DataFrame
-        Variables × taxa, with NaN for a pair that was not tested or kept. A z-score is the z-score
-        of the p-value, and is positive where the taxon rises with the variable. With `max_pvalue`, only
-        the variables with a kept pair have a row.
+        Variables × taxa, with NaN for a pair that was not tested or kept. A z-score matches its
+        two-sided p-value, and is positive where the taxon rises with the variable. With `max_pvalue`,
+        only the variables with a kept pair have a row.
     pairs_ : DataFrame
         The same three numbers, with a row for each pair that was tested and kept.
     n_tested_ : int
         The number of pairs in the corrected family.
     variables_ : DataFrame
         For each variable, its ``status`` and ``n_samples``, the ``level`` and ``reference`` if it has two
-        named levels, and the ``depth_quantile`` to which samples were thinned: 1 if they were not.
+        named levels, and the ``depth_quantile`` to which samples were subsampled: 1 if they were not.
     taxa_ : DataFrame
         For each taxon, its ``name`` to show, ``prevalence`` and ``status``.
     taxon_names_ : Series
@@ -171,8 +152,8 @@ class ScanTester(BaseEstimator):
         X : AnnData, DataFrame, array or sparse matrix
             Counts, proportions or percentages: samples × taxa.
         y : DataFrame, AnnData or array
-            The variables: samples × numbers or two-level columns, with NaN for gaps. It may be sparse, backed
-            or a Dask array, and is matched by ID where both tables have IDs. It is not copied, and
+            The variables: samples × numbers or two-level columns, with NaN where missing. It may be sparse,
+            backed or a Dask array, and is matched by ID where both tables have IDs. It is not copied, and
             :meth:`test` reads it again.
         variables : optional
             Another name for `y`.
@@ -184,17 +165,17 @@ class ScanTester(BaseEstimator):
         self
             The fitted scan.
         """
-        settings = self._settings()
+        settings = check_settings(self.get_params(deep=False))
         if (y is None) == (variables is None):
             given = "the target y is None" if y is None else "`variables`, its other name, was passed too"
             raise ValueError(f"A scan requires y to be passed, but {given}. It is the table of variables.")
         with each_warning_once(), one_blas_thread():
             scan = read_scan(settings, X, variables if y is None else y, metadata)
             outcome = run_scan(scan, settings)
-            _check_outcome(outcome, scan.variables.names, self.max_pvalue)
+            _check_outcome(outcome, scan.variables, self.max_pvalue)
         validate_data(self, scan.header, skip_check_array=True)
         self._scan = scan
-        self._survey = outcome.survey
+        self._checks = outcome.checks
         self._pairs = outcome.pairs
         self.n_tested_ = outcome.pairs.n_tested
         self.correction_ = self.correction
@@ -202,87 +183,32 @@ class ScanTester(BaseEstimator):
         self.design_ = with_account(scan, outcome, learnt=settings.estimator.weights is None)
         self.variables_ = _describe_variables(scan.variables, outcome)
         self.taxa_ = scan.taxa.copy()
-        self.taxa_.loc[(self.taxa_["status"] == OK) & (outcome.tests_per_taxon == 0), "status"] = TOO_FEW
+        never_tested = (scan.taxa["status"] == OK) & (outcome.tests_per_taxon == 0)
+        self.taxa_.loc[never_tested, "status"] = TOO_FEW
         self.taxon_names_ = self.taxa_["name"]
         return self
 
-    def _settings(self) -> Any:
-        """The parameters of a table's tester that reads the study in the same way."""
-        parameters = self.get_params(deep=False)
-        limit = parameters.pop("max_pvalue")
-        tester = MultiTaxonTester(variable=STAND_IN, **parameters)
-        tester._check_parameters()
-        if self.estimator is not None and type(self.estimator) is not OmnibusTester:
-            raise ValueError(
-                f"A scan has only the omnibus test, so `estimator` cannot be {self.estimator!r}."
-            )
-        if self.normalization == "reference":
-            raise ValueError(
-                f"{option('normalization', 'reference')} chooses its taxa for one variable, so a scan cannot "
-                "use it. Test the variables that the scan finds."
-            )
-        if pd.api.types.is_list_like(self.rank) and len(self.rank or ()) > 1:
-            raise ValueError(
-                f"A scan tests one rank at a time, but {option('rank')} names {listed(self.rank or ())}."
-            )
-        if limit is not None:
-            check_number("max_pvalue", limit, lambda v: 0 < v <= 1, "above 0 and at most 1")
-            if self.correction not in WITHOUT_ALL:
-                raise ValueError(
-                    f"{option('correction', self.correction)} needs every p-value, so it cannot go with "
-                    f"{option('max_pvalue')}. Use 'fdr_bh' or 'bonferroni'."
-                )
-        settings = settled(tester)
-        check_weights(settings.estimator.weights, COMPONENTS)
-        settings.max_pvalue = limit
-        return settings
-
     @property
     def pvalues_(self) -> pd.DataFrame:
-        check_is_fitted(self)
-        return self._frame(self._pairs.pvalues)
+        return self._matrix("pvalues")
 
     @property
     def qvalues_(self) -> pd.DataFrame:
-        check_is_fitted(self)
-        return self._frame(self._pairs.qvalues)
+        return self._matrix("qvalues")
 
     @property
     def zscores_(self) -> pd.DataFrame:
+        return self._matrix("zscores")
+
+    def _matrix(self, name: str) -> pd.DataFrame:
         check_is_fitted(self)
-        return self._frame(self._pairs.zscores)
+        return self._pairs.as_matrix(getattr(self._pairs, name), self.variables_.index, self.taxa_.index)
 
     @property
     def pairs_(self) -> pd.DataFrame:
         check_is_fitted(self)
-        return self._rows(self._pairs.places_of(np.flatnonzero(~np.isnan(self._pairs.pvalues))))
-
-    def _frame(self, values: Floats) -> pd.DataFrame:
-        names = self.variables_.index
-        taxa = self.taxa_.index
-        if self._pairs.places is None:
-            return pd.DataFrame(values.reshape(len(names), len(taxa)), names, taxa, copy=False)
-        variables, columns = np.divmod(self._pairs.places, len(taxa))
-        kept, rows = np.unique(variables, return_inverse=True)
-        dense = np.full((len(kept), len(taxa)), np.nan)
-        dense[rows, columns] = values
-        return pd.DataFrame(dense, names[kept], taxa, copy=False)
-
-    def _rows(self, places: Ints) -> pd.DataFrame:
-        pairs = self._pairs
-        variables, taxa = np.divmod(places, len(self.taxa_))
-        positions = pairs.positions_of(places)
-        kept = positions >= 0
-        rows = pd.DataFrame({"variable": self.variables_.index[variables], "taxon": self.taxa_.index[taxa]})
-        for name, values in {
-            "zscore": pairs.zscores,
-            "pvalue": pairs.pvalues,
-            "qvalue": pairs.qvalues,
-        }.items():
-            column = np.full(len(places), np.nan)
-            column[kept] = values[positions[kept]]
-            rows[name] = column
-        return rows
+        tested = self._pairs.places_of(np.flatnonzero(~np.isnan(self._pairs.pvalues)))
+        return self._pairs.as_rows(tested, self.variables_.index, self.taxa_.index)
 
     def test(self, pairs: Any = None, *, effects: bool = True) -> pd.DataFrame:
         """Return the significant pairs, or chosen ones, with their effects.
@@ -303,15 +229,12 @@ class ScanTester(BaseEstimator):
         check_is_fitted(self)
         if pairs is not None:
             return self._table(self._places(pairs), effects)
-        return self._table(self._strongest(np.flatnonzero(self._pairs.qvalues <= self.alpha_)), effects)
-
-    def _strongest(self, positions: Ints) -> Ints:
-        return self._pairs.places_of(positions[np.argsort(self._pairs.pvalues[positions], kind="stable")])
+        return self._table(self._pairs.smallest(self.alpha_, self._pairs.qvalues), effects)
 
     def _places(self, pairs: Any) -> Ints:
-        pairs = list(
-            pairs[["variable", "taxon"]].itertuples(index=False) if isinstance(pairs, pd.DataFrame) else pairs
-        )
+        if isinstance(pairs, pd.DataFrame):
+            pairs = pairs[["variable", "taxon"]].itertuples(index=False)
+        pairs = list(pairs)
         if not all(pd.api.types.is_list_like(pair) and len(pair) == 2 for pair in pairs):
             raise ValueError("`pairs` must be a list of pairs, as in [('butyrate', 'Roseburia')].")
         variables = _positions([pair[0] for pair in pairs], self.variables_.index, "variable", "variables")
@@ -322,16 +245,16 @@ class ScanTester(BaseEstimator):
 
     def _table(self, places: Ints, effects: bool) -> pd.DataFrame:
         variables, taxa = np.divmod(places, len(self.taxa_))
-        table = self._rows(places)
+        table = self._pairs.as_rows(places, self.variables_.index, self.taxa_.index)
         table.insert(2, "name", self.taxon_names_.to_numpy()[taxa])
         table["significant"] = table["qvalue"] <= self.alpha_
         if effects:
             with one_blas_thread():
-                table = table.join(estimate_pairs(self._scan, self._survey, variables, taxa, self))
+                table = table.join(estimate_pairs(self._scan, self._checks, variables, taxa, self))
         if self._scan.variables.levels:
             for column in ("level", "reference"):
                 table[column] = self.variables_[column].to_numpy()[variables]
-        table["n_samples"] = self._survey.n_samples[variables]
+        table["n_samples"] = self._checks.n_samples[variables]
         table["prevalence"] = self.taxa_["prevalence"].to_numpy()[taxa]
         return table
 
@@ -350,9 +273,6 @@ class ScanTester(BaseEstimator):
         """
         check_is_fitted(self)
         check_number("top", top, lambda k: k >= 0, "an integer of at least 0", whole=True)
-        pvalues = self._pairs.pvalues
-        last = min(top, len(pvalues)) - 1
-        cut = np.nan_to_num(np.partition(pvalues, last)[last], nan=1.0) if last >= 0 else -1.0
         return ScanSummary(
             design=self.design_,
             variables=describe_tested(self.variables_["status"]),
@@ -360,7 +280,7 @@ class ScanTester(BaseEstimator):
             n_tested=self.n_tested_,
             n_significant=int(np.count_nonzero(self._pairs.qvalues <= self.alpha_)),
             correction=describe_level(self.correction_, self.alpha_),
-            top=self._table(self._strongest(np.flatnonzero(pvalues <= cut))[:top], effects=True),
+            top=self._table(self._pairs.top(top), effects=True),
         )
 
     def __sklearn_tags__(self) -> Tags:
@@ -375,9 +295,9 @@ def _describe_variables(variables: Variables, outcome: Outcome) -> pd.DataFrame:
     for place, pair in variables.levels.items():
         levels[place] = pair
     columns = {
-        "status": outcome.survey.status,
-        "n_samples": outcome.survey.n_samples,
-        "depth_quantile": outcome.ceilings,
+        "status": outcome.checks.status,
+        "n_samples": outcome.checks.n_samples,
+        "depth_quantile": outcome.depth_quantiles,
         "level": levels[:, 1],
         "reference": levels[:, 0],
     }
@@ -392,13 +312,18 @@ def _positions(names: list[Any], known: pd.Index, one: str, many: str) -> Ints:
     return positions
 
 
-def _check_outcome(outcome: Outcome, names: pd.Index, limit: float | None) -> None:
-    status = outcome.survey.status
-    reasons = [f"{reason}: {listed(names[status == reason])}" for reason in pd.unique(status[status != OK])]
-    why = "; ".join([*reasons, *outcome.errors[:1]])
+def _check_outcome(outcome: Outcome, variables: Variables, limit: float | None) -> None:
+    status = outcome.checks.status
+    left_out = status[status != OK]
+    why = "; ".join(
+        f"{reason}: {listed(variables.names[status == reason])}" for reason in pd.unique(left_out)
+    )
+    details = [*outcome.errors[:1], *list(variables.unreadable.values())[:1]]
+    if STRAY_CODE in left_out:
+        details.append(f"Empty the cells with a code such as -9, or read the file with {option('missing')}.")
     if not outcome.pairs.n_tested:
-        raise ValueError(f"No variable could be tested ({why}).")
-    if reasons:
-        warn(f"Left out {counted(int((status != OK).sum()), 'variable')} ({why}).")
+        raise ValueError(" ".join([f"No variable could be tested ({why}).", *details]))
+    if len(left_out):
+        warn(" ".join([f"Left out {counted(len(left_out), 'variable')} ({why}).", *details]))
     if outcome.pairs.lost_hits:
         warn(f"Some significant pairs have a p-value over {option('max_pvalue', limit)}, and were not kept.")

@@ -142,7 +142,7 @@ def _read_numbers(
     rows = (row.cells for row in sheet.rows())
     ids: list[str] = []
     blocks = [np.empty((0, width))]
-    word_blocks = [np.empty((0, width), bool)]
+    word_blocks: list[Bools] = [np.empty((0, width), bool)]
     while chunk := list(islice(rows, CHUNK_CELLS // len(sheet.header) + 1)):
         numbers, others = to_numbers([cells[1:] for cells in chunk], marks, mark)
         others.difference_update(codes)

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 from skda import DesignWarning, MultiTaxonTester, OmnibusTester, ScanTester
+from skda._scan.checks import following_depth
 from skda._scan.pairs import benjamini_hochberg
-from skda._scan.survey import following_depth
 
 DESIGNS = {
     "independent": {"covariates": ["age"], "subject": False},

@@ -24,8 +24,8 @@ STRAY_CODE = "code for missing"
 #: Covariates determine a variable of about unit range if they leave a smaller mean square. That takes in
 #: all that the design of a single fit calls aliased, and keeps rounding errors from being tested.
 _ALIASED = 1e-13
-#: The quantiles of depth to which samples may be thinned. A variable takes the first that is enough for it.
-CEILINGS = (0.8, 0.6, 0.4, 0.25, 0.15, 0.1, 0.06, 0.03, 0.015, 0.0)
+#: The quantiles of depth to which samples may be subsampled. A variable takes the first that is enough.
+DEPTH_QUANTILES = (0.8, 0.6, 0.4, 0.25, 0.15, 0.1, 0.06, 0.03, 0.015, 0.0)
 #: The false discovery rate at which variables are taken to follow depth.
 _FOLLOWS = 0.2
 #: The mean square of `imbalance` by chance is a little under this.
@@ -42,7 +42,7 @@ class Kind(IntEnum):
 
 
 @dataclass(frozen=True)
-class Survey:
+class VariableChecks:
     """Each array has a value per variable."""
 
     status: np.ndarray
@@ -59,8 +59,8 @@ def checksums(values: Floats, design: Design) -> Floats:
     return np.einsum("vi,i->v", np.where(np.isfinite(values), values, 0.5), design.noise)
 
 
-def survey(design: Design, values: Floats) -> Survey:
-    """`values` are variables × samples, with NaN for gaps."""
+def check_variables(design: Design, values: Floats) -> VariableChecks:
+    """`values` are variables × samples, with NaN for missing values."""
     clusters = design.clusters
     basis = design.basis()
     known = ~np.isnan(values)
@@ -105,7 +105,9 @@ def survey(design: Design, values: Floats) -> Survey:
     kind = np.select([in_series, within, binary], [Kind.SERIES, Kind.WITHIN, Kind.LABEL], Kind.NUMBER)
     in_blocks = (status == OK) & ~in_series  # a series has a depth plan of its own
     z_scores = np.where(in_blocks, imbalance(design, residuals), np.nan)
-    return Survey(status.astype(object), kind, informative_size, z_scores, count, checksums(values, design))
+    return VariableChecks(
+        status.astype(object), kind, informative_size, z_scores, count, checksums(values, design)
+    )
 
 
 def _is_aliased(residuals: Floats, count: Ints) -> Bools:
@@ -115,8 +117,8 @@ def _is_aliased(residuals: Floats, count: Ints) -> Bools:
 def following_depth(z_scores: Floats) -> Bools:
     """The variables whose imbalance in depth is more than chance gives among so many. NaN is left out.
 
-    Chance imbalance is part of a test's null distribution. So those variables go that stand out,
-    and then as many more as leave the rest with the mean square of chance.
+    Chance imbalance is part of a test's null distribution. So the variables that stand out are taken,
+    and then the next most imbalanced, until the rest have the mean square that chance gives.
     """
     follows = np.zeros(len(z_scores), bool)
     order = np.argsort(z_scores)[: np.count_nonzero(~np.isnan(z_scores))]
@@ -129,8 +131,8 @@ def following_depth(z_scores: Floats) -> Bools:
     return follows
 
 
-def ceilings_for(design: Design, values: Floats) -> Floats:
-    """For variables that follow depth, the highest of `CEILINGS` under which they no longer do."""
-    free = residualize_known(design.basis(), normal_scores(values), ~np.isnan(values))
-    enough = [imbalance(design, free, quantile) <= WITHIN_CHANCE for quantile in CEILINGS[:-1]]
-    return np.select(enough, CEILINGS[:-1], CEILINGS[-1])
+def depth_quantiles_for(design: Design, values: Floats) -> Floats:
+    """For variables that follow depth, the highest of `DEPTH_QUANTILES` under which they no longer do."""
+    residuals = residualize_known(design.basis(), normal_scores(values), ~np.isnan(values))
+    enough = [imbalance(design, residuals, quantile) <= WITHIN_CHANCE for quantile in DEPTH_QUANTILES[:-1]]
+    return np.select(enough, DEPTH_QUANTILES[:-1], DEPTH_QUANTILES[-1])
