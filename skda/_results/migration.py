@@ -106,13 +106,24 @@ def _kinds_of_rows(table: pd.DataFrame) -> np.ndarray:
     labels = ["variable", *tables.CONTRAST_LABELS]
     for _, rows in table.groupby(labels, sort=False):
         variable, level, reference, words = rows[labels].iloc[0]
-        if level == ANY_LEVEL and not words:
-            keys = [key.partition(" vs ") for key in tables.wide_contrasts(rows)]
-            kind = shared_kind(_kind_of(variable, each, other or reference, "") for each, _, other in keys)
+        if words:
+            kinds[rows.index] = _kind_of(variable, level, reference, words).value
         else:
-            kind = _kind_of(variable, level, reference, words)
-        kinds[rows.index] = str(kind)
+            kinds[rows.index] = str(_kind_of_wide_rows(rows, variable, level, reference))
     return kinds
+
+
+def _kind_of_wide_rows(rows: pd.DataFrame, variable: str, level: str, reference: str) -> str:
+    keys = list(tables.wide_contrasts(rows)) if level == ANY_LEVEL else []
+    has_level_named_rest = "prevalence[rest]" in rows and rows["prevalence[rest]"].notna().any()
+    kinds = []
+    for key in keys or [level]:
+        name, _, own_reference = key.partition(" vs ")
+        if reference == "rest" and has_level_named_rest and not own_reference:
+            kinds.append(ContrastKind.LEVELS)
+        else:
+            kinds.append(_kind_of(variable, name, own_reference or reference, words=""))
+    return shared_kind(kinds)
 
 
 def read_without_record(

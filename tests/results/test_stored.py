@@ -213,3 +213,11 @@ def test_only_fold_changes_go_to_scanpy_as_such(study, options):
     assert study.varm["skda"]["effect"].notna().any()
     (group,) = study.uns["skda"]["logfoldchanges"].dtype.names
     assert np.isnan(study.uns["skda"]["logfoldchanges"][group]).all()
+
+
+def test_a_level_named_rest_is_not_taken_for_all_the_others(study):
+    study.obs["state"] = pd.Categorical(np.resize(["rest", "exercise"], study.n_obs), ["rest", "exercise"])
+    tester = MultiTaxonTester(variable="state").fit(study)
+    for table in (tester.test(), tester.associations()):
+        for source in (table, table.drop(columns="contrast_kind")):
+            assert kinds(Results.from_table(source).analysis()) == {"exercise": "levels"}
