@@ -9,6 +9,7 @@ import pandas as pd
 from skda._design.model.contrasts import find_contrast
 from skda._design.model.description import DesignSummary, as_text
 from skda._results.analysis import Analysis
+from skda._results.family import Family
 from skda._results.names import short_names
 from skda._results.words import UNCORRECTED, describe_community, describe_level, describe_status
 from skda._route.columns import level_column
@@ -113,22 +114,20 @@ def summarise(
     analysis: Analysis, level: object, top: int, method: str, correction: str | None, alpha: float
 ) -> TableSummary:
     table = analysis.table(level)
-    contrast = find_contrast(level, analysis.contrasts)
-    can_discover = bool(analysis.design.smallest_pvalue <= alpha or table["significant"].any())
-    ranking = table["pvalue"] if can_discover or table["effect"].isna().all() else -table["effect"].abs()
-    leading = table.loc[ranking.dropna().nsmallest(top).index]
+    family = Family(analysis, find_contrast(level, analysis.contrasts), alpha)
+    leading = table.iloc[family.ranked[:top]]
     return TableSummary(
         method=method,
         unit=analysis.design.unit,
         design=analysis.design,
         n_taxa=len(table),
-        n_tested=int(table["pvalue"].count()),
-        n_significant=int(table["significant"].sum()),
+        n_tested=family.n_tested,
+        n_significant=family.n_significant,
         untested=_describe_untested(table["status"]),
         correction=describe_level(correction, alpha),
         top=leading,
-        can_discover=can_discover,
-        community=analysis.community.get(None if contrast is None else contrast.key),
+        can_discover=family.can_discover,
+        community=analysis.community.get(family.key),
         subset=analysis.subset,
         names=dict(zip(leading.index, short_names(analysis.taxa.loc[leading.index]), strict=True)),
     )

@@ -1,11 +1,9 @@
 """A run's families, in the order in which the report and the terminal list them."""
 
 from skda._results.analysis import Analysis
-from skda._results.family import Family, variable_words
+from skda._results.family import Family
 from skda._results.names import short_names
 from skda._results.results import Results
-
-__all__ = ["Family", "main_analyses", "read_families", "subset_words", "variable_words"]
 
 
 def main_analyses(results: Results) -> list[Analysis]:
@@ -13,16 +11,12 @@ def main_analyses(results: Results) -> list[Analysis]:
     return [analysis for analysis in results.analyses if not analysis.cohort]
 
 
-def subset_words(results: Results, subset: str) -> str:
-    return f"{results.by} {subset}"
-
-
 def read_families(results: Results) -> list[Family]:
     """A variable's test for any difference stands before its contrasts."""
     names = {rank: short_names(results.taxonomy(rank or None), cut=str) for rank in results.ranks or [""]}
     families = []
     for analysis in main_analyses(results):
-        places = [subset_words(results, analysis.subset)] if analysis.subset else []
+        places = [f"{results.by} {analysis.subset}"] if analysis.subset else []
         if len(names) > 1:
             places.append(f"by {analysis.rank}")
         overall = Family(analysis, None, results.alpha, ", ".join(places), names[analysis.rank])
