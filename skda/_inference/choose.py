@@ -1,4 +1,4 @@
-"""Which null model a design has."""
+"""Choose the null model that suits a design."""
 
 from skda._arrays import Floats
 from skda._design.design import Design
@@ -10,6 +10,7 @@ from skda._inference.sign_flip import SignFlip
 
 
 def choose_null(design: Design, basis: Floats) -> NullModel:
+    """A time series, sign flips for a variable that changes within clusters, or else a permutation."""
     if weight := series_weight(design):
         return Series(design, basis, weight)
     if design.within:

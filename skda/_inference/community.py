@@ -1,4 +1,8 @@
-"""One p-value for a whole table, from its taxa's statistics under the same redrawings of the variable."""
+"""A global permutation test of a whole table. See docs/methods/community.md.
+
+All taxa's score statistics are computed under the same resamples of the variable. Three summaries of them,
+for dense, sparse and decorrelated signals, are combined by the harmonic mean of their p-values.
+"""
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -15,7 +19,7 @@ _TIED = 1e-9
 
 
 def community_pvalue(sums: Floats) -> float:
-    """`sums` has a column per taxon, the commonest first. Its first row was observed, and the others redrawn.
+    """`sums` has a column per taxon, the commonest first. Its first row is observed, the rest resampled.
 
     Every step treats the rows alike, so the p-value is exact wherever they are exchangeable.
     """
@@ -29,18 +33,18 @@ def community_pvalue(sums: Floats) -> float:
     many_taxa = squares.sum(axis=1)
     few_taxa = np.exp(_STEEPNESS * squares - _STEEPNESS * squares.max()).sum(axis=1)
     statistics = (many_taxa, few_taxa, _whitened(z[:, :_MOST_WHITENED]))
-    harmonic = np.sum([1 / _share_as_large(statistic) for statistic in statistics], axis=0)
-    return float(_share_as_large(harmonic)[0])
+    harmonic = np.sum([1 / _permutation_pvalues(statistic) for statistic in statistics], axis=0)
+    return float(_permutation_pvalues(harmonic)[0])
 
 
 def _whitened(z: Floats) -> Floats:
-    """The sum of squares once taxa that move together count as fewer."""
+    """A ridge-regularised Mahalanobis distance, in which correlated taxa count as fewer."""
     correlation = z.T @ z / len(z)
     factor = np.linalg.cholesky(correlation + _RIDGE * np.eye(len(correlation)))
     return (solve_triangular(factor, z.T, lower=True, check_finite=False) ** 2).sum(axis=0)
 
 
-def _share_as_large(statistic: Floats) -> Floats:
-    """Each row's p-value among all. A labelling that is drawn twice ties with itself, but for rounding."""
+def _permutation_pvalues(statistic: Floats) -> Floats:
+    """Each row's p-value among all. A permutation that is drawn twice ties with itself, but for rounding."""
     smaller = np.searchsorted(np.sort(statistic), statistic * (1 - _TIED))
     return (len(statistic) - smaller) / len(statistic)

@@ -1,4 +1,9 @@
-"""The null model of a number: each unit's is its linear fit on the covariates, plus a redrawn residual."""
+"""The residual permutation test of a numeric variable.
+
+The variable is regressed on the covariates, and its standardised residuals are permuted among clusters.
+Their spread may depend on the covariates. Tail probabilities come from a saddlepoint approximation, for
+which the residuals' distribution is reduced to a few points by Gaussian quadrature.
+"""
 
 import numpy as np
 
@@ -16,9 +21,9 @@ _MOST_POINTS = 8
 
 
 def residual_spread(rows: Floats, residuals: Floats, known: Bools) -> Floats:
-    """Each unit's typical residual over the mean one, from a regression of their sizes on `rows`.
+    """Each cluster's relative residual scale, from a regression of the absolute residuals on `rows`.
 
-    The fit is shrunk by James and Stein's factor, so that a spread that only seems to vary is constant.
+    The fit is shrunk by the James-Stein factor, so that a spread that only seems to vary is constant.
     """
     count = known.sum(axis=-1, keepdims=True)
     sizes = np.abs(residuals)
@@ -31,9 +36,10 @@ def residual_spread(rows: Floats, residuals: Floats, known: Bools) -> Floats:
 
 
 def gauss_rules(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """For each row, a few rising points and their probabilities, which share its first weighted moments.
+    """Gaussian quadrature: for each row, a few ascending points and their probabilities.
 
-    With k points, 2k - 1 moments agree. A rule that needs fewer points ends in probabilities of 0.
+    With k points, 2k - 1 weighted moments agree with the row's. A rule that needs fewer points ends in
+    probabilities of 0.
     """
     matrices, sizes = lanczos(values, weights, _MOST_POINTS)
     support, axes = np.linalg.eigh(matrices)
@@ -58,10 +64,10 @@ class ResidualPermutation(ClusterPermutation):
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         keys = self._orientation() * rng.random((count, self.clusters.count))
-        return self._dealt(self.errors, keys) * self.spread
+        return self._assign_by_rank(self.errors, keys) * self.spread
 
     def _orientation(self) -> int:
-        """The order in which residuals are dealt out, such that -x has the draws of x, negated."""
+        """The order in which residuals are assigned, such that -x has the draws of x, negated."""
         return orientation(self.x)
 
     def cumulants(self) -> Floats:

@@ -1,8 +1,9 @@
-"""How much a score's drift in time inflates the variance of its sum against the variable.
+"""The variance inflation of a score statistic in an autocorrelated time series.
 
-In terms of the cosines of each series, a stationary score has nearly independent coefficients, whose
-variances are its spectrum. Each score's spectrum is one of a few dozen, with chances that come from
-its own likelihood given the variable, and from the table's commonest taxa.
+The discrete cosine transform of a stationary score has nearly independent coefficients, whose variances are
+its spectrum. Each score's spectrum is taken to be one of a few dozen, each an AR(1) process plus white
+noise. Their posterior comes from the score's own Whittle likelihood given the variable, with an empirical
+Bayes prior from the table's commonest taxa.
 """
 
 from itertools import pairwise
@@ -13,8 +14,8 @@ from scipy.special import log_ndtr, logsumexp, ndtri_exp, softmax
 from skda._arrays import Floats, Ints
 from skda._design.basis import orthonormal, sum_of_squares
 
-#: The correlations between successive values of a score's drifting part, and its shares of the variance.
-_PERSISTENCES = (0.5, 0.8, 0.9, 0.97, 0.997)
+#: The lag-1 autocorrelations of a score's autoregressive part, and its shares of the variance.
+_AUTOCORRELATIONS = (0.5, 0.8, 0.9, 0.97, 0.997)
 _SHARES = (0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
 #: A cycle's variance over that of the rest of the score.
 _CYCLE_RATIOS = (0.0, 0.15, 1.0)
@@ -26,7 +27,10 @@ _STEPS = 50
 
 
 class Cosines:
-    """`series` has a code per sample. Samples of the same time are put in the order of `ties`."""
+    """The discrete cosine transform of each series.
+
+    `series` has a code per sample. Samples of the same time are put in the order of `ties`.
+    """
 
     def __init__(self, series: Ints, time: Floats, ties: Floats) -> None:
         self.time = time
@@ -42,7 +46,7 @@ class Cosines:
         return np.concatenate([dct(values[:, run], norm="ortho")[:, 1:] for run in self.runs], axis=1)
 
     def sum(self, coefficients: Floats) -> Floats:
-        """The rows that have these coefficients."""
+        """The inverse transform: the rows that have these coefficients."""
         from scipy.fft import idct
 
         values = np.empty((len(coefficients), sum(map(len, self.runs))))
@@ -53,8 +57,8 @@ class Cosines:
 
 
 def _spectra(frequencies: Floats) -> Floats:
-    """White noise, alone or beside an autoregression. Each has a mean of 1."""
-    drifts = [1 / (1 - 2 * rho * np.cos(frequencies) + rho**2) for rho in _PERSISTENCES]
+    """White noise, alone or with an AR(1) process. Each has a mean of 1."""
+    drifts = [1 / (1 - 2 * rho * np.cos(frequencies) + rho**2) for rho in _AUTOCORRELATIONS]
     spectra = [1 - share + share * drift / drift.mean() for drift in drifts for share in _SHARES]
     return np.array([np.ones(len(frequencies)), *spectra])
 
@@ -71,7 +75,7 @@ def strongest_cycle(x: Floats, time: Floats) -> tuple[Floats, Floats]:
 
 
 class Drift:
-    """`basis` is of the covariates, `x` is free of them, and `common` has a row per common taxon.
+    """`basis` spans the covariates, `x` is residualized on them, and `common` has a row per common taxon.
 
     With `cycles`, a score may also follow the variable's strongest cycle, in any phase.
     """
@@ -82,19 +86,19 @@ class Drift:
         variable = cosines.of(x[None] / np.linalg.norm(x))[0]
         spectra = _spectra(cosines.frequencies)
         waves = cosines.of(np.array(strongest_cycle(x, cosines.time)))
-        in_step, out_of_step = waves / np.sqrt(sum_of_squares(waves).mean() + 1e-300)
+        in_phase, in_quadrature = waves / np.sqrt(sum_of_squares(waves).mean() + 1e-300)
         ratios = np.array(_CYCLE_RATIOS if cycles else _CYCLE_RATIOS[:1])
         # The variance of each wave's coefficient, for a score whose other part has a variance of 1.
         amplitudes = ratios * len(variable) / 2
 
         left = 1 - (covariates**2).sum(axis=0)
-        of_sum = (spectra @ variable**2)[:, None] + amplitudes * (in_step @ variable) ** 2
+        of_sum = (spectra @ variable**2)[:, None] + amplitudes * (in_phase @ variable) ** 2
         of_sample = (spectra @ left / left.sum())[:, None] + ratios
         #: For each spectrum and cycle, the sum's variance over that which independent samples would give.
         self.inflations = np.maximum(of_sum / of_sample, 1.0).ravel()
 
-        rows = np.vstack([covariates, variable, out_of_step])
-        self._free = len(variable) - len(rows) + 1
+        rows = np.vstack([covariates, variable, in_quadrature])
+        self._df = len(variable) - len(rows) + 1
         self._precisions = 1 / spectra
         grams = np.array([rows * precision @ rows.T for precision in self._precisions])
         factors = np.linalg.cholesky(grams + 1e-10 * np.eye(len(rows)))
@@ -102,18 +106,17 @@ class Drift:
         informations = np.einsum("sjj->sj", factors) ** 2
         gains = informations[:, -1:] * amplitudes
         self._cycle_shares = gains / (1 + gains)
-        self._log_determinants = (np.log(spectra).sum(axis=1) + np.log(informations[:, :-1]).sum(axis=1))[
-            :, None
-        ] + np.log1p(gains)
+        without_cycle = np.log(spectra).sum(axis=1) + np.log(informations[:, :-1]).sum(axis=1)
+        self._log_determinants = without_cycle[:, None] + np.log1p(gains)
         self._log_prior = np.log(self._fit_prior(common))
 
     def _log_likelihoods(self, scores: Floats) -> Floats:
-        """Whittle's, restricted to what the covariates and the variable leave: scores × models."""
+        """Whittle's likelihood, restricted to the residuals on covariates and variable: scores × models."""
         coefficients = self.cosines.of(scores)
         fitted = np.tensordot(coefficients, self._fits, (1, 2)) ** 2
         left = coefficients**2 @ self._precisions.T - fitted[..., :-1].sum(axis=2)
         left = left[..., None] - fitted[..., -1:] * self._cycle_shares
-        logs = -0.5 * (self._free * np.log(np.maximum(left, 1e-12)) + self._log_determinants)
+        logs = -0.5 * (self._df * np.log(np.maximum(left, 1e-12)) + self._log_determinants)
         return logs.reshape(len(scores), len(self.inflations))
 
     def _fit_prior(self, common: Floats) -> Floats:
@@ -125,15 +128,15 @@ class Drift:
             prior = counts / counts.sum()
         return prior
 
-    def _log_chances(self, scores: Floats) -> Floats:
+    def _log_posterior(self, scores: Floats) -> Floats:
         joint = self._log_likelihoods(scores) + self._log_prior
         return joint - logsumexp(joint, axis=1, keepdims=True)
 
     def inflation(self, scores: Floats) -> Floats:
-        """Its expected value for each row."""
-        return np.exp(self._log_chances(scores)) @ self.inflations
+        """The posterior mean of the variance inflation, for each row."""
+        return np.exp(self._log_posterior(scores)) @ self.inflations
 
     def deflate(self, z: Floats, scores: Floats) -> Floats:
         """Each row's z-score, which took samples as independent, with its tail averaged over the models."""
         tails = log_ndtr(-np.abs(z)[:, None] / np.sqrt(self.inflations))
-        return -np.sign(z) * ndtri_exp(logsumexp(tails + self._log_chances(scores), axis=1))
+        return -np.sign(z) * ndtri_exp(logsumexp(tails + self._log_posterior(scores), axis=1))

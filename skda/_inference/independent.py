@@ -1,4 +1,4 @@
-"""The null model that permutes a variable among independent clusters, by the kind of variable."""
+"""Choose the permutation test for a variable that is constant within independent clusters."""
 
 from skda._arrays import Floats
 from skda._design.design import Design

@@ -44,7 +44,8 @@ def estimated(z: Floats, effect: Floats, se: Floats) -> Estimate:
     unknown = np.isnan(z) | np.isnan(effect) | np.isnan(se)
     # Ties can pin an estimate at 0 against its own score; the one-step estimate is then better.
     stuck = significant & (effect * np.sign(z) < 1e-3 * se)
-    effect, se = np.where(unknown, np.nan, [np.where(stuck, z * se, effect), se])
+    effect = np.where(stuck, z * se, effect)
+    effect, se = np.where(unknown, np.nan, [effect, se])
     with np.errstate(all="ignore"):
         short_of_zero = 1 / (1 / np.abs(effect) + (1 / CRITICAL - 1 / np.abs(z)) / se)
         past_zero = np.sqrt(effect**2 + (CRITICAL**2 - z**2) * se**2)

@@ -1,4 +1,9 @@
-"""The null model of a label: each unit's is redrawn from its logistic regression on the covariates."""
+"""The conditional permutation test of a binary variable.
+
+Each cluster's label is resampled with the probability that a logistic regression on the covariates gives
+it, its propensity score, and the groups keep their sizes. Without covariates this is the ordinary
+permutation test. Tail probabilities come from a saddlepoint approximation.
+"""
 
 import numpy as np
 from scipy.special import logit
@@ -20,7 +25,7 @@ class LabelPermutation(ClusterPermutation):
         super().__init__(design, basis, block)
         lowest = np.fmin.reduce(self.x, axis=-1, keepdims=True)
         self.step = np.fmax.reduce(self.x, axis=-1, keepdims=True) - lowest
-        #: Variables × units: 0, 1, or NaN at a gap.
+        #: Variables × clusters: 0, 1, or NaN where it is missing.
         self.labels = np.atleast_2d(np.rint((self.x - lowest) / self.step))
         self.coef = np.zeros((len(self.labels), len(self.rows)))
         self.probability = fit_logistic(
@@ -29,25 +34,25 @@ class LabelPermutation(ClusterPermutation):
         self.spread = self.known * 1.0
         self.variance = (self.probability * (1 - self.probability)).reshape(self.x.shape) * self.spread
         self.errors = np.where(self.known, (self.labels - self.probability).reshape(self.x.shape), 0.0)
-        share = np.nanmean(self.labels, axis=1)
-        self.support = np.tile([0.0, 1.0], (len(share), 1))
-        self.distribution = np.column_stack([1 - share, share])
+        proportion = np.nanmean(self.labels, axis=1)
+        self.support = np.tile([0.0, 1.0], (len(proportion), 1))
+        self.distribution = np.column_stack([1 - proportion, proportion])
 
     @property
     def separated(self) -> Bools:
-        """Whether the covariates leave hardly another labelling, though a linear fit leaves a residual."""
+        """Whether the covariates all but separate the groups, though a linear fit leaves a residual."""
         return self.variance.sum(axis=-1) <= 0.25 * ((self.residuals / self.step) ** 2).sum(axis=-1)
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        """Rosén's Pareto sampling, which follows each unit's chance and keeps the groups' sizes."""
+        """Rosén's Pareto sampling, which follows each cluster's probability and keeps the groups' sizes."""
         keys = logit(self.probability) + rng.logistic(size=(count, self.clusters.count))
-        return self._dealt(self.x, keys)
+        return self._assign_by_rank(self.x, keys)
 
     def cumulants(self) -> Floats:
         variance = self.variance
-        return np.mean(
-            [variance, variance * (1 - 2 * self.probability), variance * (1 - 6 * variance)], axis=2
-        )
+        third = variance * (1 - 2 * self.probability)
+        fourth = variance * (1 - 6 * variance)
+        return np.mean([variance, third, fourth], axis=2)
 
     def resample(self, scores: ClusterScores, tests: Ints, terms: Floats) -> Floats:
         labels = self.labels
@@ -66,7 +71,7 @@ class LabelPermutation(ClusterPermutation):
             )
             tests = np.vstack([np.cumsum(is_first) - 1, tests[1:]])
         support = self.support[:1]
-        no_law = np.empty((1, 0))
+        no_distribution = np.empty((1, 0))
         return permute(
             scores.values,
             self.rows,
@@ -76,13 +81,15 @@ class LabelPermutation(ClusterPermutation):
             probability,
             spread,
             support,
-            no_law,
+            no_distribution,
             terms,
         )
 
 
 def null_of_column(design: Design, basis: Floats) -> ClusterPermutation:
     """Two groups have their labels permuted, unless covariates separate them. A number has its residuals."""
-    if design.variable.binary and not (labels := LabelPermutation(design, basis)).separated:
-        return labels
+    if design.variable.binary:
+        labels = LabelPermutation(design, basis)
+        if not labels.separated:
+            return labels
     return ResidualPermutation(design, basis)

@@ -1,4 +1,8 @@
-"""The null model of a time to event: residuals are redrawn, each with the spread of its own follow-up."""
+"""The residual permutation test of a time to event. See docs/methods/survival.md.
+
+The martingale residuals of a Cox model of the covariates are permuted among clusters. Each is scaled by the
+SD that its own follow-up gives it.
+"""
 
 import numpy as np
 
@@ -18,7 +22,7 @@ class MartingalePermutation(ResidualPermutation):
         super().__init__(design, basis)
 
     def fit_spread(self) -> Floats:
-        """A unit's event and its expected events both estimate its residual's variance without bias.
+        """A cluster's observed and expected events both estimate its residual's variance without bias.
 
         This is the mix of the two that is uncorrelated with the residuals, and so tells nothing of them.
         """

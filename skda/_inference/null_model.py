@@ -1,7 +1,9 @@
-"""What every null model shares.
+"""What every null model shares. See docs/methods/calibration.md.
 
-A model of a taxon supplies per-sample scores from its fit without the tested variable. They are
-held fixed, whatever their distribution, and a null model says how the variable is redrawn.
+Every calibrated test is a score test. A taxon's model is fitted without the tested variable, and gives a
+score per sample. The statistic is the sum of the scores times the variable. Its null distribution comes
+from holding the scores fixed and resampling the variable, so it does not rest on the taxon's model. A null
+model says how the variable is resampled: by permutation, or by sign flips.
 """
 
 from abc import ABC, abstractmethod
@@ -45,12 +47,17 @@ class Scored:
 
 
 def log_arrangements(x: Floats, blocks: Ints | None) -> Any:
-    """The log of the number of distinct shuffles of `x`, or of each row, within blocks. Gaps stay put."""
+    """The log of the number of distinct permutations of `x`, or of each row, within blocks.
+
+    Missing values stay in place.
+    """
     blocks = np.zeros(x.shape[-1], np.int64) if blocks is None else blocks
     lowest = np.fmin.reduce(x, axis=-1, keepdims=True)
     span = np.fmax.reduce(x, axis=-1, keepdims=True) - lowest
-    keys = np.sort(2 * blocks + ((x - lowest) / (span + 1e-300)).round(9))
-    return _log_factorials_of_runs(np.floor(keys / 2)) - _log_factorials_of_runs(keys)
+    from_0_to_1 = ((x - lowest) / (span + 1e-300)).round(9)
+    block_and_value = np.sort(2 * blocks + from_0_to_1)
+    block_alone = np.floor(block_and_value / 2)
+    return _log_factorials_of_runs(block_alone) - _log_factorials_of_runs(block_and_value)
 
 
 def _log_factorials_of_runs(keys: Floats) -> Any:
@@ -66,18 +73,20 @@ def _log_factorials_of_runs(keys: Floats) -> Any:
 
 
 def residualize_known(rows: Floats, values: Floats, known: Bools) -> Floats:
-    """The residuals of a variable, or of each of a block, on `rows`. They are 0 where it is not `known`."""
+    """The residuals of a variable, or of each in a block, on the design matrix `rows`.
+
+    They are 0 where it is not `known`.
+    """
     if known.all():
         block = np.atleast_2d(values)
-        return residualize(block, np.ones((1, rows.shape[1])), rows, no_taxon_covariates(block)).reshape(
-            values.shape
-        )
+        weights = np.ones((1, rows.shape[1]))
+        return residualize(block, weights, rows, no_taxon_covariates(block)).reshape(values.shape)
     block = np.where(known, values, 0.0)
     return residualize(block, known * 1.0, rows, no_taxon_covariates(block)) * known
 
 
 def products(variables: Floats, scores: Floats) -> Floats:
-    """The sum of each score (its last axis) against a variable, or first against each of a block.
+    """The sum of each score (its last axis) times a variable. A block of variables adds a first axis.
 
     One variable's sums avoid BLAS, whose last bits would depend on the size of a chunk of taxa.
     """
@@ -87,16 +96,16 @@ def products(variables: Floats, scores: Floats) -> Floats:
 
 
 class NullModel(ABC):
-    """Prepared once for a design and the covariates in `basis`.
+    """The null distribution of score statistics, for one design and the covariates that `basis` spans.
 
-    It redraws the design's variable, or else each of a `block` (variables × samples, with NaN for
-    gaps). What it holds for a variable then has a first axis of variables; see `screen`.
+    It resamples the design's variable, or else each of a `block` (variables × samples, with NaN for missing
+    values). What it holds for a variable then has a first axis of variables; see `screen`.
     """
 
     kind: NullKind
-    #: The log of the number of labellings that the design allows.
+    #: The log of the number of permutations that the design allows.
     log_permutations: Any
-    #: Whether x itself is redrawn among units that are alike, whatever their scores' pattern.
+    #: Whether x itself is permuted among exchangeable clusters, so that any pattern of scores is valid.
     is_permutation = False
 
     def __init__(self, design: Design, basis: Floats, block: Floats | None = None) -> None:
@@ -111,7 +120,7 @@ class NullModel(ABC):
 
     @property
     def largest_z(self) -> Any:
-        """No tail is smaller than the chance of one labelling."""
+        """No tail probability is smaller than that of a single permutation."""
         return -ndtri(np.exp(-self.log_permutations))
 
     def facts(self) -> NullFacts:
@@ -119,14 +128,17 @@ class NullModel(ABC):
 
     @abstractmethod
     def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
-        """Refer `scores` to their distribution given the covariates and each taxon's `taxon_covariates`."""
+        """Z-scores from the null distribution, given the covariates and each taxon's own covariates."""
 
     def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> Scored:
+        """`calibrate`, with the limits that hold for every null model."""
         scored = self.calibrate(scores, taxa.taxon_covariates, covariance)
         most = self.largest_z
-        z = np.clip(scored.z, -most, most) * self._share_of_error(taxa)
+        z = np.clip(scored.z, -most, most) * self._size_factor_shrinkage(taxa)
         if scores.where_present:
-            z[np.isnan(self.regressor.multiplier(scores.weights, taxa.taxon_covariates).information)] = np.nan
+            # The covariates may determine the variable among the samples that hold the taxon.
+            multiplier = self.regressor.multiplier(scores.weights, taxa.taxon_covariates)
+            z[np.isnan(multiplier.information)] = np.nan
         return Scored(z, scored.covariance, scored.pending)
 
     def settle(self, scored: Scored) -> Floats:
@@ -134,9 +146,9 @@ class NullModel(ABC):
         return scored.z
 
     def resamples(self, rng: np.random.Generator, count: int) -> Floats:
-        """Multipliers of the samples' scores: first the one observed, then `count` from this null model.
+        """Multipliers of the samples' scores: first the observed one, then `count` resampled ones.
 
-        Each is free of the covariates and has length 1. For a score that is free of them too, the
+        Each is residualized on the covariates and has length 1. For a score that is residualized too, its
         sums against the rows are exchangeable under the null hypothesis.
         """
         rows = self._draw_multipliers(rng, count)
@@ -144,13 +156,13 @@ class NullModel(ABC):
         return normalize(rows, TOLERANCE * float(np.linalg.norm(rows[0])))
 
     def _draw_multipliers(self, rng: np.random.Generator, count: int) -> Floats:
-        """Flip the sign of each unit's part of the multiplier. Units need only be independent."""
+        """Flip the sign of each cluster's part of the multiplier. Clusters need only be independent."""
         observed = self.regressor.multiplier(None, no_taxon_covariates(self.design.x[None])).values
         signs = rng.choice([-1.0, 1.0], (count, self.clusters.count))
         return np.vstack([observed, observed * signs.repeat(self.clusters.visits, axis=1)])
 
-    def _share_of_error(self, taxa: Taxa) -> Floats | float:
-        """A taxon's own standard error over the one that counts an estimated divisor's too."""
+    def _size_factor_shrinkage(self, taxa: Taxa) -> Floats | float:
+        """The factor, at most 1, that allows in a z-score for the error of estimated size factors."""
         if not self.design.scale.size_factor_error:
             return 1.0
         variance = (np.einsum("ti,ti->t", taxa.present_logs, taxa.present_logs) + 1) / taxa.n_detected

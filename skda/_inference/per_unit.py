@@ -1,4 +1,4 @@
-"""Effects are per unit of the variable as it was given, though a number is tested by its order."""
+"""Effects are per unit of the variable as it was given, though a number is tested by its normal scores."""
 
 from dataclasses import replace
 

@@ -1,4 +1,10 @@
-"""What the null models of a variable that is constant within subjects share: subjects' totals."""
+"""Permutation tests of a variable that is constant within clusters.
+
+Each cluster's scores are summed, and the variable is permuted among whole clusters, given their covariates.
+Independent samples are clusters of one. The subclasses say what is permuted: a binary label, or the
+residuals of a number. Where cluster size is informative, which is to say associated with the variable, each
+cluster's mean score is first standardised.
+"""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -22,46 +28,46 @@ from skda._kernels.residuals import residualize
 
 @dataclass(frozen=True)
 class ClusterScores:
-    """Scores with a value per unit: taxa × scores × units. They do not depend on the variable's values."""
+    """Scores with a value per cluster: taxa × scores × clusters. They do not depend on the variable."""
 
     values: Floats
-    #: Each taxon's own covariates: taxa × rows × units.
+    #: Each taxon's own covariates: taxa × rows × clusters.
     taxon_covariates: Floats
-    #: Where x follows the number of visits, each score's correlation between visits (taxa × scores),
+    #: Where cluster size is informative, each score's intraclass correlation (taxa × scores),
     correlation: Floats | None = None
-    #: and its variance over what all visits foretell, if that is under 1.
-    shortfall: Floats | None = None
+    #: and its observed over its expected variance, if that is under 1.
+    variance_ratio: Floats | None = None
 
 
 @dataclass(frozen=True)
 class Moments:
-    """What the cumulants of a block's statistics owe to its variables."""
+    """The variables' part in the cumulants of a block's statistics."""
 
-    #: Variables × units: x less its mean.
+    #: Variables × clusters: x less its mean.
     centred: np.ndarray
-    #: For an average unit: each variable's variance, and a row each for its skewness and its kurtosis.
+    #: For an average cluster: each variable's variance, and a row each for its skewness and its kurtosis.
     variance: Floats
     shape: Floats
-    #: The squared coefficient of variation of the units' variances.
-    unevenness: Floats
-    #: The variables for which that is not 0, and by what share each unit's variance exceeds their average.
-    uneven: Ints
+    #: The squared coefficient of variation of the clusters' variances.
+    heteroscedasticity: Floats
+    #: The variables for which that is not 0, and by what share each cluster's variance exceeds their average.
+    heteroscedastic: Ints
     excess: np.ndarray
 
 
 class ClusterPermutation(NullModel):
-    """`x` has a value per unit, or a row of them per variable of a block. `rows` are the units' covariates.
+    """`x` has a value per cluster, or a row of them for each variable of a block.
 
-    Under the null model, `x` less its mean is `spread` times an error. The variables of a block
-    must agree in whether they follow the number of visits.
+    `rows` is the clusters' design matrix, transposed. Under the null hypothesis, `x` less its mean is
+    `spread` times an error. Cluster size must be informative for all variables of a block, or for none.
     """
 
-    #: The errors that were seen. Both they and `spread` are 0 at a gap.
+    #: The observed errors. Both they and `spread` are 0 where it is missing.
     errors: Floats
     spread: Floats
-    #: The variance of each unit's redrawn x, up to a factor.
+    #: The variance of each cluster's resampled x, up to a factor.
     variance: Floats
-    #: The points that an average unit's error is drawn from, and their probabilities: variables × points.
+    #: The points that an average cluster's error is drawn from, and their probabilities: variables × points.
     support: Floats
     distribution: Floats
 
@@ -79,72 +85,74 @@ class ClusterPermutation(NullModel):
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        """Redrawn values of one variable, up to their fit on the covariates: `count` × units."""
+        """Redrawn values of one variable, up to their fit on the covariates: `count` × clusters."""
 
     @abstractmethod
     def cumulants(self) -> Floats:
-        """The second, third and fourth of a redrawn x, averaged over the units: 3 × variables."""
+        """The second, third and fourth of a resampled x, averaged over the clusters: 3 × variables."""
 
     @abstractmethod
     def resample(self, scores: ClusterScores, tests: Ints, terms: Floats) -> Floats:
         """A z-score for each column of `tests`: a variable, a taxon and a score, sorted in that order.
 
-        `terms` is empty, or receives the signed SDs of the units' terms in each statistic.
+        `terms` is empty, or receives the signed SDs of the clusters' terms in each statistic.
         """
 
     @cached_property
     def moments(self) -> Moments:
         second, third, fourth = self.cumulants()
         excess = self.variance / self.variance.mean(axis=1, keepdims=True) - 1
-        unevenness = np.einsum("vg,vg->v", excess, excess) / self.clusters.count
-        uneven = np.flatnonzero(unevenness > 1e-12)
+        heteroscedasticity = np.einsum("vg,vg->v", excess, excess) / self.clusters.count
+        heteroscedastic = np.flatnonzero(heteroscedasticity > 1e-12)
         shape = np.array([third / second**1.5, fourth / second**2])
         return Moments(
             (self.errors * self.spread).astype(np.float32),
             second,
             shape,
-            unevenness,
-            uneven,
-            excess[uneven].astype(np.float32),
+            heteroscedasticity,
+            heteroscedastic,
+            excess[heteroscedastic].astype(np.float32),
         )
 
     def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
-        of_units = self.unit_scores(scores, taxon_covariates)
+        cluster_scores = self.cluster_scores(scores, taxon_covariates)
         n_taxa, n_scores = scores.values.shape[:2]
         tests = np.indices((1, n_taxa, n_scores)).reshape(3, -1)
         terms = np.empty((n_taxa * n_scores if covariance else 0, self.clusters.count))
-        z = self.resample(of_units, tests, terms).reshape(n_taxa, n_scores) * self.visits_factor(of_units)
+        z = self.resample(cluster_scores, tests, terms).reshape(n_taxa, n_scores)
+        z = z * self.cluster_size_correction(cluster_scores)
         if not covariance:
             return Scored(z)
-        terms = terms.reshape(of_units.values.shape)
+        terms = terms.reshape(cluster_scores.values.shape)
         return Scored(z, np.einsum("tag,tbg->tab", terms, terms))
 
-    def unit_scores(self, scores: Scores, taxon_covariates: Floats) -> ClusterScores:
+    def cluster_scores(self, scores: Scores, taxon_covariates: Floats) -> ClusterScores:
+        """Each cluster's weighted total or, if cluster size is informative, its standardised mean."""
         covariates = taxon_covariates = self.clusters.means(taxon_covariates)
         if scores.where_present and scores.weights is not None:
             # A subject's largest value: its share of visits with the taxon would absorb abundance too.
             found = self.clusters.largest(scores.weights)[:, None]
             covariates = np.concatenate([taxon_covariates, found - found.mean(axis=2, keepdims=True)], axis=1)
         if self.informative_size:
-            means, correlation, shortfall = self._standardised_means(scores, taxon_covariates)
-            return ClusterScores(means, covariates, correlation, shortfall)
+            means, correlation, variance_ratio = self._standardised_means(scores, taxon_covariates)
+            return ClusterScores(means, covariates, correlation, variance_ratio)
         if not self.clusters.repeated:
             return ClusterScores(scores.values, covariates)
         visits = self._visits(scores)[:, None]
         totals = self.clusters.totals(scores.values) / (1 + WORKING_CORRELATION * (visits - 1))
         return ClusterScores(totals, covariates)
 
-    def visits_factor(self, scores: ClusterScores) -> Floats | float:
-        """The redrawn statistic's SD over its true one, where x follows the number of visits.
+    def cluster_size_correction(self, scores: ClusterScores) -> Floats | float:
+        """The resampled statistic's SD over its true one, where cluster size is informative.
 
         The weighted mean that was fitted to a score takes a part of x with it.
         """
-        if scores.correlation is None or scores.shortfall is None:
+        if scores.correlation is None or scores.variance_ratio is None:
             return 1.0
         precision = _precision(self.clusters.visits * 1.0, scores.correlation[..., None])
         x = self.residuals / np.linalg.norm(self.residuals, axis=-1, keepdims=True)
         fitted = products(x, np.sqrt(precision)) ** 2 / products(self.known * 1.0, precision)
-        return np.sqrt(scores.shortfall / (1 - fitted))
+        return np.sqrt(scores.variance_ratio / (1 - fitted))
 
     def _draw_multipliers(self, rng: np.random.Generator, count: int) -> Floats:
         if self.informative_size:
@@ -154,12 +162,13 @@ class ClusterPermutation(NullModel):
         visits = self.clusters.visits
         return (drawn / (1 + WORKING_CORRELATION * (visits - 1))).repeat(visits, axis=1)
 
-    def _dealt(self, values: Floats, keys: Floats) -> Floats:
-        """Each stratum's `values`, dealt to its units in the order of each row of `keys`."""
+    def _assign_by_rank(self, values: Floats, keys: Floats) -> Floats:
+        """Permute `values` within strata, once per row of `keys`: the k-th smallest key gets the k-th value."""
         order = np.lexsort((keys, np.broadcast_to(self.strata, keys.shape)))
-        dealt = np.empty(keys.shape)
-        np.put_along_axis(dealt, order, values[np.lexsort((values, self.strata))][None], axis=1)
-        return dealt
+        sorted_values = values[np.lexsort((values, self.strata))]
+        permuted = np.empty(keys.shape)
+        np.put_along_axis(permuted, order, sorted_values[None], axis=1)
+        return permuted
 
     def _visits(self, scores: Scores) -> Floats:
         """Each subject's weight in the fit, in typical visits."""
@@ -169,40 +178,41 @@ class ClusterPermutation(NullModel):
         return self.clusters.totals(weights) / (typical[:, None] + 1e-300)
 
     def _standardised_means(self, scores: Scores, taxon_covariates: Floats) -> tuple[Floats, Floats, Floats]:
-        """Each subject's mean score less its fit, over the SD that its number of visits gives it.
+        """Each cluster's mean score less its fit, over the SD that its size gives it.
 
-        Subjects are then alike in variance, though x follows the number of visits. Also returns
-        the `correlation` and `shortfall` of `ClusterScores`.
+        Clusters then have equal variances, though their size is informative. Also returns the `correlation`
+        and `variance_ratio` of `ClusterScores`.
         """
         clusters = self.clusters
         visits = self._visits(scores)
         used = visits if scores.weights is None else clusters.totals(np.sign(scores.weights))
         standardised = []
         correlations = []
-        shortfalls = []
+        variance_ratios = []
         for values in scores.values.swapaxes(0, 1):
             totals = clusters.totals(values)
             squares = np.einsum("ti,ti->t", values, values) + 1e-300
-            correlation = _correlation(totals, squares, used)
+            correlation = _intraclass_correlation(totals, squares, used)
             precision = _precision(visits, correlation)
             means = totals / np.where(visits > 0, visits, np.inf)
-            standardised.append(
-                residualize(means, precision, self.rows, taxon_covariates) * np.sqrt(precision)
-            )
+            residuals = residualize(means, precision, self.rows, taxon_covariates)
+            standardised.append(residuals * np.sqrt(precision))
             correlations.append(correlation)
-            shortfalls.append(_shortfall(totals, squares, used, correlation))
-        return np.stack(standardised, axis=1), np.column_stack(correlations), np.column_stack(shortfalls)
+            variance_ratios.append(_observed_over_expected_variance(totals, squares, used, correlation))
+        return np.stack(standardised, axis=1), np.column_stack(correlations), np.column_stack(variance_ratios)
 
 
-def _shortfall(totals: Floats, squares: Floats, visits: Floats, correlation: Floats) -> Floats:
-    """Single visits of a rare taxon may all be zeros, and then vary less than all visits foretell."""
-    detected = (totals**2 * _precision(visits, correlation) / np.maximum(visits, 1) ** 2).sum(axis=1)
-    foretold = squares * np.count_nonzero(visits, axis=1) / visits.sum(axis=1)
-    return np.minimum(detected / foretold, 1.0)
+def _observed_over_expected_variance(
+    totals: Floats, squares: Floats, visits: Floats, correlation: Floats
+) -> Floats:
+    """At most 1. Single visits of a rare taxon may all be zeros, and then vary less than expected."""
+    observed = (totals**2 * _precision(visits, correlation) / np.maximum(visits, 1) ** 2).sum(axis=1)
+    expected = squares * np.count_nonzero(visits, axis=1) / visits.sum(axis=1)
+    return np.minimum(observed / expected, 1.0)
 
 
-def _correlation(totals: Floats, squares: Floats, visits: Floats) -> Floats:
-    """Of the scores of two visits by one subject, by the analysis of variance: a column."""
+def _intraclass_correlation(totals: Floats, squares: Floats, visits: Floats) -> Floats:
+    """Of each taxon's scores, by the one-way analysis of variance: a column."""
     n = visits.sum(axis=1)
     m = np.count_nonzero(visits, axis=1)
     within = (squares - (totals**2 / np.maximum(visits, 1)).sum(axis=1)) / np.maximum(n - m, 1)
@@ -210,5 +220,5 @@ def _correlation(totals: Floats, squares: Floats, visits: Floats) -> Floats:
 
 
 def _precision(visits: Floats, correlation: Floats) -> Floats:
-    """Of the mean of so many visits, over that of one."""
+    """Of the mean of so many visits, relative to that of one visit."""
     return visits / (1 + correlation * np.maximum(visits - 1, 0))

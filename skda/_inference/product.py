@@ -1,8 +1,9 @@
-"""The null model of an interaction between units: one factor is redrawn, given the others.
+"""The permutation test of an interaction between clusters. See docs/methods/interactions.md.
 
-A product's own residuals are not exchangeable, since their size follows the factors, as a taxon's
-variance may. Redrawing one factor is exact if that one has no effect at all, so each that leaves a
-score's variance alone is redrawn in turn, or each of all if none does. The most cautious result stands.
+A product's own residuals are not exchangeable, since their size depends on the factors, as a taxon's
+variance may. So one factor is permuted, given the others. That is exact if the permuted factor has no
+effect at all. Each factor that leaves a score's variance alone is therefore permuted in turn, or every
+factor if none does, and the most conservative result stands.
 """
 
 from collections.abc import Collection
@@ -62,8 +63,8 @@ class InteractionPermutation(NullModel):
 
     def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
         variances = self._score_variances(scores.values)
-        found = []
-        idle = []
+        z_by_factor = []
+        is_homoscedastic = []
         squares = self.clusters.means(scores.values**2)
         squares = (squares - squares.mean(axis=2, keepdims=True)) / squares.std(axis=2, keepdims=True)
         for null, others in self.permuted_factors:
@@ -75,11 +76,13 @@ class InteractionPermutation(NullModel):
                 replace(scores, values=scores.values * multiplier), taxon_covariates, covariance
             )
             ratio = _variance_ratio(null, self.clusters.totals(variances * multiplier**2))
-            found.append(scored.z / np.sqrt(np.maximum(ratio, 1.0)))
-            on_variance = np.einsum("tkg,g->tk", squares, null.residuals) / np.linalg.norm(null.residuals)
-            idle.append(np.abs(on_variance) < CRITICAL)
-        z = np.where(idle | ~np.any(idle, axis=0), found, np.nan)
-        return Scored(np.clip(0.0, np.fmin.reduce(z), np.fmax.reduce(z)), scored.covariance)
+            z_by_factor.append(scored.z / np.sqrt(np.maximum(ratio, 1.0)))
+            z_of_variance = np.einsum("tkg,g->tk", squares, null.residuals) / np.linalg.norm(null.residuals)
+            is_homoscedastic.append(np.abs(z_of_variance) < CRITICAL)
+        none_is_homoscedastic = ~np.any(is_homoscedastic, axis=0)
+        z = np.where(is_homoscedastic | none_is_homoscedastic, z_by_factor, np.nan)
+        nearest_to_zero = np.clip(0.0, np.fmin.reduce(z), np.fmax.reduce(z))
+        return Scored(nearest_to_zero, scored.covariance)
 
     def _score_variances(self, scores: Floats) -> Floats:
         """Each score's square as the main effects predict it, up to a factor."""
@@ -91,7 +94,7 @@ class InteractionPermutation(NullModel):
 
 
 def _variance_ratio(null: ClusterPermutation, variances: Floats) -> Floats:
-    """The statistic's variance with the factor as it is, over that when it is redrawn."""
+    """The statistic's variance with the factor as observed, over that when it is permuted."""
     given = null.residuals / np.linalg.norm(null.residuals)
     resampled = null.variance / null.variance.sum()
     first, second, expected = np.einsum("tkg,jg->jtk", variances, np.array([given, given**2, resampled]))

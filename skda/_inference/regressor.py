@@ -1,4 +1,4 @@
-"""The tested variable as a regression sees it: free of covariates, and weighted within subjects."""
+"""The tested variable, residualized on the covariates and weighted within clusters as in a GEE."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,7 @@ from skda._kernels.residuals import residualize
 
 @dataclass(frozen=True)
 class Multiplier:
-    """The h for which the score of x is h @ s. Each array has a row per taxon, or one for all."""
+    """The h for which the score statistic of x is h @ s. Each array has a row per taxon, or one for all."""
 
     values: Floats
     weights: Floats
@@ -28,7 +28,10 @@ class Multiplier:
 
 
 class Regressor:
-    """`x` is the standardised part of the variable that `basis` leaves. Its slopes are `scale` too large."""
+    """`x` is the variable's standardised residual on `basis`.
+
+    A slope on `x`, divided by `scale`, is per unit of the variable.
+    """
 
     def __init__(self, design: Design, basis: Floats) -> None:
         self.design = design
@@ -61,12 +64,11 @@ class Regressor:
         return self.multiplier(ones, no_taxon_covariates(ones))
 
     def tested_rows(self, multiplier: Multiplier, taxon_covariates: Floats) -> Floats:
-        """Rows to add to `basis`, so that the first one's coefficient is the effect as the test weighs it."""
+        """Rows to add to `basis`, so that the first one's coefficient solves the test's score equation."""
         shape = (len(taxon_covariates), 1, len(self.x))
         control = [] if multiplier.control is None else [np.broadcast_to(multiplier.control[:, None], shape)]
-        return np.ascontiguousarray(
-            np.concatenate([np.broadcast_to(self.x, shape), *control, taxon_covariates], axis=1)
-        )
+        rows = np.concatenate([np.broadcast_to(self.x, shape), *control, taxon_covariates], axis=1)
+        return np.ascontiguousarray(rows)
 
     def score_sd(self, multiplier: Multiplier, scores: Floats) -> Floats:
         """The sampling SD of h @ s, for the `scores` of a fit that includes x.
@@ -77,18 +79,18 @@ class Regressor:
         h = multiplier.values
         weights = multiplier.weights
         used = (weights > 0).sum(axis=1, dtype=np.int32)
-        free = np.maximum(used - len(self.basis) - 1, 1) / np.maximum(used, 1)
-        dispersion = np.einsum("ti,ti->t", scores, scores) / (weights.sum(axis=1) * free)
+        df_factor = np.maximum(used - len(self.basis) - 1, 1) / np.maximum(used, 1)
+        dispersion = np.einsum("ti,ti->t", scores, scores) / (weights.sum(axis=1) * df_factor)
         variance = dispersion * np.einsum("ti,ti,ti->t", weights, h, h)
         if multiplier.leverage is not None:
             parts = h * scores
             m = self.clusters.count
             by_subject = self.clusters.totals(parts) ** 2 / np.maximum(1 - multiplier.leverage, 0.05)
-            variance *= by_subject.sum(axis=1) * m / (m - 1) * free / np.einsum("ti,ti->t", parts, parts)
+            variance *= by_subject.sum(axis=1) * m / (m - 1) * df_factor / np.einsum("ti,ti->t", parts, parts)
         return np.sqrt(variance)
 
     def widening(self, scores: Floats) -> Floats | float:
-        """The factor for a standard error that took the units as independent, for each row of `scores`."""
+        """The factor for a standard error that took the clusters as independent, for each row of `scores`."""
         return 1.0
 
     def standard_error(self, multiplier: Multiplier, scores: Floats) -> Floats:

@@ -1,7 +1,8 @@
-"""Testing a block of variables against the same scores.
+"""Score tests of a block of variables against the same scores, for a scan.
 
-Matrix products give every statistic and its cumulants. Only those far enough out for that to
-matter go on to the null model's own kernel, as all of a single variable's do.
+Matrix products give every statistic and its cumulants, and from them an approximate z-score. Only those far
+enough in the tail for its error to matter go on to the null model's own saddlepoint approximation, which
+every test of a single variable has.
 """
 
 from abc import ABC, abstractmethod
@@ -12,6 +13,7 @@ import numpy as np
 
 from skda._arrays import Floats, Ints
 from skda._design.basis import sum_of_squares
+from skda._design.clusters import Clusters
 from skda._design.taxa import no_taxon_covariates
 from skda._inference.label import LabelPermutation
 from skda._inference.null_model import NullModel, Scores
@@ -22,14 +24,15 @@ from skda._kernels.residuals import residualize
 
 #: The most numbers in an array that is made along the way.
 _CELLS = 2**19
-#: Z-scores beyond a limit come from the null model's kernel. Between units, the limit is lowest once the
-#: squared coefficient of variation of the units' variances is `_UNEVEN`, and recedes as that falls.
+#: Z-scores beyond a limit come from the null model's kernel. Between clusters, the limit is lowest once the
+#: squared coefficient of variation of the clusters' variances is `_HETEROSCEDASTIC`, and recedes as that
+#: falls.
 _LIMIT_BETWEEN = 2.4
-_UNEVEN = 0.3
+_HETEROSCEDASTIC = 0.3
 _LIMIT_WITHIN = 1.8
 #: The kernel takes over gradually, within this share of the limit.
 _BLEND = 0.15
-#: So many units at each end of a score stand alone. Bins of the rest grow by this factor inwards.
+#: So many clusters at each end of a score stand alone. Bins of the rest grow by this factor inwards.
 _SINGLES = 6
 _GROWTH = 1.6
 
@@ -39,8 +42,16 @@ def _slices(count: int, step: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, count, step))
 
 
+def _squares_within(clusters: Clusters, values: Floats, count: Floats) -> Floats:
+    """Each cluster's sum of squares about its mean. `values` are 0 but in `count` of its samples."""
+    return clusters.totals(values**2) - clusters.totals(values) ** 2 / np.maximum(count, 1)
+
+
 def condense(weights: Floats) -> tuple[Floats, Floats, Ints]:
-    """Atoms and counts that keep each row's sums of squares and cubes, and the units that stand alone."""
+    """Bin each row into a few values and counts that keep its sums of squares and cubes.
+
+    Also returns the positions of the most extreme clusters, each of which is a bin of its own.
+    """
     m = weights.shape[1]
     ends = min(_SINGLES, (m - 1) // 2)
     lowest = np.argpartition(weights, ends, axis=1)[:, :ends]
@@ -63,14 +74,14 @@ def condense(weights: Floats) -> tuple[Floats, Floats, Ints]:
 
 
 class Screen(ABC):
-    """Scores that are made ready once, for all blocks whose null model is like the one given."""
+    """Scores that are prepared once, for all blocks whose null model is of the kind given."""
 
     def __init__(self, scores: Scores) -> None:
         self.scores = scores
 
     @abstractmethod
     def approximate(self, null: Any) -> tuple[Floats, Floats]:
-        """Z-scores (variables × all scores), and for each variable the size beyond which they will not do."""
+        """Z-scores (variables × all scores), and for each variable the size beyond which `exact` is needed."""
 
     @abstractmethod
     def exact(self, null: Any, tests: Ints) -> Floats:
@@ -96,41 +107,37 @@ class Screen(ABC):
 
 def screen_for(null: NullModel, scores: Scores) -> Screen:
     if isinstance(null, SignFlip):
-        return WithinScreen(null, scores)
+        return SignFlipScreen(null, scores)
     assert isinstance(null, ClusterPermutation)
     return PermutationScreen(null, scores)
 
 
 class PermutationScreen(Screen):
-    """The cumulants of a sum are sums of the units' own, times powers of their scores.
+    """The cumulants of a sum are sums of the clusters' own, times powers of their scores.
 
-    Where all units' x varies alike, each is a product of the variable's part and the score's. Otherwise
-    a second matrix product gives the variance, and the rest is taken from an average unit.
-    Products are in single precision, which halves their time and moves a z-score by under 1e-5.
+    Where all clusters' x varies alike, each is a product of the variable's part and the score's. Otherwise
+    a second matrix product gives the variance, and the rest is taken from an average cluster. Products are
+    in single precision, which halves their time and moves a z-score by under 1e-5.
     """
 
     def __init__(self, null: ClusterPermutation, scores: Scores) -> None:
         super().__init__(scores)
-        self.of_units = null.unit_scores(scores, no_taxon_covariates(scores.values))
-        totals = self.of_units.values
-        taxon_covariates = self.of_units.taxon_covariates
+        self.cluster_scores = null.cluster_scores(scores, no_taxon_covariates(scores.values))
+        totals = self.cluster_scores.values
+        taxon_covariates = self.cluster_scores.taxon_covariates
         rows = null.rows
         ones = np.ones((1, rows.shape[1]))
         m = rows.shape[1]
-        free = np.stack(
-            [
-                residualize(np.ascontiguousarray(k), ones, rows, taxon_covariates)
-                for k in totals.swapaxes(0, 1)
-            ],
-            axis=1,
-        )
-        free *= sum_of_squares(free)[..., None] > 1e-10 * sum_of_squares(totals)[..., None]
-        # Whether a unit has the taxon is the only covariate of its own that a scan gives it.
-        found = taxon_covariates - taxon_covariates @ rows.T / m @ rows
-        found /= np.sqrt(sum_of_squares(found))[..., None] + 1e-6
-        leverage = (rows**2).sum(axis=0) / m + (found**2).sum(axis=1, keepdims=True)
-        self.free = free.reshape(-1, m).astype(np.float32)
-        weights = (free / np.sqrt(np.maximum(1 - leverage, 0.05))).reshape(-1, m)
+        residuals = np.empty(totals.shape)
+        for k in range(totals.shape[1]):
+            residuals[:, k] = residualize(np.ascontiguousarray(totals[:, k]), ones, rows, taxon_covariates)
+        residuals *= sum_of_squares(residuals)[..., None] > 1e-10 * sum_of_squares(totals)[..., None]
+        # Whether a cluster has the taxon is the only covariate of its own that a scan gives it.
+        presence = taxon_covariates - taxon_covariates @ rows.T / m @ rows
+        presence /= np.sqrt(sum_of_squares(presence))[..., None] + 1e-6
+        leverage = (rows**2).sum(axis=0) / m + (presence**2).sum(axis=1, keepdims=True)
+        self.residuals = residuals.reshape(-1, m).astype(np.float32)
+        weights = (residuals / np.sqrt(np.maximum(1 - leverage, 0.05))).reshape(-1, m)
         self.atoms = condense(weights)
         squares = weights**2
         self.sums = squares.sum(axis=1)
@@ -138,36 +145,37 @@ class PermutationScreen(Screen):
         cubes = np.einsum("sg,sg->s", squares, weights) / np.sqrt(self.sums + 1e-300)
         fitted = (
             sum_of_squares(squares @ rows.T) / m
-            + sum_of_squares(squares.reshape(free.shape) @ found.swapaxes(1, 2)).ravel()
+            + sum_of_squares(squares.reshape(residuals.shape) @ presence.swapaxes(1, 2)).ravel()
         )
         self.shape = np.array([cubes, sum_of_squares(squares), fitted])
-        #: Each unit's share of a score's variance.
-        self.unit_shares = squares.astype(np.float32)
+        #: Each cluster's share of a score's variance.
+        self.cluster_shares = squares.astype(np.float32)
 
     def approximate(self, null: ClusterPermutation) -> tuple[Floats, Floats]:
         moments = null.moments
-        totals = (moments.centred @ self.free.T).astype(float)
+        totals = (moments.centred @ self.residuals.T).astype(float)
         variances = np.outer(moments.variance, self.sums)
-        variances[moments.uneven] *= 1 + (moments.excess @ self.unit_shares.T).astype(float)
+        variances[moments.heteroscedastic] *= 1 + (moments.excess @ self.cluster_shares.T).astype(float)
         z, shares = expand(totals, variances, moments.shape, self.shape)
         probabilities = null.probability if isinstance(null, LabelPermutation) else np.empty((len(z), 0))
         distributions = (null.spread, probabilities, null.support, null.distribution)
         refine(z, shares, totals, variances, moments.shape[0], self.shape[2], *self.atoms, *distributions)
-        limits = _LIMIT_BETWEEN * np.maximum(_UNEVEN / (moments.unevenness + 1e-300), 1) ** (1 / 6)
-        if (
-            isinstance(null, LabelPermutation) and self.of_units.taxon_covariates.shape[1]
-        ):  # its fit changes with the taxon
+        limits = _LIMIT_BETWEEN * np.maximum(_HETEROSCEDASTIC / (moments.heteroscedasticity + 1e-300), 1) ** (
+            1 / 6
+        )
+        if isinstance(null, LabelPermutation) and self.cluster_scores.taxon_covariates.shape[1]:
+            # The propensity scores then differ between taxa, which the approximation ignores.
             limits[:] = _LIMIT_BETWEEN
         return z, limits
 
     def exact(self, null: ClusterPermutation, tests: Ints) -> Floats:
-        return null.resample(self.of_units, tests, np.empty((0, 0)))
+        return null.resample(self.cluster_scores, tests, np.empty((0, 0)))
 
     def rescaled(self, null: ClusterPermutation, z: Floats) -> Floats:
-        return z * null.visits_factor(self.of_units) if null.informative_size else z
+        return z * null.cluster_size_correction(self.cluster_scores) if null.informative_size else z
 
 
-class WithinScreen(Screen):
+class SignFlipScreen(Screen):
     """A subject's contribution is a product over its visits.
 
     A test weighs the variable as the taxon's null fit weighs its samples. Here that is done to the
@@ -178,39 +186,35 @@ class WithinScreen(Screen):
         super().__init__(scores)
         weights = np.ones((1, scores.values.shape[2])) if scores.weights is None else scores.weights
         inverse = np.divide(1, weights, out=np.zeros(weights.shape), where=weights > 1e-12)
-        weighed = [
+        weighted = [
             null.regressor.multiplier(weights, no_taxon_covariates(values), values * inverse).values * weights
             for values in scores.values.swapaxes(0, 1)
         ]
-        values = np.stack(weighed, axis=1)
-        self.weighed = values.reshape(-1, values.shape[2])
-        # Shuffling a subject's visits gives its contribution this variance, per unit of the variable's.
+        values = np.stack(weighted, axis=1)
+        self.weighted = values.reshape(-1, values.shape[2])
+        # Permuting a subject's visits gives its contribution this variance, per unit of the variable's.
         clusters = null.clusters
         used = np.sign(weights)[:, None]
         count = clusters.totals(used)
-        squares = clusters.totals(scores.values**2) - clusters.totals(scores.values) ** 2 / np.maximum(
-            count, 1
-        )
-        shuffled = squares * (count > 1) / np.maximum(clusters.visits - 1, 1)
-        self.shuffled = shuffled.reshape(-1, clusters.count)
+        squares = _squares_within(clusters, scores.values, count)
+        permutation_variance = squares * (count > 1) / np.maximum(clusters.visits - 1, 1)
+        self.permutation_variance = permutation_variance.reshape(-1, clusters.count)
         self.testable = (sum_of_squares(scores.values) > 1e-12).ravel()
 
     def approximate(self, null: SignFlip) -> tuple[Floats, Floats]:
         clusters = null.clusters
         known = null.known
         x = null.x
-        totals = x @ self.weighed.T
+        totals = x @ self.weighted.T
         variances = np.zeros(totals.shape)
-        for part in _slices(len(self.weighed), _CELLS // 16 // len(x)):
+        for part in _slices(len(self.weighted), _CELLS // 16 // len(x)):
             squares = np.zeros(variances[:, part].shape)
             for start, end in zip(clusters.starts[:-1], clusters.starts[1:], strict=True):
-                contributions = x[:, start:end] @ self.weighed[part, start:end].T
+                contributions = x[:, start:end] @ self.weighted[part, start:end].T
                 squares += np.square(contributions, out=contributions)
             variances[:, part] = squares
-        changes = clusters.totals(x**2) - clusters.totals(x) ** 2 / np.maximum(
-            clusters.totals(known * 1.0), 1
-        )
-        variances = np.maximum(variances, changes @ self.shuffled.T)
+        changes = _squares_within(clusters, x, clusters.totals(known * 1.0))
+        variances = np.maximum(variances, changes @ self.permutation_variance.T)
         z = totals / np.sqrt(np.where(self.testable & (variances > 0), variances, np.nan))
         return z, np.full(len(z), _LIMIT_WITHIN)
 

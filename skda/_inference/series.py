@@ -1,7 +1,8 @@
-"""The null model of one site or a few subjects that were sampled many times.
+"""The test for a time series: one site, or a few subjects, sampled many times.
 
-The variable is redrawn among each subject's samples as if they were independent, and the result is
-deflated for drift. As subjects grow many, sign flips of whole subjects take over.
+The variable is permuted among each subject's samples as if they were independent, and the z-score is then
+deflated for autocorrelation; see `drift`. As subjects grow many, sign flips of whole subjects take over.
+See docs/methods/dependence.md.
 """
 
 from dataclasses import replace
@@ -22,12 +23,12 @@ from skda._inference.regressor import Multiplier, Regressor
 from skda._inference.sign_flip import SignFlip
 
 _FEWEST_PERIODS = 8
-_EVIDENT = 0.01
+_SIGNIFICANCE_LEVEL = 0.01
 _SUBJECTS = "(subjects)"
 
 
 def _by_sample(design: Design) -> Design:
-    """With samples as the units, and each series as a stratum."""
+    """With samples as the clusters, and each series as a stratum."""
     series = series_codes(design)
     rows = indicators([series])[1:]
     return replace(
@@ -41,29 +42,32 @@ def _by_sample(design: Design) -> Design:
 
 
 def shared_drift(design: Design) -> float:
-    """The inflation where the series drift together, as tanks do in the same weather. They are its strata."""
+    """The variance inflation where the series drift together, as tanks do in the same weather.
+
+    It is the largest that is significant, over ever longer periods. The series are the design's strata.
+    """
     assert design.time is not None
     tests = Tests(design, [design.x[None]])
     series = cells_of(design.terms[_SUBJECTS])
-    moments = np.unique(design.time, return_inverse=True)[1]
+    time_points = np.unique(design.time, return_inverse=True)[1]
     rows = (tests.taxa(0), np.vstack([tests.basis, tests.h]), tests.h)
     inflation = 1.0
-    count = moments.max() + 1
+    count = time_points.max() + 1
     while count >= _FEWEST_PERIODS:
-        periods = moments * count // (moments.max() + 1)
+        periods = time_points * count // (time_points.max() + 1)
         _, first, cells = np.unique(periods * len(series) + series, return_index=True, return_inverse=True)
         taxa, fitted, h = (totals(each, cells) for each in rows)
         pairs = Pairs(periods[first])
-        exposure = pairs.products(h)[0] / (sum_of_squares(h)[0] + 1e-9)
+        clustering = pairs.products(h)[0] / (sum_of_squares(h)[0] + 1e-9)
         icc = Observations(taxa, fitted).icc(pairs)
-        if icc.pvalue < _EVIDENT:
-            inflation = max(inflation, 1 + exposure * icc.correlation)
+        if icc.pvalue < _SIGNIFICANCE_LEVEL:
+            inflation = max(inflation, 1 + clustering * icc.correlation)
         count //= 2
     return inflation
 
 
 class DriftingRegressor(Regressor):
-    """One whose standard errors allow for drift."""
+    """A regressor whose standard errors allow for autocorrelation."""
 
     def __init__(self, design: Design, basis: Floats, cosines: Cosines) -> None:
         super().__init__(design, basis)
@@ -97,8 +101,8 @@ class Series(NullModel):
             samples, within, Cosines(series_codes(design), design.time, design.noise)
         )
         self.drift = regressor.drift
-        self._leads = is_series(design)
-        if self._leads:
+        self._is_series = is_series(design)
+        if self._is_series:
             self.basis = within
             self.regressor = regressor
         self.signs = SignFlip(design, self.basis)
@@ -117,7 +121,7 @@ class Series(NullModel):
 
     def _draw_multipliers(self, rng: np.random.Generator, count: int) -> Floats:
         """Flip the sign of each cosine in the variable, which keeps its autocorrelation."""
-        if not self._leads:
+        if not self._is_series:
             return super()._draw_multipliers(rng, count)
         cosines = self.drift.cosines
         observed = cosines.of(self.regressor.x[None])

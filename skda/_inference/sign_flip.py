@@ -1,4 +1,9 @@
-"""The null model of a variable that changes within subjects: their contributions' signs are random."""
+"""The sign-flip score test of a variable that changes within clusters.
+
+The statistic is a sum of the clusters' contributions. Under the null hypothesis they are independent with
+mean 0, so their sizes are held fixed and their signs are taken as random. Nothing is assumed of the
+correlation within a cluster. Tail probabilities come from a saddlepoint approximation.
+"""
 
 import math
 from dataclasses import replace
@@ -21,9 +26,9 @@ class SignFlip(NullModel):
         super().__init__(design, basis, block)
         self.known = ~np.isnan(self.variables)
         self.log_permutations = self.clusters.largest(self.known).sum(axis=-1) * math.log(2)
-        free = residualize_known(basis, self.variables, self.known)
-        #: Free of the covariates, with a mean square of 1, and 0 at gaps.
-        self.x = free / np.sqrt((free**2).mean(axis=-1, keepdims=True))
+        residuals = residualize_known(basis, self.variables, self.known)
+        #: Residualized on the covariates, with a mean square of 1, and 0 where it is missing.
+        self.x = residuals / np.sqrt((residuals**2).mean(axis=-1, keepdims=True))
 
     def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
         h = self.regressor.multiplier(scores.weights, taxon_covariates)
@@ -42,8 +47,9 @@ class SignFlip(NullModel):
     def flip_signs(self, scores: Scores, tests: Ints) -> Floats:
         """A z-score for each column of `tests`, which holds a variable of the block, a taxon and a score."""
         variables, taxa, components = tests
-        # Tests share the weighing of a variable unless their taxa have different weights.
-        is_first = np.diff(tests[: 1 if scores.weights is None else 2], prepend=-1).any(axis=0)
+        # Tests share a variable's multiplier unless their taxa have different weights.
+        shared_by = tests[:1] if scores.weights is None else tests[:2]
+        is_first = np.diff(shared_by, prepend=-1).any(axis=0)
         x = self.x[variables[is_first]]
         weights = self.known[variables[is_first]] * 1.0
         if scores.weights is not None:

@@ -1,4 +1,9 @@
-"""Which taxa a taxon may learn from, so that it does not learn its own luck back from them."""
+"""The training taxa from which a taxon's component weights are learnt. See docs/methods/omnibus.md.
+
+Weights must be nearly independent of the taxon's own z-scores, or its p-value is too small. So a taxon is
+left out of its own training set, with the taxa that are highly correlated with it, and what all taxa share
+by chance is taken out of their z-scores.
+"""
 
 import math
 from collections.abc import Sequence
@@ -12,17 +17,18 @@ from skda._arrays import Floats
 from skda._design.basis import normalize
 from skda._design.design import fixed_uniform
 
-#: Scores of more samples are folded into this many numbers, which keep their correlations.
+#: Scores of more samples are randomly projected to this many numbers, which keep their correlations.
 _PROFILE_SIZE = 64
 #: A larger table learns from a sample of its taxa, so that time grows in proportion to their number.
 _MOST_TRAINING_TAXA = 1000
-#: Two taxa begin to count as copies at the first correlation, and are wholly so at the second.
+#: Two taxa begin to count as duplicates at the first correlation, and are wholly so at the second.
 _DISTINCT, _SAME = 0.5, 0.7
 #: A correlation counts at this many standard errors under its estimate.
 _MARGIN = 2
-#: About the z-score of a taxon that is a discovery by luck.
-_LUCKY = 3.0
-#: An axis's z-score may be luck up to the first value, and is taken for a real change from the second.
+#: About the z-score of a false discovery.
+_FALSE_DISCOVERY_Z = 3.0
+#: A principal component's z-score may be chance up to the first value, and is taken for a real change from
+#: the second.
 _BY_CHANCE, _BEYOND_CHANCE = 2.5, 3.5
 _BLOCK_TAXA = 100
 _BANDWIDTH = 0.2
@@ -43,7 +49,7 @@ def _profiles(scores: Floats, prevalence: Floats) -> Profiles:
 
 
 def profiles_of(scores: Floats, prevalence: Floats) -> Profiles:
-    """`scores` (taxa × samples) are free of the covariates."""
+    """`scores` (taxa × samples) are residualized on the covariates."""
     n = scores.shape[1]
     if n > _PROFILE_SIZE:
         signs = np.sign(fixed_uniform(np.arange(n)) - 0.5)
@@ -66,8 +72,8 @@ def prevalence_classes(prevalence: Floats) -> Floats:
     return normalize(bumps)
 
 
-def _copies(profile: Floats, of: Floats) -> sparse.csr_array:
-    """From 0 to 1: how far each row of `profile` is a copy of each row of `of`."""
+def _duplicates(profile: Floats, of: Floats) -> sparse.csr_array:
+    """From 0 to 1: how far each row of `profile` is a near-duplicate of each row of `of`."""
     margin = _MARGIN / math.sqrt(max(profile.shape[1] - 3, 1))
     least = math.tanh(math.atanh(_DISTINCT) + margin)
     most = math.tanh(math.atanh(_SAME) + margin)
@@ -82,10 +88,10 @@ def _copies(profile: Floats, of: Floats) -> sparse.csr_array:
     return sparse.csr_array((share, np.divmod(np.concatenate(cells), len(of))), (len(profile), len(of)))
 
 
-def _main_axes(profile: Floats, votes: Floats) -> tuple[Floats, Floats]:
-    """The taxa's loadings on the principal axes that stand out from noise, and each one's typical size.
+def _principal_components(profile: Floats, votes: Floats) -> tuple[Floats, Floats]:
+    """The loadings on the principal components that stand out from noise, and each one's typical loading.
 
-    Noise reaches Marchenko and Pastur's edge.
+    Noise reaches the Marchenko-Pastur edge.
     """
     share, axes = np.linalg.eigh((profile.T * votes) @ profile / votes.sum())
     excess = share - (profile.shape[1] ** -0.5 + votes.sum() ** -0.5) ** 2
@@ -93,7 +99,7 @@ def _main_axes(profile: Floats, votes: Floats) -> tuple[Floats, Floats]:
 
 
 class TrainingTaxa:
-    """The taxa that a table learns from. Near-copies share one vote, and do not teach one another.
+    """The taxa that weights are learnt from. Near-duplicates share one vote, and do not train one another.
 
     They are chosen without the tested variable, so one set serves any number of variables.
     """
@@ -106,20 +112,21 @@ class TrainingTaxa:
         if size > _MOST_TRAINING_TAXA:
             key = (profile * fixed_uniform(np.arange(profile.shape[1]), seed=1)).sum(axis=1)
             self.taxa = np.argsort(key)[np.arange(_MOST_TRAINING_TAXA) * size // _MOST_TRAINING_TAXA]
-        self._copies = _copies(profile, profile[self.taxa])
-        self.votes: Floats = 1 / self._copies.sum(axis=1)[self.taxa]
-        self._loadings, self._typical_loading = _main_axes(profile[self.taxa], self.votes)
+        self._duplicates = _duplicates(profile, profile[self.taxa])
+        self.votes: Floats = 1 / self._duplicates.sum(axis=1)[self.taxa]
+        self._loadings, self._typical_loading = _principal_components(profile[self.taxa], self.votes)
         self._classes = prevalence_classes(profiles.prevalence)
-        self._like_copies = self._copies.copy()
-        rows = np.arange(size).repeat(np.diff(self._copies.indptr))
-        columns = self.taxa[self._copies.indices]
-        self._like_copies.data *= sum(weights[rows] * weights[columns] for weights in self._classes.T)
+        self._similar_duplicates = self._duplicates.copy()
+        rows = np.arange(size).repeat(np.diff(self._duplicates.indptr))
+        columns = self.taxa[self._duplicates.indices]
+        self._similar_duplicates.data *= sum(weights[rows] * weights[columns] for weights in self._classes.T)
 
     def adjusted_z(self, z: Floats) -> Floats:
-        """The teachers' z-scores, from those of all taxa (taxa × components × variables).
+        """The training taxa's z-scores, from those of all taxa (taxa × components × variables).
 
-        A lucky taxon takes the community's main axes along. That much is taken out of each axis,
-        unless one of them has moved beyond chance.
+        When a null taxon has a large z-score by chance, so do the principal components that it loads on,
+        and through them the other taxa. That much is taken out of each principal component, unless one of
+        them is associated with the variable beyond chance.
         """
         z = z[self.taxa]
         if not len(self._typical_loading):
@@ -127,15 +134,16 @@ class TrainingTaxa:
         weighted = self._loadings.T * self.votes
         weighted /= (weighted * self._loadings.T).sum(axis=1, keepdims=True)
         of_axes = np.tensordot(weighted, np.where(np.isnan(z), 0.0, z), 1)
-        most = _LUCKY * self._typical_loading[:, None, None]
-        doubt = np.interp(np.abs(of_axes).max(axis=(0, 1)), [_BY_CHANCE, _BEYOND_CHANCE], [1, 0])
-        return z - np.tensordot(self._loadings, np.clip(of_axes, -most, most) * doubt, 1)
+        most = _FALSE_DISCOVERY_Z * self._typical_loading[:, None, None]
+        largest = np.abs(of_axes).max(axis=(0, 1))
+        by_chance = np.interp(largest, [_BY_CHANCE, _BEYOND_CHANCE], [1, 0])
+        return z - np.tensordot(self._loadings, np.clip(of_axes, -most, most) * by_chance, 1)
 
-    def among_all(self, counts: Floats) -> Floats:
-        """For each taxon, the sum of `counts` (teachers × any) over the teachers that are not its copies."""
-        return np.maximum(counts.sum(axis=0) - self._copies @ counts, 0)
+    def sum_over_others(self, counts: Floats) -> Floats:
+        """For each taxon, the sum of `counts` (training taxa × any), without its own near-duplicates."""
+        return np.maximum(counts.sum(axis=0) - self._duplicates @ counts, 0)
 
-    def among_like(self, counts: Floats) -> Floats:
-        """The same, where a teacher counts for less the more its prevalence differs."""
+    def sum_over_similar(self, counts: Floats) -> Floats:
+        """The same, where a training taxon counts for less the more its prevalence differs."""
         totals = self._classes @ (self._classes[self.taxa].T @ counts)
-        return np.maximum(totals - self._like_copies @ counts, 0)
+        return np.maximum(totals - self._similar_duplicates @ counts, 0)

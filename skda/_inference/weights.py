@@ -1,4 +1,4 @@
-"""Learning from a table which components find its changes, and in which direction."""
+"""Empirical Bayes weights for a test's components and for its two tails, learnt from the other taxa."""
 
 from dataclasses import dataclass
 
@@ -13,13 +13,13 @@ PRIOR_TAXA = 6
 # A changed taxon's z-score has a mean that is half-normal with this SD.
 _SIGNAL_SD = 4.0
 _STEPS = 20
-# A larger z-score teaches nothing more, and its likelihood ratio would overflow.
+# A larger z-score adds no information, and its likelihood ratio would overflow.
 _LARGEST = 30.0
 
 
 @dataclass(frozen=True)
 class Weights:
-    """Per taxon and component, or for all taxa: its weight, and the share of its level spent on a rise."""
+    """Per taxon and component, or for all taxa: its weight, and the upper tail's share of the level."""
 
     weight: Floats
     rising: Floats | float = 0.5
@@ -42,8 +42,8 @@ def _likelihood_ratios(z: Floats, known: Bools) -> Floats:
     return np.concatenate([either * (1 + lean), either * (1 - lean)], axis=1)
 
 
-def _changed_by(z: Floats, prior: Floats, votes: Floats) -> Floats:
-    """Each taxon's votes times the chance that it is changed, with the columns of `_likelihood_ratios`.
+def _posterior_changes(z: Floats, prior: Floats, votes: Floats) -> Floats:
+    """Each taxon's votes times its posterior probability of each change in `_likelihood_ratios`.
 
     Fitted by EM to a mixture in which a taxon is null, or has one z-score with a one-sided shift.
     """
@@ -66,7 +66,7 @@ def _changed_by(z: Floats, prior: Floats, votes: Floats) -> Floats:
 
 
 def learn_weights(z: Floats, prior: Floats, signed: Bools, training: TrainingTaxa) -> Weights:
-    """Each taxon's weights: the prior's, moved by the other taxa's z-scores `z`, and then by like taxa's.
+    """Each taxon's weights: the prior's, moved by the other taxa's z-scores `z`, and then by similar taxa's.
 
     `z` is taxa × components, or has a third axis of variables, each of which learns alone. The
     `signed` components, which rise with abundance, learn their direction together.
@@ -74,10 +74,9 @@ def learn_weights(z: Floats, prior: Floats, signed: Bools, training: TrainingTax
     block = np.atleast_3d(z)
     weight = (prior / prior.sum())[:, None]
     rising: Floats = np.array(0.5)
-    changed = _changed_by(training.adjusted_z(block), weight[:, 0], training.votes).reshape(
-        len(training.taxa), -1
-    )
-    for sums in (training.among_all(changed), training.among_like(changed)):
+    changed = _posterior_changes(training.adjusted_z(block), weight[:, 0], training.votes)
+    changed = changed.reshape(len(training.taxa), -1)
+    for sums in (training.sum_over_others(changed), training.sum_over_similar(changed)):
         rises, falls = np.split(sums.reshape(len(z), 2 * len(prior), -1), 2, axis=1)
         changes = rises + falls
         weight = (changes + PRIOR_TAXA * weight) / (changes.sum(axis=1, keepdims=True) + PRIOR_TAXA)
@@ -86,5 +85,6 @@ def learn_weights(z: Floats, prior: Floats, signed: Bools, training: TrainingTax
 
 
 def _shared(counts: Floats, signed: Bools) -> Floats:
+    """The counts, with those of the `signed` components pooled."""
     together = np.outer(signed, signed) | np.eye(len(signed), dtype=bool)
     return together.astype(float) @ counts
