@@ -1,1 +1,1 @@
-"""One comparison as arrays: the variable and covariates, units and strata, and all that concerns depth."""
+"""One comparison as arrays: the variable and covariates, clusters and strata, and all that concerns depth."""

@@ -1,4 +1,7 @@
-"""Covariates as orthogonal rows."""
+"""Linear algebra of the design matrix, which is kept transposed: a row per covariate, a column per sample.
+
+A basis is such a matrix whose rows are orthogonal, with a mean square of 1. The first is the intercept.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,7 +14,7 @@ TOLERANCE = 1e-7
 
 
 def extend_basis(basis: Floats, rows: Iterable[Floats]) -> Floats:
-    """Add what is new in `rows` to orthogonal rows of mean square 1, whatever their units and offsets."""
+    """Add to a basis what is linearly independent in `rows`, by Gram-Schmidt, whatever their scales."""
     n = basis.shape[1]
     for row in rows:
         centred = row - row.sum() / n
@@ -28,7 +31,7 @@ def extend_basis(basis: Floats, rows: Iterable[Floats]) -> Floats:
 
 
 def span_of(rows: Iterable[Floats], n: int) -> Floats:
-    """An intercept and what is new in `rows`."""
+    """A basis for an intercept and `rows`."""
     return extend_basis(np.ones((1, n)), rows)
 
 
@@ -62,7 +65,7 @@ def normalize(rows: Floats, tolerance: float = TOLERANCE) -> Floats:
 
 
 def without_axes(rows: Floats, axes: Floats) -> Floats:
-    """Each row less its part along the orthonormal `axes`."""
+    """Each row less its projection on the orthonormal `axes`."""
     return rows - rows @ axes.T @ axes
 
 

@@ -24,12 +24,13 @@ def where_scored(design: Design, x: Floats) -> Design:
 
 
 def without_idle_rows(design: Design) -> Design:
-    """Among fewer samples, a covariate may be constant, or lack some of its levels."""
+    """Drop the covariates' redundant rows: among fewer samples, one may be constant or lack a level."""
     terms = {}
     labels = dict(design.labels)
     for name, rows in design.terms.items():
         used, _ = independent_rows(np.ones((1, len(design.x))), rows)
-        terms[name], labels[name] = rows[used], [labels[name][k] for k in np.flatnonzero(used)]
+        terms[name] = rows[used]
+        labels[name] = [labels[name][k] for k in np.flatnonzero(used)]
     numeric = tuple(name for name in design.numeric_terms if len(terms[name]))
     return replace(design, terms=terms, labels=labels, numeric_terms=numeric)
 
@@ -45,6 +46,7 @@ def independent_rows(basis: Floats, rows: Floats) -> tuple[Bools, Floats]:
 
 
 def column_given_others(design: Design, columns: Floats, k: int) -> Design:
+    """The design that tests the term's `k`-th column, adjusted for its other columns."""
     name = design.name
     labels = design.labels[design.name]
     return _checked(
@@ -60,19 +62,24 @@ def column_given_others(design: Design, columns: Floats, k: int) -> Design:
 def each_against_rest(design: Design, cells: Iterable[Floats]) -> list[Design]:
     """Without the cells that covariates determine, or that repeat an earlier comparison."""
     basis = design.basis()
-    seen = list[Floats]()
+    directions = list[Floats]()
     comparisons = []
     for cell in cells:
         wider = extend_basis(basis, [cell])
-        if len(wider) > len(basis) and all(abs(wider[-1] @ row) < len(row) * (1 - 1e-9) for row in seen):
-            seen.append(wider[-1])
+        if len(wider) == len(basis):
+            continue
+        direction = wider[-1]
+        if all(abs(direction @ earlier) < len(direction) * (1 - 1e-9) for earlier in directions):
+            directions.append(direction)
             comparisons.append(_checked(design.with_values(np.ascontiguousarray(cell))))
     return comparisons
 
 
 def _checked(design: Design) -> Design:
+    """The design, with a `skip_reason` if its variable cannot be tested."""
     basis = design.basis(design.terms)
-    sides = (design.x == design.x.max(), design.x < design.x.max()) if design.variable.binary else ()
-    if len(basis) + 1 >= len(design.x) or any(len(np.unique(design.subjects[side])) < 2 for side in sides):
+    groups = (design.x == design.x.max(), design.x < design.x.max()) if design.variable.binary else ()
+    has_group_of_one = any(len(np.unique(design.subjects[group])) < 2 for group in groups)
+    if len(basis) + 1 >= len(design.x) or has_group_of_one:
         return replace(design, skip_reason=TOO_FEW_SUBJECTS)
     return replace(design, skip_reason=CONFOUNDED) if spans(basis, design.variable.values) else design

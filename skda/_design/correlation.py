@@ -1,4 +1,4 @@
-"""How alike the common taxa are in observations that share a group, and whether that could be chance."""
+"""The intraclass correlation of the common taxa within groups of observations, and a test of it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -50,12 +50,12 @@ class Pairs:
 
 @dataclass(frozen=True)
 class IntraclassCorrelation:
-    """How alike the taxa are in pairs of observations."""
+    """The taxa's mean correlation between paired observations."""
 
     correlation: float = 0.0
     #: The same in the median taxon, if that is less.
     of_most_taxa: float = 0.0
-    #: The correlation over its SD among unrelated observations, and the chance there of one as large.
+    #: The correlation over its SD among unrelated observations, and its one-sided p-value.
     z: float = 0.0
     pvalue: float = 1.0
     #: The number of contrasts between groups that it rests on.
@@ -67,12 +67,12 @@ class IntraclassCorrelation:
 class Observations:
     """Samples, or a value for each subject. Every row has a number per observation.
 
-    `taxa` have variance 1 over samples, and are free of `fitted`, the covariates and the variable.
+    `taxa` have variance 1 over samples. They are residualized on `fitted`: the covariates and the variable.
     """
 
     def __init__(self, taxa: Floats, fitted: Floats) -> None:
         self.fitted = orthonormal(fitted)
-        self.free = taxa.shape[1] - len(self.fitted)
+        self.df = taxa.shape[1] - len(self.fitted)
         taxa = without_axes(taxa, self.fitted)
         # With an observation's taxa side by side in memory, groups are summed several times as fast.
         self.taxa = np.asfortranarray(taxa[sum_of_squares(taxa) > 1e-9])
@@ -82,23 +82,23 @@ class Observations:
 
     @cached_property
     def _noise(self) -> tuple[float, float]:
-        """The variance of the taxa's mean product in a pair of observations, and its degrees of freedom."""
+        """The variance of the mean product in a pair of observations, and its degrees of freedom."""
         scatter = self.taxa @ self.taxa.T
         scatter /= np.trace(scatter)
         second = (scatter**2).sum()
         third = (scatter @ scatter * scatter).sum()
-        # Chance adds 1 / free to the square of each correlation between taxa.
-        return max(second - 1 / self.free, 1 / len(scatter)), second**3 / third**2
+        # Chance adds 1 / df to the square of each correlation between taxa.
+        return max(second - 1 / self.df, 1 / len(scatter)), second**3 / third**2
 
     def icc(self, pairs: Pairs) -> IntraclassCorrelation:
-        """By the method of moments, with what the fit takes from the pairs allowed for."""
-        if self.free < 2 or not len(self.taxa):
+        """By the method of moments, corrected for the degrees of freedom that the fit takes."""
+        if self.df < 2 or not len(self.taxa):
             return IntraclassCorrelation()
         partners = pairs.partners(self.fitted)
         overlap = partners @ self.fitted.T
-        by_chance = -np.trace(overlap) / self.free
+        by_chance = -np.trace(overlap) / self.df
         left = pairs.count - 2 * (partners**2).sum() + (overlap**2).sum()
-        information = left - by_chance**2 * self.free
+        information = left - by_chance**2 * self.df
         groups = pairs.count**2 / (pairs.per_group @ pairs.per_group + 1e-300)
         contrasts = groups * information / (pairs.count + 1e-300)
         if contrasts < 0.25:
@@ -106,7 +106,7 @@ class Observations:
 
         def correlation(products: float) -> float:
             # The residuals' variance falls short of the observations' by what the fit took of the groups.
-            shrunk = (products - by_chance) * self.free / information
+            shrunk = (products - by_chance) * self.df / information
             return shrunk / max(1 - shrunk * by_chance, 1e-3)
 
         sizes = sum_of_squares(self.taxa)
@@ -114,20 +114,22 @@ class Observations:
         total = sizes.sum()
         mean = products.sum() / total
         # A taxon's sum of squares between groups is a χ², whose median is under its mean.
-        df = max(contrasts, 1.0)
-        median = np.median(1 + products / sizes) / (1 - 2 / (9 * df)) ** 3 - 1
+        between_df = max(contrasts, 1.0)
+        median = np.median(1 + products / sizes) / (1 - 2 / (9 * between_df)) ** 3 - 1
 
-        noise, taxa = self._noise
-        # Observations of one unit may be alike, which makes the products of its totals vary more.
+        noise, effective_taxa = self._noise
+        # Observations of one cluster may be correlated, which makes the products of its totals vary more.
         in_cells = (
             1.0 if pairs.cells is None else max(sum_of_squares(pairs.in_cells(self.taxa)).sum() / total, 1.0)
         )
-        z = (mean - by_chance) * self.free / (np.sqrt(2 * information * noise) * in_cells)
+        z = (mean - by_chance) * self.df / (np.sqrt(2 * information * noise) * in_cells)
+        chi_squared_df = effective_taxa * between_df
+        chi_squared = max(chi_squared_df + z * np.sqrt(2 * chi_squared_df), 0.0)
         return IntraclassCorrelation(
             correlation=correlation(mean),
             of_most_taxa=correlation(min(median, mean)),
             z=z,
-            pvalue=chdtrc(taxa * df, max(taxa * df + z * np.sqrt(2 * taxa * df), 0.0)),
+            pvalue=chdtrc(chi_squared_df, chi_squared),
             contrasts=contrasts,
-            variance=total / (len(self.taxa) * self.free),
+            variance=total / (len(self.taxa) * self.df),
         )

@@ -7,12 +7,12 @@ from skda._arrays import Bools, Floats, Ints
 from skda._design.basis import orthonormal
 from skda._design.clusters import Clusters
 
-# On standardised slopes. The trace keeps a fit finite where no carrier has an event, and moves no other.
 #: A normal prior with an SD of 2.5, for a standardised log hazard ratio that has no finite estimate.
 RIDGE = 1 / 2.5**2
-_TRACE_RIDGE = 1e-4
+#: On standardised slopes. It keeps a fit finite where no carrier has an event, and hardly moves another.
+_TINY_RIDGE = 1e-4
 _MOST_STEPS = 50
-_LONGEST_LEAP = 3.0
+_LONGEST_STEP = 3.0
 _TOLERANCE = 1e-9
 
 
@@ -32,23 +32,23 @@ class RiskSets:
         self._tie = _runs(strata, times, self._is_event)
         first, end = self._tie
         #: Efron's rule takes this share of the tied events out of the risk set.
-        self._gone = self._is_event * (np.arange(len(times)) - first) / (end - first)
+        self._efron_fraction = self._is_event * (np.arange(len(times)) - first) / (end - first)
 
     def sums_at_risk(self, values: Floats) -> Floats:
         """For each sample's event, the sum of `values` over its risk set."""
         totals = _running_totals(values[..., self._order])
         first, end = self._tie
         tied = totals[..., end] - totals[..., first]
-        return self._unsorted(totals[..., end] - totals[..., self._stratum[0]] - self._gone * tied)
+        return self._unsorted(totals[..., end] - totals[..., self._stratum[0]] - self._efron_fraction * tied)
 
     def sums_over_events(self, values: Floats) -> Floats:
         """For each sample, the sum of `values` over the events at which it was at risk."""
         values = values[..., self._order] * self._is_event
         totals = _running_totals(values)
-        gone = _running_totals(values * self._gone)
+        removed = _running_totals(values * self._efron_fraction)
         first, end = self._tie
         since = totals[..., self._stratum[1]] - totals[..., first]
-        return self._unsorted(since - (gone[..., end] - gone[..., first]))
+        return self._unsorted(since - (removed[..., end] - removed[..., first]))
 
     def mean_over_ties(self, values: Floats) -> Floats:
         totals = _running_totals(values[..., self._order])
@@ -95,10 +95,10 @@ def fit_covariates(risk_sets: RiskSets, rows: Floats) -> Floats:
     identity = np.eye(len(rows))
     # statsmodels' own Newton steps fail where a level of a covariate has no event.
     return minimize(
-        lambda coef: _TRACE_RIDGE * coef @ coef / 2 - model.loglike(coef),
+        lambda coef: _TINY_RIDGE * coef @ coef / 2 - model.loglike(coef),
         np.zeros(len(rows)),
-        jac=lambda coef: _TRACE_RIDGE * coef - model.score(coef),
-        hess=lambda coef: _TRACE_RIDGE * identity - model.hessian(coef),
+        jac=lambda coef: _TINY_RIDGE * coef - model.score(coef),
+        hess=lambda coef: _TINY_RIDGE * identity - model.hessian(coef),
         method="trust-exact",
         options={"gtol": 1e-6},
     ).x
@@ -129,12 +129,12 @@ class _Derivatives:
 
 
 def fit_taxa(risk_sets: RiskSets, rows: Floats, start: Floats, clusters: Clusters) -> tuple[Floats, Floats]:
-    """The coefficient of each taxon's first row, and its standard error: a robust one if units repeat.
+    """The coefficient of each taxon's first row, and its standard error: a robust one if clusters repeat.
 
     `rows` are standardised, taxa × rows × samples. Where the likelihood has no maximum, as when no carrier
     has an event, the coefficient is shrunk as a log odds ratio of presence is.
     """
-    coef, variance, robust = _maximise(risk_sets, rows, start, clusters, _TRACE_RIDGE)
+    coef, variance, robust = _maximise(risk_sets, rows, start, clusters, _TINY_RIDGE)
     unbounded = variance > 1 / RIDGE
     if unbounded.any():
         coef[unbounded], variance[unbounded], robust[unbounded] = _maximise(
@@ -146,21 +146,22 @@ def fit_taxa(risk_sets: RiskSets, rows: Floats, start: Floats, clusters: Cluster
 def _maximise(
     risk_sets: RiskSets, rows: Floats, start: Floats, clusters: Clusters, ridge: float
 ) -> tuple[Floats, Floats, Floats]:
-    """Newton's method. It gives the first coefficient, its variance, and that from units' residuals."""
-    penalty = np.diag([ridge, *[_TRACE_RIDGE] * (len(start) - 1)])
+    """Newton's method. It gives the first coefficient, its variance, and that from clusters' residuals."""
+    penalty = np.diag([ridge, *[_TINY_RIDGE] * (len(start) - 1)])
     coef = np.tile(start, (len(rows), 1))
     moving = np.arange(len(rows))
     for _ in range(_MOST_STEPS):
-        found = _Derivatives(risk_sets, rows[moving], coef[moving])
-        slope = found.score - np.diag(penalty) * coef[moving]
-        step = np.linalg.solve(found.information + penalty, slope[..., None])[..., 0]
-        # No sample's log hazard may leap, or Newton's steps overshoot where few carriers have the events.
-        leap = np.ptp(np.einsum("tj,tji->ti", step, found.rows), axis=1)
-        coef[moving] += step / np.maximum(leap / _LONGEST_LEAP, 1.0)[:, None]
+        derivatives = _Derivatives(risk_sets, rows[moving], coef[moving])
+        slope = derivatives.score - np.diag(penalty) * coef[moving]
+        step = np.linalg.solve(derivatives.information + penalty, slope[..., None])[..., 0]
+        # No sample's log hazard may move far in one step, or Newton's steps overshoot where few carriers have
+        # the events.
+        step_length = np.ptp(np.einsum("tj,tji->ti", step, derivatives.rows), axis=1)
+        coef[moving] += step / np.maximum(step_length / _LONGEST_STEP, 1.0)[:, None]
         moving = moving[np.einsum("tj,tj->t", step, slope) > _TOLERANCE]
         if not len(moving):
             break
-    found = _Derivatives(risk_sets, rows, coef)
-    inverse_row = np.linalg.inv(found.information + penalty)[:, 0]
-    robust = (clusters.totals(found.influence(inverse_row)) ** 2).sum(axis=1)
+    derivatives = _Derivatives(risk_sets, rows, coef)
+    inverse_row = np.linalg.inv(derivatives.information + penalty)[:, 0]
+    robust = (clusters.totals(derivatives.influence(inverse_row)) ** 2).sum(axis=1)
     return coef[:, 0], inverse_row[:, 0], robust

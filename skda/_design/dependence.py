@@ -1,8 +1,9 @@
-"""How much a grouping that a test ignores would inflate its variance.
+"""The variance inflation, or design effect, from a grouping that a test ignores.
 
-A test sums scores against h, the part of the variable that the covariates leave. If the scores of a
-group have a correlation r, the sum's variance is 1 + r Σ hᵢ hⱼ / Σ hᵢ² times what the test takes it
-for, where i and j are the pairs in a group. The table's commonest taxa show r.
+A test sums scores times h, the variable's residual on the covariates. If the scores in a group have an
+intraclass correlation r, the sum's variance is 1 + r Σ hᵢ hⱼ / Σ hᵢ² times what the test assumes, where i
+and j are the pairs in a group. This is Moulton's factor. The ratio of sums says how clustered the variable
+is, and r is estimated from the table's commonest taxa. See docs/methods/dependence.md.
 """
 
 from abc import ABC, abstractmethod
@@ -22,27 +23,28 @@ from skda._kernels.ranks import rank_above_zeros, sorting_order
 TOLERATED_INFLATION = 1.1
 _LEAST_PREVALENCE = 0.1
 _FEWEST_POSITIVE = 3
-_KEPT = 8
+_CACHE_SIZE = 8
 
 
 def common_ranks(design: Design) -> Floats:
     """The centred ranks of the commonest taxa, which stand for the scores of all: taxa × samples."""
     reads = design.common
-    found = np.count_nonzero(reads, axis=1)
-    shares = (
-        reads[found >= max(_LEAST_PREVALENCE * len(design.x), _FEWEST_POSITIVE)] / design.scale.size_factor
-    )
-    ranks = rank_above_zeros(shares, sorting_order(shares))
+    n_detected = np.count_nonzero(reads, axis=1)
+    is_prevalent = n_detected >= max(_LEAST_PREVALENCE * len(design.x), _FEWEST_POSITIVE)
+    abundance = reads[is_prevalent] / design.scale.size_factor
+    ranks = rank_above_zeros(abundance, sorting_order(abundance))
     return ranks - ranks.mean(axis=1, keepdims=True)
 
 
-def _less(values: Floats, rows: Floats) -> Floats:
-    """Each row of `values` without its part in the span of `rows`."""
+def _residualize(values: Floats, rows: Floats) -> Floats:
+    """Each row of `values` less its projection on the span of `rows`."""
     return without_axes(values, orthonormal(rows))
 
 
 class Tests:
-    """Tests of several `terms`, each of one or more rows, with the covariates and units of one design."""
+    """The score tests of several `terms`, each of one or more rows, with one design's covariates and
+    clusters.
+    """
 
     def __init__(self, design: Design, terms: Sequence[Floats]) -> None:
         self.design = design
@@ -67,14 +69,14 @@ class Tests:
         return self.h[:0] if test is None else self.h[self.term_of == self.term_of[test]]
 
     def taxa(self, test: int | None) -> Floats:
-        """The common taxa, free of the covariates and of any test's term, each with a variance of 1."""
-        taxa = _less(self._ranks, np.vstack([self.basis, self.rows_of(test)]))
+        """The common taxa's residuals on the covariates and on any test's term, each with a variance of 1."""
+        taxa = _residualize(self._ranks, np.vstack([self.basis, self.rows_of(test)]))
         taxa = taxa[sum_of_squares(taxa) > 1e-9]
         return taxa / np.sqrt(sum_of_squares(taxa) / taxa.shape[1])[:, None]
 
 
 class View(ABC):
-    """The observations that a part of each test sums over, as if they were independent."""
+    """One level at which the tests sum over observations as if they were independent."""
 
     #: For each observation, the position in the design of a sample that stands for it.
     samples: Ints
@@ -88,13 +90,13 @@ class View(ABC):
     def __init__(self, tests: Tests) -> None:
         self.tests = tests
         #: The common taxa in these observations, given a test's term or, for None, the covariates alone.
-        self.observations = lru_cache(_KEPT)(self._observe)
+        self.observations = lru_cache(_CACHE_SIZE)(self._observe)
 
     @abstractmethod
     def _observe(self, test: int | None) -> Observations: ...
 
     def at_a_glance(self, test: int) -> Observations:
-        """Observations that all tests share where they can, and whose likeness is no less than a test's."""
+        """Observations that all tests share where they can, whose correlation is no less than any test's."""
         return self.observations(test if len(self.tests.terms) == 1 else None)
 
     @cached_property
@@ -102,7 +104,7 @@ class View(ABC):
         return self.shares / (sum_of_squares(self.multipliers) + 1e-9)
 
     def exposure(self, pairs: Pairs) -> Floats:
-        """For each test, the inflation less 1 if the scores of each pair were the same."""
+        """For each test, how clustered its variable is: the inflation less 1 at a correlation of 1."""
         return pairs.products(self.multipliers) * self._scales
 
 
@@ -119,7 +121,7 @@ class OfSamples(View):
 
 
 def _share_between(tests: Tests, clusters: Ints) -> Floats:
-    """Of each test's variance, under the working correlation, the share that compares units' means."""
+    """Of each test's variance, under the working correlation, the share that compares clusters' means."""
     visits = np.bincount(clusters)
     means = totals(tests.h, clusters) ** 2 / visits
     between = means @ (1 / (1 + WORKING_CORRELATION * (visits - 1)))
@@ -135,7 +137,7 @@ class OfMeans(View):
         clusters = tests.design.clusters
         self.samples = clusters.starts[:-1]
         self._basis = clusters.basis(tests.basis)
-        self.multipliers = _less(clusters.means(tests.h), self._basis)
+        self.multipliers = _residualize(clusters.means(tests.h), self._basis)
         self.shares = _share_between(tests, np.repeat(np.arange(clusters.count), clusters.visits))
 
     def _observe(self, test: int | None) -> Observations:
@@ -145,12 +147,12 @@ class OfMeans(View):
 
 
 class OfChanges(View):
-    """The change that goes with the variable in each subject in which it changes."""
+    """Each subject's slope on the variable, for the subjects in which it changes."""
 
     def __init__(self, tests: Tests) -> None:
         super().__init__(tests)
         clusters = tests.design.clusters
-        self._changes = _less(clusters.centred(tests.x), clusters.centred(tests.basis))
+        self._changes = _residualize(clusters.centred(tests.x), clusters.centred(tests.basis))
         sizes = np.sqrt(clusters.totals(self._changes**2))
         self._changing = (sizes > 1e-6).any(axis=0)
         self.samples = clusters.starts[:-1][self._changing]
@@ -166,18 +168,17 @@ class OfChanges(View):
         sizes = self.multipliers[test]
 
         def changes(rows: Floats) -> Floats:
-            return tests.design.clusters.totals(rows * self._changes[test])[:, self._changing] / (
-                sizes + 1e-9
-            )
+            products = tests.design.clusters.totals(rows * self._changes[test])
+            return products[:, self._changing] / (sizes + 1e-9)
 
         covariates = axes_that_matter(changes(tests.basis[1:]), len(tests.design.x))
         return Observations(changes(tests.taxa(test)), np.vstack([sizes, covariates]))
 
 
 class AcrossClusters(View):
-    """Samples less the mean of their unit, of which only those of different units count as a pair.
+    """Samples less the mean of their cluster, of which only those of different clusters count as a pair.
 
-    With `parts`, a unit is split by them, and each part loses its mean.
+    With `parts`, a cluster is split by them, and each part loses its mean.
     """
 
     def __init__(self, tests: Tests, clusters: Ints, parts: Ints | None = None) -> None:
@@ -186,7 +187,7 @@ class AcrossClusters(View):
         self.clusters = clusters
         self._codes = cells_of([clusters] if parts is None else [clusters, parts])
         self._basis = self._centred(tests.basis)
-        self.multipliers = _less(self._centred(tests.x), self._basis)
+        self.multipliers = _residualize(self._centred(tests.x), self._basis)
         self.shares = 1 - _share_between(tests, self._codes)
 
     def _centred(self, rows: Floats) -> Floats:

@@ -1,8 +1,9 @@
-"""The depth plan: making a taxon equally easy to detect at every value of the tested variable.
+"""Subsampling and a detection threshold, which make a taxon as easy to detect at any value of the variable.
 
-Depth is not a covariate, since it goes with composition: where one group was sequenced less, samples
-of equal depth differ in composition. The deeper samples lose reads instead. Where it takes more than
-one read to find a taxon, all samples also get one floor. docs/methods/depth.md has the reasons.
+Depth is not a covariate, since it is associated with composition: where one group was sequenced less,
+samples of equal depth differ in composition. The deeper samples are subsampled instead. Where it takes more
+than one read to detect a taxon, all samples also get one detection threshold. docs/methods/depth.md has the
+reasons.
 """
 
 from dataclasses import dataclass, replace
@@ -31,7 +32,7 @@ class DepthPlan:
     design: Design
     #: The share of each sample's reads that is kept, if any are dropped.
     rate: Floats | None = None
-    #: The value, in the reads that are kept, under which a taxon counts as not found.
+    #: The value, in the reads that are kept, under which a taxon counts as not detected.
     threshold: float = 0.0
     #: Whether depth differs so much with the variable that the user should be warned.
     far: bool = False
@@ -54,7 +55,7 @@ class DepthPlan:
         values = values * scale.inferred_reads
         if self.rate is not None and scale.counted:
             values = subsample(values, scale.total / self.rate, self.rate)
-        elif self.rate is not None:  # the floor then does what drawing would
+        elif self.rate is not None:  # the threshold then does what subsampling would
             values = values * self.rate
         if self.threshold:
             values[values < self.threshold / _ROUNDING] = 0
@@ -62,7 +63,7 @@ class DepthPlan:
 
 
 def in_reads(design: Design) -> Design:
-    """With shares turned back into the reads that they show."""
+    """With relative abundances turned back into the reads that they imply."""
     scale = design.scale
     if scale.source is not DepthSource.SMALLEST:
         return design
@@ -78,6 +79,7 @@ def in_reads(design: Design) -> Design:
 
 
 def plan_depth(design: Design) -> DepthPlan:
+    """Subsample as far as is needed to bring the slope of depth on the variable within chance."""
     design = in_reads(design)
     scale = design.scale
     x = design.centred
@@ -94,7 +96,7 @@ def plan_depth(design: Design) -> DepthPlan:
 
 
 def plan_common_depth(design: Design, quantile: float) -> DepthPlan:
-    """A plan that owes nothing to the variable: no sample detects more than the one at `quantile` does."""
+    """A plan that ignores the variable: no sample detects more than the one at `quantile` of depth does."""
     design = in_reads(design)
     if quantile == 1:
         return DepthPlan(design)
@@ -103,9 +105,8 @@ def plan_common_depth(design: Design, quantile: float) -> DepthPlan:
     rate = np.exp(np.minimum(np.quantile(depth, quantile) - depth, 0))
     threshold = 0.0
     if scale.smallest.any():
-        threshold = float(
-            np.quantile(_limits(scale, rate), min(1 - quantile, _HIGHEST_LIMIT), method="lower")
-        )
+        level = min(1 - quantile, _HIGHEST_LIMIT)
+        threshold = float(np.quantile(_limits(scale, rate), level, method="lower"))
     return _plan(design, rate, threshold)
 
 
@@ -133,8 +134,9 @@ def _plan(design: Design, rate: Floats, threshold: float, far: bool = False) -> 
     scale = design.scale
     if scale.counted:
         most = np.maximum(np.rint(scale.total) - 1, 0)
-        rate = 1 - np.minimum(np.rint((1 - rate) * scale.total), most) / scale.total
-        # Any count passes a floor of one read. Others lie between counts, which may have been rounded.
+        dropped = np.minimum(np.rint((1 - rate) * scale.total), most)
+        rate = 1 - dropped / scale.total
+        # Any count passes a threshold of one read. Others lie between counts, which may have been rounded.
         threshold = float(np.rint(threshold)) - 0.5 if threshold > 1.5 else 0.0
     if rate.min() == 1 or scale.normalization == "none":
         return DepthPlan(design, None, threshold)
@@ -154,6 +156,7 @@ def _log_depth(scale: Scale) -> Floats:
 def _level_and_spread(
     design: Design, variables: Floats, weights: Floats, logs: Floats
 ) -> tuple[Imbalance, Imbalance]:
+    """The regressions on each variable of `logs`, and of the size of their residuals."""
     level = measure(design, variables, weights, logs[None])
     return level, measure(design, variables, weights, np.abs(level.residuals))
 
@@ -207,12 +210,12 @@ def _limits(scale: Scale, rate: Floats) -> Floats:
         return limits
     if not scale.counted:
         return limits * rate
-    # Denoising, for one, leaves no single reads, so thinning must make none.
+    # Denoising, for one, leaves no single reads, so subsampling must make none.
     return np.maximum(np.rint(limits * rate), max(np.rint(limits.min()), 1))
 
 
 def _common_threshold(design: Design, weights: Floats, rate: Floats) -> float:
-    """The lowest floor above which the samples' limits of detection follow x no more than is allowed."""
+    """The lowest threshold above which the samples' limits of detection follow x no more than is allowed."""
     limits = _limits(design.scale, rate)
     for side in _sides(design.centred, -np.log(limits) @ weights[0]):
         # A smallest value far above the others on its side is no limit of detection.

@@ -33,7 +33,7 @@ def orientation(values: Floats) -> int:
 
 @dataclass(frozen=True)
 class FunctionalForm:
-    """What a numeric covariate has besides its slope."""
+    """A numeric covariate's nonlinear terms."""
 
     rows: Floats
     facts: CovariateForm
@@ -44,11 +44,11 @@ class Design:
     """Samples are sorted by subject and by their contents, so nothing depends on their order or names."""
 
     variable: Variable
-    #: The rows of each covariate term and their names, and the terms that parts use by default.
+    #: Each covariate term's rows of the design matrix and their names, and the terms used by default.
     terms: Mapping[str, Floats]
     labels: Mapping[str, list[str]]
     default_terms: tuple[str, ...]
-    #: Terms that every part adjusts for, such as the main effects of a tested interaction and the strata.
+    #: Terms that every model adjusts for, such as the main effects of a tested interaction and the strata.
     forced_terms: tuple[str, ...]
     ids: pd.Index
     #: A code per sample for the unit of inference.
@@ -62,7 +62,7 @@ class Design:
     time: Floats | None = None
     #: Why the variable cannot be tested on these samples, if it cannot.
     skip_reason: str | None = None
-    #: The terms that are plain numeric columns, which may be given another shape than a slope.
+    #: The terms that are plain numeric columns, which may be given nonlinear terms.
     numeric_terms: tuple[str, ...] = ()
     #: A code per sample for the blocks within which x is compared. Their indicators are a forced term.
     strata: Ints | None = None
@@ -80,7 +80,7 @@ class Design:
 
     @property
     def common(self) -> Floats:
-        """The reads of the table's commonest taxa, before any thinning: taxa × samples, or no rows."""
+        """The reads of the table's commonest taxa, before any subsampling: taxa × samples, or no rows."""
         reads = self.common_in_input.take(self.rows, axis=1)
         return reads[reads.any(axis=1)]
 
@@ -108,7 +108,7 @@ class Design:
 
     @property
     def variable_is_permuted(self) -> bool:
-        """Whether x itself is redrawn given the covariates, so that a rough null fit gives valid scores."""
+        """Whether x itself is permuted given the covariates, so that an approximate null fit is valid."""
         return not (self.variable.factors or self.within)
 
     @cached_property
@@ -117,18 +117,19 @@ class Design:
 
     @cached_property
     def noise(self) -> Floats:
+        """A fixed uniform number per sample, to break ties with."""
         return fixed_uniform(np.arange(len(self.x)))
 
     def adjusted_for(self, names: Iterable[str] | None = None) -> list[str]:
         return list(dict.fromkeys([*self.forced_terms, *(self.default_terms if names is None else names)]))
 
     def rows_of(self, name: str) -> Floats:
-        """A term's rows, with those of its shape."""
+        """A term's rows of the design matrix, with its nonlinear terms."""
         rows = self.terms[name]
         return np.vstack([rows, self.forms[name].rows]) if name in self.forms else rows
 
     def basis(self, names: Iterable[str] | None = None) -> Floats:
-        """An intercept and the named terms, in their shapes."""
+        """A basis for the intercept and the named terms, with their nonlinear terms."""
         used = tuple(self.adjusted_for(names))
         if used not in self._bases:
             self._bases[used] = span_of((row for name in used for row in self.rows_of(name)), len(self.x))
@@ -145,7 +146,7 @@ class Design:
             rows=self.rows[keep],
             time=None if self.time is None else self.time[keep],
             terms={name: rows[:, keep] for name, rows in self.terms.items()},
-            forms={name: replace(shape, rows=shape.rows[:, keep]) for name, shape in self.forms.items()},
+            forms={name: replace(form, rows=form.rows[:, keep]) for name, form in self.forms.items()},
             ids=self.ids[keep],
             subjects=self.subjects[keep],
             scale=self.scale.subset(keep),

@@ -1,4 +1,7 @@
-"""Whether the commonest taxa, and the tested variable, follow some rows beyond what is adjusted for."""
+"""Tests of a candidate covariate: whether the commonest taxa, and the variable, are associated with it.
+
+Each is a partial correlation, given the covariates that are already in the model.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,19 +14,19 @@ from skda._arrays import Bools, Floats
 from skda._design.basis import normalize, orthonormal, without_axes
 
 _NOTHING = 1e-9
-#: Without a variable, harm is reckoned for one that owes this share of its variance to the candidate.
+#: Without a variable, the bias is computed for one that owes this share of its variance to the candidate.
 _ANY_VARIABLE = 0.25
 
 
 @dataclass(frozen=True)
 class Support:
-    """Each array has a value per candidate. Z-scores are normal, and large where it is followed."""
+    """Each array has a value per candidate. Z-scores are one-sided, and large for an association."""
 
     of_taxa: Floats
     of_variable: Floats
     #: The square of the most that leaving the candidate out could move a common taxon's z-score.
-    harm: Floats
-    #: Whether it would leave nothing of the variable.
+    squared_bias: Floats
+    #: Whether it is collinear with the variable.
     determines: Bools
 
 
@@ -54,9 +57,10 @@ def _regression_z(explained: Floats, columns: int, df: int) -> Floats:
 
 
 class Evidence:
-    """Looks at one stratum of variation: the samples, the units' means, or changes within units.
+    """Tests at one level of variation: the samples, the clusters' means, or changes within clusters.
 
-    `view` takes rows of samples to that stratum, where `df` dimensions are left beyond `known`.
+    `view` takes rows of samples to that level. There, the orthonormal `known` spans the covariates, and
+    leaves `df` degrees of freedom.
     """
 
     def __init__(
@@ -68,7 +72,7 @@ class Evidence:
         self.x = np.zeros((1, known.shape[1])) if x is None else _normalized_residuals(view(x[None]), known)
         self.df = df - int(self.x.any())
         taxa = _normalized_residuals(view(ranks), known, self.x)
-        # With all samples equally far from the fit, a few odd ones cannot pass for a shape.
+        # With all samples equally far from the fit, a few odd ones cannot pass for a nonlinear term.
         distances = np.sqrt(np.einsum("ti,ti->i", taxa, taxa))
         taxa = _normalized_residuals(taxa / (distances + 1e-6), known, self.x)
         self.taxa = taxa[taxa.any(axis=1)]
@@ -76,7 +80,7 @@ class Evidence:
             self._whiten()
 
     def _whiten(self) -> None:
-        """Taxa that move together count as about one, so that a sum over taxa sees every direction."""
+        """Decorrelate the taxa, with a ridge, so that a sum over them has power in every direction."""
         correlation = self.taxa @ self.taxa.T
         identity = np.eye(len(correlation))
         ridge = max(len(correlation) / self.df, 1.0)
@@ -122,7 +126,7 @@ class Evidence:
         return Support(taxa, variable, imbalance * (most - (columns - 1) / self.df), determines)
 
     def _z_of_taxa(self, along: Floats, most: Floats) -> Floats:
-        """The stronger of two tests: that many taxa follow a candidate a little, and that one does a lot."""
+        """The stronger of two tests: that many taxa are weakly associated, and that one is strongly."""
         df = self.df
         columns = along.shape[2]
         whitened = (self.whitening @ along.reshape(len(along), -1)).reshape(along.shape)
@@ -131,6 +135,7 @@ class Evidence:
         # A χ² with the same skewness.
         shape = columns * self.second**3 / max(self.third, 0.01 * self.second**1.5) ** 2
         many = _chi_squared_z(shape + standardised * np.sqrt(2 * shape), shape)
-        tries = len(along) * (2 if columns == 1 else 1)
-        one = log_ndtr(-_regression_z(most, columns, df)) + np.log(tries)
-        return -ndtri_exp(np.minimum(np.minimum(log_ndtr(-many), one) + np.log(2), np.log(0.5)))
+        n_tests = len(along) * (2 if columns == 1 else 1)
+        one = log_ndtr(-_regression_z(most, columns, df)) + np.log(n_tests)
+        log_bonferroni = np.minimum(log_ndtr(-many), one) + np.log(2)
+        return -ndtri_exp(np.minimum(log_bonferroni, np.log(0.5)))

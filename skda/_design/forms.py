@@ -1,10 +1,11 @@
-"""The shape of a numeric covariate: a slope, a curve, steps or a factor.
+"""The functional form of a numeric covariate: a straight line, a curve, steps or a factor.
 
-A slope leaves confounding only if both the taxa and the variable depart from it in the same way.
-So departures are added one at a time, while the commonest taxa and the variable show that they
-matter. docs/methods/covariates.md has the reasons.
+A straight line leaves confounding only if both the taxa and the variable depend on the covariate in the
+same nonlinear way. So nonlinear terms are added by forward selection, while the commonest taxa and the
+variable are associated with them. docs/methods/covariates.md has the reasons.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -31,15 +32,15 @@ _PER_COLUMN = 0.25
 #: The taxa's z-score must also reach this, or less where the variable's is between these two, or beyond.
 _LEAST_OF_TAXA = 2.3
 _VARIABLE_SUFFICES = (3.0, 5.0)
-#: A departure is left out if it could move no common taxon's z-score by the root of this.
-_LEAST_HARM = 0.05
-#: The z-score that the taxa are credited with: where they are too few to ask, where the departure is then
-#: a factor, and where they have already left the covariate's straight line.
+#: A nonlinear term is left out if it could move no common taxon's z-score by the root of this.
+_LEAST_SQUARED_BIAS = 0.05
+#: The z-score that the taxa are credited with: where they are too few to ask, where the term is
+#: a factor, and where they have already shown the covariate to be nonlinear.
 _WITHOUT_TAXA, _FACTOR_WITHOUT_TAXA, _ONCE_SHOWN = 2.3, 3.15, 2.8
 _FEW_TAXA = 5
 _MANY_TAXA = 20
-_WAVES = 6
-_FINER_WAVES = 20
+_COSINES = 6
+_FINER_COSINES = 20
 _CUTS = 24
 _FEWEST_BESIDE_A_STEP = 4
 _MOST_NONLINEAR_TERMS = 8
@@ -65,7 +66,7 @@ class _NonlinearTerm:
 
 
 class _Covariate:
-    """A numeric covariate, the departures from a slope that it could have, and those that it has."""
+    """A numeric covariate, its candidate nonlinear terms, and those that have been chosen."""
 
     def __init__(self, name: str, values: Floats, clusters: Clusters) -> None:
         self.name = name
@@ -78,13 +79,13 @@ class _Covariate:
         self.chosen: list[_NonlinearTerm] = []
 
     def curves(self) -> Floats:
-        """Waves in its ranks, its normal scores, which are near the log of a skewed one, and squares."""
+        """Its normal scores, near the log of a skewed covariate; squares; and cosines of its ranks."""
         places = (np.cumsum(self.counts) - self.counts / 2) / len(self.values)
-        count = np.clip(len(self.values) // 8, _WAVES, _FINER_WAVES) if self.chosen else _WAVES
-        waves = np.cos(np.pi * np.arange(1, count + 1)[:, None] * places)
+        count = np.clip(len(self.values) // 8, _COSINES, _FINER_COSINES) if self.chosen else _COSINES
+        cosines = np.cos(np.pi * np.arange(1, count + 1)[:, None] * places)
         scores = ndtri(places)
         standardised = (self.distinct - self.values.mean()) / self.values.std()
-        return np.vstack([scores, standardised**2, scores**2, waves])[:, self.codes]
+        return np.vstack([scores, standardised**2, scores**2, cosines])[:, self.codes]
 
     def cuts(self) -> Ints:
         below = np.cumsum(self.counts)
@@ -98,12 +99,12 @@ class _Covariate:
 
     @property
     def is_factor(self) -> bool:
-        """Once departures take half of what a factor would, they stand for one."""
-        if any(nonlinear_term.kind is _Kind.FACTOR for nonlinear_term in self.chosen):
+        """Once nonlinear terms take half of the columns that a factor would, it becomes one."""
+        if any(term.kind is _Kind.FACTOR for term in self.chosen):
             return True
         return self.could_be_factor and 2 * len(self.chosen) >= len(self.distinct) - 2
 
-    def shape(self) -> FunctionalForm:
+    def form(self) -> FunctionalForm:
         if self.is_factor:
             factor = CovariateForm(self.name, FormKind.FACTOR, n_levels=len(self.distinct))
             return FunctionalForm(self.levels(), factor)
@@ -120,10 +121,10 @@ def _strength(support: Support, kind: _Kind, covariate: _Covariate, n_taxa: int)
     if covariate.chosen and kind is not _Kind.FACTOR:
         credit = _ONCE_SHOWN
     of_taxa = np.maximum(support.of_taxa, credit)
-    # A variable that is a function of the covariate follows any departure, so only the taxa count.
+    # A variable that is a function of the covariate follows any such term, so only the taxa count.
     of_variable = np.where(covariate.determines_variable, 0.0, support.of_variable)
     eligible = of_taxa >= np.interp(of_variable, _VARIABLE_SUFFICES, [_LEAST_OF_TAXA, 0])
-    eligible &= (support.harm > _LEAST_HARM) | (n_taxa <= _FEW_TAXA)
+    eligible &= (support.squared_bias > _LEAST_SQUARED_BIAS) | (n_taxa <= _FEW_TAXA)
     eligible &= ~support.determines | (kind is _Kind.FACTOR)
     return np.where(eligible, of_taxa**2 + of_variable**2 - _ENOUGH, -np.inf)
 
@@ -132,7 +133,7 @@ def _best_step(covariate: _Covariate, evidence: Evidence) -> Iterator[_Nonlinear
     """Sought among a few evenly spaced cuts, and then ever more finely around the best."""
     cuts = covariate.cuts()
     while len(cuts):
-        stride = -(-len(cuts) // _CUTS)
+        stride = math.ceil(len(cuts) / _CUTS)
         grid = np.arange(stride // 2, len(cuts), stride)
         tried = np.union1d(grid, len(cuts) - 1 - grid)  # symmetric, so the covariate's sign does not matter
         rows = covariate.steps(cuts[tried])
@@ -164,7 +165,7 @@ def _nonlinear_terms(covariate: _Covariate, evidence: Evidence) -> Iterator[_Non
 
 
 def _evidence(design: Design, x: Floats | None, ranks: Floats, within: bool) -> Evidence | None:
-    """From the units' means, or from changes `within` units, if there are enough of them."""
+    """From the clusters' means, or from changes `within` clusters, if there are enough of them."""
     clusters = design.clusters
     basis = design.basis(design.terms)
     view = clusters.centred if within else clusters.means
@@ -183,9 +184,9 @@ def _numbers(design: Design) -> list[str]:
 
 
 def with_functional_forms(design: Design, use_variable: bool = True) -> Design:
-    """Give each numeric covariate the shape that the evidence calls for.
+    """Give each numeric covariate the functional form that the data call for.
 
-    Without `use_variable` the taxa alone decide, and the shapes serve for any variable.
+    Without `use_variable` the taxa alone decide, and the forms serve for any variable.
     """
     covariates = [_Covariate(name, design.terms[name][0], design.clusters) for name in _numbers(design)]
     if not covariates:
@@ -202,26 +203,28 @@ def with_functional_forms(design: Design, use_variable: bool = True) -> Design:
                 if not covariate.is_factor and (not within or covariate.changes)
             ]
             if tried and (evidence := _evidence(design, x, ranks, within)):
-                found += [
-                    nonlinear_term
-                    for covariate in tried
-                    for nonlinear_term in _nonlinear_terms(covariate, evidence)
-                ]
-        best = max(found, key=lambda nonlinear_term: nonlinear_term.strength, default=None)
+                for covariate in tried:
+                    found += _nonlinear_terms(covariate, evidence)
+        best = max(found, key=lambda term: term.strength, default=None)
         if best is None or best.strength <= 0:
             break
         best.covariate.chosen.append(best)
-        design = replace(design, forms={**design.forms, best.covariate.name: best.covariate.shape()})
+        design = replace(design, forms={**design.forms, best.covariate.name: best.covariate.form()})
         if use_variable and any(spans(design.basis(), row) for row in (design.x, design.variable.values)):
             return replace(design, skip_reason=CONFOUNDED)
     many = [each.name for each in covariates if len(each.chosen) > 2 and not each.is_factor]
-    return _folded(design, many) if many and use_variable and design.variable_is_permuted else design
+    return (
+        _with_collapsed_terms(design, many)
+        if many and use_variable and design.variable_is_permuted
+        else design
+    )
 
 
-def _folded(design: Design, names: list[str]) -> Design:
-    """All of a covariate's departures but the first become the one combination that the variable follows.
+def _with_collapsed_terms(design: Design, names: list[str]) -> Design:
+    """Replace each covariate's nonlinear terms, but the first, by the one combination that predicts the
+    variable.
 
-    The variable's fit stays as it was, so it is as free of them all, and every taxon's fit is cheaper.
+    The variable's fitted values stay as they were, and every taxon's fit is cheaper.
     """
     clusters = design.clusters
     later = [design.forms[name].rows[1:] for name in names]

@@ -1,4 +1,4 @@
-"""How far a property of the samples, such as their depth, follows the tested variable."""
+"""The regression of a property of the samples, such as their log depth, on the tested variable."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ def excess(z_score: float) -> float:
 def slope_weights(design: Design, variables: Floats) -> Floats:
     """Per variable, the weights whose product with a row is its slope on that variable, given the covariates.
 
-    Visits are weighed as the tests weigh them.
+    Visits are weighted as in the tests.
     """
     basis = design.basis()
     clusters = design.clusters
@@ -72,7 +72,7 @@ def measure(design: Design, variables: Floats, weights: Floats, rows: Floats) ->
 
 
 def _shared_variance(clusters: Clusters, residuals: Floats, spread: Floats) -> Floats:
-    """The part of the residuals' variance that a unit's visits have in common."""
+    """The between-cluster component of the residuals' variance."""
     if not clusters.repeated:
         return np.zeros(len(residuals))
     within = (clusters.centred(residuals) ** 2).sum(axis=1) / (residuals.shape[1] - clusters.count)

@@ -24,7 +24,7 @@ def series_codes(design: Design) -> Ints:
 
 
 def series_weight(design: Design) -> float:
-    """The share of the evidence that comes from samples in time, and not from whole units."""
+    """The weight, from 0 to 1, of the time series test. Sign flips of whole clusters have the rest."""
     clusters = design.clusters
     if design.time is None or not np.ptp(design.time):
         return 0.0
@@ -50,5 +50,5 @@ def series_weight(design: Design) -> float:
 
 
 def is_series(design: Design) -> bool:
-    """Whether most of the evidence comes from samples in time."""
+    """Whether the time series test has most of the weight."""
     return series_weight(design) >= 0.5

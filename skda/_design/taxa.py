@@ -13,7 +13,7 @@ def smallest_positive(values: Floats) -> Floats:
 
 
 def no_taxon_covariates(values: Floats) -> Floats:
-    """For a kernel that takes extra rows per taxon: none."""
+    """An empty array, for a kernel that takes each taxon's own covariates."""
     return np.empty((len(values), 0, values.shape[-1]))
 
 
@@ -25,7 +25,8 @@ def as_taxon_covariates(abundance: Floats) -> Floats:
     """
     detected = abundance > 0
     logs = np.log(np.where(detected, abundance, 1.0))
-    logs -= detected * logs.sum(axis=2, keepdims=True) / np.maximum(detected.sum(axis=2, keepdims=True), 1)
+    n_detected = np.maximum(detected.sum(axis=2, keepdims=True), 1)
+    logs -= detected * logs.sum(axis=2, keepdims=True) / n_detected
     rows = np.concatenate([detected - detected.mean(axis=2, keepdims=True), logs], axis=1)
     spread = rows.std(axis=2, keepdims=True)
     return rows / np.where(spread > 1e-9, spread, np.inf)
@@ -39,7 +40,7 @@ class Taxa:
     size_factor: Floats
     #: Covariates of each taxon alone: taxa × rows × samples.
     taxon_covariates: Floats
-    #: Abundance before the depth plan, if that changed it.
+    #: Abundance before subsampling and the detection threshold, if they changed it.
     before_subsampling: Floats | None = None
 
     def __len__(self) -> int:
@@ -78,6 +79,6 @@ class Taxa:
 
     @cached_property
     def present_logs(self) -> Floats:
-        """Log abundance less its mean where the taxon is present, and 0 elsewhere."""
+        """Log abundance less its mean where the taxon is detected, and 0 elsewhere."""
         mean = np.einsum("ti,ti->t", self.logs, self.detected) / self.n_detected
         return (self.logs - mean[:, None]) * self.detected

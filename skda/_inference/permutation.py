@@ -163,7 +163,7 @@ class ClusterPermutation(NullModel):
         return (drawn / (1 + WORKING_CORRELATION * (visits - 1))).repeat(visits, axis=1)
 
     def _assign_by_rank(self, values: Floats, keys: Floats) -> Floats:
-        """Permute `values` within strata, once per row of `keys`: the k-th smallest key gets the k-th value."""
+        """Permute `values` within strata by each row of `keys`: the k-th smallest key gets the k-th value."""
         order = np.lexsort((keys, np.broadcast_to(self.strata, keys.shape)))
         sorted_values = values[np.lexsort((values, self.strata))]
         permuted = np.empty(keys.shape)

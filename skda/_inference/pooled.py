@@ -91,7 +91,7 @@ class Pooled(NullModel):
         return Scored(np.ones(values.shape[:2]), pending=per_cluster)
 
     def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> Scored:
-        """The p-values must wait for the whole table. Meanwhile `z` holds only the size factors' shrinkage."""
+        """P-values must wait for the whole table. Meanwhile `z` holds only the size factors' shrinkage."""
         scored = self.calibrate(scores, taxa.taxon_covariates, covariance)
         return replace(scored, z=scored.z * self._size_factor_shrinkage(taxa))
 

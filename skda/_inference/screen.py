@@ -81,7 +81,7 @@ class Screen(ABC):
 
     @abstractmethod
     def approximate(self, null: Any) -> tuple[Floats, Floats]:
-        """Z-scores (variables × all scores), and for each variable the size beyond which `exact` is needed."""
+        """Z-scores (variables × all scores), and for each variable the size past which `exact` is needed."""
 
     @abstractmethod
     def exact(self, null: Any, tests: Ints) -> Floats:

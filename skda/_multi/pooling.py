@@ -20,7 +20,7 @@ _RATIOS = 2.0 ** np.arange(-7, 9)
 #: Among a table's taxa they are log-normal, with one of these medians, and one of these SDs of their logs.
 _MEDIANS = 2.0 ** np.arange(-7, 8.1, 0.25)
 _SPREADS = np.array([0.35, 0.75, 1.25, 1.75, 2.25])
-#: A row for each of those laws.
+#: A row for each of those distributions.
 _DISTRIBUTIONS = softmax(-0.5 * (np.log(_RATIOS / _MEDIANS[:, None]) / _SPREADS[:, None, None]) ** 2, axis=2)
 _DISTRIBUTIONS = _DISTRIBUTIONS.reshape(-1, len(_RATIOS))
 #: Before the data, the median taxon's I² is uniform from 0 to 1.
@@ -43,7 +43,7 @@ def common_z(z: Floats, information: Floats) -> ZScore:
 
 
 def average_z(z: Floats, information: Floats) -> ZScore:
-    """The random-effects test, averaged over what the table says of each taxon's variance between cohorts."""
+    """The random-effects test, averaged over the posterior of each taxon's variance between cohorts."""
     information = np.where(np.isnan(z), 0.0, information)
     if information.any(axis=1).sum() < 2:
         return common_z(z, information)
@@ -105,7 +105,7 @@ def weighted_mean(values: Floats, variances: Floats) -> Floats:
 
 
 def pool_effects(z: Floats, effects: Floats, variances: Floats) -> Estimate:
-    """Their mean by inverse variances, with an interval that agrees with the test `z`."""
+    """Their inverse-variance weighted mean, with an interval that agrees with the test `z`."""
     return estimated(z, weighted_mean(effects, variances), (1 / variances).sum(axis=0) ** -0.5)
 
 

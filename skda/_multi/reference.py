@@ -1,4 +1,4 @@
-"""Finding the taxa that change as the typical one does, against which the others are read."""
+"""Size factors from reference taxa: those whose change with the variable is nearest the modal one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ class Reference:
 
 
 def _log_ratio(design: Design, reads: Floats, size_factor: Floats) -> tuple[Floats, Floats]:
-    """One-step Tobit estimates and standard errors, per unit length of x, under the depth plan."""
+    """One-step Tobit estimates and standard errors, per unit length of x, after any subsampling."""
     plan = plan_depth(replace(design, scale=replace(design.scale, size_factor=size_factor)))
     regressor = Regressor(plan.design, plan.design.basis())
     data = LogAbundance(Taxa(plan.apply(reads), plan.design.scale.size_factor, no_taxon_covariates(reads)))
@@ -38,7 +38,7 @@ def _log_ratio(design: Design, reads: Floats, size_factor: Floats) -> tuple[Floa
 
 
 def _mode(effects: Floats, errors: Floats) -> tuple[Floats, Floats]:
-    """Per column, the value that most taxa agree with, each within its own error, and its variance."""
+    """Per column, the mode of a kernel density in which each taxon has its own error, and its variance."""
     width = np.sqrt(errors**2 + np.median(errors, axis=0) ** 2)
     kernel = np.exp(-0.5 * ((effects[:, None] - effects) / width) ** 2) / width
     mode = np.take_along_axis(effects, kernel.sum(axis=1).argmax(axis=0)[None], axis=0)[0]
@@ -53,7 +53,7 @@ def _mode(effects: Floats, errors: Floats) -> tuple[Floats, Floats]:
 def find_reference(designs: Sequence[Design], reads: Floats) -> Reference:
     """Choose the half of the taxa whose change is nearest the commonest one, and pool their abundance."""
     size_factor = designs[0].scale.size_factor
-    shares = (reads / size_factor).mean(axis=1)
+    mean_abundance = (reads / size_factor).mean(axis=1)
     with np.errstate(all="ignore"):
         for _ in range(_ROUNDS):
             effects, errors = np.stack([_log_ratio(design, reads, size_factor) for design in designs], axis=2)
@@ -67,7 +67,7 @@ def find_reference(designs: Sequence[Design], reads: Floats) -> Reference:
             distance = np.abs((effects - mode) / errors).max(axis=1)
             chosen = distance <= np.median(distance[known])
             # Dominant taxa count for no more than a common one, lest one of them be the reference.
-            weights = np.minimum(1, np.quantile(shares[chosen], 0.8) / shares[chosen])
+            weights = np.minimum(1, np.quantile(mean_abundance[chosen], 0.8) / mean_abundance[chosen])
             size_factor = weights @ reads[chosen]
             size_factor = np.maximum(size_factor, 0.5 * smallest_positive(size_factor))
     return Reference(chosen, size_factor, float(variance.max()))

@@ -147,14 +147,14 @@ def test_a_products_reference_changes_only_the_sign(make):
 @pytest.mark.parametrize(
     ("make", "words"),
     [
-        (numbered_batches, "relabellings of samples"),
+        (numbered_batches, "permutations of the variable among samples"),
         (spread_by_site, "residuals among samples"),
         (unbalanced_product, "each interacting factor"),
         (early_dropout, "sign flips"),
         (curved_confounder, "z was fitted as a curve"),
         (confounder_with_a_threshold, "z was fitted as a straight line with a step at"),
-        (shares_of_unequal_depth, "inferred from each sample's smallest shares"),
-        (depth_that_varies_more, "samples were thinned. Thinning cost"),
+        (shares_of_unequal_depth, "inferred from each sample's smallest values"),
+        (depth_that_varies_more, "subsampled, which cost"),
     ],
 )
 def test_the_summary_says_what_was_done(make, words):

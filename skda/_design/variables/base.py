@@ -22,9 +22,9 @@ class Variable(ABC):
 
     #: The word for it in a summary.
     kind: ClassVar[str]
-    #: Whether it sorts the samples into two groups that could have fallen otherwise.
+    #: Whether it sorts the samples into two groups, whose labels can be permuted.
     binary: ClassVar[bool] = False
-    #: Whether any unit could have had another's value. One that was followed only briefly could not.
+    #: Whether any cluster could have had another's value. One that was followed only briefly could not.
     exchangeable: ClassVar[bool] = True
 
     @property
@@ -40,7 +40,7 @@ class Variable(ABC):
         return self.with_values(self.values[keep])
 
     def given(self, design: "Design") -> "Variable":
-        """The variable to test once the covariates have their shapes. An outcome is first fitted to them."""
+        """The variable to test once the covariates have their forms. An outcome is first fitted to them."""
         return self
 
     def centred(self, design: "Design") -> Floats:

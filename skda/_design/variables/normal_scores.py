@@ -1,18 +1,18 @@
-"""A number on the one scale that all of its monotone transforms share."""
+"""The rank-based inverse normal transform, which is the same for all increasing transforms of a number."""
 
 import numpy as np
 from scipy.special import ndtri
 
 from skda._arrays import Floats
 
-#: Scores end here, so that a few extreme samples have little say.
+#: Scores are winsorised here, so that a few extreme samples have little leverage.
 _FARTHEST = 2.0
 
 
 def normal_scores(variables: Floats) -> Floats:
     """Each row's values as quantiles of the normal distribution. Ties share the mean of theirs.
 
-    NaN marks a gap, which is left out and stays NaN.
+    NaN marks a missing value, which is left out and stays NaN.
     """
     order = np.argsort(variables, axis=1)
     order += np.arange(len(variables))[:, None] * variables.shape[1]

@@ -1,4 +1,4 @@
-"""A right-censored time to an event. It is tested as the events that a Cox model of the covariates leaves."""
+"""A right-censored time to an event. It is tested by the martingale residuals of a Cox model."""
 
 from dataclasses import dataclass, field, replace
 
