@@ -1,6 +1,7 @@
 """The summary of a table of results."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +12,7 @@ from skda._design.model.description import DesignSummary, as_text
 from skda._results.analysis import Analysis
 from skda._results.family import Family
 from skda._results.names import short_names
-from skda._results.words import UNCORRECTED, describe_community, describe_level, describe_status
+from skda._results.words import STATUSES, UNCORRECTED, describe_community, describe_level
 from skda._route.columns import level_column
 from skda._route.findings import OK
 
@@ -21,14 +22,18 @@ def count_statuses(status: np.ndarray | pd.Series) -> str:
     return ", ".join(f"{count} {name}" for name, count in Counter(status).most_common() if name != OK)
 
 
-def _describe_untested(status: pd.Series) -> str:
+def _describe_untested(status: pd.Series, meanings: Mapping[str, str] = STATUSES) -> str:
     counts = Counter(status[status != OK]).most_common()
-    return "; ".join(f"{describe_status(name)} ({count:,})" for name, count in counts)
+    return "; ".join(f"{meanings.get(name, name)} ({count:,})" for name, count in counts)
 
 
 def _describe_taxa(n_tested: int, n_taxa: int, untested: str) -> str:
     tested = f"{n_tested:,} of {n_taxa:,} tested"
     return f"{tested}. Not tested: {untested}" if untested else tested
+
+
+def describe_tested(status: pd.Series, meanings: Mapping[str, str] = STATUSES) -> str:
+    return _describe_taxa(int((status == OK).sum()), len(status), _describe_untested(status, meanings))
 
 
 def describe_taxa(table: pd.DataFrame) -> str:

@@ -18,7 +18,7 @@ from skda._scan.checks import Kind
 from skda._scan.run import Outcome
 from skda._scan.study import Scan
 
-_STATUSES = STATUSES | {
+VARIABLE_STATUSES = STATUSES | {
     CONFOUNDED: "determined by the covariates",
     TOO_FEW_SUBJECTS: "too few subjects or values",
 }
@@ -70,15 +70,6 @@ class ScanSummary:
         return f"{as_text(self.facts())}\n\n{table}"
 
 
-def describe_tested(status: pd.Series) -> str:
-    tested = f"{(status == OK).sum():,} of {len(status):,} tested"
-    reasons = [
-        f"{_STATUSES.get(name, name)} ({count:,})"
-        for name, count in Counter(status[status != OK]).most_common()
-    ]
-    return f"{tested}. Not tested: {'; '.join(reasons)}" if reasons else tested
-
-
 def with_account(scan: Scan, outcome: Outcome, learnt: bool) -> DesignSummary:
     tested = outcome.checks.status == OK
     kinds = Counter(outcome.checks.kind[tested].tolist())
@@ -87,8 +78,10 @@ def with_account(scan: Scan, outcome: Outcome, learnt: bool) -> DesignSummary:
     )
     weights = "weights that each variable learnt from the other taxa" if learnt else "fixed weights"
     notes = list(scan.summary.notes)
-    if gaps := int(np.sum(outcome.checks.n_samples[tested] < len(scan.design.rows))):
-        notes.append(f"For {counted(gaps, 'variable')} with gaps, the samples that had a value were used.")
+    if incomplete := int(np.sum(outcome.checks.n_samples[tested] < len(scan.design.rows))):
+        notes.append(
+            f"For {counted(incomplete, 'variable')} with missing values, the other samples were used."
+        )
     cautions = list(scan.summary.cautions)
     if learnt and scan.design.clusters.count < MANY_CLUSTERS:
         cautions.append(
@@ -109,12 +102,7 @@ def with_account(scan: Scan, outcome: Outcome, learnt: bool) -> DesignSummary:
                 *map(sentence, form_clauses(covariate_forms(scan.with_forms))),
             ]
         ),
-        depth=" ".join(
-            [
-                scale,
-                _describe_subsampling(outcome),
-            ]
-        ),
+        depth=f"{scale} {_describe_subsampling(outcome)}",
         unit=f"{scan.summary.unit}, per unit of the variable or for the second of its two levels",
         notes=notes,
         cautions=cautions,

@@ -12,6 +12,7 @@ from skda._arrays import Ints
 from skda._messages import counted, each_warning_once, listed, warn
 from skda._methods.omnibus.estimator import OmnibusTester
 from skda._methods.parameters import check_number
+from skda._results.summary import describe_tested
 from skda._results.words import describe_level
 from skda._route.findings import OK, TOO_FEW
 from skda._scan.checks import STRAY_CODE
@@ -19,7 +20,7 @@ from skda._scan.effects import estimate_pairs
 from skda._scan.run import Outcome, run_scan
 from skda._scan.settings import check_settings
 from skda._scan.study import read_scan
-from skda._scan.summary import ScanSummary, describe_tested, with_account
+from skda._scan.summary import VARIABLE_STATUSES, ScanSummary, with_account
 from skda._scan.variables import Variables
 from skda._spelling import option
 from skda._threads import one_blas_thread
@@ -275,7 +276,7 @@ class ScanTester(BaseEstimator):
         check_number("top", top, lambda k: k >= 0, "an integer of at least 0", whole=True)
         return ScanSummary(
             design=self.design_,
-            variables=describe_tested(self.variables_["status"]),
+            variables=describe_tested(self.variables_["status"], VARIABLE_STATUSES),
             taxa=describe_tested(self.taxa_["status"]),
             n_tested=self.n_tested_,
             n_significant=int(np.count_nonzero(self._pairs.qvalues <= self.alpha_)),

@@ -76,13 +76,11 @@ def _numeric_codes(conventions: Conventions) -> list[float]:
 
 def _ids_first(sheet: Sheet, samples: pd.Index, id_column: str | None) -> Sheet:
     """Move the column of sample IDs to the front, unless the samples are in the header."""
-    if len(partners(samples, sheet.header[1:])) > len(samples) / 2:
-        return sheet
     if id_column is not None and (named := find_column(id_column, sheet.header)) is not None:
         position = sheet.header.index(named)
     else:
-        candidates = [j for j in range(len(sheet.header)) if j == 0 or _may_hold_ids(sheet, j)]
-        if len(candidates) == 1:
+        candidates = [0, *(j for j in range(1, len(sheet.header)) if _may_hold_ids(sheet, j))]
+        if len(candidates) == 1 or len(partners(samples, sheet.header[1:])) > len(samples) / 2:
             return sheet
         position = candidates[find_id_column(sheet.columns(candidates).frame(), [samples, samples])]
     if position == 0:
@@ -95,8 +93,9 @@ def _may_hold_ids(sheet: Sheet, column: int) -> bool:
     """Whether it is named for IDs, or starts with words that all differ."""
     if SAMPLE_HEADER.fullmatch(sheet.header[column]):
         return True
-    top = sheet.top_of(column)
-    return not any(map(is_number, top)) and len(set(top)) == len(top)
+    if any(is_number(row.cells[column]) for row in sheet.head):
+        return False
+    return len(set(sheet.top_of(column))) == len(sheet.head)
 
 
 def _read_sheet(sheet: Sheet, samples: pd.Index, conventions: Conventions) -> pd.DataFrame:

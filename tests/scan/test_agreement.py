@@ -141,16 +141,19 @@ def test_hits_that_are_not_kept_are_warned_of(table, metabolites):
 
 
 def test_a_direction_does_not_depend_on_which_pairs_are_asked_for():
+    """Six taxa change in spread, with shifts on both sides of what is a discovery among 200."""
     rng = np.random.default_rng(5)
     group = np.arange(160) % 2
-    logs = rng.normal(size=(160, 60))
-    logs[:, :12] = logs[:, :12] * (0.5 + group[:, None]) + np.outer(group, np.linspace(0.2, 0.7, 12))
-    counts = pd.DataFrame(rng.poisson(200 * np.exp(logs))).add_prefix("t")
-    scan = ScanTester(normalization="none").fit(counts, pd.DataFrame({"group": group}))
+    logs = rng.normal(size=(160, 200))
+    scores = stats.norm.ppf((np.arange(160) // 2 + 0.5) / 80)
+    logs[:, :6] = (scores * (0.5 + group))[:, None] + np.outer(group, [0.3, 0.5, 0.55, 0.6, 0.65, 1])
+    counts = pd.DataFrame(rng.poisson(2000 * np.exp(logs))).add_prefix("t")
+    counts["rest"] = 10**7 - counts.sum(axis=1)
+    scan = ScanTester().fit(counts, pd.DataFrame({"group": group}))
     pairs = [("group", taxon) for taxon in counts]
-    together = scan.test(pairs)["direction"][:12].tolist()
-    assert {"up", "mixed"} <= set(together)
-    assert [scan.test([pair]).loc[0, "direction"] for pair in pairs[:12]] == together
+    together = scan.test(pairs)["direction"][:6].tolist()
+    assert set(together) == {"up", "mixed"}
+    assert [scan.test([pair]).loc[0, "direction"] for pair in pairs[:6]] == together
 
 
 @pytest.mark.filterwarnings("ignore::skda.DesignWarning")
