@@ -154,6 +154,13 @@ class Family:
         return f"{title} ({self.place})" if self.place else title
 
 
+def strongest(families: Sequence[Family], most: int) -> list[Family]:
+    """Those with most hits, and then with the smallest p-value, in their own order."""
+    smallest = {family: np.nanmin(family.numbers("pvalue"), initial=1.0) for family in families}
+    kept = sorted(families, key=lambda family: (-family.n_significant, smallest[family]))[:most]
+    return [family for family in families if family in kept]
+
+
 def variable_words(analysis: Analysis) -> str:
     design = analysis.design
     return f"time to event ({', '.join(design.columns)})" if design.kind == "survival" else design.variable

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 from skda._design.model.description import as_text
-from skda._results.family import Family, variable_words
+from skda._results.family import Family, strongest, variable_words
 from skda._results.names import shorten
 from skda._results.results import Results
 from skda.report._effects import context
 from skda.report._families import read_families
-from skda.report._findings import community, count_directions, count_hits, headline, leading_hits, strongest
+from skda.report._findings import community, count_directions, count_hits, headline, leading_hits
 from skda.report._study import cautions, describe_study
 
 _MOST_COUNTS = 20

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
-from skda._results.family import Family
+from skda._results.family import Family, strongest
 from skda.pl._scan import scan_heatmap
 from skda.pl._source import as_results, choose_taxa, plot_title, side_labels, taxon_names
 from skda.pl._style import BOUND_SIGNS, DIVERGING, PURPLE, add_legend, axes_or_new, evidence, name_cells
@@ -88,7 +88,7 @@ def heatmap(
         if subset is None or analysis.subset == first.subset
     ]
     families = [family for each in analyses for family in Family(each, None, found.alpha).by_contrast()]
-    families = _strongest_families(families)
+    families = strongest(families, _MOST_COLUMNS)
     if all(np.isnan(family.numbers("qvalue")).all() for family in families):
         raise ValueError("This table has no test of each level. Pass the tester, or its `associations()`.")
     if taxa is None:
@@ -103,16 +103,6 @@ def heatmap(
     return ax
 
 
-def _strongest_families(families: list[Family]) -> list[Family]:
-    """Those with most hits, in their own order."""
-
-    def weakness(family: Family) -> tuple[int, float]:
-        return -family.n_significant, np.nanmin(family.numbers("pvalue"), initial=1.0)
-
-    kept = sorted(families, key=weakness)[:_MOST_COLUMNS]
-    return [family for family in families if family in kept]
-
-
 def _grid(families: list[Family], values: Callable[[Family], np.ndarray]) -> pd.DataFrame:
     """Taxa × families. In a table that was filtered, the families may have different taxa."""
     return pd.concat([pd.Series(values(family), family.taxa) for family in families], axis=1)
@@ -125,10 +115,10 @@ def _strongest_taxa(families: list[Family], count: int) -> pd.Index:
     best_rank = pvalues.rank().where(hits).min(axis=1)
     order = pd.DataFrame({"rank": best_rank, "pvalue": pvalues.min(axis=1)}).dropna(subset="pvalue")
     taxa = order.sort_values(["rank", "pvalue"]).index[:count]
-    strongest = pvalues.loc[taxa].fillna(1).to_numpy().argmin(axis=1)
+    best = pvalues.loc[taxa].fillna(1).to_numpy().argmin(axis=1)
     signed = _grid(families, _signed_evidence).loc[taxa].fillna(0).to_numpy()
-    in_strongest = signed[np.arange(len(taxa)), strongest]
-    return taxa[np.lexsort((-in_strongest, strongest))]
+    in_best = signed[np.arange(len(taxa)), best]
+    return taxa[np.lexsort((-in_best, best))]
 
 
 def _signed_evidence(family: Family) -> np.ndarray:

@@ -40,11 +40,8 @@ def page_data(
     rows = _rows(families, starts)
     n_left_out = max(0, len(rows) - MOST_ROWS)
     rows = rows.head(MOST_ROWS).dropna(axis=1, how="all")
-    if results.correction is None:
-        rows = rows.drop(columns="qvalue_all", errors="ignore")
-    saved = [name for name in _COLUMNS if name in rows]
-    if results.correction is None:
-        saved.remove("qvalue")
+    unused = ("qvalue", "qvalue_all") if results.correction is None else ()
+    saved = [name for name in _COLUMNS if name in rows and name not in unused]
     taxa = _taxa(families).assign(pvalue=rows.groupby("taxon")["pvalue"].min())
     # Ranks share their samples and groups.
     designs = {_design_key(family): family.analysis for family in families}
@@ -136,8 +133,6 @@ def _cohort_rows(
         if family.overall:
             continue
         for part in family.in_cohorts(cohorts):
-            taxa = family.ranked
-            rows = pd.DataFrame({name: part.columns[name][taxa] for name in _COHORT_COLUMNS})
-            yield rows.assign(
-                test=test, taxon=starts[family.analysis.rank] + taxa, cohort=part.analysis.cohort
-            )
+            rows = pd.DataFrame({name: part.columns[name][family.ranked] for name in _COHORT_COLUMNS})
+            taxa = starts[family.analysis.rank] + family.ranked
+            yield rows.assign(test=test, taxon=taxa, cohort=part.analysis.cohort)

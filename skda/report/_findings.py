@@ -72,12 +72,6 @@ def leading_hits(results: Results, family: Family, most: int) -> list[Hit]:
     return hits
 
 
-def strongest(families: Sequence[Family], most: int) -> list[Family]:
-    """Those with most hits, in their own order."""
-    kept = set(sorted(families, key=lambda family: -family.n_significant)[:most])
-    return [family for family in families if family in kept]
-
-
 def _count_taxa(families: Sequence[Family], masks: Sequence[np.ndarray]) -> int:
     found = {
         (family.analysis.rank, taxon)

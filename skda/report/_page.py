@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from skda._design.model.terms import require_column
 from skda._messages import joined
 from skda._multi.tester import MultiTaxonTester
-from skda._results.family import variable_words
+from skda._results.family import strongest, variable_words
 from skda._results.paragraph import methods_paragraph, references
 from skda._results.results import Results
 from skda.report import _findings
@@ -88,9 +88,7 @@ def to_html(
     left_out = _left_out(record, results)
     paths = paths_in(command or "")
     ids = private_ids(adata.obs, results, chain(*left_out.values()))
-    with_community = any(
-        math.isfinite(family.community[0]) for family in _findings.strongest(families, _MOST_NAMED)
-    )
+    with_community = any(math.isfinite(family.community[0]) for family in strongest(families, _MOST_NAMED))
     shared_facts, designs = describe_designs(results)
     page = files("skda.report") / "page"
     return _template(lambda text: without_ids(without_folders(text, paths), ids)).render(
@@ -98,7 +96,7 @@ def to_html(
         results=results,
         families=families,
         findings=_findings,
-        shown=set(_findings.strongest(families, _MOST_FINDINGS)),
+        shown=set(strongest(families, _MOST_FINDINGS)),
         first_taxa=first_taxa(families),
         study=describe_study(results),
         subsampling=describe_subsampling(results),
