@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from skda import MultiTaxonTester
+from skda import MultiTaxonTester, OmnibusTester
 
 pytestmark = pytest.mark.filterwarnings("ignore::skda.DesignWarning")
 
@@ -42,3 +42,21 @@ def test_the_search_for_steps_in_a_covariate(seed):
     metadata = pd.DataFrame({"x": rng.random(150) < 0.3 + 0.6 * in_window, "day": day})
     first, second = fits_with_either_sign(counts, metadata, "day", covariates=["day"])
     assert_allclose(first.test()["pvalue"], second.test()["pvalue"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_order_of_samples_that_only_their_metadata_tell_apart(seed):
+    """One taxon with many equal counts, in batches that were each rarefied to a depth of their own."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=80)
+    depth = np.where(x + rng.normal(size=80) > 0, 4000, 1000)
+    counts = rng.poisson(depth / 1500)
+    site = pd.Categorical(rng.choice(["north", "south"], 80))
+    as_given = pd.DataFrame({"x": x, "site": site})
+    recoded = pd.DataFrame({"x": -x, "site": site.reorder_categories(["south", "north"])})
+    for variable, covariate in (("x", "site"), ("site", "x")):
+        first, second = (
+            OmnibusTester(variable, covariates=[covariate]).fit(metadata, counts, depth=depth).test().pvalue
+            for metadata in (as_given, recoded)
+        )
+        assert first == pytest.approx(second, rel=1e-4)

@@ -1,7 +1,7 @@
 """Which samples can be analysed, and in what order."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from skda._arrays import Bools, Floats, Ints
+from skda._design.basis import cells_of
 from skda._design.design import fixed_uniform
 from skda._design.model.coding import label
 from skda._design.model.description import DesignSummary
@@ -144,20 +145,35 @@ def arrange_samples(
     clusters = samples.grouping.clusters(rows, [data[name][rows] for name in tested.columns], level)
     if samples.time is not None and clusters.subjects is not None and not clusters.subjects.any():
         clusters = replace(clusters, name="", subjects=None)  # one subject is one series
-    known = (*data.values(), *samples.grouping.strata.values())
-    numbers = [getattr(values, "codes", values) for values in known]
-    keys = np.array([samples.scale.depth, samples.contents, *numbers], float)
-    order, codes = _sort(keys[:, rows], clusters.subjects)
+    keys = np.array([samples.scale.depth, samples.contents])[:, rows]
+    columns = (values[rows] for values in (*data.values(), *samples.grouping.strata.values()))
+    order, codes = _sort(_with_tie_breakers(keys, columns), clusters.subjects)
     strata = None if clusters.strata is None else clusters.strata[order]
     return rows[order], replace(clusters, subjects=codes, strata=strata)
 
 
-def _sort(keys: Floats, subjects: Ints | None) -> tuple[Ints, Ints]:
+def _with_tie_breakers(keys: Floats, columns: Iterable[Any]) -> np.ndarray:
+    """While some samples tie, add a key for each column that ignores its sign, or its levels' order."""
+    rounded = keys.astype(np.float32)  # sums can differ in their last bits with the order of the taxa
+    for values in columns:
+        tied_sets = cells_of(list(rounded))
+        if tied_sets.max() + 1 == len(tied_sets):
+            break
+        hashes = fixed_uniform(tied_sets)
+        if isinstance(values, pd.Categorical):
+            hash_of_level = np.bincount(values.codes, hashes)
+            added = [hash_of_level[values.codes], values.codes]
+        else:
+            added = [values * np.copysign(1, (values - values.mean()) @ hashes)]
+        rounded = np.vstack([rounded, *added], dtype=np.float32)
+    return rounded
+
+
+def _sort(keys: np.ndarray, subjects: Ints | None) -> tuple[Ints, Ints]:
     """An order that groups subjects and depends only on what samples hold, and the subjects' new codes.
 
     Subsampling and permutations draw by position, so they owe nothing to names or to the input's order.
     """
-    keys = keys.astype(np.float32)  # sums can differ in their last bits with the order of the taxa
     order = np.lexsort(keys[::-1])
     if subjects is None:
         return order, np.arange(len(order))
