@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logit
 
 from skda._arrays import Bools, Floats, Ints
-from skda._design.design import Design
+from skda._design.design import Design, orientation
 from skda._design.model.facts import NullKind
 from skda._design.taxa import no_taxon_covariates
 from skda._inference.continuous import ResidualPermutation
@@ -45,7 +45,9 @@ class LabelPermutation(ClusterPermutation):
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         """Rosén's Pareto sampling, which follows each cluster's probability and keeps the groups' sizes."""
-        keys = logit(self.probability) + rng.logistic(size=(count, self.clusters.count))
+        # With the orientation, the same clusters change groups whichever group is the reference.
+        noise = orientation(self.x) * rng.logistic(size=(count, self.clusters.count))
+        keys = logit(self.probability) + noise
         return self._assign_by_rank(self.x, keys)
 
     def cumulants(self) -> Floats:

@@ -24,7 +24,7 @@ def test_subsampling_when_samples_lie_at_the_variable_s_mean(x):
     assert_allclose(first.test()["pvalue"], second.test()["pvalue"], rtol=1e-6)
 
 
-@pytest.mark.parametrize("x", [np.arange(60.0)], ids=["number"])
+@pytest.mark.parametrize("x", [np.arange(60.0), np.arange(60.0) % 2], ids=["number", "two groups"])
 def test_the_community_test_s_permutations(x):
     rng = np.random.default_rng(1)
     metadata = pd.DataFrame({"x": x, "age": x + rng.normal(0, x.std(), 60)})
