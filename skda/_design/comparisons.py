@@ -13,17 +13,17 @@ TOO_FEW_SUBJECTS = "too few subjects"
 CONFOUNDED = "aliased with covariates"
 
 
-def where_scored(design: Design, x: Floats) -> Design:
+def with_variable_where_known(design: Design, x: Floats) -> Design:
     """With `x` as the variable, on the samples in which it is not NaN."""
     keep = ~np.isnan(x)
     if not keep.any():
         return replace(design, skip_reason=TOO_FEW_SUBJECTS)
     if keep.all():
         return _checked(design.with_values(x))
-    return _checked(without_idle_rows(design.subset(keep)).with_values(x[keep]))
+    return _checked(without_redundant_rows(design.subset(keep)).with_values(x[keep]))
 
 
-def without_idle_rows(design: Design) -> Design:
+def without_redundant_rows(design: Design) -> Design:
     """Drop the covariates' redundant rows: among fewer samples, one may be constant or lack a level."""
     terms = {}
     labels = dict(design.labels)

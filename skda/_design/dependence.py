@@ -41,7 +41,7 @@ def _residualize(values: Floats, rows: Floats) -> Floats:
     return without_axes(values, orthonormal(rows))
 
 
-class Tests:
+class ScoreTests:
     """The score tests of several `terms`, each of one or more rows, with one design's covariates and
     clusters.
     """
@@ -75,7 +75,7 @@ class Tests:
         return taxa / np.sqrt(sum_of_squares(taxa) / taxa.shape[1])[:, None]
 
 
-class View(ABC):
+class ObservationLevel(ABC):
     """One level at which the tests sum over observations as if they were independent."""
 
     #: For each observation, the position in the design of a sample that stands for it.
@@ -87,7 +87,7 @@ class View(ABC):
     #: A code per observation, if the test allows for dependence among those that share one.
     clusters: Ints | None = None
 
-    def __init__(self, tests: Tests) -> None:
+    def __init__(self, tests: ScoreTests) -> None:
         self.tests = tests
         #: The common taxa in these observations, given a test's term or, for None, the covariates alone.
         self.observations = lru_cache(_CACHE_SIZE)(self._observe)
@@ -95,7 +95,7 @@ class View(ABC):
     @abstractmethod
     def _observe(self, test: int | None) -> Observations: ...
 
-    def at_a_glance(self, test: int) -> Observations:
+    def shared_observations(self, test: int) -> Observations:
         """Observations that all tests share where they can, whose correlation is no less than any test's."""
         return self.observations(test if len(self.tests.terms) == 1 else None)
 
@@ -103,15 +103,15 @@ class View(ABC):
     def _scales(self) -> Floats:
         return self.shares / (sum_of_squares(self.multipliers) + 1e-9)
 
-    def exposure(self, pairs: Pairs) -> Floats:
+    def clustering(self, pairs: Pairs) -> Floats:
         """For each test, how clustered its variable is: the inflation less 1 at a correlation of 1."""
         return pairs.products(self.multipliers) * self._scales
 
 
-class OfSamples(View):
+class SampleLevel(ObservationLevel):
     """Samples that are taken as independent."""
 
-    def __init__(self, tests: Tests) -> None:
+    def __init__(self, tests: ScoreTests) -> None:
         super().__init__(tests)
         self.samples = np.arange(len(tests.design.x))
         self.multipliers = tests.h
@@ -120,7 +120,7 @@ class OfSamples(View):
         return Observations(self.tests.taxa(test), np.vstack([self.tests.basis, self.tests.rows_of(test)]))
 
 
-def _share_between(tests: Tests, clusters: Ints) -> Floats:
+def _share_between(tests: ScoreTests, clusters: Ints) -> Floats:
     """Of each test's variance, under the working correlation, the share that compares clusters' means."""
     visits = np.bincount(clusters)
     means = totals(tests.h, clusters) ** 2 / visits
@@ -129,10 +129,10 @@ def _share_between(tests: Tests, clusters: Ints) -> Floats:
     return between / (between + within + 1e-9)
 
 
-class OfMeans(View):
+class ClusterMeans(ObservationLevel):
     """Each subject's mean."""
 
-    def __init__(self, tests: Tests) -> None:
+    def __init__(self, tests: ScoreTests) -> None:
         super().__init__(tests)
         clusters = tests.design.clusters
         self.samples = clusters.starts[:-1]
@@ -146,10 +146,10 @@ class OfMeans(View):
         return Observations(means(self.tests.taxa(test)), fitted)
 
 
-class OfChanges(View):
+class ClusterSlopes(ObservationLevel):
     """Each subject's slope on the variable, for the subjects in which it changes."""
 
-    def __init__(self, tests: Tests) -> None:
+    def __init__(self, tests: ScoreTests) -> None:
         super().__init__(tests)
         clusters = tests.design.clusters
         self._changes = _residualize(clusters.centred(tests.x), clusters.centred(tests.basis))
@@ -159,7 +159,7 @@ class OfChanges(View):
         self.multipliers = sizes[:, self._changing]
         self.shares = 1 - _share_between(tests, np.repeat(np.arange(clusters.count), clusters.visits))
 
-    def at_a_glance(self, test: int) -> Observations:
+    def shared_observations(self, test: int) -> Observations:
         return self.observations(test)
 
     def _observe(self, test: int | None) -> Observations:
@@ -175,13 +175,13 @@ class OfChanges(View):
         return Observations(changes(tests.taxa(test)), np.vstack([sizes, covariates]))
 
 
-class AcrossClusters(View):
+class WithinClusters(ObservationLevel):
     """Samples less the mean of their cluster, of which only those of different clusters count as a pair.
 
     With `parts`, a cluster is split by them, and each part loses its mean.
     """
 
-    def __init__(self, tests: Tests, clusters: Ints, parts: Ints | None = None) -> None:
+    def __init__(self, tests: ScoreTests, clusters: Ints, parts: Ints | None = None) -> None:
         super().__init__(tests)
         self.samples = np.arange(len(clusters))
         self.clusters = clusters

@@ -16,10 +16,10 @@ from scipy.special import ndtri
 
 from skda._arrays import Floats, Ints
 from skda._design.basis import extend_basis, is_binary, orthonormal, spans
+from skda._design.candidates import Association, CandidateTests
 from skda._design.clusters import Clusters
 from skda._design.comparisons import CONFOUNDED, independent_rows
 from skda._design.design import Design, FunctionalForm
-from skda._design.evidence import Evidence, Support
 from skda._design.model.facts import CovariateForm, FormKind
 from skda._design.taxa import no_taxon_covariates
 from skda._kernels.logistic import LABEL_RIDGE, PRECISE, fit_logistic
@@ -59,7 +59,7 @@ class _NonlinearTerm:
     covariate: "_Covariate"
     kind: _Kind
     rows: Floats
-    #: How far its support is beyond what it needs.
+    #: How far its association is beyond what it needs.
     strength: float
     #: For a step, the place of the first distinct value above it.
     cut: int = 0
@@ -114,22 +114,22 @@ class _Covariate:
         return FunctionalForm(np.vstack([term.rows for term in self.chosen]), facts)
 
 
-def _strength(support: Support, kind: _Kind, covariate: _Covariate, n_taxa: int) -> Floats:
-    """How far each candidate's support is beyond what it needs."""
+def _strength(association: Association, kind: _Kind, covariate: _Covariate, n_taxa: int) -> Floats:
+    """How far each candidate's association is beyond what it needs."""
     most = _FACTOR_WITHOUT_TAXA if kind is _Kind.FACTOR else _WITHOUT_TAXA
     credit = float(np.interp(n_taxa, [_FEW_TAXA, _MANY_TAXA], [most, 0]))
     if covariate.chosen and kind is not _Kind.FACTOR:
         credit = _ONCE_SHOWN
-    of_taxa = np.maximum(support.of_taxa, credit)
+    of_taxa = np.maximum(association.of_taxa, credit)
     # A variable that is a function of the covariate follows any such term, so only the taxa count.
-    of_variable = np.where(covariate.determines_variable, 0.0, support.of_variable)
+    of_variable = np.where(covariate.determines_variable, 0.0, association.of_variable)
     eligible = of_taxa >= np.interp(of_variable, _VARIABLE_SUFFICES, [_LEAST_OF_TAXA, 0])
-    eligible &= (support.squared_bias > _LEAST_SQUARED_BIAS) | (n_taxa <= _FEW_TAXA)
-    eligible &= ~support.determines | (kind is _Kind.FACTOR)
+    eligible &= (association.squared_bias > _LEAST_SQUARED_BIAS) | (n_taxa <= _FEW_TAXA)
+    eligible &= ~association.determines | (kind is _Kind.FACTOR)
     return np.where(eligible, of_taxa**2 + of_variable**2 - _ENOUGH, -np.inf)
 
 
-def _best_step(covariate: _Covariate, evidence: Evidence) -> Iterator[_NonlinearTerm]:
+def _best_step(covariate: _Covariate, tests: CandidateTests) -> Iterator[_NonlinearTerm]:
     """Sought among a few evenly spaced cuts, and then ever more finely around the best."""
     cuts = covariate.cuts()
     while len(cuts):
@@ -137,7 +137,7 @@ def _best_step(covariate: _Covariate, evidence: Evidence) -> Iterator[_Nonlinear
         grid = np.arange(stride // 2, len(cuts), stride)
         tried = np.union1d(grid, len(cuts) - 1 - grid)  # symmetric, so the covariate's sign does not matter
         rows = covariate.steps(cuts[tried])
-        strength = _strength(evidence.for_each(rows), _Kind.STEP, covariate, len(evidence.taxa))
+        strength = _strength(tests.for_each(rows), _Kind.STEP, covariate, len(tests.taxa))
         best = strength.argmax()
         if stride == 1 or strength[best] <= 0:
             yield _NonlinearTerm(covariate, _Kind.STEP, rows[best, None], strength[best], cuts[tried[best]])
@@ -145,33 +145,33 @@ def _best_step(covariate: _Covariate, evidence: Evidence) -> Iterator[_Nonlinear
         cuts = cuts[max(tried[best] - stride + 1, 0) : tried[best] + stride]
 
 
-def _nonlinear_terms(covariate: _Covariate, evidence: Evidence) -> Iterator[_NonlinearTerm]:
+def _nonlinear_terms(covariate: _Covariate, tests: CandidateTests) -> Iterator[_NonlinearTerm]:
     """The best supported of each kind."""
     if covariate.could_be_factor:
         rows = covariate.levels()
-        support = evidence.for_all(rows)
-        covariate.determines_variable |= bool(support.determines[0])
-        strength = _strength(support, _Kind.FACTOR, covariate, len(evidence.taxa))
-        if len(evidence.taxa) > _FEW_TAXA:
+        association = tests.for_all(rows)
+        covariate.determines_variable |= bool(association.determines[0])
+        strength = _strength(association, _Kind.FACTOR, covariate, len(tests.taxa))
+        if len(tests.taxa) > _FEW_TAXA:
             # A factor holds any curve too. It goes first only if the taxa follow it far more than one row.
-            share_left = max(evidence.df - len(rows), 2) / evidence.df
+            share_left = max(tests.df - len(rows), 2) / tests.df
             strength = (strength - _PER_COLUMN * len(rows) / share_left) / np.sqrt(len(rows))
         yield _NonlinearTerm(covariate, _Kind.FACTOR, rows, strength[0])
     if len(covariate.chosen) < _MOST_NONLINEAR_TERMS:
         rows = covariate.curves()
-        strength = _strength(evidence.for_each(rows), _Kind.CURVE, covariate, len(evidence.taxa))
+        strength = _strength(tests.for_each(rows), _Kind.CURVE, covariate, len(tests.taxa))
         yield _NonlinearTerm(covariate, _Kind.CURVE, rows[strength.argmax(), None], strength.max())
-        yield from _best_step(covariate, evidence)
+        yield from _best_step(covariate, tests)
 
 
-def _evidence(design: Design, x: Floats | None, ranks: Floats, within: bool) -> Evidence | None:
+def _candidate_tests(design: Design, x: Floats | None, ranks: Floats, within: bool) -> CandidateTests | None:
     """From the clusters' means, or from changes `within` clusters, if there are enough of them."""
     clusters = design.clusters
     basis = design.basis(design.terms)
-    view = clusters.centred if within else clusters.means
-    known = orthonormal(view(basis)) if clusters.repeated else basis / np.sqrt(clusters.count)
+    to_level = clusters.centred if within else clusters.means
+    known = orthonormal(to_level(basis)) if clusters.repeated else basis / np.sqrt(clusters.count)
     df = (basis.shape[1] - clusters.count if within else clusters.count) - len(known)
-    return Evidence(view, known, df, x, ranks) if df >= _FEWEST_DF else None
+    return CandidateTests(to_level, known, df, x, ranks) if df >= _FEWEST_DF else None
 
 
 def _numbers(design: Design) -> list[str]:
@@ -202,9 +202,9 @@ def with_functional_forms(design: Design, use_variable: bool = True) -> Design:
                 for covariate in covariates
                 if not covariate.is_factor and (not within or covariate.changes)
             ]
-            if tried and (evidence := _evidence(design, x, ranks, within)):
+            if tried and (tests := _candidate_tests(design, x, ranks, within)):
                 for covariate in tried:
-                    found += _nonlinear_terms(covariate, evidence)
+                    found += _nonlinear_terms(covariate, tests)
         best = max(found, key=lambda term: term.strength, default=None)
         if best is None or best.strength <= 0:
             break

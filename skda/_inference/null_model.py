@@ -36,14 +36,14 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Scored:
+class ZScores:
     """Signed z-scores (taxa × scores), NaN where a score says nothing."""
 
     z: Floats
     #: The null covariance of each taxon's statistics, up to a factor, if it was asked for.
     covariance: Floats | None = None
-    #: A few numbers per taxon, from which `NullModel.settle` makes z-scores once the table is whole.
-    pending: Floats | None = None
+    #: Each cluster's values, from which `Pooled.pooled_z` makes z-scores once all taxa have been fitted.
+    per_cluster: Floats | None = None
 
 
 def log_arrangements(x: Floats, blocks: Ints | None) -> Any:
@@ -127,23 +127,19 @@ class NullModel(ABC):
         return NullFacts(self.kind, bool(self.clusters.repeated), self.design.strata is not None)
 
     @abstractmethod
-    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
+    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> ZScores:
         """Z-scores from the null distribution, given the covariates and each taxon's own covariates."""
 
-    def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> Scored:
+    def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> ZScores:
         """`calibrate`, with the limits that hold for every null model."""
-        scored = self.calibrate(scores, taxa.taxon_covariates, covariance)
+        result = self.calibrate(scores, taxa.taxon_covariates, covariance)
         most = self.largest_z
-        z = np.clip(scored.z, -most, most) * self._size_factor_shrinkage(taxa)
+        z = np.clip(result.z, -most, most) * self._size_factor_shrinkage(taxa)
         if scores.where_present:
             # The covariates may determine the variable among the samples that hold the taxon.
             multiplier = self.regressor.multiplier(scores.weights, taxa.taxon_covariates)
             z[np.isnan(multiplier.information)] = np.nan
-        return Scored(z, scored.covariance, scored.pending)
-
-    def settle(self, scored: Scored) -> Floats:
-        """The z-scores, given what `test` returned for every taxon of the table."""
-        return scored.z
+        return ZScores(z, result.covariance, result.per_cluster)
 
     def resamples(self, rng: np.random.Generator, count: int) -> Floats:
         """Multipliers of the samples' scores: first the observed one, then `count` resampled ones.

@@ -17,8 +17,8 @@ from skda._design.clusters import WORKING_CORRELATION
 from skda._design.design import Design
 from skda._inference.null_model import (
     NullModel,
-    Scored,
     Scores,
+    ZScores,
     log_arrangements,
     products,
     residualize_known,
@@ -114,7 +114,7 @@ class ClusterPermutation(NullModel):
             excess[heteroscedastic].astype(np.float32),
         )
 
-    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
+    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> ZScores:
         cluster_scores = self.cluster_scores(scores, taxon_covariates)
         n_taxa, n_scores = scores.values.shape[:2]
         tests = np.indices((1, n_taxa, n_scores)).reshape(3, -1)
@@ -122,9 +122,9 @@ class ClusterPermutation(NullModel):
         z = self.resample(cluster_scores, tests, terms).reshape(n_taxa, n_scores)
         z = z * self.cluster_size_correction(cluster_scores)
         if not covariance:
-            return Scored(z)
+            return ZScores(z)
         terms = terms.reshape(cluster_scores.values.shape)
-        return Scored(z, np.einsum("tag,tbg->tab", terms, terms))
+        return ZScores(z, np.einsum("tag,tbg->tab", terms, terms))
 
     def cluster_scores(self, scores: Scores, taxon_covariates: Floats) -> ClusterScores:
         """Each cluster's weighted total or, if cluster size is informative, its standardised mean."""

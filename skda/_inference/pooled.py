@@ -29,7 +29,7 @@ from skda._design.design import Design
 from skda._design.model.facts import NullKind, PooledTests
 from skda._design.series import series_weight
 from skda._design.taxa import Taxa
-from skda._inference.null_model import NullModel, Scored, Scores, log_arrangements
+from skda._inference.null_model import NullModel, Scores, ZScores, log_arrangements
 from skda._kernels.residuals import residualize
 
 _DRAWS = 1000
@@ -77,7 +77,7 @@ class Pooled(NullModel):
     def tests(self) -> PooledTests:
         return PooledTests(self.kind, len(self._permutations))
 
-    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
+    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> ZScores:
         values = scores.values
         if self.clusters.repeated:
             ones = np.ones((1, values.shape[-1]))
@@ -88,12 +88,12 @@ class Pooled(NullModel):
             values = np.stack(fits, axis=1)
         per_sample = np.concatenate([values, taxon_covariates], axis=1)
         per_cluster = np.einsum("tki,gi->tkg", per_sample, self.projection)
-        return Scored(np.ones(values.shape[:2]), pending=per_cluster)
+        return ZScores(np.ones(values.shape[:2]), per_cluster=per_cluster)
 
-    def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> Scored:
+    def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> ZScores:
         """P-values must wait for the whole table. Meanwhile `z` holds only the size factors' shrinkage."""
-        scored = self.calibrate(scores, taxa.taxon_covariates, covariance)
-        return replace(scored, z=scored.z * self._size_factor_shrinkage(taxa))
+        result = self.calibrate(scores, taxa.taxon_covariates, covariance)
+        return replace(result, z=result.z * self._size_factor_shrinkage(taxa))
 
     @cached_property
     def _permutations(self) -> Floats:
@@ -109,22 +109,23 @@ class Pooled(NullModel):
         fitted = values @ self.rows.T @ self.rows
         return np.subtract(values, fitted, out=fitted)
 
-    def settle(self, scored: Scored) -> Floats:
-        assert scored.pending is not None
-        n_scores = scored.z.shape[1]
-        taxon_covariates = self._residualize(scored.pending[:, n_scores:])
+    def pooled_z(self, result: ZScores) -> Floats:
+        """The z-scores, given what `test` returned for every taxon of the table."""
+        assert result.per_cluster is not None
+        n_scores = result.z.shape[1]
+        taxon_covariates = self._residualize(result.per_cluster[:, n_scores:])
         for k in range(taxon_covariates.shape[1]):  # Gram-Schmidt
             taxon_covariates[:, k] = normalize(
                 _without_own_axes(taxon_covariates[:, k], taxon_covariates[:, :k])
             )
-        z = np.full(scored.z.shape, np.nan)
+        z = np.full(result.z.shape, np.nan)
         for k in range(n_scores):
-            values = _without_own_axes(self._residualize(scored.pending[:, k]), taxon_covariates)
+            values = _without_own_axes(self._residualize(result.per_cluster[:, k]), taxon_covariates)
             used = sum_of_squares(values) > 1e-12
             if used.any():
                 z[used, k] = self._pool(values[used], taxon_covariates[used])
             del values
-        return z * scored.z
+        return z * result.z
 
     def _pool(self, values: Floats, taxon_covariates: Floats) -> Floats:
         """Each taxon's z-score, from the rank of its statistic among the permuted ones of all taxa."""

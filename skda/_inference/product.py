@@ -19,7 +19,7 @@ from skda._design.taxa import no_taxon_covariates
 from skda._design.variables.column import groups_or_linear
 from skda._inference.intervals import CRITICAL
 from skda._inference.label import null_of_column
-from skda._inference.null_model import NullModel, Scored, Scores
+from skda._inference.null_model import NullModel, Scores, ZScores
 from skda._inference.permutation import ClusterPermutation
 from skda._kernels.logistic import PRECISE, fit_logistic
 
@@ -61,7 +61,7 @@ class InteractionPermutation(NullModel):
                 self.permuted_factors.append((null, np.prod(parts[:k] + parts[k + 1 :], axis=0)))
         self.log_permutations = min((null.log_permutations for null, _ in self.permuted_factors), default=0.0)
 
-    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
+    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> ZScores:
         variances = self._score_variances(scores.values)
         z_by_factor = []
         is_homoscedastic = []
@@ -72,17 +72,17 @@ class InteractionPermutation(NullModel):
             weights = null.regressor.x[None] ** 2 * (1.0 if scores.weights is None else scores.weights)
             centre = np.einsum("ti,i->t", weights, others) / (weights.sum(axis=1) + 1e-300)
             multiplier = (others - centre[:, None])[:, None]
-            scored = null.calibrate(
+            result = null.calibrate(
                 replace(scores, values=scores.values * multiplier), taxon_covariates, covariance
             )
             ratio = _variance_ratio(null, self.clusters.totals(variances * multiplier**2))
-            z_by_factor.append(scored.z / np.sqrt(np.maximum(ratio, 1.0)))
+            z_by_factor.append(result.z / np.sqrt(np.maximum(ratio, 1.0)))
             z_of_variance = np.einsum("tkg,g->tk", squares, null.residuals) / np.linalg.norm(null.residuals)
             is_homoscedastic.append(np.abs(z_of_variance) < CRITICAL)
         none_is_homoscedastic = ~np.any(is_homoscedastic, axis=0)
         z = np.where(is_homoscedastic | none_is_homoscedastic, z_by_factor, np.nan)
         nearest_to_zero = np.clip(0.0, np.fmin.reduce(z), np.fmax.reduce(z))
-        return Scored(nearest_to_zero, scored.covariance)
+        return ZScores(nearest_to_zero, result.covariance)
 
     def _score_variances(self, scores: Floats) -> Floats:
         """Each score's square as the main effects predict it, up to a factor."""

@@ -89,7 +89,7 @@ class Regressor:
             variance *= by_subject.sum(axis=1) * m / (m - 1) * df_factor / np.einsum("ti,ti->t", parts, parts)
         return np.sqrt(variance)
 
-    def widening(self, scores: Floats) -> Floats | float:
+    def autocorrelation_factor(self, scores: Floats) -> Floats | float:
         """The factor for a standard error that took the clusters as independent, for each row of `scores`."""
         return 1.0
 

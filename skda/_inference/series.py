@@ -12,13 +12,13 @@ import numpy as np
 from skda._arrays import Floats
 from skda._design.basis import cells_of, extend_basis, indicators, sum_of_squares
 from skda._design.correlation import Observations, Pairs, totals
-from skda._design.dependence import Tests, common_ranks
+from skda._design.dependence import ScoreTests, common_ranks
 from skda._design.design import Design
 from skda._design.model.facts import NullFacts, NullKind
 from skda._design.series import is_series, series_codes
 from skda._inference.drift import Cosines, Drift
 from skda._inference.independent import null_of_independent
-from skda._inference.null_model import NullModel, Scored, Scores
+from skda._inference.null_model import NullModel, Scores, ZScores
 from skda._inference.regressor import Multiplier, Regressor
 from skda._inference.sign_flip import SignFlip
 
@@ -47,7 +47,7 @@ def shared_drift(design: Design) -> float:
     It is the largest that is significant, over ever longer periods. The series are the design's strata.
     """
     assert design.time is not None
-    tests = Tests(design, [design.x[None]])
+    tests = ScoreTests(design, [design.x[None]])
     series = cells_of(design.terms[_SUBJECTS])
     time_points = np.unique(design.time, return_inverse=True)[1]
     rows = (tests.taxa(0), np.vstack([tests.basis, tests.h]), tests.h)
@@ -77,9 +77,9 @@ class DriftingRegressor(Regressor):
             self.drift.inflations *= shared_drift(design)
 
     def score_sd(self, multiplier: Multiplier, scores: Floats) -> Floats:
-        return super().score_sd(multiplier, scores) * self.widening(scores)
+        return super().score_sd(multiplier, scores) * self.autocorrelation_factor(scores)
 
-    def widening(self, scores: Floats) -> Floats:
+    def autocorrelation_factor(self, scores: Floats) -> Floats:
         return np.sqrt(self.drift.inflation(scores))
 
 
@@ -110,14 +110,14 @@ class Series(NullModel):
     def facts(self) -> NullFacts:
         return replace(super().facts(), series_weight=float(self.weight))
 
-    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
-        scored = self.independent.calibrate(scores, taxon_covariates, covariance)
+    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> ZScores:
+        result = self.independent.calibrate(scores, taxon_covariates, covariance)
         rows = scores.values.reshape(-1, len(self.design.x))
-        z = self.drift.deflate(scored.z.ravel(), rows).reshape(scored.z.shape)
+        z = self.drift.deflate(result.z.ravel(), rows).reshape(result.z.shape)
         if self.weight < 1:
             by_subject = self.signs.calibrate(scores, taxon_covariates, False).z
             z = self.weight * np.where(np.isnan(z), by_subject, z) + (1 - self.weight) * by_subject
-        return replace(scored, z=z)
+        return replace(result, z=z)
 
     def _draw_multipliers(self, rng: np.random.Generator, count: int) -> Floats:
         """Flip the sign of each cosine in the variable, which keeps its autocorrelation."""

@@ -15,7 +15,7 @@ from skda._arrays import Floats, Ints
 from skda._design.design import Design
 from skda._design.model.facts import NullKind
 from skda._design.taxa import Taxa, no_taxon_covariates
-from skda._inference.null_model import NullModel, Scored, Scores, residualize_known
+from skda._inference.null_model import NullModel, Scores, ZScores, residualize_known
 from skda._kernels.flip import flip
 
 
@@ -30,19 +30,19 @@ class SignFlip(NullModel):
         #: Residualized on the covariates, with a mean square of 1, and 0 where it is missing.
         self.x = residuals / np.sqrt((residuals**2).mean(axis=-1, keepdims=True))
 
-    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> Scored:
+    def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> ZScores:
         h = self.regressor.multiplier(scores.weights, taxon_covariates)
         z, matrices = flip(scores.values, h.weights, h.values, h.leverage, self.clusters.starts)
-        return Scored(z, matrices if covariance else None)
+        return ZScores(z, matrices if covariance else None)
 
-    def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> Scored:
-        scored = super().test(scores, taxa, covariance)
+    def test(self, scores: Scores, taxa: Taxa, covariance: bool = False) -> ZScores:
+        result = super().test(scores, taxa, covariance)
         if not self.design.variable.factors:
-            return scored
+            return result
         # Fitted main effects give all subjects without the taxon one sign, which is no evidence.
         carriers = self.clusters.largest(taxa.detected).sum(axis=1, keepdims=True)
         most = -ndtri(0.5**carriers)
-        return replace(scored, z=np.clip(scored.z, -most, most))
+        return replace(result, z=np.clip(result.z, -most, most))
 
     def flip_signs(self, scores: Scores, tests: Ints) -> Floats:
         """A z-score for each column of `tests`, which holds a variable of the block, a taxon and a score."""

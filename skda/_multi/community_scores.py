@@ -43,7 +43,7 @@ class CommunityTest:
         """Where a taxon's hit needs a sensitivity test, this does too, and the larger p-value stands."""
         basis = self.null.basis
         taxa = self.taxa
-        scores = [rank_scores(basis, taxa, rough=False).values[:, 0]]
+        scores = [rank_scores(basis, taxa, approximate=False).values[:, 0]]
         for measured in () if self.measured is None else self.measured.swapaxes(0, 1):
             ratios, weights = change(taxa.abundance, np.ascontiguousarray(measured))
             scores.append(weights * residualize(ratios, weights, basis, no_taxon_covariates(ratios)))
@@ -51,7 +51,7 @@ class CommunityTest:
             subsampled = Taxa(
                 subsample_main_effects(self.design, taxa)[0], taxa.size_factor, taxa.taxon_covariates
             )
-            scores.append(rank_scores(basis, subsampled, rough=False).values[:, 0])
+            scores.append(rank_scores(basis, subsampled, approximate=False).values[:, 0])
         sums = self._sums(np.concatenate(scores))
         return float(np.max([community_pvalue(part) for part in np.split(sums, len(scores), axis=1)]))
 

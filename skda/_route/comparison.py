@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from skda._design.comparisons import where_scored
+from skda._design.comparisons import with_variable_where_known
 from skda._design.depth import DepthPlan, plan_depth
 from skda._design.design import Design
 from skda._design.forms import with_functional_forms
@@ -87,4 +87,6 @@ def against_rest(study: Study, pooled: Study | None) -> list[Design]:
     if pooled is None:
         return study.directions()
     members = np.isin(pooled.rows, study.rows)
-    return [where_scored(study.design, each.variable.values[members]) for each in pooled.directions()]
+    return [
+        with_variable_where_known(study.design, each.variable.values[members]) for each in pooled.directions()
+    ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from skda._arrays import Floats
 from skda._inference.intervals import Estimate
-from skda._inference.null_model import Scored
+from skda._inference.null_model import ZScores
 from skda._inference.training import Profiles
 
 OK = "ok"
@@ -64,7 +64,7 @@ class Findings:
     #: In a small study, each cluster's residual sum of squares; see `spread.scatter_by_cluster`.
     scatter: Floats | None = None
     #: In a small study, the tests whose null distribution is pooled over the whole table.
-    pooled: Scored | None = None
+    pooled: ZScores | None = None
 
     def select(self, taxa: np.ndarray) -> "Findings":
         if taxa.dtype == bool and taxa.all():

@@ -49,7 +49,7 @@ def fit_nulls(
     """`values` are taxa × all of the input's samples. None if no taxon can be fitted."""
     design = plan.design
     if not within:
-        # A variable that is constant within subjects is permuted, and then needs only rough fits.
+        # A variable that is constant within subjects is permuted, and then needs only approximate fits.
         clusters = design.clusters
         design = design.with_values(clusters.first(design.x).repeat(clusters.visits))
     method = Omnibus(design, weights or PRIOR)

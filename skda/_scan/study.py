@@ -10,7 +10,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from skda._arrays import Floats, Ints
-from skda._design.comparisons import where_scored
+from skda._design.comparisons import with_variable_where_known
 from skda._design.design import Design, fixed_uniform
 from skda._design.forms import with_functional_forms
 from skda._design.model.description import DesignSummary
@@ -68,7 +68,7 @@ class Scan:
         self, values: Floats, taxa: Ints, weights: Mapping[str, float] | None, effects: bool
     ) -> Findings:
         """One variable against some of the `tested` taxa, as a test of that variable alone would run."""
-        design = where_scored(self.design, values)
+        design = with_variable_where_known(self.design, values)
         key = PLACEHOLDER if effects else None
         comparison = Comparison(design, key, partial(Omnibus, weights=weights), True)
         return comparison.conclude(test_chunk(comparison, self.values[taxa], None))

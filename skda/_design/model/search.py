@@ -13,12 +13,12 @@ from skda._design.basis import cells_of, indicators
 from skda._design.correlation import IntraclassCorrelation, Observations, Pairs
 from skda._design.dependence import (
     TOLERATED_INFLATION,
-    AcrossClusters,
-    OfChanges,
-    OfMeans,
-    OfSamples,
-    Tests,
-    View,
+    ClusterMeans,
+    ClusterSlopes,
+    ObservationLevel,
+    SampleLevel,
+    ScoreTests,
+    WithinClusters,
 )
 from skda._design.design import Design
 from skda._design.model.coding import MOST_LEVELS
@@ -34,7 +34,7 @@ _STRICT_ALPHA, _LENIENT_ALPHA = 1e-5, 1e-2
 _OF_SUBTYPES = 0.25
 #: Up to this many contrasts, subtypes may change a minority of the taxa by any amount.
 _SUBTYPES = 5
-#: An exposure is 0 on average for a shuffled variable, and -1 under perfect balance.
+#: The clustering is 0 on average for a shuffled variable, and -1 under perfect balance.
 _BALANCED = -0.5
 _STRETCHES = 6
 _LONG_SERIES = 16
@@ -46,18 +46,18 @@ _MOST_TESTS_PER_GROUPING = 3
 class Finding:
     #: As the view sees it.
     structure: Structure
-    view: View
+    view: ObservationLevel
     test: int
     pairs: Pairs
     in_runs: bool
-    exposure: float
+    clustering: float
     icc: IntraclassCorrelation
     #: The groups that each have a series of their own along `structure`, if its runs lie within any.
     within: Structure | None = None
 
     @property
     def inflation(self) -> float:
-        return 1 + self.exposure * self.icc.correlation
+        return 1 + self.clustering * self.icc.correlation
 
     @property
     def beyond_subtypes(self) -> float:
@@ -66,7 +66,7 @@ class Finding:
         of_few_taxa = icc.correlation - icc.of_most_taxa
         forgiven = _OF_SUBTYPES / (icc.contrasts * icc.variance)
         forgiven += of_few_taxa * min(_SUBTYPES / icc.contrasts, 1) ** 2
-        return self.inflation - self.exposure * forgiven
+        return self.inflation - self.clustering * forgiven
 
     def matters(self, alpha: float) -> bool:
         return self.beyond_subtypes > TOLERATED_INFLATION and self.icc.pvalue < alpha
@@ -78,7 +78,7 @@ def _stretches(design: Design) -> Ints:
     return Structure("", design.time).runs(_STRETCHES)
 
 
-def _in_view(structure: Structure, view: View) -> Structure:
+def _in_view(structure: Structure, view: ObservationLevel) -> Structure:
     """Its values in the view's observations."""
     return structure if len(view.samples) == len(structure.values) else structure.at(view.samples)
 
@@ -87,28 +87,28 @@ class _Followed(NamedTuple):
     pairs: Pairs
     in_runs: bool
     #: Of the tests that follow it most, by their positions.
-    exposures: dict[int, float]
+    clusterings: dict[int, float]
 
 
 class _Search:
     def __init__(self, design: Design, terms: Sequence[Floats], structures: Sequence[Structure]) -> None:
         self.design = design
         self.structures = structures
-        self.tests = tests = Tests(design, terms)
+        self.tests = tests = ScoreTests(design, terms)
         #: The views for a column that is constant within subjects, and for any other.
-        self.of_subjects: list[View] = []
-        self.of_samples: list[View] = []
+        self.of_subjects: list[ObservationLevel] = []
+        self.of_samples: list[ObservationLevel] = []
         if design.clusters.repeated:
-            self.of_subjects.append(OfMeans(tests))
+            self.of_subjects.append(ClusterMeans(tests))
             if any(design.clusters.changes(row) for rows in terms for row in rows):
-                self.of_subjects.append(OfChanges(tests))
-                self.of_samples.append(AcrossClusters(tests, design.subjects))
+                self.of_subjects.append(ClusterSlopes(tests))
+                self.of_samples.append(WithinClusters(tests, design.subjects))
         else:
-            self.of_samples.append(OfSamples(tests))
+            self.of_samples.append(SampleLevel(tests))
         if is_series(design):
-            self.of_samples = [AcrossClusters(tests, _stretches(design), series_codes(design))]
+            self.of_samples = [WithinClusters(tests, _stretches(design), series_codes(design))]
 
-    def _views(self, structure: Structure) -> list[View]:
+    def _views(self, structure: Structure) -> list[ObservationLevel]:
         if not self.of_subjects:
             return self.of_samples
         values = np.nan_to_num(structure.values, nan=np.inf)
@@ -123,7 +123,7 @@ class _Search:
             observed = _in_view(structure, view)
             groupings = list(_followed(view, observed))
             yield from _measure(view, observed, groupings)
-            if isinstance(view, OfSamples) and any(each.in_runs for each in groupings):
+            if isinstance(view, SampleLevel) and any(each.in_runs for each in groupings):
                 for series in self._series_along(observed):
                     yield from _measure(view, observed, _followed(view, observed, series.groups()), series)
 
@@ -131,7 +131,7 @@ class _Search:
         """What is taken for one series may be several, which drift apart."""
         if not self.design.clusters.repeated:
             for series in self._series_along(time):
-                view = AcrossClusters(self.tests, time.groups())
+                view = WithinClusters(self.tests, time.groups())
                 yield from _measure(view, time, _followed(view, time, series.groups()), series)
 
     def _series_along(self, order: Structure) -> Iterator[Structure]:
@@ -148,22 +148,27 @@ class _Search:
                     yield other
 
 
-def _followed(view: View, structure: Structure, series: Ints | None = None) -> Iterator[_Followed]:
+def _followed(
+    view: ObservationLevel, structure: Structure, series: Ints | None = None
+) -> Iterator[_Followed]:
     """Those of its groupings, within each of the `series`, that some tested variable follows."""
     for groups, in_runs in structure.groupings():
         pairs = Pairs(groups if series is None else cells_of([series, groups]), view.clusters)
-        exposure = view.exposure(pairs)
-        # A shuffled variable's exposure, plus 1, is about a χ² over its degrees of freedom.
+        clustering = view.clustering(pairs)
+        # A shuffled variable's clustering, plus 1, is about a χ² over its degrees of freedom.
         df = len(groups) ** 2 / max(pairs.count, 1)
         critical_value = chdtri(df, _FOLLOWS / len(view.tests.terms)) / df
-        tests = np.flatnonzero(1 + exposure > max(critical_value, TOLERATED_INFLATION))
+        tests = np.flatnonzero(1 + clustering > max(critical_value, TOLERATED_INFLATION))
         if len(tests):
-            tests = tests[np.argsort(-exposure[tests])[:_MOST_TESTS_PER_GROUPING]]
-            yield _Followed(pairs, in_runs, dict(zip(tests.tolist(), exposure[tests], strict=True)))
+            tests = tests[np.argsort(-clustering[tests])[:_MOST_TESTS_PER_GROUPING]]
+            yield _Followed(pairs, in_runs, dict(zip(tests.tolist(), clustering[tests], strict=True)))
 
 
 def _measure(
-    view: View, structure: Structure, groupings: Iterable[_Followed], within: Structure | None = None
+    view: ObservationLevel,
+    structure: Structure,
+    groupings: Iterable[_Followed],
+    within: Structure | None = None,
 ) -> Iterator[Finding]:
     """The taxa's intraclass correlation in each. A quicker estimate, adjusted for less, comes first."""
 
@@ -172,13 +177,13 @@ def _measure(
         series = [] if within is None else [indicators([within.groups()])]
         return observations.given(np.vstack([structure.trend(), *series]))
 
-    for pairs, in_runs, exposures in groupings:
-        glance = view.at_a_glance(next(iter(exposures)))
-        if glance.icc(pairs).pvalue > _LENIENT_ALPHA or adjusted(glance).icc(pairs).pvalue > _LENIENT_ALPHA:
+    for pairs, in_runs, clusterings in groupings:
+        shared = view.shared_observations(next(iter(clusterings)))
+        if shared.icc(pairs).pvalue > _LENIENT_ALPHA or adjusted(shared).icc(pairs).pvalue > _LENIENT_ALPHA:
             continue
-        for test, exposure in exposures.items():
+        for test, clustering in clusterings.items():
             icc = adjusted(view.observations(test)).icc(pairs)
-            yield Finding(structure, view, test, pairs, in_runs, exposure, icc, within)
+            yield Finding(structure, view, test, pairs, in_runs, clustering, icc, within)
 
 
 def _given_balanced(finding: Finding, structures: Sequence[Structure]) -> Finding:
@@ -196,7 +201,7 @@ def _given_balanced(finding: Finding, structures: Sequence[Structure]) -> Findin
         wider = _in_view(other, view).groups()
         if not 0 < wider.max() < min(groups.max(), MOST_LEVELS) or varies_in(wider, groups).any():
             continue
-        if view.exposure(Pairs(wider, view.clusters))[finding.test] < _BALANCED:
+        if view.clustering(Pairs(wider, view.clusters))[finding.test] < _BALANCED:
             rows = np.vstack([observed.trend(), indicators([wider])])
             icc = view.observations(finding.test).given(rows).icc(finding.pairs)
             least = min(least, icc, key=lambda each: each.correlation)

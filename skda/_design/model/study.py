@@ -11,8 +11,8 @@ from skda._arrays import Bools, Floats, Ints
 from skda._design.comparisons import (
     column_given_others,
     each_against_rest,
-    where_scored,
-    without_idle_rows,
+    with_variable_where_known,
+    without_redundant_rows,
 )
 from skda._design.design import Design
 from skda._design.model import checks, study_facts
@@ -147,7 +147,7 @@ class Study:
         part.clusters = self.clusters.subset(keep)
         part.tested = self.tested[:, keep]
         part.data = {column: values[keep] for column, values in self.data.items()}
-        part.design = replace(without_idle_rows(self.design.subset(keep)), scale=scale.subset(part.rows))
+        part.design = replace(without_redundant_rows(self.design.subset(keep)), scale=scale.subset(part.rows))
         part.summary = replace(self.summary, abundance=scale.kind, dropped={}, missing={})
         part._designs = None
         part._count_groups()
@@ -190,7 +190,7 @@ class Study:
         if contrast.steps:
             x = contrast_scores(contrast, {name: self.data[name] for name in self.model.tested.columns})
         is_checked = not self.cohort and np.array_equal(x, self.tested[0])
-        return self.design if is_checked else where_scored(self.design, x)
+        return self.design if is_checked else with_variable_where_known(self.design, x)
 
     def directions(self) -> list[Design]:
         """For a term of several columns: each level or cell against the rest."""

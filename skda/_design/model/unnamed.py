@@ -7,7 +7,7 @@ from contextvars import ContextVar
 import numpy as np
 
 from skda._arrays import Floats
-from skda._design.dependence import OfChanges, OfMeans
+from skda._design.dependence import ClusterMeans, ClusterSlopes
 from skda._design.design import Design
 from skda._design.forms import with_functional_forms
 from skda._design.model.grouping import varies_in
@@ -25,7 +25,7 @@ _trusted = ContextVar("trusted", default=False)
 def _message(finding: Finding, variable: str, subjects: list[str]) -> str:
     name = finding.structure.name
     view = finding.view
-    of_subjects = isinstance(view, OfMeans | OfChanges)
+    of_subjects = isinstance(view, ClusterMeans | ClusterSlopes)
     what = "subjects" if of_subjects else "samples"
     adjust = f"{option('strata', name)} or {option('covariates', f'C({name})')}"
     if finding.within:
@@ -42,11 +42,11 @@ def _message(finding: Finding, variable: str, subjects: list[str]) -> str:
         groups = counted(finding.pairs.groups.max() + 1, "group")
         cause = (
             f"it sorts the {len(view.samples):,} {what} into {groups} that are alike, both in their taxa "
-            f"and in {'how they change with ' if isinstance(view, OfChanges) else ''}{variable!r}"
+            f"and in {'how they change with ' if isinstance(view, ClusterSlopes) else ''}{variable!r}"
         )
         clusters = [name, *subjects] if of_subjects else name
         ways = [f"If it marks subjects, cages or plots, set {option('subject', clusters)}."]
-        if not isinstance(view, OfChanges) and not _is_constant_within(finding):
+        if not isinstance(view, ClusterSlopes) and not _is_constant_within(finding):
             ways.append(f"If it marks batches or sites, set {adjust}.")
     if subjects:
         ways.append("If it is a result of the variable, leave it out of the metadata.")

@@ -37,7 +37,7 @@ _QUASI = QuasiSettings(tol=0.03, flexible=False)
 
 
 def _standardised(scores: Floats, basis: Floats, taxa: Taxa) -> Floats:
-    """Residualized, since a rough fit leaves some of the covariates, and scaled to a mean square of 1."""
+    """Of mean square 1, and residualized, since an approximate fit leaves some of the covariates."""
     scores = residualize(scores, np.ones((1, basis.shape[1])), basis, taxa.taxon_covariates)
     root_mean_square = np.sqrt(np.einsum("ti,ti->t", scores, scores) / basis.shape[1])
     return scores / (root_mean_square[:, None] + 1e-300)
@@ -61,13 +61,13 @@ class Omnibus(Combined):
 
     def fit_null(self, taxa: Taxa) -> _NullFit:
         basis = self.null.basis
-        rough = self.design.variable_is_permuted
-        tol = tolerance(basis, rough)
-        ranks = rank_scores(basis, taxa, rough)
+        approximate = self.design.variable_is_permuted
+        tol = tolerance(basis, approximate)
+        ranks = rank_scores(basis, taxa, approximate)
         presence = fit_logit(taxa.detected, basis, taxa.taxon_covariates, tol)
 
-        location = _standardised(location_score(basis, LogAbundance(taxa), rough), basis, taxa)
-        settings = replace(_QUASI, tol=math.sqrt(tol)) if rough else _QUASI
+        location = _standardised(location_score(basis, LogAbundance(taxa), approximate), basis, taxa)
+        settings = replace(_QUASI, tol=math.sqrt(tol)) if approximate else _QUASI
         quasi = QuasiFit(taxa, basis, taxa.taxon_covariates, settings)
         mean = _standardised(quasi.scores, basis, taxa)
         # Log abundances are seldom normal. Where they skew left, the sum is nearer the efficient score.
@@ -76,7 +76,9 @@ class Omnibus(Combined):
 
         residuals = residualize(taxa.present_logs, taxa.detected, basis, taxa.taxon_covariates)
         residuals *= taxa.detected
-        quantiles = quantile_scores(basis, taxa, self.levels, self.design.noise, residuals if rough else None)
+        quantiles = quantile_scores(
+            basis, taxa, self.levels, self.design.noise, residuals if approximate else None
+        )
         spread = spread_score(basis, taxa, residuals)
         where_present = replace(
             quantiles,
@@ -123,7 +125,9 @@ class Omnibus(Combined):
         components = dict(findings.components)
         prior = {name: (1 - pooled_weight) * weight for name, weight in PRIOR.items()}
         if pooled_weight and self.pooled and findings.pooled:
-            components |= zip(POOLED_WEIGHTS, map(tested, self.pooled.settle(findings.pooled).T), strict=True)
+            components |= zip(
+                POOLED_WEIGHTS, map(tested, self.pooled.pooled_z(findings.pooled).T), strict=True
+            )
             prior |= {name: pooled_weight * weight for name, weight in POOLED_WEIGHTS.items()}
         signed = [name for name in components if name != SPREAD]
         findings = self._combine(replace(findings, components=components, pooled=None), prior, signed)

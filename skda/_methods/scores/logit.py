@@ -22,9 +22,9 @@ class LogitFit:
         return self.probability * (1 - self.probability)
 
 
-def tolerance(basis: Floats, rough: bool) -> float:
-    """A `rough` fit is enough where the null model projects the covariates out of the scores again."""
-    return ROUGH * basis.shape[1] if rough else PRECISE
+def tolerance(basis: Floats, approximate: bool) -> float:
+    """An `approximate` fit is enough where the null model projects the covariates out of the scores again."""
+    return ROUGH * basis.shape[1] if approximate else PRECISE
 
 
 def fit_logit(

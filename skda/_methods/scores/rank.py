@@ -9,11 +9,11 @@ from skda._methods.scores.logit import fit_logit, tolerance
 RANK = "rank"
 
 
-def rank_scores(basis: Floats, taxa: Taxa, rough: bool) -> Scores:
+def rank_scores(basis: Floats, taxa: Taxa, approximate: bool) -> Scores:
     """Wilcoxon's scores less their fit on the covariates.
 
     The fit has a logit link, on which the effects of two covariates on a rare taxon add up.
     """
     ranks = rank_above_zeros(taxa.abundance, sorting_order(taxa.abundance))
-    fit = fit_logit(ranks, basis, taxa.taxon_covariates, tolerance(basis, rough))
+    fit = fit_logit(ranks, basis, taxa.taxon_covariates, tolerance(basis, approximate))
     return Scores((RANK,), (ranks - fit.probability)[:, None], fit.weights)

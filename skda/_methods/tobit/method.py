@@ -124,9 +124,9 @@ class Tobit(Method):
         )
         se = np.sqrt(np.einsum("ktg,ktg->kt", influence, influence))
         correlation = np.einsum("tg,tg->t", *influence) / se.prod(axis=0) if self.mixture else 0.0
-        se[0] *= self.regressor.widening(null_fit.latent)
+        se[0] *= self.regressor.autocorrelation_factor(null_fit.latent)
         if self.mixture:
-            se[1] *= self.regressor.widening(data.detected)
+            se[1] *= self.regressor.autocorrelation_factor(data.detected)
         return Coefficients(effect, se, correlation)
 
     def _pvalue(self, z: Floats, correlation: Floats | float) -> Floats:

@@ -30,7 +30,7 @@ _PRIOR_SD = {MEAN: 3.0, LOG_SD: 1.0, ABSENCE: 3.0, OUTCOME: 2.5, SLOPE: 2.5, SHI
 _WEAK_RIDGE = 1e-5
 _MOST_STEPS = 300
 _ROUGH_STEPS = 3  # these give nearly all the power
-#: A rough fit of a large cohort uses a subset of this size, with more for each covariate.
+#: An approximate fit of a large cohort uses a subset of this size, with more for each covariate.
 _ROUGH_SAMPLES = 1000
 _SAMPLES_PER_COVARIATE = 100
 
@@ -210,15 +210,15 @@ def joint_model(
     return TobitModel(null.data, covariates, taxon_covariates, start, null.published, tol, outcome, kind)
 
 
-def location_score(basis: Floats, data: LogAbundance, rough: bool) -> Floats:
+def location_score(basis: Floats, data: LogAbundance, approximate: bool) -> Floats:
     """The score for the mean of Equation 2, under a constant probability of absence.
 
     Covariates of absence as well would compete with those of abundance for the same zeros.
     """
-    steps = _ROUGH_STEPS if rough else _MOST_STEPS
+    steps = _ROUGH_STEPS if approximate else _MOST_STEPS
     start = None
     stride = basis.shape[1] // (_ROUGH_SAMPLES + _SAMPLES_PER_COVARIATE * len(basis))
-    if rough and stride > 1:
+    if approximate and stride > 1:
         subset = np.ascontiguousarray(basis[:, ::stride])
         start = abundance_model(data.every(stride), subset, subset[:1]).fit(steps).theta
         steps = 1

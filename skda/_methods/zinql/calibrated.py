@@ -44,12 +44,12 @@ class CalibratedZINQL(ZINQL):
 
     def fit_null(self, taxa: Taxa) -> _NullFit:
         basis = self.abundance_null.basis
-        rough = self.design.variable_is_permuted
-        tol = tolerance(basis, rough)
+        approximate = self.design.variable_is_permuted
+        tol = tolerance(basis, approximate)
         return _NullFit(
             presence=fit_logit(taxa.detected, self.presence_null.basis, taxa.taxon_covariates, tol),
             quantiles=quantile_scores(basis, taxa, self.levels, self.design.noise),
-            ranks=rank_scores(basis, taxa, rough),
+            ranks=rank_scores(basis, taxa, approximate),
         )
 
     def test(self, taxa: Taxa, null_fit: _NullFit, effects: bool) -> Findings:

@@ -12,7 +12,7 @@ from skda._design.taxa import Taxa
 from skda._inference.choose import choose_null
 from skda._inference.combine import two_sided
 from skda._inference.intervals import Estimate
-from skda._inference.null_model import Scored, Scores
+from skda._inference.null_model import Scores, ZScores
 from skda._methods.scores.hazard_ratio import with_hazard_ratios
 from skda._methods.zinql.combine import min_p, t_cauchy
 from skda._methods.zinql.quantile import MEDIAN, component_name
@@ -44,7 +44,7 @@ class ZINQL(Method):
         return two_sided(z)
 
     def _findings(
-        self, taxa: Taxa, presence: Estimate, scored: Scored, estimates: dict[str, Estimate], ranks: Scores
+        self, taxa: Taxa, presence: Estimate, scored: ZScores, estimates: dict[str, Estimate], ranks: Scores
     ) -> Findings:
         """Section 2.3. `scored` has the tests at all `levels`, and `estimates` their effects."""
         assert presence.z is not None

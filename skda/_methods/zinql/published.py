@@ -9,7 +9,7 @@ from skda._arrays import Floats
 from skda._design.design import Design, fixed_uniform
 from skda._design.taxa import Taxa
 from skda._inference.intervals import Estimate, estimated, tested
-from skda._inference.null_model import Scored, Scores
+from skda._inference.null_model import Scores, ZScores
 from skda._inference.per_unit import as_given
 from skda._inference.regressor import Regressor
 from skda._kernels.logistic import PRECISE
@@ -55,7 +55,7 @@ def published_presence_test(regressor: Regressor, taxa: Taxa) -> Estimate:
     return estimated(np.sign(gamma) * np.sqrt(statistic), gamma, np.sqrt(variance) / regressor.scale)
 
 
-def published_rank_test(regressor: Regressor, taxa: Taxa, tau: Floats, jitter: Floats) -> Scored:
+def published_rank_test(regressor: Regressor, taxa: Taxa, tau: Floats, jitter: Floats) -> ZScores:
     """Section 2.2: the statistics S / √Q at each level τ, and their covariance V. The factors of N cancel.
 
     Quantiles are those of the abundance itself, and integer counts are jittered: W = Y + U in Section 2.1.
@@ -78,7 +78,7 @@ def published_rank_test(regressor: Regressor, taxa: Taxa, tau: Floats, jitter: F
 
     testable = enough_present(regressor.basis, taxa) & (sum_of_squares > 1e-10 * taxa.n_detected)
     q = np.where((q > 0) & testable[:, None], q, np.nan)
-    return Scored(s / np.sqrt(q), v)
+    return ZScores(s / np.sqrt(q), v)
 
 
 class PublishedZINQL(ZINQL):

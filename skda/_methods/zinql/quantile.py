@@ -34,7 +34,7 @@ def quantile_scores(
 ) -> Scores:
     """The rank scores ψ of Section 2.2 at the sorted `levels`, from the fits without the variable.
 
-    `noise` breaks ties. Where a rough fit will do, pass the `residuals` of least squares, and only the
+    `noise` breaks ties. Where an approximate fit will do, pass the `residuals` of least squares, and only the
     intercepts are fitted.
     """
     if residuals is None:

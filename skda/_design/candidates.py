@@ -19,7 +19,7 @@ _ANY_VARIABLE = 0.25
 
 
 @dataclass(frozen=True)
-class Support:
+class Association:
     """Each array has a value per candidate. Z-scores are one-sided, and large for an association."""
 
     of_taxa: Floats
@@ -56,22 +56,24 @@ def _regression_z(explained: Floats, columns: int, df: int) -> Floats:
     return np.where(tail > 0, -ndtri(tail), _chi_squared_z(value, columns))
 
 
-class Evidence:
+class CandidateTests:
     """Tests at one level of variation: the samples, the clusters' means, or changes within clusters.
 
-    `view` takes rows of samples to that level. There, the orthonormal `known` spans the covariates, and
+    `to_level` takes rows of samples to that level. There, the orthonormal `known` spans the covariates, and
     leaves `df` degrees of freedom.
     """
 
     def __init__(
-        self, view: Callable[[Floats], Floats], known: Floats, df: int, x: Floats | None, ranks: Floats
+        self, to_level: Callable[[Floats], Floats], known: Floats, df: int, x: Floats | None, ranks: Floats
     ) -> None:
-        self.view = view
+        self.to_level = to_level
         self.known = known
         self.for_any_variable = x is None
-        self.x = np.zeros((1, known.shape[1])) if x is None else _normalized_residuals(view(x[None]), known)
+        self.x = (
+            np.zeros((1, known.shape[1])) if x is None else _normalized_residuals(to_level(x[None]), known)
+        )
         self.df = df - int(self.x.any())
-        taxa = _normalized_residuals(view(ranks), known, self.x)
+        taxa = _normalized_residuals(to_level(ranks), known, self.x)
         # With all samples equally far from the fit, a few odd ones cannot pass for a nonlinear term.
         distances = np.sqrt(np.einsum("ti,ti->i", taxa, taxa))
         taxa = _normalized_residuals(taxa / (distances + 1e-6), known, self.x)
@@ -95,35 +97,35 @@ class Evidence:
         self.second = max(squares - self.df * mean**2, _NOTHING)
         self.third = cubes - 3 * mean * squares + 2 * self.df * mean**3
 
-    def for_each(self, rows: Floats) -> Support:
+    def for_each(self, rows: Floats) -> Association:
         """For each row as a candidate."""
-        rows = without_axes(self.view(rows), self.known)
+        rows = without_axes(self.to_level(rows), self.known)
         of_variable = (_normalized_residuals(rows) @ self.x[0]) ** 2
         along = self.taxa @ _normalized_residuals(rows, self.x).T
-        return self._support(along[:, :, None], of_variable, 1)
+        return self._association(along[:, :, None], of_variable, 1)
 
-    def for_all(self, rows: Floats) -> Support:
+    def for_all(self, rows: Floats) -> Association:
         """For the rows together, as one candidate."""
-        axes = orthonormal(without_axes(self.view(rows), self.known))
+        axes = orthonormal(without_axes(self.to_level(rows), self.known))
         if not 0 < len(axes) < self.df - 1:
-            return Support(np.zeros(1), np.zeros(1), np.zeros(1), np.zeros(1, bool))
+            return Association(np.zeros(1), np.zeros(1), np.zeros(1), np.zeros(1, bool))
         of_variable = np.sum((self.x @ axes.T) ** 2, axis=1)
         along = self.taxa @ orthonormal(without_axes(axes * np.sqrt(axes.shape[1]), self.x)).T
-        return self._support(along[:, None, :], of_variable, len(axes))
+        return self._association(along[:, None, :], of_variable, len(axes))
 
-    def _support(self, along: Floats, of_variable: Floats, columns: int) -> Support:
+    def _association(self, along: Floats, of_variable: Floats, columns: int) -> Association:
         """`along` holds correlations: taxa × candidates × columns."""
         variable = np.maximum(_regression_z(of_variable, columns, self.df + 1), 0)
         determines = of_variable > 1 - 1e-6
         if not along.size:
-            return Support(np.zeros(len(variable)), variable, np.ones(len(variable)), determines)
+            return Association(np.zeros(len(variable)), variable, np.ones(len(variable)), determines)
         most = np.einsum("tck,tck->tc", along, along).max(axis=0)
         taxa = self._z_of_taxa(along, most)
         if self.for_any_variable:
             of_variable = of_variable + _ANY_VARIABLE
         by_chance = columns - 1 + 2 * np.sqrt(2 * (columns - 1))
         imbalance = np.maximum(of_variable * self.df - by_chance, 1)
-        return Support(taxa, variable, imbalance * (most - (columns - 1) / self.df), determines)
+        return Association(taxa, variable, imbalance * (most - (columns - 1) / self.df), determines)
 
     def _z_of_taxa(self, along: Floats, most: Floats) -> Floats:
         """The stronger of two tests: that many taxa are weakly associated, and that one is strongly."""

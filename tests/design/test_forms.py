@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from skda import DesignWarning, MultiTaxonTester, OmnibusTester
-from skda._design.evidence import Evidence
+from skda._design.candidates import CandidateTests
 
 N, TAXA = 180, 60
 DAY = np.random.default_rng(0).permutation(N) * 1.0
@@ -23,12 +23,12 @@ def table_following(rng, level):
 
 def confounded(seed, z, level):
     rng = np.random.default_rng(seed)
-    sheet = pd.DataFrame({"x": rng.random(len(z)) < 0.2 + 0.6 * level, "z": z})
-    return table_following(rng, level * 1.0), sheet
+    metadata = pd.DataFrame({"x": rng.random(len(z)) < 0.2 + 0.6 * level, "z": z})
+    return table_following(rng, level * 1.0), metadata
 
 
-def fit(table, sheet, covariates="z", **options):
-    return MultiTaxonTester(variable="x", covariates=covariates, **options).fit(table, metadata=sheet)
+def fit(table, metadata, covariates="z", **options):
+    return MultiTaxonTester(variable="x", covariates=covariates, **options).fit(table, metadata=metadata)
 
 
 @pytest.mark.parametrize(
@@ -56,8 +56,8 @@ def test_the_shape_is_found_and_removes_the_confounding(z, level, words):
 @pytest.mark.parametrize("count", [3, 6, 24, 25, 45])
 def test_any_number_of_numbered_batches_is_a_factor(count):
     batch = DAY.astype(int) % count
-    table, sheet = confounded(count, batch + 1, np.random.default_rng(count).permutation(count)[batch] % 2)
-    assert_allclose(fit(table, sheet).pvalues_, fit(table, sheet, "C(z)").pvalues_, rtol=1e-5)
+    table, metadata = confounded(count, batch + 1, np.random.default_rng(count).permutation(count)[batch] % 2)
+    assert_allclose(fit(table, metadata).pvalues_, fit(table, metadata, "C(z)").pvalues_, rtol=1e-5)
 
 
 def test_an_irrelevant_age_costs_nothing():
@@ -65,30 +65,30 @@ def test_an_irrelevant_age_costs_nothing():
     x = np.arange(N) % 2
     table = table_following(rng, 0.2 * x)
     for count in (8, 24, 60):
-        sheet = pd.DataFrame({"x": x, "z": 20 + rng.integers(count, size=N)})
-        assert_allclose(fit(table, sheet).pvalues_, fit(table, sheet, "I(z)").pvalues_)
+        metadata = pd.DataFrame({"x": x, "z": 20 + rng.integers(count, size=N)})
+        assert_allclose(fit(table, metadata).pvalues_, fit(table, metadata, "I(z)").pvalues_)
 
 
 def test_a_curve_in_whole_years_of_a_large_cohort_is_no_factor():
     rng = np.random.default_rng(10)
     age = rng.integers(20, 80, 2000)
     table = table_following(rng, np.sin(age / 25) ** 2)
-    sheet = pd.DataFrame({"x": rng.random(2000) < age / 100, "z": age})
-    tester = OmnibusTester("x", covariates="z").fit(AnnData(table * 1.0, obs=sheet.rename(str)), "0")
+    metadata = pd.DataFrame({"x": rng.random(2000) < age / 100, "z": age})
+    tester = OmnibusTester("x", covariates="z").fit(AnnData(table * 1.0, obs=metadata.rename(str)), "0")
     assert "z was fitted as a curve" in tester.design_.inference
 
 
 def test_a_slope_can_be_forced():
-    table, sheet = confounded(3, DAY, (2 * DAY / N - 1) ** 2)
-    assert "fitted as" not in fit(table, sheet, "I(z)").design_.inference
+    table, metadata = confounded(3, DAY, (2 * DAY / N - 1) ** 2)
+    assert "fitted as" not in fit(table, metadata, "I(z)").design_.inference
 
 
 def test_order_and_units_change_nothing():
-    table, sheet = confounded(4, DAY, DAY >= 53)
+    table, metadata = confounded(4, DAY, DAY >= 53)
     rng = np.random.default_rng(5)
     rows, columns = rng.permutation(N), rng.permutation(TAXA + 1)
-    other = sheet.iloc[rows].assign(z=lambda frame: 2e4 + frame["z"] / 365).reset_index(drop=True)
-    expected = fit(table, sheet).pvalues_[columns]
+    other = metadata.iloc[rows].assign(z=lambda frame: 2e4 + frame["z"] / 365).reset_index(drop=True)
+    expected = fit(table, metadata).pvalues_[columns]
     assert_allclose(fit(table[rows][:, columns], other).pvalues_, expected, rtol=1e-5)
 
 
@@ -97,35 +97,35 @@ def test_batches_of_subjects_are_found_among_their_visits():
     subject = np.arange(N) // 3
     level = np.isin(subject % 6, [0, 2, 5])
     x = (rng.random(N) < 0.2 + 0.6 * level)[3 * subject]
-    sheet = pd.DataFrame({"x": x, "z": subject % 6, "id": subject})
-    tester = fit(table_following(rng, level * 1.0), sheet, subject="id")
+    metadata = pd.DataFrame({"x": x, "z": subject % 6, "id": subject})
+    tester = fit(table_following(rng, level * 1.0), metadata, subject="id")
     assert "a factor with 6 levels" in tester.design_.inference
 
 
 def test_batches_that_determine_the_variable_leave_nothing_to_test():
     rng = np.random.default_rng(7)
     batch = np.arange(N) % 12
-    sheet = pd.DataFrame({"x": batch % 2, "z": batch})
+    metadata = pd.DataFrame({"x": batch % 2, "z": batch})
     with (
         pytest.warns(DesignWarning, match=r"x cannot be told apart from 'z'.*I\(z\)"),
         pytest.raises(ValueError, match="aliased with covariates"),
     ):
-        fit(table_following(rng, rng.random(12)[batch]), sheet)
+        fit(table_following(rng, rng.random(12)[batch]), metadata)
 
 
 def test_one_taxon_gets_any_shape_that_the_variable_follows():
     batch = DAY.astype(int) % 10
-    table, sheet = confounded(8, batch, np.isin(batch, [0, 3, 4, 7, 9]))
-    tester = OmnibusTester("x").fit(sheet, table[:, 1])
+    table, metadata = confounded(8, batch, np.isin(batch, [0, 3, 4, 7, 9]))
+    tester = OmnibusTester("x").fit(metadata, table[:, 1])
     assert "a factor with 10 levels" in tester.design_.inference
 
 
 def test_one_taxon_is_still_tested_if_a_covariates_values_determine_the_variable():
     rng = np.random.default_rng(11)
     person = np.arange(N) // 3
-    sheet = pd.DataFrame({"x": person % 2, "z": rng.uniform(20, 70, N)[person]})
+    metadata = pd.DataFrame({"x": person % 2, "z": rng.uniform(20, 70, N)[person]})
     y = rng.poisson(5, N)
-    found, as_line = (OmnibusTester("x", covariates=name).fit(sheet, y).test() for name in ("z", "I(z)"))
+    found, as_line = (OmnibusTester("x", covariates=name).fit(metadata, y).test() for name in ("z", "I(z)"))
     assert found.pvalue == pytest.approx(as_line.pvalue)
 
 
@@ -133,8 +133,8 @@ def test_one_taxon_is_still_tested_if_a_covariates_values_determine_the_variable
 def test_correlated_taxa_follow_an_unrelated_row_no_more_than_chance(n):
     rng = np.random.default_rng(9)
     taxa = rng.normal(size=(80, 3)) @ rng.normal(size=(3, n)) + rng.normal(size=(80, n))
-    evidence = Evidence(lambda rows: rows, np.full((1, n), n**-0.5), n - 1, None, taxa)
-    z_scores = evidence.for_each(rng.normal(size=(4000, n))).of_taxa
+    tests = CandidateTests(lambda rows: rows, np.full((1, n), n**-0.5), n - 1, None, taxa)
+    z_scores = tests.for_each(rng.normal(size=(4000, n))).of_taxa
     for level in (0.05, 0.01):
         assert 0.5 * level < (z_scores > stats.norm.isf(level)).mean() < 1.5 * level
 
@@ -144,7 +144,7 @@ def test_unrelated_columns_get_little_support_however_few_degrees_of_freedom_the
     rng = np.random.default_rng(columns)
     intercept = np.full((1, 40), 40**-0.5)
     z_scores = [
-        Evidence(np.asarray, intercept, 39, None, rng.normal(size=(100, 40)))
+        CandidateTests(np.asarray, intercept, 39, None, rng.normal(size=(100, 40)))
         .for_all(rng.normal(size=(columns, 40)))
         .of_taxa[0]
         for _ in range(100)
