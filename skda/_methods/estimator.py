@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skda._arrays import Floats
 from skda._design.design import Design
-from skda._design.model.arguments import as_frame, is_labelled, match_each_other, read_taxon
+from skda._design.model.arguments import as_frame, is_labelled, match_each_other, named_column, read_taxon
 from skda._design.model.contrasts import ANY_LEVEL, find_contrast
 from skda._design.model.description import DesignSummary
 from skda._design.model.effects import (
@@ -142,7 +142,11 @@ class TaxonEstimator(BaseEstimator):
         grouping = read_grouping(frame, subject, strata, labelled=labelled)
         named = [*grouping.factors, *([depth] if isinstance(depth, str) else [])]
         model = self._model(X, frame, [name for name in named if name in frame])
-        study = Study(Samples(frame, grouping, scale, contents, common, np.arange(len(frame))), model)
+        rows = np.arange(len(frame))
+        depth_column = named_column(depth, frame, "depth")
+        study = Study(
+            Samples(frame, grouping, scale, contents, common, rows, depth_column=depth_column), model
+        )
         table = Table(values[:, None])
         source = Source(table, Rank("", pd.DataFrame(index=table.taxa)), study.samples, [study])
         with one_blas_thread():

@@ -24,7 +24,7 @@ def _of_design(design: DesignSummary) -> Iterator[Decision]:
         yield Decision(variable, Topic.REFERENCE, design.reference, reason, option("reference"))
     if design.subject and list(design.subject_columns) != [design.subject]:
         yield Decision(variable, Topic.UNIT, design.subject, _reason_for_unit(design), option("subject"))
-    reason = "with_status by whether the values are whole numbers, and by what each sample's add up to"
+    reason = "judged by whether the values are whole numbers, and by what each sample's add up to"
     yield Decision(variable, Topic.VALUES, design.abundance, reason, "")
 
 

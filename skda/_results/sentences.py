@@ -37,12 +37,6 @@ DEPTH_SOURCES = {
     DepthSource.TOTALS: "sequencing depth was each sample's total",
     DepthSource.SMALLEST: "sequencing depth was inferred from each sample's smallest values",
 }
-_WEIGHTINGS = {
-    Weighting.PRIOR: "the prior weights",
-    Weighting.FIXED: "fixed weights",
-    Weighting.LEARNT: "weights that were learnt from the other taxa",
-    Weighting.LEARNT_BY_DIRECTION: "weights, by direction, that were learnt from the other taxa",
-}
 _TOBIT_HYPOTHESES = {
     "abundance": "the slope on abundance was tested",
     "presence": "the shift between presence and absence was tested",
@@ -183,13 +177,13 @@ def method_clauses(design: DesignSummary, method: MethodFacts) -> list[str]:
                 "each taxon had an omnibus test of ranks, presence, location and spread, with scores from "
                 "a rank test, a zero-inflated quantile model (Li et al. 2025), a flexible quasi-likelihood "
                 "model (Shi et al. 2023) and a mixture Tobit model (Deng et al. 2026)",
-                _combination(method),
+                *_combination(method),
                 _effect(design),
             ]
         case MethodKind.CUSTOM:
             return [
                 f"each taxon was tested with the scores of {method.name}",
-                _combination(method),
+                *_combination(method),
                 _effect(design),
             ]
         case MethodKind.ZINQL:
@@ -215,14 +209,19 @@ def method_clauses(design: DesignSummary, method: MethodFacts) -> list[str]:
             return [f"each taxon was tested with {method.name}"]
 
 
-def _combination(method: MethodFacts) -> str:
-    assert method.weighting is not None
-    weights = _WEIGHTINGS[method.weighting]
-    if method.weights:
-        weights += f" ({', '.join(f'{name} {weight:g}' for name, weight in method.weights)})"
-    return (
+def _combination(method: MethodFacts) -> list[str]:
+    if method.weighting is Weighting.PRIOR:
+        weights = "the prior weights"
+    elif method.weighting is Weighting.FIXED:
+        weights = f"fixed weights ({', '.join(f'{name} {weight:g}' for name, weight in method.weights)})"
+    else:
+        weights = "weights that were learnt from the other taxa"
+    clauses = [
         f"components were joined by a truncated Cauchy combination (after Liu and Xie 2020), with {weights}"
-    )
+    ]
+    if method.weighting is Weighting.LEARNT_BY_DIRECTION:
+        clauses.append("increases and decreases had their own weights")
+    return clauses
 
 
 def _effect(design: DesignSummary) -> str:
@@ -247,10 +246,8 @@ def inference_clauses(design: DesignSummary, procedure: Procedure) -> list[str]:
         )
     if procedure.nulls:
         resamplings = dict.fromkeys(_resampling(null, design.subject) for null in procedure.nulls)
-        clauses.append(
-            "p-values came from score tests, by a saddlepoint approximation to their distribution over "
-            + ", or over ".join(resamplings)
-        )
+        clauses.append("p-values came from score tests, by a saddlepoint approximation")
+        clauses.append(f"the null distribution was that over {', or over '.join(resamplings)}")
     elif procedure.method.kind is MethodKind.EXTERNAL:
         clauses.append("p-values came from that estimator's own test")
     else:
@@ -260,7 +257,7 @@ def inference_clauses(design: DesignSummary, procedure: Procedure) -> list[str]:
         clauses.append(
             "as the study was small, log abundance, its level where present, and presence were also tested "
             "by t statistics with variances shrunk to the table's median, against "
-            f"{pooled.n_permutations} {resamples} pooled over all tested taxa"
+            f"{resamples} pooled over all tested taxa"
         )
     clauses += [_SENSITIVITY_TESTS[test] for test in procedure.sensitivity_tests]
     if procedure.any_difference:

@@ -12,7 +12,7 @@ from skda._design.model.description import DesignSummary, as_text
 from skda._results.analysis import Analysis
 from skda._results.family import Family
 from skda._results.names import short_names
-from skda._results.words import STATUSES, UNCORRECTED, describe_community, describe_level
+from skda._results.words import STATUSES, describe_community, describe_level
 from skda._route.columns import level_column
 from skda._route.findings import OK
 
@@ -69,6 +69,8 @@ class TableSummary:
         The level of ``by`` whose samples were analysed, if any.
     names : dict
         For each of the top taxa's IDs, the name that is printed, as in the plots.
+    is_corrected : bool
+        Whether the p-values were corrected for multiple testing.
     """
 
     method: str
@@ -84,6 +86,7 @@ class TableSummary:
     community: tuple[float, float] | None = None
     subset: str = ""
     names: dict[object, str] = field(default_factory=dict)
+    is_corrected: bool = True
 
     def facts(self) -> list[tuple[str, str]]:
         """Return all but the top hits, as pairs of a heading and a sentence."""
@@ -110,7 +113,7 @@ class TableSummary:
         wanted = ["pvalue", "qvalue", "effect", "ci_low", "ci_high", "direction", "prevalence"]
         wanted += [level_column("prevalence", level) for level in self.design.per_level]
         top = self.top.filter(wanted).dropna(axis=1, how="all").rename(index=self.names)
-        if self.correction.endswith(UNCORRECTED):
+        if not self.is_corrected:
             top = top.drop(columns="qvalue", errors="ignore")
         return f"{as_text(self.facts())}\n\n{top.to_string(float_format='{:.3g}'.format, index_names=False)}"
 
@@ -134,5 +137,6 @@ def summarise(
         can_discover=family.can_discover,
         community=analysis.community.get(family.key),
         subset=analysis.subset,
+        is_corrected=correction is not None,
         names=dict(zip(leading.index, short_names(analysis.taxa.loc[leading.index]), strict=True)),
     )

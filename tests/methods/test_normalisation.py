@@ -64,7 +64,7 @@ def test_a_depth_that_separates_the_groups_neither_hides_nor_makes_hits():
     shares = np.exp(rng.uniform(-9, -6, 1000) + rng.normal(size=(24, 1000)))
     shares[:, :10] = np.exp(-7 + 3 * x[:, None] + rng.normal(0, 0.3, (24, 10)))
     tester = MultiTaxonTester(variable="x", depth="depth")
-    with pytest.warns(DesignWarning, match="thinned"):
+    with pytest.warns(DesignWarning, match="subsampled"):
         tester.fit(rng.poisson(shares * depth[:, None]), metadata=pd.DataFrame({"x": x, "depth": depth}))
     assert (tester.pvalues_[:10] < 1e-4).all()
     assert (tester.pvalues_[10:] < 0.05).mean() < 0.065

@@ -50,7 +50,8 @@ def test_what_holds_for_one_variable_names_it_and_no_sentence_comes_twice():
     sentences = re.split(r"(?<=\.) (?=[A-Z])", text)
     assert len(sentences) == len(set(sentences))
     assert "For donor, with mouse_id within cage_id, the unit of inference was cage_id." in text
-    assert re.search(r"For genotype, p-values [^.]* whole mice within strata", text)
+    assert re.search(r"For genotype, the null distribution [^.]* whole mice within strata", text)
+    assert text.count("saddlepoint") == text.count("Cauchy") == 1
 
 
 def test_a_scan_of_many_variables_has_a_short_paragraph_with_ranges():

@@ -77,6 +77,20 @@ def test_subsampling_is_recorded_with_its_cost(study):
     assert str(design).count("subsampled, which cost") == 1
 
 
+def test_dropped_samples_are_counted_by_their_reason(study):
+    study.X[0] = 0
+    study.X[1:3] = 1
+    study.obs.loc[study.obs_names[3], "age"] = np.nan
+    design = fit(study, variable="donor", covariates=["age"], min_depth=50)
+    counts = {dropped.reason: dropped.count for dropped in design.dropped_samples}
+    assert counts == {"empty": 1, "shallow": 2, "incomplete": 1}
+    assert list(map(design.describe_dropped, design.dropped)) == [
+        "1 empty sample",
+        "2 samples with under 50 reads",
+        "1 sample with missing values",
+    ]
+
+
 def test_facts_come_back_from_storage(study):
     settings = {"subject": ["cage", "mouse"], "covariates": ["age"], "baseline": ("visit", "before")}
     skda.tl.differential_abundance(study, "donor", **settings)

@@ -6,7 +6,16 @@ from typing import Any
 import pandas as pd
 
 from skda._design.model.effects import EffectScale, EffectUnit
-from skda._design.model.facts import BaselineVisits, Decision, ExcludedTaxa, Layout, Procedure, ReferenceTaxa
+from skda._design.model.facts import (
+    BaselineVisits,
+    Decision,
+    DroppedSamples,
+    DropReason,
+    ExcludedTaxa,
+    Layout,
+    Procedure,
+    ReferenceTaxa,
+)
 from skda._inputs.table.scale import NORMALIZATIONS
 from skda._messages import counted, counted_units, listed
 
@@ -85,6 +94,8 @@ class DesignSummary:
         The run's variables, and this variable's cohorts, that could not be tested.
     baseline, excluded_taxa, reference_taxa : record or None
         The baseline visits, the taxa that were taken out, and how many taxa made the reference.
+    dropped_samples : tuple of records
+        The reason and the number for each entry of `dropped`.
     procedure : record or None
         The method, its null models, the subsampling and the covariates' forms. None if nothing was tested.
     decisions : tuple of records
@@ -138,6 +149,7 @@ class DesignSummary:
     reference_taxa: ReferenceTaxa | None = None
     untested_variables: tuple[str, ...] = ()
     untested_cohorts: tuple[str, ...] = ()
+    dropped_samples: tuple[DroppedSamples, ...] = ()
     procedure: Procedure | None = None
     decisions: tuple[Decision, ...] = ()
 
@@ -165,7 +177,12 @@ class DesignSummary:
 
     def describe_dropped(self, reason: str) -> str:
         """Count the samples that were dropped for a reason, as in "1 empty sample"."""
-        return counted(len(self.dropped[reason]), reason.replace("samples", "sample", 1), reason)
+        count = len(self.dropped[reason])
+        for dropped in self.dropped_samples:
+            one, many = dropped_nouns(dropped)
+            if many == reason:
+                return counted(count, one, many)
+        return f"{reason} ({count:,})"
 
     def describe_size(self, n_samples: int, n_subjects: int) -> str:
         """Count samples and, in a study with repeated ones, their subjects."""
@@ -204,6 +221,18 @@ class DesignSummary:
 
     def __str__(self) -> str:
         return as_text(self.facts())
+
+
+def dropped_nouns(dropped: DroppedSamples) -> tuple[str, str]:
+    """What one and several such samples are called."""
+    if dropped.reason is DropReason.EMPTY:
+        return "empty sample", "empty samples"
+    why = (
+        "missing values"
+        if dropped.reason is DropReason.INCOMPLETE
+        else f"under {dropped.min_depth:,.0f} reads"
+    )
+    return f"sample with {why}", f"samples with {why}"
 
 
 def _in_group(count: int, group: str) -> str:

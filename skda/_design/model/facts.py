@@ -16,6 +16,20 @@ class Layout(StrEnum):
     SERIES_PER_SUBJECT = "series per subject"
 
 
+class DropReason(StrEnum):
+    EMPTY = "empty"
+    #: With fewer reads than `min_depth`.
+    SHALLOW = "shallow"
+    INCOMPLETE = "incomplete"
+
+
+@dataclass(frozen=True)
+class DroppedSamples:
+    reason: DropReason
+    count: int
+    min_depth: float = 0.0
+
+
 @dataclass(frozen=True)
 class BaselineVisits:
     """The visits whose samples served as each taxon's baseline."""

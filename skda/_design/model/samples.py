@@ -13,16 +13,14 @@ from skda._arrays import Bools, Floats, Ints
 from skda._design.basis import cells_of
 from skda._design.design import fixed_uniform
 from skda._design.model.coding import label
-from skda._design.model.description import DesignSummary
-from skda._design.model.facts import BaselineVisits, ExcludedTaxa
+from skda._design.model.description import DesignSummary, dropped_nouns
+from skda._design.model.facts import BaselineVisits, DroppedSamples, DropReason, ExcludedTaxa
 from skda._design.model.grouping import Grouping, Membership
 from skda._design.model.model import Model
 from skda._design.model.terms import Term
 from skda._inputs.metadata.reader import ColumnReader
 from skda._inputs.table.scale import Scale
 from skda._messages import listed, warn
-
-_INCOMPLETE = "samples with missing values"
 
 
 @dataclass(frozen=True)
@@ -44,8 +42,9 @@ class Samples:
     doubt_of_time: str = ""
     #: For anything else that a sample needs, such as its baseline, where it is missing.
     lacking: Mapping[str, Bools] = field(default_factory=dict)
-    #: The samples that are too shallow, under the words that say so.
-    shallow: Mapping[str, Bools] = field(default_factory=dict)
+    #: The samples that have fewer reads than `min_depth`, if that was given.
+    shallow: Bools | None = None
+    min_depth: float = 0.0
     #: Row i averages the baseline samples of sample i.
     baselines: sparse.csr_array | None = None
     #: Each cohort's samples, and the scale under its own description of its values.
@@ -86,7 +85,8 @@ def _group_labels(values: Any) -> np.ndarray:
 
 def _report_losses(
     ids: pd.Index,
-    unusable: dict[str, np.ndarray],
+    unusable: dict[DropReason, np.ndarray],
+    min_depth: float,
     missing: dict[str, np.ndarray],
     tested: dict[str, Any],
     summary: DesignSummary,
@@ -95,10 +95,15 @@ def _report_losses(
     main = next((labels for labels in groups.values() if "all" not in labels), next(iter(groups.values())))
     incomplete = np.any([np.zeros(len(ids), bool), *missing.values()], axis=0)
     summary.missing = {name: dict(Counter(main[lost])) for name, lost in missing.items()}
-    for reason, lost in (*unusable.items(), (_INCOMPLETE, incomplete)):
+    names = {}
+    for reason, lost in (*unusable.items(), (DropReason.INCOMPLETE, incomplete)):
         if lost.any():
-            summary.dropped[reason] = list(map(str, ids[lost]))
-    causes = [f"missing {summary.describe_missing()}", *unusable] if missing else list(unusable)
+            dropped = DroppedSamples(reason, int(lost.sum()), min_depth)
+            _, names[reason] = dropped_nouns(dropped)
+            summary.dropped_samples += (dropped,)
+            summary.dropped[names[reason]] = list(map(str, ids[lost]))
+    causes = [f"missing {summary.describe_missing()}"] if missing else []
+    causes += [names[reason] for reason in unusable]
     kept = ~np.any([incomplete, *unusable.values()], axis=0)
     if not kept.any():
         raise ValueError(f"No samples are left to analyse, because of {' and '.join(causes)}.")
@@ -109,9 +114,11 @@ def _report_losses(
                 f"because of {' and '.join(causes)}."
             )
     for reason, lost in unusable.items():
-        warn(f"Dropped {summary.describe_dropped(reason)}: {listed(ids[lost])}.")
+        warn(f"Dropped {summary.describe_dropped(names[reason])}: {listed(ids[lost])}.")
     if missing:
-        warn(f"Dropped {summary.describe_dropped(_INCOMPLETE)}: {summary.describe_missing()}.")
+        warn(
+            f"Dropped {summary.describe_dropped(names[DropReason.INCOMPLETE])}: {summary.describe_missing()}."
+        )
 
 
 def choose_samples(samples: Samples, data: dict[str, Any], tested: Term, summary: DesignSummary) -> Ints:
@@ -124,7 +131,9 @@ def choose_samples(samples: Samples, data: dict[str, Any], tested: Term, summary
         *samples.grouping.factors.items(),
         *([] if samples.time is None else [(str(samples.time.name), samples.time.to_numpy())]),
     ]
-    reasons = {"empty samples": scale.empty, **samples.shallow}
+    reasons = {DropReason.EMPTY: scale.empty}
+    if samples.shallow is not None:
+        reasons[DropReason.SHALLOW] = samples.shallow
     unusable = {reason: lost[rows] for reason, lost in reasons.items() if lost[rows].any()}
     dropped = np.any([lost[rows] for lost in reasons.values()], axis=0)
     missing: dict[str, np.ndarray] = {}
@@ -133,7 +142,7 @@ def choose_samples(samples: Samples, data: dict[str, Any], tested: Term, summary
             missing[name] = lost | missing.get(name, False)
     if missing or unusable:
         groups = {name: data[name][rows] for name in tested.columns}
-        _report_losses(samples.frame.index[rows], unusable, missing, groups, summary)
+        _report_losses(samples.frame.index[rows], unusable, samples.min_depth, missing, groups, summary)
         rows = rows[~np.any([dropped, *missing.values()], axis=0)]
     return rows
 

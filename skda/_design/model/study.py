@@ -148,7 +148,7 @@ class Study:
         part.tested = self.tested[:, keep]
         part.data = {column: values[keep] for column, values in self.data.items()}
         part.design = replace(without_redundant_rows(self.design.subset(keep)), scale=scale.subset(part.rows))
-        part.summary = replace(self.summary, abundance=scale.kind, dropped={}, missing={})
+        part.summary = replace(self.summary, abundance=scale.kind, dropped={}, dropped_samples=(), missing={})
         part._designs = None
         part._count_groups()
         return part
