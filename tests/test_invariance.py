@@ -15,7 +15,7 @@ from pandas.testing import assert_series_equal
 from skda import FlexibleQuasiLikelihood, JointMixtureTobit, MultiTaxonTester, ZINQLTester
 
 pytestmark = pytest.mark.filterwarnings("ignore::skda.DesignWarning")
-MIXES = int(os.environ.get("SKDA_MIXES", 24))
+MIXES = int(os.environ.get("SKDA_MIXES", 48))
 
 VARIABLES = ["genotype", "diet", "fasted", "intake", "genotype:fasted", "Surv(weeks, ill)"]
 VARIABLES += [["fasted", "intake"], ["genotype:fasted", "intake"]]
@@ -96,7 +96,9 @@ def with_columns(study, **columns):
     return AnnData(study.X, study.obs.assign(**columns), study.var)
 
 
-def shuffle_samples_and_taxa(study, options, rng):
+def reorder_samples_taxa_and_variables(study, options, rng):
+    if isinstance(options["variable"], list):
+        options = options | {"variable": options["variable"][::-1]}
     return study[rng.permutation(study.n_obs)][:, rng.permutation(study.n_vars)].copy(), options
 
 
@@ -112,7 +114,7 @@ def negate_numbers(study, options, rng):
     return with_columns(study, intake=-study.obs["intake"], weight=-study.obs["weight"]), options
 
 
-CHANGES = [shuffle_samples_and_taxa, rename_clusters_and_reorder_strata, negate_numbers]
+CHANGES = [reorder_samples_taxa_and_variables, rename_clusters_and_reorder_strata, negate_numbers]
 
 
 @pytest.fixture(scope="module")
