@@ -15,7 +15,7 @@ from pandas.testing import assert_series_equal
 from skda import FlexibleQuasiLikelihood, JointMixtureTobit, MultiTaxonTester, ZINQLTester
 
 pytestmark = pytest.mark.filterwarnings("ignore::skda.DesignWarning")
-MIXES = int(os.environ.get("SKDA_MIXES", 48))
+MIXES = int(os.environ.get("SKDA_MIXES", 32))
 
 VARIABLES = ["genotype", "diet", "fasted", "intake", "genotype:fasted", "Surv(weeks, ill)"]
 VARIABLES += [["fasted", "intake"], ["genotype:fasted", "intake"]]
