@@ -1,1 +1,1 @@
-"""From null scores to p-values and intervals. Each way to redraw the variable has its own file."""
+"""From null scores to p-values and intervals. Each way to resample the variable has its own file."""

@@ -85,7 +85,7 @@ class ClusterPermutation(NullModel):
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        """Redrawn values of one variable, up to their fit on the covariates: `count` × clusters."""
+        """Resampled values of one variable, up to their fit on the covariates: `count` × clusters."""
 
     @abstractmethod
     def cumulants(self) -> Floats:

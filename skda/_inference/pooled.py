@@ -71,7 +71,7 @@ class Pooled(NullModel):
     def weight(self, n_taxa: int) -> float:
         """The share of a combination's prior weight that these tests should have."""
         by_clusters = np.interp(self.clusters.count, [_FEW_CLUSTERS, MANY_CLUSTERS], [1, 0])
-        by_clusters *= 1 - series_weight(self.design)  # samples in time cannot be relabelled
+        by_clusters *= 1 - series_weight(self.design)  # samples in time cannot be permuted
         return float(_MOST_WEIGHT * by_clusters * np.interp(n_taxa, [_FEW_TAXA, _MANY_TAXA], [0, 1]))
 
     def tests(self) -> PooledTests:
