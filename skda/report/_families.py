@@ -1,14 +1,9 @@
 """A run's families, in the order in which the report and the terminal list them."""
 
-from skda._results.analysis import Analysis
 from skda._results.family import Family
 from skda._results.names import short_names
+from skda._results.overview import main_analyses
 from skda._results.results import Results
-
-
-def main_analyses(results: Results) -> list[Analysis]:
-    """All but those of single cohorts."""
-    return [analysis for analysis in results.analyses if not analysis.cohort]
 
 
 def read_families(results: Results) -> list[Family]:

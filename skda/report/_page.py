@@ -15,11 +15,12 @@ from skda._design.model.terms import require_column
 from skda._messages import joined
 from skda._multi.tester import MultiTaxonTester
 from skda._results.family import strongest, variable_words
+from skda._results.overview import main_analyses
 from skda._results.paragraph import methods_paragraph, references
 from skda._results.results import Results
 from skda.report import _findings
 from skda.report._data import first_taxa, page_data
-from skda.report._families import main_analyses, read_families
+from skda.report._families import read_families
 from skda.report._privacy import command_without_folders, paths_in, private_ids, without_folders, without_ids
 from skda.report._study import cautions, describe_designs, describe_study, describe_subsampling
 from skda.report._table import check_same_taxa

@@ -14,8 +14,8 @@ from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._inputs.table.lineage import rank_table
 from skda._multi.tester import MultiTaxonTester
 from skda._results.analysis import Analysis
+from skda._results.overview import main_analyses
 from skda._route.columns import level_column
-from skda.report._families import main_analyses
 
 _PER_LEVEL = (
     "pvalue", "qvalue", "significant", *INTERVAL_COLUMNS, "status", "presence_effect", "presence_pvalue",
