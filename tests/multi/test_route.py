@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from skda import DesignWarning, FlexibleQuasiLikelihood, MultiTaxonTester, OmnibusTester
-from skda._methods.zinql import presence
+from skda import DesignWarning, FlexibleQuasiLikelihood, MultiTaxonTester
+from skda._methods.quasi import model
 
 
 def study(n, seed=0, **columns):
@@ -86,7 +86,7 @@ def test_any_difference_over_cohorts_does_not_depend_on_the_reference(levels_of_
 
 def test_one_taxon_and_a_table_reach_a_kernel_by_the_same_short_route(monkeypatch):
     routes = []
-    kernel = presence.fit_logistic
+    kernel = model.fit_quasi
 
     def recording(*arguments):
         frames = [frame for frame, _ in walk_stack(sys._getframe(1))]
@@ -94,13 +94,12 @@ def test_one_taxon_and_a_table_reach_a_kernel_by_the_same_short_route(monkeypatc
         routes.append(names[::-1])
         return kernel(*arguments)
 
-    monkeypatch.setattr(presence, "fit_logistic", recording)
+    monkeypatch.setattr(model, "fit_quasi", recording)
     table, metadata = study(40, group=np.resize(["a", "b"], 40))
-    table.iloc[::3, 0] = 0
-    MultiTaxonTester(variable="group").fit(table, metadata=metadata)
+    MultiTaxonTester(FlexibleQuasiLikelihood(), variable="group").fit(table, metadata=metadata)
     of_table = routes[0]
     routes.clear()
-    OmnibusTester().fit(metadata, table["t0"])
+    FlexibleQuasiLikelihood().fit(metadata, table["t0"])
     assert routes[0] == of_table
     assert of_table[:3] == ["fit", "run_jobs", "test_chunk"]
-    assert len(of_table) <= 8
+    assert len(of_table) <= 7
