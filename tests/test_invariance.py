@@ -145,3 +145,17 @@ def test_no_p_value_moves(fitted_mixes, change):
         except AssertionError:
             moved[seed] = options
     assert not moved
+
+
+def test_any_difference_is_tested_though_no_cohort_can_test_the_reference_level():
+    study = mouse_study(np.random.default_rng(0), 1, 60)
+    diet = np.resize(["fat", "fibre"], study.n_obs).astype(object)
+    diet[[np.argmax(study.obs["room"] == room) for room in ("east", "west")]] = "chow"
+    study = with_columns(study, diet=diet)
+    rare, common = (
+        MultiTaxonTester(variable="diet", cohort="room", reference=reference).fit(study)
+        for reference in ("chow", "fat")
+    )
+    assert_series_equal(rare.test()["pvalue"], common.test()["pvalue"], rtol=1e-3)
+    assert rare.test()["pvalue"].notna().all()
+    assert "diet" in str(rare.summary())

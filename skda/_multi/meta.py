@@ -284,6 +284,7 @@ def meta_analyse(
     of_whole = [place for place, each in enumerate(comparisons) if each.key is None] or [0]
     averages = []
     agreement: dict[str | None, Columns] = {}
+    by_level = []
     strongest = []
     common = []
     left_out = []
@@ -304,13 +305,17 @@ def meta_analyse(
             strongest.append(average.pvalue)
             worst = _worst(average.pvalue, without_each[pool.able])
             agreement[comparison.key] = {"common_pvalue": common_pvalue} | pool.agreement(average) | worst
+        elif not agreement:  # no cohort can test the reference level, so no contrast has an effect
+            strongest.append(average.pvalue)
+            without_effect = {"n_agreeing": np.full(pool.size, np.nan)}
+            by_level.append(pool.agreement(average) | without_effect)
     findings = by_contrast(comparisons, averages)
     whole = findings[None]
     if common:
         whole_without_each = np.array([simes(rows) for rows in np.stack(left_out, axis=2)])
         agreement[None] = (
             {"common_pvalue": simes(np.column_stack(common))}
-            | _of_any_difference(list(agreement.values()), np.column_stack(strongest))
+            | _of_any_difference(list(agreement.values()) or by_level, np.column_stack(strongest))
             | _worst(whole.pvalue, whole_without_each)
         )
     n_tested = int((whole.status == OK).sum())

@@ -51,10 +51,10 @@ def _cohorts_of(study: Study, samples: Samples) -> list[Study]:
         if members[study.rows].any()
     ]
     why = "the variable is constant or follows from the covariates, or samples are too few"
-    if not any(_can_test(part.designs().values()) for part in parts):
-        raise ValueError(f"No cohort can test {study.design.name!r}: in each, {why}.")
     # A cohort that lacks the reference level can still show a difference between the others.
     parts = [part for part in parts if _can_test([*part.designs().values(), *against_rest(part, study)])]
+    if not parts:
+        raise ValueError(f"No cohort can test {study.design.name!r}: in each, {why}.")
     tested = {part.cohort for part in parts}
     if idle := [name for name in samples.cohorts if name not in tested]:
         study.summary.untested_cohorts = tuple(idle)
