@@ -50,6 +50,14 @@ class MultiTaxonTester(ResultsMixin, SelectorMixin, BaseEstimator):
     time : str, optional
         The column that orders the samples, within subjects if there are any. With few subjects or
         none, p-values then allow for drift.
+    within_subjects : "auto" or bool, default "auto"
+        For a variable that changes between a subject's visits. True compares each subject only with
+        itself, and False also uses differences between subjects. ``"auto"`` is True unless the variable
+        hardly changes within subjects.
+    coordinates : list of str, optional
+        The columns that say where each sample was taken. P-values then allow for spatial autocorrelation.
+    ignore_columns : str or list of str, optional
+        Columns that the check for unnamed structure passes over, such as community types.
     reference : str or dict, optional
         The level that others are compared with, or one for each column. By default, the first category.
     contrasts : str, list or dict, default "reference"
@@ -149,6 +157,9 @@ class MultiTaxonTester(ResultsMixin, SelectorMixin, BaseEstimator):
         subject: Any = None,
         strata: Any = None,
         time: str | None = None,
+        within_subjects: bool | str = "auto",
+        coordinates: Any = None,
+        ignore_columns: Any = None,
         reference: Any = None,
         contrasts: Any = "reference",
         mutually_adjusted: bool = True,
@@ -178,6 +189,9 @@ class MultiTaxonTester(ResultsMixin, SelectorMixin, BaseEstimator):
         self.subject = subject
         self.strata = strata
         self.time = time
+        self.within_subjects = within_subjects
+        self.coordinates = coordinates
+        self.ignore_columns = ignore_columns
         self.reference = reference
         self.contrasts = contrasts
         self.mutually_adjusted = mutually_adjusted
@@ -256,6 +270,7 @@ class MultiTaxonTester(ResultsMixin, SelectorMixin, BaseEstimator):
         check_number("min_depth", self.min_depth, lambda v: 0 <= v < np.inf, "a number of reads")
         check_correction(self.correction)
         check_choice("mutually_adjusted", self.mutually_adjusted, (True, False))
+        check_choice("within_subjects", self.within_subjects, ("auto", True, False))
         check_choice("progress", self.progress, ("auto", True, False))
         estimator = OmnibusTester() if self.estimator is None else self.estimator
         if isinstance(estimator, type) or not (hasattr(estimator, "fit") and hasattr(estimator, "test")):

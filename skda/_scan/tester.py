@@ -46,6 +46,14 @@ class ScanTester(BaseEstimator):
     time : str, optional
         The column that orders the samples. With few subjects or none, p-values then allow for drift, and
         the variables are tested one at a time.
+    within_subjects : "auto" or bool, default "auto"
+        For a variable that changes between a subject's visits. True compares each subject only with
+        itself, and False also uses differences between subjects. ``"auto"`` is True unless the variable
+        hardly changes within subjects.
+    coordinates : list of str, optional
+        The columns that say where each sample was taken. P-values then allow for spatial autocorrelation.
+    ignore_columns : str or list of str, optional
+        Columns that the check for unnamed structure passes over, such as community types.
     reference : dict, optional
         The reference levels of covariates.
     rank, exclude, depth, min_depth, layer, normalization, spike_in, load, min_prevalence
@@ -106,6 +114,9 @@ class ScanTester(BaseEstimator):
         subject: Any = None,
         strata: Any = None,
         time: str | None = None,
+        within_subjects: bool | str = "auto",
+        coordinates: Any = None,
+        ignore_columns: Any = None,
         reference: Any = None,
         rank: str | None = None,
         exclude: Any = None,
@@ -127,6 +138,9 @@ class ScanTester(BaseEstimator):
         self.subject = subject
         self.strata = strata
         self.time = time
+        self.within_subjects = within_subjects
+        self.coordinates = coordinates
+        self.ignore_columns = ignore_columns
         self.reference = reference
         self.rank = rank
         self.exclude = exclude

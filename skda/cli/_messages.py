@@ -19,6 +19,8 @@ def as_option(name: str, value: object) -> str:
     """A parameter of the library, and any value, as the command takes them."""
     name = _OTHER_NAMES.get(name, name)
     dashed = name.replace("_", "-")
+    if name == "within_subjects" and isinstance(value, bool):
+        value = str(value).lower()
     if value is False:
         return _SWITCHED_OFF.get(name, f"--no-{dashed}")
     if value is True or value is ...:

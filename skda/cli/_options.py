@@ -66,6 +66,15 @@ def analyse(
     time: Annotated[
         str | None, _option("NAME", "The column of times, for a series and for trajectories.")
     ] = None,
+    within_subjects: Annotated[
+        str, _option("CHOICE", "auto, true (compare each subject only with itself) or false.")
+    ] = "auto",
+    coordinates: Annotated[
+        Names, _option("NAME...", "Where each sample was taken: east north, or latitude longitude.")
+    ] = None,
+    ignore_columns: Annotated[
+        Names, _option("NAME...", "Columns that the check for unnamed structure passes over.")
+    ] = None,
     method: Annotated[str, _option("NAME", "omnibus, zinql, quasi or tobit.")] = "omnibus",
     inference: Annotated[str, _option("NAME", "calibrated, or published: the paper's test.")] = "calibrated",
     hypothesis: Annotated[str | None, _option("NAME", "For tobit: abundance, presence or joint.")] = None,

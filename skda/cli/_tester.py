@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from skda._design.model.terms import find_column
 from skda._inputs.metadata.labels import label
-from skda._messages import listed
+from skda._messages import check_choice, listed
 from skda._methods.omnibus.estimator import OmnibusTester
 from skda._methods.quasi.estimator import FlexibleQuasiLikelihood
 from skda._methods.tobit.estimator import JointMixtureTobit
@@ -26,6 +26,7 @@ METHODS = {
     "quasi": FlexibleQuasiLikelihood,
     "tobit": JointMixtureTobit,
 }
+_WITHIN_SUBJECTS = {"auto": "auto", "true": True, "false": False}
 _UNCHANGED = ("time", "by", "depth", "min_depth", "layer", "normalization", "load", "min_prevalence", "alpha")
 
 
@@ -39,6 +40,7 @@ def check_options(options: Options) -> None:
         raise ValueError(
             "--period gives each period of a crossover its own baseline, so it needs --baseline."
         )
+    check_choice("within_subjects", options["within_subjects"].lower(), _WITHIN_SUBJECTS)
     _estimator(options)
 
 
@@ -55,6 +57,9 @@ def make_tester(adata: AnnData, options: Options) -> MultiTaxonTester:
         "variable": _one_or_list(split_names(options["variable"], find)),
         "subject": False if options["independent"] else _one_or_list(split_names(options["subject"], find)),
         "strata": _one_or_list(split_names(options["strata"], find)),
+        "within_subjects": _WITHIN_SUBJECTS[options["within_subjects"].lower()],
+        "coordinates": split_names(options["coordinates"], find),
+        "ignore_columns": split_names(options["ignore_columns"], find),
         "covariates": split_names(options["covariates"], find),
         "reference": _reference(options["reference"], columns),
         "contrasts": _contrasts(options["contrasts"], adata.obs),
