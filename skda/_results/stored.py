@@ -155,6 +155,16 @@ def _layer(adata: AnnData, results: Results, key: str) -> dict[str, Any]:
     return {f"{key}_abundance": values}
 
 
+def stored_abundances(adata: AnnData, key: str, rank: str, taxa: pd.Index) -> pd.DataFrame:
+    """Samples × `taxa`, as they were tested. A sample that was not analysed has NaN."""
+    if f"{key}_{rank}_abundance" in adata.obsm:
+        return adata.obsm[f"{key}_{rank}_abundance"][taxa.map(_h5ad_name)].set_axis(taxa, axis=1)
+    if f"{key}_abundance" not in adata.layers:
+        raise ValueError(f"The AnnData lacks the layer '{key}_abundance'. Pass the fitted tester instead.")
+    values = adata.layers[f"{key}_abundance"][:, adata.var_names.get_indexer(taxa)]
+    return pd.DataFrame(values.toarray() if sparse.issparse(values) else values, adata.obs_names, taxa)
+
+
 def summed_study(adata: AnnData, results: Results) -> AnnData:
     """The study summed to the one rank that was tested, with the results as those of its taxa."""
     (rank,) = results.sums.values()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import CensoredData, ecdf
 
-from skda._arrays import Bools, Floats
+from skda._arrays import Bools, Floats, Ints
 
 
 def abundance_groups(values: Floats) -> pd.Categorical:
@@ -21,6 +21,11 @@ def abundance_groups(values: Floats) -> pd.Categorical:
 def survival_curves(times: Floats, events: Bools, groups: pd.Categorical) -> dict[str, pd.DataFrame]:
     """For each group, a row for the start and for each time of an event or a censoring."""
     return {name: _curve(times[groups == name], events[groups == name]) for name in groups.categories}
+
+
+def numbers_at_risk(curve: pd.DataFrame, times: Floats) -> Ints:
+    """How many of a curve's samples were still followed, without the event, just before each time."""
+    return np.append(curve["at_risk"], 0)[np.searchsorted(curve["time"], times)]
 
 
 def _curve(times: Floats, events: Bools) -> pd.DataFrame:

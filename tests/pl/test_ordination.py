@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import rankdata
+from sklearn.decomposition import PCA
+
+import skda
+from skda._results.ordination import ordinate
+
+
+@pytest.fixture(scope="module")
+def study():
+    adata = skda.datasets.make_case_control_study(n_samples=80, n_taxa=30)
+    adata.obs["site"] = np.repeat([1, 2], 40)
+    adata.obs["months"] = np.arange(1.0, 81)
+    adata.obs["died"] = [0, 1, 1, 1] * 20
+    adata.obs["bmi"] = np.r_[np.nan, np.random.default_rng(0).normal(25, 3, 79)]
+    return adata
+
+
+@pytest.mark.parametrize("cohort", [None, "site"])
+def test_the_coordinates_are_principal_components_of_ranks_within_cohorts(study, cohort):
+    results = skda.MultiTaxonTester(variable="group", cohort=cohort).fit(study).results_
+    counts = study.to_df().astype(float)
+    relative = counts.div(counts.sum(axis=1), axis=0).loc[:, results.test()["pvalue"].notna()]
+    parts = np.split(relative.to_numpy(), 2 if cohort else 1)
+    ranks = np.vstack([(rankdata(part, axis=0) - (len(part) + 1) / 2) / len(part) for part in parts])
+    pca = PCA(2, svd_solver="full").fit(ranks)
+    found = ordinate(study, results, results.analysis())
+    assert_allclose(found.coordinates, pca.transform(ranks), atol=1e-9)
+    assert_allclose(found.explained, pca.explained_variance_ratio_)
