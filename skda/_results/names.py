@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -20,7 +21,7 @@ _EPITHET = r"(?!bacterium|incertae|species|genus)[a-z]{2,}(?:a|ae|i|[iuen]s|um|[
 _LATIN = re.compile(rf"{_GENUS}(?:(?: [A-Z])? {_EPITHET}(?![\w-])|(?= spp?(?![a-z])))|Candidatus(?= )")
 
 #: A column of the taxa's annotations, or a label for each taxon's ID.
-Labels = str | Mapping[str, str] | pd.Series | None
+Labels: TypeAlias = str | Mapping[str, str] | pd.Series | None
 
 
 @dataclass(frozen=True)
