@@ -23,6 +23,7 @@ VARIABLES += [["fasted", "intake"], ["genotype:fasted", "intake"]]
 OPTIONS = {
     "subject": (1.0, 2, ["mouse", ["cage", "mouse"]]),
     "time": (0.5, 3, ["day"]),
+    "coordinates": (0.2, 1, [["east", "north"]]),
     "baseline": (0.15, 2, [("visit", 0)]),
     "covariates": (0.5, 1, [["weight"], ["weight", "room"]]),
     "strata": (0.25, 1, ["room"]),
@@ -61,6 +62,8 @@ def mouse_study(rng, visits, n_mice, n_taxa=14):
         day=10 * visit + rng.integers(4, size=n),
         fasted=rng.choice(["no", "yes"], n),
         intake=rng.normal(size=n),
+        east=np.sin(mouse),
+        north=np.sqrt(mouse),
     ).rename(index="s{}".format)
 
     logs = np.linspace(0, -5, n_taxa) + rng.normal(size=(n, n_taxa))

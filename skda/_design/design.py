@@ -60,6 +60,8 @@ class Design:
     common_in_input: Floats
     #: Each sample's position in time, if the study names one.
     time: Floats | None = None
+    #: Where each sample was taken (axes × samples), if the study names coordinates.
+    points: Floats | None = None
     #: Why the variable cannot be tested on these samples, if it cannot.
     skip_reason: str | None = None
     #: The terms that are plain numeric columns, which may be given nonlinear terms.
@@ -145,6 +147,7 @@ class Design:
             variable=self.variable.subset(keep),
             rows=self.rows[keep],
             time=None if self.time is None else self.time[keep],
+            points=None if self.points is None else self.points[:, keep],
             terms={name: rows[:, keep] for name, rows in self.terms.items()},
             forms={name: replace(form, rows=form.rows[:, keep]) for name, form in self.forms.items()},
             ids=self.ids[keep],

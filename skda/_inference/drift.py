@@ -3,10 +3,11 @@
 The discrete cosine transform of a stationary score has nearly independent coefficients, whose variances are
 its spectrum. Each score's spectrum is taken to be one of a few dozen, each an AR(1) process plus white
 noise. Their posterior comes from the score's own Whittle likelihood given the variable, with an empirical
-Bayes prior from the table's commonest taxa.
+Bayes prior from the table's commonest taxa. A spatial survey has the same model with another transform.
 """
 
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 from scipy.special import log_ndtr, logsumexp, ndtri_exp, softmax
@@ -26,6 +27,16 @@ _PRIOR_TAXA = 1
 _STEPS = 50
 
 
+class Transform(Protocol):
+    """An orthonormal transform under which a stationary score's coefficients are nearly independent."""
+
+    def of(self, values: Floats) -> Floats:
+        """The coefficients of each row."""
+
+    def spectra(self) -> Floats:
+        """The variances that they may have, a row for each model. Each row has a mean of 1."""
+
+
 class Cosines:
     """The discrete cosine transform of each series.
 
@@ -33,7 +44,6 @@ class Cosines:
     """
 
     def __init__(self, series: Ints, time: Floats, ties: Floats) -> None:
-        self.time = time
         order = np.lexsort((ties, time, series))
         starts = np.flatnonzero(np.diff(series[order], prepend=-1, append=-2))
         self.runs = [order[start:end] for start, end in pairwise(starts)]
@@ -55,15 +65,14 @@ class Cosines:
             values[:, run] = idct(np.pad(part, ((0, 0), (1, 0))), norm="ortho")
         return values
 
+    def spectra(self) -> Floats:
+        """White noise, alone or with an AR(1) process."""
+        drifts = [1 / (1 - 2 * rho * np.cos(self.frequencies) + rho**2) for rho in _AUTOCORRELATIONS]
+        spectra = [1 - share + share * drift / drift.mean() for drift in drifts for share in _SHARES]
+        return np.array([np.ones(len(self.frequencies)), *spectra])
 
-def _spectra(frequencies: Floats) -> Floats:
-    """White noise, alone or with an AR(1) process. Each has a mean of 1."""
-    drifts = [1 / (1 - 2 * rho * np.cos(frequencies) + rho**2) for rho in _AUTOCORRELATIONS]
-    spectra = [1 - share + share * drift / drift.mean() for drift in drifts for share in _SHARES]
-    return np.array([np.ones(len(frequencies)), *spectra])
 
-
-def strongest_cycle(x: Floats, time: Floats) -> tuple[Floats, Floats]:
+def strongest_cycle(x: Floats, time: Floats) -> Floats:
     """The sine wave that fits `x` best, and the same a quarter of a period later."""
     most = max(min(len(np.unique(time)) / 2, _MOST_CYCLES), _FEWEST_CYCLES)
     turns = (time - time.min()) / np.ptp(time)
@@ -71,23 +80,25 @@ def strongest_cycle(x: Floats, time: Floats) -> tuple[Floats, Floats]:
     fits = np.array([np.exp(-2j * np.pi * count * turns) @ x for count in cycles])
     best = np.abs(fits).round(6).argmax()
     wave = fits[best] * np.exp(2j * np.pi * cycles[best] * turns)
-    return wave.real, wave.imag
+    return np.array([wave.real, wave.imag])
 
 
 class Drift:
     """`basis` spans the covariates, `x` is residualized on them, and `common` has a row per common taxon.
 
-    With `cycles`, a score may also follow the variable's strongest cycle, in any phase.
+    A score may also follow a `cycle`, as `strongest_cycle` gives it, in any phase.
     """
 
-    def __init__(self, cosines: Cosines, basis: Floats, x: Floats, common: Floats, cycles: bool) -> None:
-        self.cosines = cosines
-        covariates = orthonormal(cosines.of(basis))
-        variable = cosines.of(x[None] / np.linalg.norm(x))[0]
-        spectra = _spectra(cosines.frequencies)
-        waves = cosines.of(np.array(strongest_cycle(x, cosines.time)))
+    def __init__(
+        self, transform: Transform, basis: Floats, x: Floats, common: Floats, cycle: Floats | None = None
+    ) -> None:
+        self.transform = transform
+        covariates = orthonormal(transform.of(basis))
+        variable = transform.of(x[None] / np.linalg.norm(x))[0]
+        spectra = transform.spectra()
+        waves = np.zeros((2, len(variable))) if cycle is None else transform.of(cycle)
         in_phase, in_quadrature = waves / np.sqrt(sum_of_squares(waves).mean() + 1e-300)
-        ratios = np.array(_CYCLE_RATIOS if cycles else _CYCLE_RATIOS[:1])
+        ratios = np.array(_CYCLE_RATIOS[:1] if cycle is None else _CYCLE_RATIOS)
         # The variance of each wave's coefficient, for a score whose other part has a variance of 1.
         amplitudes = ratios * len(variable) / 2
 
@@ -112,7 +123,7 @@ class Drift:
 
     def _log_likelihoods(self, scores: Floats) -> Floats:
         """Whittle's likelihood, restricted to the residuals on covariates and variable: scores × models."""
-        coefficients = self.cosines.of(scores)
+        coefficients = self.transform.of(scores)
         fitted = np.tensordot(coefficients, self._fits, (1, 2)) ** 2
         left = coefficients**2 @ self._precisions.T - fitted[..., :-1].sum(axis=2)
         left = left[..., None] - fitted[..., -1:] * self._cycle_shares

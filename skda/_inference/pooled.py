@@ -245,5 +245,7 @@ def choose_pooled(design: Design) -> Pooled | None:
     """The pooled null model, if clusters are few and can be permuted."""
     if design.clusters.count >= MANY_CLUSTERS or series_weight(design) == 1:
         return None
+    if design.points is not None:  # neighbours cannot be permuted
+        return None
     pooled = PooledSignFlip(design) if design.within else PooledPermutation(design)
     return pooled if pooled.exchangeable and len(pooled.x) > len(pooled.rows) + 1 else None

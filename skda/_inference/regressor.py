@@ -87,7 +87,7 @@ class Regressor:
             m = self.clusters.count
             by_subject = self.clusters.totals(parts) ** 2 / np.maximum(1 - multiplier.leverage, 0.05)
             variance *= by_subject.sum(axis=1) * m / (m - 1) * df_factor / np.einsum("ti,ti->t", parts, parts)
-        return np.sqrt(variance)
+        return np.sqrt(variance) * self.autocorrelation_factor(scores)
 
     def autocorrelation_factor(self, scores: Floats) -> Floats | float:
         """The factor for a standard error that took the clusters as independent, for each row of `scores`."""

@@ -16,10 +16,10 @@ from skda._design.dependence import ScoreTests, common_ranks
 from skda._design.design import Design
 from skda._design.model.facts import NullFacts, NullKind
 from skda._design.series import is_series, series_codes
-from skda._inference.drift import Cosines, Drift
+from skda._inference.drift import Cosines, Drift, strongest_cycle
 from skda._inference.independent import null_of_independent
 from skda._inference.null_model import NullModel, Scores, ZScores
-from skda._inference.regressor import Multiplier, Regressor
+from skda._inference.regressor import Regressor
 from skda._inference.sign_flip import SignFlip
 
 _FEWEST_PERIODS = 8
@@ -71,13 +71,12 @@ class DriftingRegressor(Regressor):
 
     def __init__(self, design: Design, basis: Floats, cosines: Cosines) -> None:
         super().__init__(design, basis)
+        assert design.time is not None
         # Groups that recur are the season itself, or courses of a treatment whose effect lags behind them.
-        self.drift = Drift(cosines, basis, self.x, common_ranks(design), not design.variable.binary)
+        cycle = None if design.variable.binary else strongest_cycle(self.x, design.time)
+        self.drift = Drift(cosines, basis, self.x, common_ranks(design), cycle)
         if len(cosines.runs) > 1:
             self.drift.inflations *= shared_drift(design)
-
-    def score_sd(self, multiplier: Multiplier, scores: Floats) -> Floats:
-        return super().score_sd(multiplier, scores) * self.autocorrelation_factor(scores)
 
     def autocorrelation_factor(self, scores: Floats) -> Floats:
         return np.sqrt(self.drift.inflation(scores))
@@ -97,9 +96,8 @@ class Series(NullModel):
         self.independent = null_of_independent(samples, within)
         self.log_permutations = self.independent.log_permutations
         self.is_permutation = weight == 1 and self.independent.is_permutation
-        regressor = DriftingRegressor(
-            samples, within, Cosines(series_codes(design), design.time, design.noise)
-        )
+        self.cosines = Cosines(series_codes(design), design.time, design.noise)
+        regressor = DriftingRegressor(samples, within, self.cosines)
         self.drift = regressor.drift
         self._is_series = is_series(design)
         if self._is_series:
@@ -123,6 +121,6 @@ class Series(NullModel):
         """Flip the sign of each cosine in the variable, which keeps its autocorrelation."""
         if not self._is_series:
             return super()._draw_multipliers(rng, count)
-        cosines = self.drift.cosines
+        cosines = self.cosines
         observed = cosines.of(self.regressor.x[None])
         return cosines.sum(np.vstack([observed, observed * rng.choice([-1.0, 1.0], (count, observed.size))]))

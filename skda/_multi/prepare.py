@@ -13,6 +13,7 @@ from skda._design.model.facts import ExcludedTaxa
 from skda._design.model.grouping import Grouping, varies_in
 from skda._design.model.model import Model, find_references
 from skda._design.model.samples import Samples
+from skda._design.model.survey import read_coordinates
 from skda._design.model.terms import find_column
 from skda._design.model.variables import read_variables, requests_by_variable
 from skda._inputs.metadata.reader import ColumnReader
@@ -72,6 +73,7 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
         eligible=np.arange(table.n),
         time=time,
         doubt_of_time=doubt_of_time,
+        coordinates=read_coordinates(settings.coordinates, dataset.reader, cohorts),
         lacking={companion.name: np.isnan(companion.size_factor) for companion in dataset.companions},
         shallow=shallow,
         min_depth=float(settings.min_depth),

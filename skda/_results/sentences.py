@@ -248,6 +248,12 @@ def inference_clauses(design: DesignSummary, procedure: Procedure) -> list[str]:
         resamplings = dict.fromkeys(_resampling(null, design.subject) for null in procedure.nulls)
         clauses.append("p-values came from score tests, by a saddlepoint approximation")
         clauses.append(f"the null distribution was that over {', or over '.join(resamplings)}")
+        if design.coordinates:
+            clauses.append(
+                "its variance was inflated for spatial autocorrelation in "
+                f"{' and '.join(design.coordinates)}, as estimated from each score's spectrum over "
+                "Moran's eigenvectors"
+            )
     elif procedure.method.kind is MethodKind.EXTERNAL:
         clauses.append("p-values came from that estimator's own test")
     else:

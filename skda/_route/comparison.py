@@ -17,6 +17,7 @@ from skda._route.findings import OK, Findings, gather
 from skda._route.main_effects import with_subsampled_test
 from skda._route.method import Method
 from skda._route.sensitivity import with_sensitivity_tests
+from skda._spelling import option
 
 
 class Comparison:
@@ -29,9 +30,15 @@ class Comparison:
     def __init__(
         self, design: Design, key: str | None, prepare: Callable[[Design], Method], calibrated: bool
     ) -> None:
+        if design.points is not None and not calibrated:
+            raise ValueError(
+                f"{option('coordinates')} needs calibrated inference, since a method's own test takes no "
+                f"account of space. Use one of skda's methods with {option('inference', 'calibrated')}."
+            )
         if calibrated and design.skip_reason is None:
             design = with_functional_forms(design)
-            if design.time is None:  # only a series needs them again, and every worker's task would hold them
+            # Only a series or a survey needs them again, and every worker's task would hold them.
+            if design.time is None and design.points is None:
                 design = replace(design, common_in_input=design.common_in_input[:0])
         self.design = design
         self.calibrated = calibrated

@@ -39,6 +39,11 @@ class Kind(IntEnum):
     LABEL = 1
     WITHIN = 2
     SERIES = 3
+    SPATIAL = 4
+
+
+#: Such a variable has a fit and a depth plan of its own.
+TESTED_SINGLY = (Kind.SERIES, Kind.SPATIAL)
 
 
 @dataclass(frozen=True)
@@ -102,8 +107,10 @@ def check_variables(design: Design, values: Floats) -> VariableChecks:
         CONFOUNDED: aliased,
     }
     status = np.select(list(reasons.values()), list(reasons), OK)
-    kind = np.select([in_series, within, binary], [Kind.SERIES, Kind.WITHIN, Kind.LABEL], Kind.NUMBER)
-    in_blocks = (status == OK) & ~in_series  # a series has a depth plan of its own
+    in_space = np.full(len(values), design.points is not None)
+    kinds = {Kind.SPATIAL: in_space, Kind.SERIES: in_series, Kind.WITHIN: within, Kind.LABEL: binary}
+    kind = np.select(list(kinds.values()), list(kinds), Kind.NUMBER)
+    in_blocks = (status == OK) & ~np.isin(kind, TESTED_SINGLY)
     z_scores = np.where(in_blocks, imbalance(design, residuals), np.nan)
     return VariableChecks(
         status.astype(object), kind, informative_size, z_scores, count, checksums(values, design)

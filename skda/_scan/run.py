@@ -15,7 +15,14 @@ from skda._inference.screen import screen_for
 from skda._route.findings import FAILED, OK, TOO_FEW
 from skda._route.retry import retry_singly
 from skda._route.run import progress_bar
-from skda._scan.checks import Kind, VariableChecks, check_variables, depth_quantiles_for, following_depth
+from skda._scan.checks import (
+    TESTED_SINGLY,
+    Kind,
+    VariableChecks,
+    check_variables,
+    depth_quantiles_for,
+    following_depth,
+)
 from skda._scan.null_fits import NullFits, fit_nulls, null_models, positive_weights, signs_of, test_block
 from skda._scan.pairs import AllPairs, KeptPairs, SmallPairs
 from skda._scan.study import Scan
@@ -127,7 +134,7 @@ def _groups(
 ) -> Iterator[_Group]:
     """Variables that share their null fits follow one another, so that few fits are in memory."""
     testable = checks.status == OK
-    series = np.flatnonzero(testable & (checks.kind == Kind.SERIES))
+    series = np.flatnonzero(testable & np.isin(checks.kind, TESTED_SINGLY))
     yield _Group(series, scan.tested, partial(_test_series, scan, weights), block_size=1)
     for quantile, kinds in product(plans, [(Kind.NUMBER, Kind.LABEL), (Kind.WITHIN,)]):
         sharing = testable & (quantiles == quantile) & np.isin(checks.kind, kinds)

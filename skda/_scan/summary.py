@@ -27,6 +27,7 @@ _RESAMPLED = {
     Kind.LABEL: "permutations given the covariates, for {} of two levels",
     Kind.WITHIN: "sign flips of each subject's contribution, for {} changing within subjects",
     Kind.SERIES: "series that drift as it does, for {}",
+    Kind.SPATIAL: "resampling with the variance inflated for spatial autocorrelation, for {}",
 }
 
 

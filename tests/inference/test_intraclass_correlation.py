@@ -38,7 +38,7 @@ def test_the_inflation_by_drift_is_that_of_the_true_covariance(rho):
     x, *scores = rng.multivariate_normal(np.zeros(n), covariance, 101)
     x -= x.mean()
     cosines = Cosines(np.zeros(n, int), np.arange(n) * 1.0, np.zeros(n))
-    drift = Drift(cosines, np.ones((1, n)), x, np.array(scores), cycles=False)
+    drift = Drift(cosines, np.ones((1, n)), x, np.array(scores))
     expected = x @ covariance @ x / (x @ x) / (1 - covariance.mean())
     assert drift.inflation(np.array(scores)).mean() == pytest.approx(expected, rel=0.15)
     assert_allclose(cosines.sum(cosines.of(x[None]))[0], x, atol=1e-10)

@@ -76,6 +76,8 @@ class DesignSummary:
         the facts below are empty in results that version 0.3 or an earlier one stored.
     strata_columns, covariates, taxon_covariates : tuple of str
         The columns of strata, the terms that were adjusted for, and the other tables that were.
+    coordinates : tuple of str
+        The columns that say where each sample was taken.
     cohort_column, depth_column : str
         As the metadata spell them, if any were named.
     reference_is_given : bool
@@ -134,6 +136,7 @@ class DesignSummary:
     # The facts from which `skda._results.sentences` writes the attributes of text.
     subject_columns: dict[str, int] = field(default_factory=dict)
     strata_columns: tuple[str, ...] = ()
+    coordinates: tuple[str, ...] = ()
     cohort_column: str = ""
     reference_is_given: bool = False
     depth_column: str = ""

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from skda._arrays import Floats, Ints
 from skda._design.basis import indicators
 from skda._design.design import Design
@@ -15,6 +17,7 @@ from skda._design.model.survival import SurvivalTerm
 from skda._design.variables.base import Variable
 from skda._design.variables.column import groups_or_number
 from skda._design.variables.interaction import Interaction
+from skda._inputs.metadata.coordinates import as_points
 
 
 def make_design(
@@ -38,6 +41,7 @@ def make_design(
         rows=rows,
         common_in_input=samples.common,
         time=_time_of_series(samples, rows, clusters),
+        points=as_points(pd.DataFrame(samples.coordinates).iloc[rows]) if samples.coordinates else None,
         numeric_terms=tuple(column for column in plain_columns if column not in coding.levels),
     )
 

@@ -40,6 +40,8 @@ class Samples:
     time: pd.Series | None = None
     #: Why the order of the times is not known, if it is not. A plot can do without it, and a series cannot.
     doubt_of_time: str = ""
+    #: The columns that say where each sample was taken, as numbers.
+    coordinates: Mapping[str, Floats] = field(default_factory=dict)
     #: For anything else that a sample needs, such as its baseline, where it is missing.
     lacking: Mapping[str, Bools] = field(default_factory=dict)
     #: The samples that have fewer reads than `min_depth`, if that was given.
@@ -130,6 +132,7 @@ def choose_samples(samples: Samples, data: dict[str, Any], tested: Term, summary
         *data.items(),
         *samples.grouping.factors.items(),
         *([] if samples.time is None else [(str(samples.time.name), samples.time.to_numpy())]),
+        *samples.coordinates.items(),
     ]
     reasons = {DropReason.EMPTY: scale.empty}
     if samples.shallow is not None:

@@ -23,6 +23,7 @@ from skda._design.model.grouping import varies_in
 from skda._design.model.model import Model
 from skda._design.model.nesting import dependent_level
 from skda._design.model.samples import Samples, arrange_samples, choose_samples
+from skda._design.model.survey import check_survey
 from skda._design.model.survival import SurvivalTerm
 from skda._design.series import series_weight
 from skda._inputs.metadata.order import trend_orders
@@ -112,6 +113,7 @@ class Study:
         summary = self.summary
         if self.samples.doubt_of_time and series_weight(design):
             raise ValueError(self.samples.doubt_of_time)
+        check_survey(design)
         checks.check_subjects(design, study_facts.compared_levels(summary), self.clusters.name)
         checks.check_strata(self.tested, self.clusters, design.name)
         needed_rank = len(self.tested) if self._is_factor else 1

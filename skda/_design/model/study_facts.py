@@ -32,6 +32,7 @@ def summary_of_arguments(samples: Samples, model: Model) -> DesignSummary:
         normalization=samples.scale.normalization,
         time="" if samples.time is None else str(samples.time.name),
         strata_columns=tuple(samples.grouping.strata),
+        coordinates=tuple(samples.coordinates),
         cohort_column=next(iter(samples.grouping.cohort), ""),
         depth_column=samples.depth_column,
         taxon_covariates=samples.taxon_covariates,

@@ -6,7 +6,6 @@ import numpy as np
 
 from skda._arrays import Floats
 from skda._design.cox import RiskSets, fit_taxa, within_strata
-from skda._design.design import Design
 from skda._design.taxa import Taxa, smallest_positive
 from skda._design.variables.survival import Survival, strata_codes
 from skda._inference.intervals import Estimate, estimated
@@ -19,7 +18,7 @@ def with_hazard_ratios(findings: Findings, null: NullModel, taxa: Taxa) -> Findi
     """The tests of any calibrated method, with hazard ratios as their effects."""
     components = dict(findings.components)
     if PRESENCE in components and (z := components[PRESENCE].z) is not None:
-        components[PRESENCE] = _hazard_ratio(null.design, taxa, taxa.detected, z)
+        components[PRESENCE] = _hazard_ratio(null, taxa, taxa.detected, z)
     return replace(findings, main=_per_sd_of_log_abundance(null, taxa), components=components)
 
 
@@ -29,11 +28,12 @@ def _per_sd_of_log_abundance(null: NullModel, taxa: Taxa) -> Estimate:
     logs = (logs - logs.mean(axis=1, keepdims=True)) / logs.std(axis=1, ddof=1, keepdims=True)
     scores = residualize(logs, np.ones((1, logs.shape[1])), null.basis, taxa.taxon_covariates)
     z = null.test(Scores(("log",), scores[:, None]), taxa).z[:, 0]
-    return _hazard_ratio(null.design, taxa, logs, z)
+    return _hazard_ratio(null, taxa, logs, z)
 
 
-def _hazard_ratio(design: Design, taxa: Taxa, measure: Floats, z: Floats) -> Estimate:
+def _hazard_ratio(null: NullModel, taxa: Taxa, measure: Floats, z: Floats) -> Estimate:
     """Per unit of a `measure` of each taxon, with an interval that agrees with its test `z`."""
+    design = null.design
     outcome = design.variable
     assert isinstance(outcome, Survival)
     assert outcome.predictor is not None
@@ -48,5 +48,6 @@ def _hazard_ratio(design: Design, taxa: Taxa, measure: Floats, z: Floats) -> Est
         np.zeros(1 + taxa.taxon_covariates.shape[1]), covariates @ outcome.predictor / len(strata)
     )
     coef, se = fit_taxa(risk_sets, design_matrix, start, design.clusters)
+    se *= null.regressor.autocorrelation_factor(standardised)
     sd = np.where(sd > 0, sd, np.nan)
     return estimated(z, coef / sd, se / sd)
