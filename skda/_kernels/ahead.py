@@ -7,11 +7,12 @@ the kernels, and ``python tests/kernels/test_ahead.py`` writes it. An outdated l
 import json
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, Popen
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from threading import Thread
 from typing import Any
 
@@ -22,6 +23,8 @@ LIST = Path(__file__).with_suffix(".json")
 NEEDED: dict[str, tuple[float, str]] = json.loads(LIST.read_text())
 _HEAD_START = 1.5  # the seconds that the main process spends on imports, beyond a worker's
 _MOST_PROCESSES = 4
+#: The seconds that workers are waited for, once the main process has compiled its own batch.
+_LONGEST_WAIT = 30.0
 
 
 def _find_kernel(name: str) -> Any:
@@ -51,10 +54,13 @@ def _compile(names: list[str]) -> None:
 
 
 def _work(names: list[str]) -> None:
-    """Compile in a worker process, whose input closes when the main process ends, by whatever signal."""
+    """Compile in a worker process. Its output is a pipe, which breaks when the main process ends."""
 
     def end_with_main_process() -> None:
-        os.read(0, 1)
+        # It writes, since on Windows a thread that waits for input keeps other libraries from loading.
+        with suppress(OSError):
+            while os.write(1, b"."):
+                time.sleep(0.1)
         os._exit(1)
 
     Thread(target=end_with_main_process, daemon=True).start()
@@ -64,7 +70,7 @@ def _work(names: list[str]) -> None:
 def _start_worker(names: list[str]) -> Popen[bytes]:
     root = str(Path(__file__).parents[2])
     program = f"import sys; sys.path[0] = {root!r}; from {__name__} import _work; _work(sys.argv[1:])"
-    return Popen([sys.executable, "-c", program, *names], stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
+    return Popen([sys.executable, "-c", program, *names], stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL)
 
 
 def _distribute(names: list[str], processes: int) -> list[list[str]]:
@@ -84,7 +90,7 @@ def _distribute(names: list[str], processes: int) -> list[list[str]]:
 def compiling_ahead(cores: int) -> Iterator[Callable[[], None]]:
     """Other processes compile what the cache lacks. Yields a function that does this one's batch, and waits.
 
-    A kernel that a worker fails to store is compiled when it is first called.
+    A kernel that a worker fails to store in time is compiled when it is first called.
     """
     missing = list(filter(_is_missing, NEEDED)) if cores > 1 else []
     main_batch, *other_batches = _distribute(missing, min(cores, _MOST_PROCESSES))
@@ -92,8 +98,10 @@ def compiling_ahead(cores: int) -> Iterator[Callable[[], None]]:
 
     def finish() -> None:
         _compile(main_batch)
+        deadline = time.monotonic() + _LONGEST_WAIT
         for worker in workers:
-            worker.wait()
+            with suppress(TimeoutExpired):
+                worker.wait(deadline - time.monotonic())
 
     try:
         yield finish

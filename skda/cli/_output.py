@@ -4,12 +4,12 @@ import errno
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import mkdtemp
+from secrets import token_hex
 from typing import IO
 
-from skda.cli._signals import exit_on_interrupt, uninterrupted
+from skda.cli._signals import uninterrupted, unwind_on_interrupt
 
 TABLE = "results.tsv"
 ASSOCIATIONS = "associations.tsv"
@@ -22,6 +22,8 @@ HEATMAP = "heatmap.png"
 SCAN_FILES = (HITS, PAIRS, HEATMAP)
 _PREFIX = ".skda-"
 _LOCK = "lock"
+#: A scratch folder that still holds such a file is never cleared.
+_EARLIER = "earlier-"
 
 
 def check_output(folder: Path, inputs: Sequence[Path], overwrite: bool, files: Sequence[str] = FILES) -> None:
@@ -44,11 +46,26 @@ def staged_output(
         _check_earlier(folder, inputs, overwrite, files)  # another run may have finished meanwhile
         with uninterrupted():
             folder.mkdir(parents=True, exist_ok=True)
-            for file in files:
-                if (stage / file).exists():
-                    (stage / file).replace(folder / file)
-                else:
-                    (folder / file).unlink(missing_ok=True)
+            _replace_all(stage, folder, files)
+
+
+def _replace_all(stage: Path, folder: Path, files: Sequence[str]) -> None:
+    """Earlier files are first moved aside. If any move fails, all are undone."""
+    earlier = {folder / name: stage / f"{_EARLIER}{name}" for name in files if (folder / name).exists()}
+    new = {stage / name: folder / name for name in files if (stage / name).exists()}
+    with ExitStack() as undo:
+        for source, target in (earlier | new).items():
+            try:
+                source.replace(target)
+            except PermissionError:
+                raise ValueError(
+                    f"Cannot replace {source if source in earlier else target}, so nothing was written. "
+                    "Close it if it is open in another program, or choose another --output."
+                ) from None
+            undo.callback(target.replace, source)
+        undo.pop_all()
+    for path in earlier.values():
+        path.unlink()
 
 
 def _check_earlier(folder: Path, inputs: Sequence[Path], overwrite: bool, files: Sequence[str]) -> None:
@@ -77,14 +94,15 @@ def _nearest_folder(folder: Path) -> Path:
 def _scratch_near(folder: Path) -> Iterator[Path]:
     """A folder that is locked while it lasts. Errors name `folder`, which is the one that users know."""
     try:
-        scratch = Path(mkdtemp(prefix=_PREFIX, dir=_nearest_folder(folder)))
-        try:
-            with exit_on_interrupt(lambda: _remove(scratch)), (scratch / _LOCK).open("w") as lock:
-                with suppress(OSError):  # a file system without locks, where nothing is cleared either
-                    _hold(lock)
-                yield scratch
-        finally:
-            _remove(scratch)
+        # Not by mkdtemp: on Windows its files would keep permissions for their owner alone.
+        scratch = _nearest_folder(folder) / f"{_PREFIX}{token_hex(4)}"
+        with unwind_on_interrupt(), ExitStack() as stack:
+            scratch.mkdir()
+            stack.callback(_remove, scratch)
+            lock = stack.enter_context((scratch / _LOCK).open("w"))
+            with suppress(OSError):  # a file system without locks, where nothing is cleared either
+                _hold(lock)
+            yield scratch
     except OSError as error:
         if error.errno == errno.ENOMEM:
             raise

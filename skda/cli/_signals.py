@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
@@ -19,17 +19,34 @@ def _handled_by(handler: Any) -> Iterator[None]:
             signal.signal(number, restored)
 
 
-def exit_on_interrupt(clean_up: Callable[[], object] = lambda: None) -> AbstractContextManager[None]:
+def _leave(number: int, frame: object = None) -> None:
+    try:
+        typer.echo("Interrupted.", err=True)
+    finally:
+        os._exit(128 + number)
+
+
+def exit_on_interrupt() -> AbstractContextManager[None]:
     """Exit at once: numba's compiler can swallow a KeyboardInterrupt, or turn it into another error."""
+    return _handled_by(_leave)
 
-    def leave(number: int, frame: object) -> None:
-        try:
-            clean_up()
-            typer.echo("Interrupted.", err=True)
-        finally:
-            os._exit(128 + number)
 
-    return _handled_by(leave)
+@contextmanager
+def unwind_on_interrupt() -> Iterator[None]:
+    """Leave the block by an exception, and then exit. Windows removes only files that have been closed."""
+    received = []
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # a second Ctrl-C must not stop the cleaning up
+            raise KeyboardInterrupt
+
+    try:
+        with _handled_by(interrupt):
+            yield
+    finally:
+        if received:
+            _leave(received[0])
 
 
 def uninterrupted() -> AbstractContextManager[None]:

@@ -77,6 +77,39 @@ def test_ctrl_c_while_writing_leaves_nothing(snapshot):
     assert (done.returncode, done.stderr.splitlines()[-1], snapshot()) == (130, "Interrupted.", before)
 
 
+def test_ctrl_c_with_a_file_open_leaves_nothing(snapshot):
+    before = snapshot()
+    done = in_a_process(
+        "import pathlib, signal\n"
+        "def write(path, *a, **k):\n    with path.open('w'): signal.raise_signal(signal.SIGINT)\n"
+        "pathlib.Path.write_text = write"
+    )
+    assert (done.returncode, done.stderr.splitlines()[-1], snapshot()) == (130, "Interrupted.", before)
+
+
+@pytest.mark.parametrize("name", ["results.tsv", "report.html", "results.h5ad"])
+def test_a_file_that_cannot_be_replaced_leaves_all_earlier_ones(run, snapshot, monkeypatch, name):
+    def refusing(source, target, replace=Path.replace):
+        if Path("out", name) in (source, target):
+            raise PermissionError
+        return replace(source, target)
+
+    run(f"{SUBJECT} --h5ad")
+    before = snapshot()
+    with Path("out", name).open("rb"):  # which is enough on Windows
+        if sys.platform != "win32":
+            monkeypatch.setattr(Path, "replace", refusing)
+        done = run(f"{SUBJECT} --reference treated --overwrite")
+    assert (done.exit_code, snapshot()) == (1, before)
+    assert f"{name}, so nothing was written. Close it" in done.stderr
+
+
+def test_files_are_staged_with_the_usual_permissions():
+    Path("plain").mkdir()
+    with staged_output(Path("out"), [], False) as stage:
+        assert stage.stat().st_mode == Path("plain").stat().st_mode
+
+
 def test_a_run_clears_what_a_killed_one_left_and_nothing_else(run):
     in_a_process("import os; skda.report.to_tsv = lambda *a: os._exit(137)")
     (abandoned,) = Path().glob(".skda-*")

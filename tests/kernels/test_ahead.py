@@ -54,17 +54,17 @@ def test_an_outdated_list_stops_nothing(monkeypatch):
     ahead._compile(list(needed)[1:])
 
 
-# The worker compiles for ever. It shares the main process's output, which ends when both have.
+# The worker compiles for ever. It shares the main process's error stream, which ends when both have.
 MAIN = """
 import subprocess, sys, time
 worker = '''
-import time
+import sys, time
 from skda._kernels import ahead
-ahead._compile = lambda names: (print("compiling", flush=True), time.sleep(100))
+ahead._compile = lambda names: (print("compiling", file=sys.stderr, flush=True), time.sleep(100))
 ahead._work([])
 '''
 from skda._kernels import ahead
-ahead.Popen = lambda command, stdin, **rest: subprocess.Popen([sys.executable, "-c", worker], stdin=stdin)
+ahead.Popen = lambda command, stderr, **rest: subprocess.Popen([sys.executable, "-c", worker], **rest)
 ahead._is_missing = lambda name: True
 with ahead.compiling_ahead(2):
     time.sleep(100)
@@ -72,10 +72,22 @@ with ahead.compiling_ahead(2):
 
 
 def test_a_worker_ends_with_the_main_process():
-    main = subprocess.Popen([sys.executable, "-c", MAIN], stdout=subprocess.PIPE, text=True)
-    assert main.stdout.readline() == "compiling\n"
+    main = subprocess.Popen([sys.executable, "-c", MAIN], stderr=subprocess.PIPE, text=True)
+    assert main.stderr.readline() == "compiling\n"
     main.send_signal(signal.SIGTERM)
-    assert main.communicate(timeout=50) == ("", None)
+    assert main.communicate(timeout=50) == (None, "")
+
+
+def test_a_worker_that_hangs_is_not_waited_for(monkeypatch):
+    hanging = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)"])
+    monkeypatch.setattr(ahead, "_start_worker", lambda names: hanging)
+    monkeypatch.setattr(ahead, "_is_missing", lambda name: True)
+    monkeypatch.setattr(ahead, "_compile", lambda names: None)
+    monkeypatch.setattr(ahead, "_LONGEST_WAIT", 0.1)
+    with ahead.compiling_ahead(2) as finish:
+        finish()
+        assert hanging.poll() is None
+    assert hanging.poll() is not None
 
 
 def seconds_to_compile(name, arguments):
