@@ -19,7 +19,7 @@ from skda._design.basis import extend_basis, is_binary, orthonormal, spans
 from skda._design.candidates import Association, CandidateTests
 from skda._design.clusters import Clusters
 from skda._design.comparisons import CONFOUNDED, independent_rows
-from skda._design.design import Design, FunctionalForm
+from skda._design.design import Design, FunctionalForm, orientation
 from skda._design.model.facts import CovariateForm, FormKind
 from skda._design.taxa import no_taxon_covariates
 from skda._kernels.logistic import LABEL_RIDGE, PRECISE, fit_logistic
@@ -138,7 +138,9 @@ def _best_step(covariate: _Covariate, tests: CandidateTests) -> Iterator[_Nonlin
         tried = np.union1d(grid, len(cuts) - 1 - grid)  # symmetric, so the covariate's sign does not matter
         rows = covariate.steps(cuts[tried])
         strength = _strength(tests.for_each(rows), _Kind.STEP, covariate, len(tests.taxa))
-        best = strength.argmax()
+        # Two steps can fit clusters' means equally well. The choice must not depend on the covariate's sign.
+        tied = np.flatnonzero(np.isclose(strength, strength.max()))
+        best = tied[:: orientation(covariate.values)][0]
         if stride == 1 or strength[best] <= 0:
             yield _NonlinearTerm(covariate, _Kind.STEP, rows[best, None], strength[best], cuts[tried[best]])
             return
