@@ -19,7 +19,6 @@ from skda._design.model.facts import (
     ThresholdUnit,
 )
 from skda._messages import listed, warn
-from skda._results.decisions import list_decisions
 from skda._results.sentences import describe_form, with_sentences
 from skda._route.comparison import Comparison
 
@@ -29,7 +28,7 @@ def with_account(summary: DesignSummary, comparisons: Sequence[Comparison], n_ta
     _warn_of(comparisons, summary.variable)
     run = [comparison for comparison in comparisons if comparison.design.skip_reason is None]
     if not run:
-        return _completed(replace(summary, smallest_pvalue=1.0))
+        return with_sentences(replace(summary, smallest_pvalue=1.0))
     against_rest = [comparison for comparison in run if comparison.key is None]
     nulls = [comparison.method.null for comparison in against_rest or run]
     log_permutations = max(null.log_permutations if null else math.inf for null in nulls)
@@ -44,7 +43,7 @@ def with_account(summary: DesignSummary, comparisons: Sequence[Comparison], n_ta
         any_difference=_any_difference(summary) if against_rest else None,
     )
     smallest_pvalue = min(1.0, 2 * math.exp(-log_permutations))
-    return _completed(replace(summary, procedure=procedure, smallest_pvalue=smallest_pvalue))
+    return with_sentences(replace(summary, procedure=procedure, smallest_pvalue=smallest_pvalue))
 
 
 def with_meta_account(
@@ -66,11 +65,7 @@ def with_meta_account(
         abundance=" and ".join(kinds_of_values),
         smallest_pvalue=2 * one_sided,
     )
-    return _completed(summary)
-
-
-def _completed(summary: DesignSummary) -> DesignSummary:
-    return with_sentences(replace(summary, decisions=list_decisions(summary)))
+    return with_sentences(summary)
 
 
 def merge_procedures(procedures: Sequence[Procedure]) -> Procedure:

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from textwrap import shorten
 
 import numpy as np
 import pandas as pd
 
 from skda._design.model.contrasts import ANY_LEVEL, Contrast, ContrastKind, find_contrast
 from skda._design.model.description import DesignSummary
+from skda._results.display import as_html, facts_as_text
 from skda._results.long_table import Columns, LongTable, RowKey, as_frame, constant_columns
 
 
@@ -83,6 +85,27 @@ class Analysis:
         """
         contrast = find_contrast(level, self.contrasts)
         return as_frame([labelled_columns(self, contrast)], self.taxa.index)
+
+    def _facts(self) -> list[tuple[str, str]]:
+        places = {"Subset": self.subset, "Rank": self.rank, "Cohort": self.cohort}
+        named = [(heading, name) for heading, name in places.items() if name]
+        return [("Result", count_significant(self)), *named, *self.design.facts()]
+
+    def __repr__(self) -> str:
+        name = ", ".join(filter(None, [self.variable, self.subset, self.rank, self.cohort]))
+        return f"<Analysis of {shorten(name or 'a table', 36, placeholder='...')}: {count_significant(self)}>"
+
+    def __str__(self) -> str:
+        return facts_as_text(self._facts())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._facts())
+
+
+def count_significant(analysis: Analysis) -> str:
+    """In the test of the whole variable."""
+    rows = rows_of(analysis, None)
+    return f"{np.sum(rows['significant'] == 1):,} significant of {pd.notna(rows['pvalue']).sum():,} tested"
 
 
 def row_key(analysis: Analysis, contrast: str | None) -> RowKey:

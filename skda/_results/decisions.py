@@ -1,62 +1,183 @@
-"""The choices that the caller left to skda, each with its reason and the argument that overrules it."""
+"""The choices that the caller left to skda, each with its reason and the argument that overrules it.
 
-from collections.abc import Iterator
+They are written from the facts when they are asked for, so that an argument is spelt as its reader needs.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, fields, replace
+from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from skda._design.model.description import DesignSummary
-from skda._design.model.facts import Decision, FormKind, Procedure, Topic
-from skda._inputs.table.scale import DepthSource
-from skda._results.sentences import DEPTH_SOURCES, describe_forms, describe_reads_lost, describe_threshold
+from skda._design.model.facts import CovariateForm, Decision, DepthFacts, FormKind, Layout, Topic
+from skda._inputs.table.scale import COUNTS, OTHER, DepthSource
+from skda._messages import joined
+from skda._results.account import merge_procedures
+from skda._results.analysis import Analysis
+from skda._results.overview import main_analyses
+from skda._results.sentences import describe_forms, describe_reads_lost, describe_threshold
 from skda._spelling import option
 
+if TYPE_CHECKING:
+    from skda._results.results import Results
 
-def list_decisions(design: DesignSummary) -> tuple[Decision, ...]:
-    decisions = list(_of_design(design))
-    if design.procedure:
-        decisions += _of_depth(design.variable, design.procedure)
-        decisions += _of_forms(design.variable, design.procedure)
-    return tuple(decisions)
-
-
-def _of_design(design: DesignSummary) -> Iterator[Decision]:
-    variable = design.variable
-    if design.reference is not None and not design.reference_is_given:
-        reason = "none was named, and it is the first of the variable's levels"
-        yield Decision(variable, Topic.REFERENCE, design.reference, reason, option("reference"))
-    if design.subject and list(design.subject_columns) != [design.subject]:
-        yield Decision(variable, Topic.UNIT, design.subject, _reason_for_unit(design), option("subject"))
-    reason = "judged by whether the values are whole numbers, and by what each sample's add up to"
-    yield Decision(variable, Topic.VALUES, design.abundance, reason, "")
+ALL_VARIABLES = "all variables"
+_MOST_NAMED = 6
+#: For each source of depth, the choice and its reason.
+_DEPTH_SOURCES = {
+    DepthSource.TOTALS: ("each sample's total", "no column of reads was named"),
+    DepthSource.SMALLEST: (
+        "inferred from each sample's smallest values",
+        "no column of reads was named, and the smallest values are multiples of what one read would be",
+    ),
+    DepthSource.UNKNOWN: ("not known", "no column of reads was named, and the values do not show the reads"),
+}
 
 
-def _reason_for_unit(design: DesignSummary) -> str:
-    if design.subject not in design.subject_columns:
-        return "the strata are many small matched sets, each with the same mix of values"
-    if design.outer_unit:
-        return "the units within it could not be taken as independent"
-    return "of the nested units, it is the level at which the variable is compared"
+def tabulate_decisions(decisions: Iterable[Decision]) -> pd.DataFrame:
+    rows = [list(map(str, astuple(decision))) for decision in decisions]
+    return pd.DataFrame(rows, columns=[field.name for field in fields(Decision)])
 
 
-def _of_depth(variable: str, procedure: Procedure) -> Iterator[Decision]:
-    depth = procedure.depth
-    for source in depth.sources:
+def list_decisions(results: "Results") -> list[Decision]:
+    """A choice that was the same for all of several variables is listed once."""
+    by_variable: dict[str, list[Analysis]] = {}
+    for analysis in main_analyses(results):
+        by_variable.setdefault(analysis.variable, []).append(analysis)
+    holders: dict[Decision, list[str]] = {}
+    for variable, analyses in by_variable.items():
+        for decision in _of_variable(results, analyses):
+            holders.setdefault(replace(decision, variable=""), []).append(variable)
+    decisions = []
+    for decision, variables in holders.items():
+        is_shared = len(variables) == len(by_variable) > 1
+        decisions += [
+            replace(decision, variable=name) for name in ([ALL_VARIABLES] if is_shared else variables)
+        ]
+    order = {name: place for place, name in enumerate([ALL_VARIABLES, *by_variable])}
+    return sorted(decisions, key=lambda decision: order[decision.variable])
+
+
+def _of_variable(results: "Results", analyses: Sequence[Analysis]) -> Iterator[Decision]:
+    """Its subsets, ranks and cohorts share rows. A choice that holds for only some subsets names them."""
+    subsets: dict[Decision, dict[str, None]] = {}
+    for analysis in analyses:
+        for decision in (*_of_reference(results, analysis), *of_design(analysis.design)):
+            subsets.setdefault(decision, {})[analysis.subset] = None
+    n_subsets = len({analysis.subset for analysis in analyses})
+    for decision, names in subsets.items():
+        where = "" if len(names) == n_subsets else f" (in {results.by} {joined(names, _MOST_NAMED)})"
+        yield replace(decision, choice=decision.choice + where)
+    if procedures := [analysis.design.procedure for analysis in analyses if analysis.design.procedure]:
+        whole = merge_procedures(procedures)
+        yield from _of_depth(analyses[0].variable, whole.depth)
+        yield from of_forms(analyses[0].variable, whole.forms)
+
+
+def _of_reference(results: "Results", analysis: Analysis) -> Iterator[Decision]:
+    design = analysis.design
+    is_given = design.reference_is_given
+    if design.layout is None:  # an earlier release stored these results, at best with its parameters
+        is_given = not results.parameters or bool(results.parameters.get("reference"))
+    asked = results.parameters.get("contrasts", "reference")
+    if isinstance(asked, dict):
+        asked = asked.get(design.variable, "reference")
+    requests = asked if isinstance(asked, list | tuple) else [asked]
+    is_used = any(request in ("reference", "pairwise") for request in requests)
+    others = [level for level in design.per_level if level != design.reference]
+    if design.reference is None or is_given or not is_used or design.kind == "survival" or not others:
+        return
+    reason = "none was named, so it is the first testable level, in the categories' order or else sorted"
+    other = {design.columns[0]: others[0]} if len(design.columns) == 1 else others[0]
+    yield Decision(design.variable, Topic.REFERENCE, design.reference, reason, option("reference", other))
+
+
+def of_design(design: DesignSummary) -> Iterator[Decision]:
+    """The choices that were made before any taxon was tested."""
+    if design.subject and design.layout and list(design.subject_columns) != [design.subject]:
+        yield _of_unit(design)
+    if design.layout is Layout.SERIES_PER_SUBJECT:
+        choice = f"the time series of each {design.subject}"
+        reason = f"{design.n_subjects} are too few to compare alone, so the results hold only for these"
+        yield Decision(design.variable, Topic.UNIT, choice, reason, f"leave out {option('time')}")
+    if design.abundance and design.normalization != "none":
+        yield _of_values(design)
+
+
+def _of_unit(design: DesignSummary) -> Decision:
+    unit = design.subject
+    columns = list(design.subject_columns)
+    if unit not in columns:
+        reason = "the strata are many small matched sets, each with the same mix of values"
+        factors = [f"C({name})" for name in design.strata_columns]
+        override = f"{option('covariates', factors)} in place of {option('strata')}"
+        return Decision(design.variable, Topic.UNIT, unit, reason, override)
+    outer = columns[: columns.index(unit)]
+    if design.effect_differs_by_unit:
+        reason = f"the taxa's association with {design.variable} differed from one {unit} to another"
+    elif design.outer_unit:
+        reason = f"the units within each {unit} could not be taken as independent"
+    elif design.layout is Layout.BETWEEN_SUBJECTS or design.layout is Layout.INDEPENDENT:
+        reason = f"it is the largest of the nested units within which {design.variable} is constant"
+    else:
+        reason = f"{design.variable} changes within each {unit}, and this level gives enough comparisons"
+    if outer:
+        override = option("subject", outer)
+    else:
+        override = f"{option('subject', columns[1:])}, if those are independent and their labels unique"
+    return Decision(design.variable, Topic.UNIT, unit, reason, override)
+
+
+def _of_values(design: DesignSummary) -> Decision:
+    if design.cohort_column and design.procedure:
+        reason = "each cohort was judged by whether its values are whole numbers, and by its samples' totals"
+    elif design.abundance == COUNTS:
+        reason = "all values are whole numbers"
+    elif design.abundance == OTHER:
+        reason = "some values are not whole numbers, and the samples' totals differ"
+    else:
+        reason = (
+            "the samples' totals fit parts of one constant whole, and do not vary as numbers of reads would"
+        )
+    override = (
+        f"none, as the values show their kind; {option('depth')} names the reads behind them, and "
+        f"{option('normalization', 'none')} tests them as given"
+    )
+    return Decision(design.variable, Topic.VALUES, design.abundance, reason, override)
+
+
+def of_depth_sources(variable: str, sources: Iterable[DepthSource]) -> Iterator[Decision]:
+    for source in sources:
         if source is not DepthSource.GIVEN:
-            yield Decision(variable, Topic.DEPTH, DEPTH_SOURCES[source], "none was given", option("depth"))
+            yield Decision(variable, Topic.DEPTH, *_DEPTH_SOURCES[source], option("depth"))
+
+
+def _of_depth(variable: str, depth: DepthFacts) -> Iterator[Decision]:
+    yield from of_depth_sources(variable, depth.sources)
+    override = (
+        f"none, as depth would then give false discoveries; {option('inference', 'published')}, in one of "
+        "the three published methods, tests the values unchanged"
+    )
     if depth.reads_lost:
         choice = f"the deeper samples were subsampled, which cost {describe_reads_lost(depth)}"
-        yield Decision(variable, Topic.SUBSAMPLING, choice, "sequencing depth differed with the variable", "")
+        reason = "depth differed with the variable beyond chance, and deeper samples show more taxa"
+        yield Decision(variable, Topic.SUBSAMPLING, choice, reason, override)
     if depth.threshold:
-        choice = f"{describe_threshold(depth.threshold)} counted as not found"
-        reason = "the limit of detection would otherwise differ with the variable"
-        yield Decision(variable, Topic.THRESHOLD, choice, reason, "")
+        where = ", where the threshold was highest" if depth.n_comparisons > 1 else ""
+        choice = f"{describe_threshold(depth.threshold)} counted as not found{where}"
+        reason = "the smallest value that a sample could show would otherwise differ with the variable"
+        yield Decision(variable, Topic.THRESHOLD, choice, reason, override)
 
 
-def _of_forms(variable: str, procedure: Procedure) -> Iterator[Decision]:
-    nonlinear = {form.covariate for form in procedure.forms if form.steps or form.kind is not FormKind.LINE}
-    for covariate, words in describe_forms(procedure.forms).items():
+def of_forms(variable: str, forms: Sequence[CovariateForm]) -> Iterator[Decision]:
+    nonlinear = {form.covariate for form in forms if form.steps or form.kind is not FormKind.LINE}
+    for covariate, words in describe_forms(forms).items():
+        name = covariate if covariate.isidentifier() else f"`{covariate}`"
         if covariate in nonlinear:
-            reason = "a straight line would have left confounding"
-            override = option("covariates", f"I({covariate})")
+            reason = "the data departed from a straight line, which could have left confounding"
+            override = option("covariates", f"I({name})")
         else:
             reason = "there was too little evidence that a straight line leaves confounding"
-            override = option("covariates", f"bs({covariate}, df=4)")
+            override = option("covariates", f"bs({name}, df=4)")
         yield Decision(variable, Topic.FORM, f"{covariate} as {words}", reason, override)

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from skda._results.associations import tabulate_associations, tabulate_community
+from skda._results.decisions import list_decisions, tabulate_decisions
+from skda._results.paragraph import methods_paragraph
 from skda._results.summary import TableSummary, summarise
 
 if TYPE_CHECKING:
@@ -108,6 +110,36 @@ class ResultsMixin:
         [0.001]
         """
         return tabulate_community(self._results().analyses)
+
+    def decisions(self) -> pd.DataFrame:
+        """Return each choice that was left to skda, why it chose so, and how to choose otherwise.
+
+        Returns
+        -------
+        DataFrame
+            A row per choice, with its ``variable``, ``topic``, ``choice`` and ``reason``. ``override`` is
+            the argument that would choose otherwise, or starts with "none" and says why there is none. A
+            choice that several variables all share has one row, for "all variables". Results that version
+            0.3 or an earlier one stored know only the reference and the kind of values.
+
+        Examples
+        --------
+        >>> from skda import MultiTaxonTester, datasets
+        >>> tester = MultiTaxonTester(variable="group").fit(datasets.make_case_control_study())
+        >>> tester.decisions().set_index("topic").loc["values", "choice"]
+        'counts'
+        """
+        return tabulate_decisions(list_decisions(self._results()))
+
+    def methods(self) -> str:
+        """Return a paragraph for a paper's methods.
+
+        Returns
+        -------
+        str
+            At most 250 words, which cite their references by DOI. :meth:`decisions` has the details.
+        """
+        return methods_paragraph(self._results())
 
     def taxonomy(self, rank: str | None = None) -> pd.DataFrame:
         """Return what is known of the tested taxa.

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 from skda._design.model.description import DesignSummary
 from skda._messages import counted, counted_units, joined
 from skda._results.analysis import Analysis
-from skda._results.results import Results
+
+if TYPE_CHECKING:
+    from skda._results.results import Results
 
 _MOST_NAMED = 6
 _ROLES = ("variable", "subset", "rank")
@@ -14,12 +17,12 @@ _ROLES = ("variable", "subset", "rank")
 _ROLE_SETS = [roles for size in (1, 2, 3) for roles in combinations(_ROLES, size)]
 
 
-def main_analyses(results: Results) -> list[Analysis]:
+def main_analyses(results: "Results") -> list[Analysis]:
     """All but those of single cohorts."""
     return [analysis for analysis in results.analyses if not analysis.cohort]
 
 
-def name_analysis(results: Results, analysis: Analysis, roles: Sequence[str] = _ROLES) -> str:
+def name_analysis(results: "Results", analysis: Analysis, roles: Sequence[str] = _ROLES) -> str:
     """As in "diet in site gut by genus"."""
     words = [analysis.variable] if "variable" in roles else []
     if "subset" in roles and analysis.subset:
@@ -29,7 +32,7 @@ def name_analysis(results: Results, analysis: Analysis, roles: Sequence[str] = _
     return " ".join(words)
 
 
-def said_once(results: Results, say: Callable[[DesignSummary], Iterable[str]]) -> dict[str, str]:
+def said_once(results: "Results", say: Callable[[DesignSummary], Iterable[str]]) -> dict[str, str]:
     """Each distinct statement, with what it holds for, such as "for donor". That is empty if it is all."""
     analyses = main_analyses(results)
     holders: dict[str, list[Analysis]] = {}
@@ -39,7 +42,7 @@ def said_once(results: Results, say: Callable[[DesignSummary], Iterable[str]]) -
     return {statement: _scope(results, members, analyses) for statement, members in holders.items()}
 
 
-def _scope(results: Results, members: Sequence[Analysis], analyses: Sequence[Analysis]) -> str:
+def _scope(results: "Results", members: Sequence[Analysis], analyses: Sequence[Analysis]) -> str:
     """Name the members by the fewest of variable, subset and rank that tell them from the others."""
     if len(members) == len(analyses):
         return ""

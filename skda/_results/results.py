@@ -12,12 +12,17 @@ from skda._design.model.variables import find_variable
 from skda._inputs.metadata.labels import label
 from skda._inputs.table.sums import Rank
 from skda._inputs.table.values import Table
-from skda._messages import listed
+from skda._messages import counted, listed
 from skda._results import migration
-from skda._results.analysis import Analysis
+from skda._results.analysis import Analysis, count_significant
+from skda._results.display import as_html, facts_as_text
 from skda._results.long_table import LongTable
 from skda._results.mixin import ResultsMixin
+from skda._results.overview import main_analyses, name_analysis
 from skda._results.tables import consistent_alpha, read_table
+from skda._results.words import describe_level
+
+_MOST_SHOWN = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -182,6 +187,32 @@ class Results(ResultsMixin):
                 raise ValueError(f"Unknown {role} {name!r}. {hint}")
             found = [analysis for analysis in found if getattr(analysis, role) == name]
         return found[0]
+
+    def _facts(self) -> list[tuple[str, str]]:
+        analyses = main_analyses(self)
+        facts = [
+            ("Test", self.method),
+            ("Level", f"significant {describe_level(self.correction, self.alpha)}"),
+            ("Cohorts", listed(self.cohorts, _MOST_SHOWN)),
+        ]
+        for analysis in analyses[:_MOST_SHOWN]:
+            facts.append(("Result", f"{name_analysis(self, analysis)}: {count_significant(analysis)}"))
+        if len(analyses) > _MOST_SHOWN:
+            facts.append(("More", counted(len(analyses) - _MOST_SHOWN, "analysis", "analyses")))
+        facts.append(("Not tested", listed(self.untestable, _MOST_SHOWN)))
+        return [(heading, text) for heading, text in facts if text]
+
+    def __repr__(self) -> str:
+        analyses = main_analyses(self)
+        if len(analyses) == 1:
+            return f"<Results: {count_significant(analyses[0])}>"
+        return f"<Results: {len(analyses):,} analyses of {counted(len(self.variables), 'variable')}>"
+
+    def __str__(self) -> str:
+        return facts_as_text(self._facts())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._facts())
 
     def _results(self) -> "Results":
         return self

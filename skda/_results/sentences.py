@@ -245,7 +245,7 @@ def inference_clauses(design: DesignSummary, procedure: Procedure) -> list[str]:
             "Efron's handling of ties"
         )
     if procedure.nulls:
-        resamplings = dict.fromkeys(_resampling(null, design.subject) for null in procedure.nulls)
+        resamplings = dict.fromkeys(describe_resampling(null, design.subject) for null in procedure.nulls)
         clauses.append("p-values came from score tests, by a saddlepoint approximation")
         clauses.append(f"the null distribution was that over {', or over '.join(resamplings)}")
         if design.coordinates:
@@ -272,7 +272,7 @@ def inference_clauses(design: DesignSummary, procedure: Procedure) -> list[str]:
     return clauses
 
 
-def _resampling(null: NullFacts, subject_column: str) -> str:
+def describe_resampling(null: NullFacts, subject_column: str) -> str:
     subject, subjects = unit_nouns(subject_column)
     units = f"whole {subjects}" if null.clustered else "samples"
     if null.stratified:
@@ -375,7 +375,7 @@ def subsampling_clauses(depth: DepthFacts, variable: str) -> list[str]:
 
 
 def describe_reads_lost(depth: DepthFacts) -> str:
-    lost = f"{_percent(depth.reads_lost)} of all reads"
+    lost = f"{percent(depth.reads_lost)} of all reads"
     return lost if depth.n_comparisons == 1 else f"up to {lost}, depending on the comparison"
 
 
@@ -384,8 +384,8 @@ def describe_threshold(threshold: Threshold) -> str:
         return f"fewer than {threshold.value:,.0f} reads"
     if threshold.unit is ThresholdUnit.AS_GIVEN:
         return f"a value under {threshold.value:.2g}"
-    return f"a relative abundance under about {_percent(threshold.value)}"
+    return f"a relative abundance under about {percent(threshold.value)}"
 
 
-def _percent(fraction: float) -> str:
+def percent(fraction: float) -> str:
     return np.format_float_positional(100 * fraction, precision=2, fractional=False, trim="-") + "%"

@@ -8,12 +8,19 @@ import numpy as np
 import pandas as pd
 
 from skda._design.model.contrasts import find_contrast
-from skda._design.model.description import DesignSummary, as_text
+from skda._design.model.description import DesignSummary
 from skda._results.analysis import Analysis
+from skda._results.display import as_html, facts_as_text, wrapped
+from skda._results.evidence import (
+    Evidence,
+    describe_evidence,
+    describe_reading,
+    explain_intervals,
+    strongest_contrast,
+)
 from skda._results.family import Family
 from skda._results.names import short_names
 from skda._results.words import STATUSES, describe_community, describe_level
-from skda._route.columns import level_column
 from skda._route.findings import OK
 
 
@@ -71,6 +78,11 @@ class TableSummary:
         For each of the top taxa's IDs, the name that is printed, as in the plots.
     is_corrected : bool
         Whether the p-values were corrected for multiple testing.
+    evidence : tuple
+        For each of the top taxa, in words: the evidence that made its p-value (``first``), and the other
+        effect (``second``).
+    heading, on_intervals : str
+        What the top taxa's effects compare, and why an interval and a verdict can disagree.
     """
 
     method: str
@@ -87,6 +99,9 @@ class TableSummary:
     subset: str = ""
     names: dict[object, str] = field(default_factory=dict)
     is_corrected: bool = True
+    evidence: tuple[Evidence, ...] = ()
+    heading: str = ""
+    on_intervals: str = ""
 
     def facts(self) -> list[tuple[str, str]]:
         """Return all but the top hits, as pairs of a heading and a sentence."""
@@ -109,13 +124,57 @@ class TableSummary:
             f"fall much under {self.design.smallest_pvalue:.2g}. Taxa are ranked by effect."
         )
 
+    def _rows(self) -> list[tuple[str, str, Evidence]]:
+        """For each top taxon, its name, the verdict on it, and its evidence."""
+        letter = "q" if self.is_corrected else "p"
+        rows = []
+        for (taxon, row), evidence in zip(self.top.iterrows(), self.evidence, strict=True):
+            verdict = f"{letter} = {row.get('qvalue', row['pvalue']):.2g}"
+            if not row["significant"]:
+                verdict += ", not significant"
+            elif row.get("direction") == "mixed":
+                verdict += ", mixed direction"
+            rows.append((str(self.names.get(taxon, taxon)), verdict, evidence))
+        return rows
+
     def __repr__(self) -> str:
-        wanted = ["pvalue", "qvalue", "effect", "ci_low", "ci_high", "direction", "prevalence"]
-        wanted += [level_column("prevalence", level) for level in self.design.per_level]
-        top = self.top.filter(wanted).dropna(axis=1, how="all").rename(index=self.names)
-        if not self.is_corrected:
-            top = top.drop(columns="qvalue", errors="ignore")
-        return f"{as_text(self.facts())}\n\n{top.to_string(float_format='{:.3g}'.format, index_names=False)}"
+        found = f"{self.n_significant:,} significant of {self.n_tested:,} tested"
+        return f"<TableSummary: {found}; print it for the whole>"
+
+    def __str__(self) -> str:
+        parts = [facts_as_text(self.facts())]
+        if rows := self._rows():
+            lines = [wrapped(f"{self.heading}:")]
+            for name, verdict, evidence in rows:
+                lines.append(wrapped(f"{name}: {verdict}", "  ", 4))
+                lines += [wrapped(text, " " * 6, 8) for text in (evidence.first, evidence.second) if text]
+            parts += ["\n".join(lines), wrapped(self.on_intervals)]
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        rows = [(name, verdict, evidence.first, evidence.second) for name, verdict, evidence in self._rows()]
+        if not rows:
+            return as_html(self.facts())
+        top = as_html(rows, [self.heading, "Test", "Leading evidence", "Also"])
+        return as_html(self.facts()) + top + as_html([("Intervals", self.on_intervals)])
+
+
+def _evidence(family: Family, taxon: int) -> Evidence:
+    """Of several contrasts, that of the strongest, which it names."""
+    if not family.analysis.contrasts:
+        return describe_evidence(family, taxon)
+    strongest = strongest_contrast(family, taxon)
+    evidence = describe_evidence(strongest, taxon)
+    if len(family.by_contrast()) == 1:
+        return evidence
+    return Evidence(f"{strongest.comparison}: {evidence.first}", evidence.second)
+
+
+def _heading(family: Family) -> str:
+    contrasts = family.by_contrast()
+    if len(contrasts) > 1:
+        return "Top taxa, each in its strongest comparison"
+    return f"Top taxa for {describe_reading(contrasts[0])}" if contrasts else "Top taxa"
 
 
 def summarise(
@@ -138,5 +197,8 @@ def summarise(
         community=analysis.community.get(family.key),
         subset=analysis.subset,
         is_corrected=correction is not None,
+        evidence=tuple(_evidence(family, taxon) for taxon in family.ranked[:top]),
+        heading=_heading(family),
+        on_intervals=explain_intervals(family, correction is not None),
         names=dict(zip(leading.index, short_names(analysis.taxa.loc[leading.index]), strict=True)),
     )

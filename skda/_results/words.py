@@ -32,7 +32,6 @@ DRIVERS = {
     "pooled_presence": "presence or absence (test for small studies)",
 }
 UNCORRECTED = "uncorrected for multiple testing"
-_FDR = "false discovery rate control (Benjamini and Hochberg 1995)"
 
 
 def describe_status(status: str) -> str:
@@ -63,10 +62,7 @@ def is_benjamini_hochberg(correction: str) -> bool:
 
 
 def describe_procedure(correction: str) -> str:
-    if correction == "fdr_weighted":
-        return f"{_FDR} with weights learnt from the other taxa of like prevalence"
-    if is_benjamini_hochberg(correction):
-        return _FDR
+    """The name of one of statsmodels' corrections."""
     from statsmodels.stats.multitest import multitest_methods_names
 
     return f"the {multitest_methods_names[_procedure_name(correction)]} procedure"

@@ -8,20 +8,25 @@ import pandas as pd
 
 from skda._design.comparisons import CONFOUNDED, TOO_FEW_SUBJECTS
 from skda._design.forms import covariate_forms
-from skda._design.model.description import DesignSummary, as_text
+from skda._design.model.description import DesignSummary
+from skda._design.model.facts import Decision, Topic
 from skda._inference.pooled import MANY_CLUSTERS
 from skda._messages import counted, joined
+from skda._results.decisions import ALL_VARIABLES, of_depth_sources, of_design, of_forms
+from skda._results.display import as_html, facts_as_text, wrapped
 from skda._results.sentences import form_clauses, prose, scale_clauses, sentence
 from skda._results.words import STATUSES
 from skda._route.findings import OK
 from skda._scan.checks import Kind
 from skda._scan.run import Outcome
 from skda._scan.study import Scan
+from skda._spelling import option
 
 VARIABLE_STATUSES = STATUSES | {
     CONFOUNDED: "determined by the covariates",
     TOO_FEW_SUBJECTS: "too few subjects or values",
 }
+_MOST_NAMED = 6
 _RESAMPLED = {
     Kind.NUMBER: "resampling of its residuals, for {}",
     Kind.LABEL: "permutations given the covariates, for {} of two levels",
@@ -63,12 +68,54 @@ class ScanSummary:
         of_design = [fact for fact in self.design.facts() if fact[0] != "Variable"]
         return [("Result", result), ("Variables", self.variables), ("Taxa", self.taxa), *of_design]
 
+    def _rows(self) -> list[tuple[str, str, str, str, str]]:
+        """For each top pair: its variable, taxon, q-value, direction and effect."""
+        rows = []
+        for pair in self.top.to_dict("records"):
+            effect = f"{pair['effect']:.3g} (95% CI {pair['ci_low']:.3g} to {pair['ci_high']:.3g})"
+            rows.append((pair["variable"], pair["name"], f"{pair['qvalue']:.2g}", pair["direction"], effect))
+        return rows
+
     def __repr__(self) -> str:
-        if self.top.empty:
-            return as_text(self.facts())
-        top = self.top[["variable", "name", "pvalue", "qvalue", "effect", "ci_low", "ci_high", "direction"]]
-        table = top.rename(columns={"name": "taxon"}).to_string(float_format="{:.3g}".format, index=False)
-        return f"{as_text(self.facts())}\n\n{table}"
+        found = f"{self.n_significant:,} significant of {counted(self.n_tested, 'pair')}"
+        return f"<ScanSummary: {found}; print it for the whole>"
+
+    def __str__(self) -> str:
+        lines = [facts_as_text(self.facts())]
+        if rows := self._rows():
+            lines += ["", "Top pairs:"]
+        for variable, taxon, qvalue, direction, effect in rows:
+            lines.append(wrapped(f"{variable} and {taxon}: q = {qvalue}", "  ", 4))
+            lines.append(wrapped(f"{direction}, log fold change {effect}", " " * 6, 8))
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        rows = self._rows()
+        top = as_html(rows, ["Variable", "Taxon", "q", "Direction", "Log fold change"]) if rows else ""
+        return as_html(self.facts()) + top
+
+
+def scan_decisions(scan: Scan, variables: pd.DataFrame, subject: object) -> list[Decision]:
+    """`variables` is the tester's table of them, and `subject` its argument."""
+    design = replace(scan.summary, variable=ALL_VARIABLES)
+    decisions = []
+    if isinstance(subject, list | tuple) and len(subject) > 1 and design.subject in subject:
+        reason = "it is the outermost of the nested units, the only one that suits any variable"
+        inner = [name for name in subject if name != design.subject]
+        override = f"{option('subject', inner)}, if those are independent and their labels unique"
+        decisions.append(Decision(ALL_VARIABLES, Topic.UNIT, design.subject, reason, override))
+    decisions += of_design(design)
+    decisions += of_depth_sources(ALL_VARIABLES, [scan.design.scale.source])
+    decisions += of_forms(ALL_VARIABLES, covariate_forms(scan.with_forms))
+    subsampled = variables.index[variables["depth_quantile"] < 1]
+    if len(subsampled):
+        choice = "the more sensitive samples were brought down to the others"
+        reason = "what a sample could detect differed with the variable beyond chance"
+        override = "none, as depth would then give false discoveries"
+        decisions.append(
+            Decision(joined(subsampled, _MOST_NAMED), Topic.SUBSAMPLING, choice, reason, override)
+        )
+    return decisions
 
 
 def with_account(scan: Scan, outcome: Outcome, learnt: bool) -> DesignSummary:

@@ -12,6 +12,7 @@ from skda._arrays import Ints
 from skda._messages import counted, each_warning_once, listed, warn
 from skda._methods.omnibus.estimator import OmnibusTester
 from skda._methods.parameters import check_number
+from skda._results.decisions import tabulate_decisions
 from skda._results.summary import describe_tested
 from skda._results.words import describe_level
 from skda._route.findings import OK, TOO_FEW
@@ -20,7 +21,7 @@ from skda._scan.effects import estimate_pairs
 from skda._scan.run import Outcome, run_scan
 from skda._scan.settings import check_settings
 from skda._scan.study import read_scan
-from skda._scan.summary import VARIABLE_STATUSES, ScanSummary, with_account
+from skda._scan.summary import VARIABLE_STATUSES, ScanSummary, scan_decisions, with_account
 from skda._scan.variables import Variables
 from skda._spelling import option
 from skda._threads import one_blas_thread
@@ -197,6 +198,7 @@ class ScanTester(BaseEstimator):
         self.alpha_ = self.alpha
         self.design_ = with_account(scan, outcome, learnt=settings.estimator.weights is None)
         self.variables_ = _describe_variables(scan.variables, outcome)
+        self._subject = self.subject
         self.taxa_ = scan.taxa.copy()
         never_tested = (scan.taxa["status"] == OK) & (outcome.tests_per_taxon == 0)
         self.taxa_.loc[never_tested, "status"] = TOO_FEW
@@ -297,6 +299,18 @@ class ScanTester(BaseEstimator):
             correction=describe_level(self.correction_, self.alpha_),
             top=self._table(self._pairs.top(top), effects=True),
         )
+
+    def decisions(self) -> pd.DataFrame:
+        """Return each choice that was left to skda, why it chose so, and how to choose otherwise.
+
+        Returns
+        -------
+        DataFrame
+            As from :meth:`MultiTaxonTester.decisions`. The variables for which samples were subsampled share
+            a row, and ``variables_`` has each one's ``depth_quantile``.
+        """
+        check_is_fitted(self)
+        return tabulate_decisions(scan_decisions(self._scan, self.variables_, self._subject))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

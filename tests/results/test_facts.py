@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import skda
-from skda._design.model.facts import Layout, MethodKind, NullKind, Sensitivity, Topic
+from skda._design.model.facts import Layout, MethodKind, NullKind, Sensitivity
 from skda._results.words import DRIVERS
 
 pytestmark = pytest.mark.filterwarnings("ignore::skda.DesignWarning")
@@ -54,26 +54,11 @@ def test_the_null_model_is_a_fact_and_the_text_follows_it(study, variable, layou
     assert words in design.inference
 
 
-def test_only_what_the_caller_left_open_is_a_decision(study):
-    left = fit(study, variable="donor", subject=["cage", "mouse"], covariates=["age"])
-    choices = {decision.topic: decision.choice for decision in left.decisions}
-    assert choices[Topic.REFERENCE] == "healthy"
-    assert choices[Topic.UNIT] == "cage"
-    assert choices[Topic.VALUES] == "counts"
-    assert {Topic.FORM, Topic.DEPTH} <= set(choices)
-    given = fit(
-        study, variable="donor", subject="cage", covariates=["I(age)"], reference="ill", depth="reads"
-    )
-    topics = {decision.topic for decision in given.decisions}
-    assert not topics & {Topic.REFERENCE, Topic.UNIT, Topic.FORM, Topic.DEPTH}
-
-
 def test_subsampling_is_recorded_with_its_cost(study):
     ill = (study.obs["donor"] == "ill").to_numpy()
     study.X[ill] = np.random.default_rng(0).binomial(study.X[ill].astype(int), 0.1)
     design = fit(study, variable="donor")
     assert 0.5 < design.procedure.depth.reads_lost < 0.9
-    assert Topic.SUBSAMPLING in {decision.topic for decision in design.decisions}
     assert str(design).count("subsampled, which cost") == 1
 
 

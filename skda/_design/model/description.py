@@ -8,7 +8,6 @@ import pandas as pd
 from skda._design.model.effects import EffectScale, EffectUnit
 from skda._design.model.facts import (
     BaselineVisits,
-    Decision,
     DroppedSamples,
     DropReason,
     ExcludedTaxa,
@@ -100,8 +99,6 @@ class DesignSummary:
         The reason and the number for each entry of `dropped`.
     procedure : record or None
         The method, its null models, the subsampling and the covariates' forms. None if nothing was tested.
-    decisions : tuple of records
-        Each choice that the caller left to skda.
     """
 
     variable: str
@@ -154,7 +151,6 @@ class DesignSummary:
     untested_cohorts: tuple[str, ...] = ()
     dropped_samples: tuple[DroppedSamples, ...] = ()
     procedure: Procedure | None = None
-    decisions: tuple[Decision, ...] = ()
 
     def with_units(self, effect: EffectUnit, presence: EffectUnit) -> "DesignSummary":
         """Return a copy that says what the effects measure."""
