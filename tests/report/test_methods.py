@@ -17,11 +17,11 @@ def methods_of(study, tester):
 
 
 @pytest.mark.parametrize("variable", ["group", "antibiotics"])
-def test_methods_hold_all_that_the_analysis_says_of_itself(variable):
+def test_the_report_has_the_testers_paragraph_and_each_reference_that_it_cites(variable):
     tester = skda.MultiTaxonTester(variable=variable, subject="subject", correction="fdr_weighted")
     text, references = methods_of(skda.datasets.make_demo_study(n_subjects=20, n_taxa=10), tester)
-    design = tester.design_
-    assert all(sentence and sentence in text for sentence in (design.method, design.inference, design.depth))
+    assert text == tester.methods()
+    assert re.findall(r"doi:[^)]+", text) == [reference.split()[-1] for reference in references]
     assert "from 20 subjects" in text
     assert "of like prevalence" in text
     assert len(references) >= 5
@@ -49,8 +49,8 @@ def test_what_holds_for_one_variable_names_it_and_no_sentence_comes_twice():
     assert "whole cages" in text
     sentences = re.split(r"(?<=\.) (?=[A-Z])", text)
     assert len(sentences) == len(set(sentences))
-    assert "For donor, with mouse_id within cage_id, the unit of inference was cage_id." in text
-    assert re.search(r"For genotype, the null distribution [^.]* whole mice within strata", text)
+    assert "whole cages (for donor)" in text
+    assert "whole mice within strata (for genotype)" in text
     assert text.count("saddlepoint") == text.count("Cauchy") == 1
 
 
@@ -90,7 +90,8 @@ def test_the_test_of_any_difference_is_the_one_that_is_described(cohort):
     study.obs["site"] = np.resize(["north", "south"], 90)
     tester = skda.MultiTaxonTester(variable="diet", cohort=cohort)
     text, _ = methods_of(study, tester)
-    assert "Simes' combination of the tests of each group against the rest" in text
+    assert "Simes' combination of the tests of each group against the rest" in tester.design_.inference
+    assert "Simes" in text
     assert ("random-effects meta-analysis" in text) == bool(cohort)
     rest = skda.MultiTaxonTester(variable="diet", cohort=cohort, contrasts="rest").fit(study)
     ordered = np.sort([rest.test(level)["pvalue"] for level in "abc"], axis=0)

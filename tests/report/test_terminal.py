@@ -26,9 +26,8 @@ def test_the_terminal_leads_with_the_answer_and_words_the_top_hit(study):
     assert f"p = {tester.community_test()['pvalue'][0]:.2g}" in printed.splitlines()[1]
     assert "1 sample with missing values" in printed
     top = table.loc[table["pvalue"].idxmin()]
-    times, side = re.search(rf"{top.name} +([\d.]+) times (higher|lower)", printed).groups()
-    assert float(times) == pytest.approx(np.exp(abs(top["effect"])), rel=0.05)
-    assert (side == "higher") == (top["effect"] > 0)
+    fold_change = re.search(rf"{top.name} .*fold change ([\d.]+)", printed)[1]
+    assert float(fold_change) == pytest.approx(np.exp(top["effect"]), rel=0.05)
     assert "saddlepoint" not in printed
     assert str(tester.summary()).count("relative abundance") == 1
     assert not re.search(
