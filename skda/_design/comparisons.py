@@ -19,8 +19,8 @@ def with_variable_where_known(design: Design, x: Floats) -> Design:
     if not keep.any():
         return replace(design, skip_reason=TOO_FEW_SUBJECTS)
     if keep.all():
-        return _checked(design.with_values(x))
-    return _checked(without_redundant_rows(design.subset(keep)).with_values(x[keep]))
+        return checked(design.with_values(x))
+    return checked(without_redundant_rows(design.subset(keep)).with_values(x[keep]))
 
 
 def without_redundant_rows(design: Design) -> Design:
@@ -49,7 +49,7 @@ def column_given_others(design: Design, columns: Floats, k: int) -> Design:
     """The design that tests the term's `k`-th column, adjusted for its other columns."""
     name = design.name
     labels = design.labels[design.name]
-    return _checked(
+    return checked(
         replace(
             design.with_values(columns[k]),
             terms={**design.terms, name: np.delete(columns, k, axis=0)},
@@ -71,11 +71,11 @@ def each_against_rest(design: Design, cells: Iterable[Floats]) -> list[Design]:
         direction = wider[-1]
         if all(abs(direction @ earlier) < len(direction) * (1 - 1e-9) for earlier in directions):
             directions.append(direction)
-            comparisons.append(_checked(design.with_values(np.ascontiguousarray(cell))))
+            comparisons.append(checked(design.with_values(np.ascontiguousarray(cell))))
     return comparisons
 
 
-def _checked(design: Design) -> Design:
+def checked(design: Design) -> Design:
     """The design, with a `skip_reason` if its variable cannot be tested."""
     basis = design.basis(design.terms)
     groups = (design.x == design.x.max(), design.x < design.x.max()) if design.variable.binary else ()

@@ -70,6 +70,12 @@ class Design:
     strata: Ints | None = None
     #: The numeric terms that have more than a slope; see `forms`.
     forms: Mapping[str, FunctionalForm] = field(default_factory=dict)
+    #: The caller's choice of whether subjects are compared only with themselves; see `within`.
+    within_subjects: bool | str = "auto"
+    #: A code per sample for the innermost subjects, where the unit of inference is an outer one.
+    inner_subjects: Ints | None = None
+    #: Where subjects are compared only with themselves, the variable's changes within them, in its own units.
+    changes_as_given: Floats | None = None
 
     @property
     def name(self) -> str:
@@ -152,6 +158,7 @@ class Design:
             forms={name: replace(form, rows=form.rows[:, keep]) for name, form in self.forms.items()},
             ids=self.ids[keep],
             subjects=self.subjects[keep],
+            inner_subjects=None if self.inner_subjects is None else self.inner_subjects[keep],
             scale=self.scale.subset(keep),
             strata=None if self.strata is None else self.strata[keep],
         )

@@ -9,11 +9,12 @@ from skda._inference.null_model import NullModel
 
 
 def as_given(design: Design) -> Design:
-    """The design whose `x` holds the variable's own values."""
+    """The design whose `x` holds the variable's own values, or their changes within subjects."""
     variable = design.variable
     if not isinstance(variable, Number):
         return design
-    return replace(design, variable=Linear(variable.name, variable.values))
+    values = variable.values if design.changes_as_given is None else design.changes_as_given
+    return replace(design, variable=Linear(variable.name, values))
 
 
 def null_of_effects(null: NullModel) -> NullModel:

@@ -1,6 +1,7 @@
 """What the one-taxon estimators share: a taxon is fitted as a table of one column."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -32,7 +33,7 @@ from skda._design.variables.survival import Survival
 from skda._inference.intervals import INTERVAL_COLUMNS, Estimate
 from skda._inputs.table.sums import Rank
 from skda._inputs.table.values import Table
-from skda._messages import listed
+from skda._messages import check_choice, listed
 from skda._results.account import with_account
 from skda._results.one_taxon import AssociationResult
 from skda._route.any_difference import by_contrast
@@ -110,6 +111,7 @@ class TaxonEstimator(BaseEstimator):
         depth: Any = None,
         layer: str | None = None,
         strata: Any = None,
+        within_subjects: bool | str = "auto",
     ) -> Self:
         """Fit one taxon.
 
@@ -128,12 +130,15 @@ class TaxonEstimator(BaseEstimator):
             The layer of an AnnData to read in place of its ``X``.
         strata : Series, array, str or list of str, optional
             The blocks within which samples are compared.
+        within_subjects : "auto" or bool, default "auto"
+            Whether each subject is compared only with itself, as for :class:`MultiTaxonTester`.
 
         Returns
         -------
         self
             The fitted estimator.
         """
+        check_choice("within_subjects", within_subjects, ("auto", True, False))
         frame = as_frame(X)
         labelled = is_labelled(X)
         if not labelled:
@@ -144,9 +149,8 @@ class TaxonEstimator(BaseEstimator):
         model = self._model(X, frame, [name for name in named if name in frame])
         rows = np.arange(len(frame))
         depth_column = named_column(depth, frame, "depth")
-        study = Study(
-            Samples(frame, grouping, scale, contents, common, rows, depth_column=depth_column), model
-        )
+        samples = Samples(frame, grouping, scale, contents, common, rows, depth_column=depth_column)
+        study = Study(replace(samples, within_subjects=within_subjects), model)
         table = Table(values[:, None])
         source = Source(table, Rank("", pd.DataFrame(index=table.taxa)), study.samples, [study])
         with one_blas_thread():

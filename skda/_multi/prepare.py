@@ -80,6 +80,7 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
         cohorts=cohorts,
         cohort_scales=cohort_scales,
         reader=dataset.reader,
+        within_subjects=settings.within_subjects,
         depth_column=named_column(settings.depth, frame, "depth"),
         taxon_covariates=tuple(companion.name for companion in dataset.companions),
         excluded_taxa=_excluded_taxa(dataset),

@@ -12,6 +12,7 @@ from skda._design.model.description import DesignSummary
 from skda._design.model.facts import (
     AnyDifference,
     DepthFacts,
+    Layout,
     MethodFacts,
     Procedure,
     Sensitivity,
@@ -41,9 +42,10 @@ def with_account(summary: DesignSummary, comparisons: Sequence[Comparison], n_ta
         ),
         sensitivity_tests=_sensitivity_tests(summary, run[0]),
         any_difference=_any_difference(summary) if against_rest else None,
+        within=tuple(replace(each.within, contrast=each.key) for each in run if each.within and each.key),
     )
     smallest_pvalue = min(1.0, 2 * math.exp(-log_permutations))
-    return with_sentences(replace(summary, procedure=procedure, smallest_pvalue=smallest_pvalue))
+    return _completed(replace(summary, procedure=procedure, smallest_pvalue=smallest_pvalue))
 
 
 def with_meta_account(
@@ -65,6 +67,14 @@ def with_meta_account(
         abundance=" and ".join(kinds_of_values),
         smallest_pvalue=2 * one_sided,
     )
+    return _completed(summary)
+
+
+def _completed(summary: DesignSummary) -> DesignSummary:
+    """With the layout that its tests used, and its sentences."""
+    within = summary.procedure.within if summary.procedure else ()
+    if summary.layout is Layout.WITHIN_SUBJECTS and not all(each.only_within for each in within):
+        summary = replace(summary, layout=Layout.WITHIN_AND_BETWEEN)
     return with_sentences(summary)
 
 
@@ -78,6 +88,7 @@ def merge_procedures(procedures: Sequence[Procedure]) -> Procedure:
         nulls=tuple(sorted(nulls)),
         depth=merge_depths([procedure.depth for procedure in procedures]),
         forms=tuple(sorted(forms)),
+        within=tuple(sorted(each for procedure in procedures for each in procedure.within)),
         any_difference=next(filter(None, any_differences), None),
     )
 

@@ -17,6 +17,7 @@ from skda._results.account import merge_procedures
 from skda._results.analysis import Analysis
 from skda._results.overview import main_analyses
 from skda._results.sentences import describe_forms, describe_reads_lost, describe_threshold
+from skda._results.within import within_decisions
 from skda._spelling import option
 
 if TYPE_CHECKING:
@@ -97,6 +98,7 @@ def of_design(design: DesignSummary) -> Iterator[Decision]:
     """The choices that were made before any taxon was tested."""
     if design.subject and design.layout and list(design.subject_columns) != [design.subject]:
         yield _of_unit(design)
+    yield from within_decisions(design)
     if design.layout is Layout.SERIES_PER_SUBJECT:
         choice = f"the time series of each {design.subject}"
         reason = f"{design.n_subjects} are too few to compare alone, so the results hold only for these"

@@ -30,6 +30,7 @@ from skda._design.model.facts import (
 )
 from skda._inputs.table.scale import NORMALIZATIONS, DepthSource
 from skda._messages import counted, joined, listed, unit_nouns
+from skda._results.within import within_clauses
 
 DEPTH_SOURCES = {
     DepthSource.UNKNOWN: "sequencing depth was not known",
@@ -91,6 +92,7 @@ def _layout(design: DesignSummary) -> str:
         Layout.INDEPENDENT: "independent samples",
         Layout.BETWEEN_SUBJECTS: f"{repeated} differs between {subjects}",
         Layout.WITHIN_SUBJECTS: f"{repeated} changes within {subjects}",
+        Layout.WITHIN_AND_BETWEEN: f"{repeated} differs between {subjects} and within them",
         Layout.ONE_SERIES: "one time series",
         Layout.SERIES_PER_SUBJECT: f"{repeated} changes within each {subject}'s time series",
     }[design.layout]
@@ -118,6 +120,7 @@ def note_clauses(design: DesignSummary) -> list[str]:
     clauses = []
     if design.strata:
         clauses.append(f"samples were compared only within the {design.n_strata} strata of {design.strata}")
+    clauses += within_clauses(design)
     if design.effect_differs_by_unit:
         clauses.append(
             f"the taxa's association with {design.variable} differed from one {design.subject} to another"

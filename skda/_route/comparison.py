@@ -11,6 +11,7 @@ from skda._design.depth import DepthPlan, plan_depth
 from skda._design.design import Design
 from skda._design.forms import with_functional_forms
 from skda._design.model.study import Study
+from skda._design.within import Subjects, choose_subjects, of_informative_subjects, with_subject_means
 from skda._inference.choose import choose_null
 from skda._inference.null_model import NullModel
 from skda._route.findings import OK, Findings, gather
@@ -18,6 +19,16 @@ from skda._route.main_effects import with_subsampled_test
 from skda._route.method import Method
 from skda._route.sensitivity import with_sensitivity_tests
 from skda._spelling import option
+
+
+def calibrated_design(design: Design, subjects: Subjects | None) -> Design:
+    """With its covariates' functional forms, and comparing any `subjects` only with themselves."""
+    if subjects is None:
+        return with_functional_forms(design)
+    design, subjects = of_informative_subjects(design, subjects)
+    if design.skip_reason is None:
+        design = with_functional_forms(design)
+    return design if design.skip_reason else with_subject_means(design, subjects)
 
 
 class Comparison:
@@ -35,8 +46,9 @@ class Comparison:
                 f"{option('coordinates')} needs calibrated inference, since a method's own test takes no "
                 f"account of space. Use one of skda's methods with {option('inference', 'calibrated')}."
             )
+        subjects, self.within = choose_subjects(design, calibrated)
         if calibrated and design.skip_reason is None:
-            design = with_functional_forms(design)
+            design = calibrated_design(design, subjects)
             # Only a series or a survey needs them again, and every worker's task would hold them.
             if design.time is None and design.points is None:
                 design = replace(design, common_in_input=design.common_in_input[:0])

@@ -7,12 +7,14 @@ import numpy as np
 from scipy.stats import false_discovery_control
 
 from skda._arrays import Bools, Floats, Ints
+from skda._design.basis import TOLERANCE
 from skda._design.comparisons import CONFOUNDED, TOO_FEW_SUBJECTS
 from skda._design.depth import imbalance
 from skda._design.design import Design
 from skda._design.imbalance import WITHIN_CHANCE
 from skda._design.series import series_weight
 from skda._design.variables.normal_scores import normal_scores
+from skda._design.within import measure_variation, subject_levels
 from skda._inference.combine import two_sided
 from skda._inference.null_model import residualize_known
 from skda._inputs.metadata.missing import may_have_stray_codes, stray_codes
@@ -21,6 +23,7 @@ from skda._route.findings import CONSTANT, OK
 NO_VALUES = "no values"
 INFINITE = "infinite values"
 STRAY_CODE = "code for missing"
+NEVER_CHANGES = "no change within subjects"
 #: Covariates determine a variable of about unit range if they leave a smaller mean square. That takes in
 #: all that the design of a single fit calls aliased, and keeps rounding errors from being tested.
 _ALIASED = 1e-13
@@ -53,6 +56,8 @@ class VariableChecks:
     status: np.ndarray
     kind: Ints
     informative_size: Bools
+    #: Whether it is tested only within subjects.
+    only_within: Bools
     #: By how many standard errors depth follows it.
     imbalance: Floats
     n_samples: Ints
@@ -62,6 +67,28 @@ class VariableChecks:
 
 def checksums(values: Floats, design: Design) -> Floats:
     return np.einsum("vi,i->v", np.where(np.isfinite(values), values, 0.5), design.noise)
+
+
+def as_tested(design: Design, values: Floats) -> tuple[Floats, Bools]:
+    """The normal scores of a block of variables, and which of the variables are tested only within subjects.
+
+    Those hold just what the covariates and each subject's mean leave, and NaN where nothing changes.
+    """
+    x = normal_scores(values)
+    only_within = np.zeros(len(x), bool)
+    if not design.clusters.repeated or design.within_subjects is False:
+        return x, only_within
+    basis = design.basis()
+    residuals = residualize_known(basis, x, ~np.isnan(x))
+    for subjects in subject_levels(design):
+        variation = measure_variation(subjects, x, residuals, basis)
+        chosen = variation.is_tested_within(design.within_subjects) & ~only_within
+        if chosen.any():
+            kept = normal_scores(np.where(subjects.informative(x[chosen], basis), values[chosen], np.nan))
+            left = np.where(np.isnan(kept), np.nan, subjects.residuals(kept, basis))
+            x[chosen] = (left - subjects.means(left)).round(9)  # ties must stay ties
+            only_within |= chosen
+    return x, only_within
 
 
 def check_variables(design: Design, values: Floats) -> VariableChecks:
@@ -84,15 +111,15 @@ def check_variables(design: Design, values: Floats) -> VariableChecks:
     for k in may_have_stray_codes(lowest[:, 0], highest[:, 0]):
         has_code[k] = bool(stray_codes(values[k]))
 
-    x = normal_scores(values)
-    residuals = residualize_known(basis, x, known)
+    x, only_within = as_tested(design, values)
+    residuals = residualize_known(basis, x, ~np.isnan(x))
     residuals_as_given = residualize_known(basis, (values - lowest) / (highest - lowest), known)
     aliased = _is_aliased(residuals, count) | _is_aliased(residuals_as_given, count)
     within = informative_size = np.zeros(len(values), bool)
     if clusters.repeated:
         # A subject with a missing value in only some visits has no one value either.
         first = clusters.first(x).repeat(clusters.visits, axis=1)
-        within = ((x != first) & (known | ~np.isnan(first))).any(axis=1)
+        within = only_within | ((x != first) & (known | ~np.isnan(first))).any(axis=1)
         of_clusters = residualize_known(clusters.basis(basis), clusters.first(x), clusters.first(known))
         aliased |= ~within & _is_aliased(of_clusters, count)
         informative_size = ~within & clusters.has_informative_size(of_clusters)
@@ -103,6 +130,7 @@ def check_variables(design: Design, values: Floats) -> VariableChecks:
         INFINITE: (np.isinf(lowest) | np.isinf(highest))[:, 0],
         STRAY_CODE: has_code,
         CONSTANT: (lowest == highest)[:, 0],
+        NEVER_CHANGES: only_within & ~(np.abs(x) > TOLERANCE).any(axis=1),
         TOO_FEW_SUBJECTS: too_few,
         CONFOUNDED: aliased,
     }
@@ -113,7 +141,7 @@ def check_variables(design: Design, values: Floats) -> VariableChecks:
     in_blocks = (status == OK) & ~np.isin(kind, TESTED_SINGLY)
     z_scores = np.where(in_blocks, imbalance(design, residuals), np.nan)
     return VariableChecks(
-        status.astype(object), kind, informative_size, z_scores, count, checksums(values, design)
+        status.astype(object), kind, informative_size, only_within, z_scores, count, checksums(values, design)
     )
 
 
@@ -140,6 +168,7 @@ def following_depth(z_scores: Floats) -> Bools:
 
 def depth_quantiles_for(design: Design, values: Floats) -> Floats:
     """For variables that follow depth, the highest of `DEPTH_QUANTILES` under which they no longer do."""
-    residuals = residualize_known(design.basis(), normal_scores(values), ~np.isnan(values))
+    x, _ = as_tested(design, values)
+    residuals = residualize_known(design.basis(), x, ~np.isnan(x))
     enough = [imbalance(design, residuals, quantile) <= WITHIN_CHANCE for quantile in DEPTH_QUANTILES[:-1]]
     return np.select(enough, DEPTH_QUANTILES[:-1], DEPTH_QUANTILES[-1])

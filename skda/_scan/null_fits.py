@@ -23,7 +23,7 @@ from skda._methods.omnibus.spread import SPREAD
 from skda._route.chunk import prepare_taxa
 from skda._route.retry import retry_singly
 from skda._route.run import default_chunk_size
-from skda._scan.checks import Kind
+from skda._scan.checks import Kind, as_tested
 
 #: Weights are learnt for so many pairs at a time, which stay in the processor's cache.
 _COMBINED_PAIRS = 20_000
@@ -93,10 +93,10 @@ def _joined(pieces: tuple[Any, ...]) -> Scores:
 def null_models(design: Design, values: Floats, kind: Kind) -> list[tuple[Ints, NullModel]]:
     """For variables of one kind: each null model, with the positions of the variables that it resamples."""
     basis = design.basis()
-    x = normal_scores(values)
     everyone = np.arange(len(values))
     if kind is Kind.WITHIN:
-        return [(everyone, SignFlip(design, basis, x))]
+        return [(everyone, SignFlip(design, basis, as_tested(design, values)[0]))]
+    x = normal_scores(values)
     if kind is Kind.NUMBER:
         return [(everyone, ResidualPermutation(design, basis, x))]
     label = LabelPermutation(design, basis, x)

@@ -90,11 +90,12 @@ def read_scan(settings: Any, X: Any, data: Any, metadata: Any) -> Scan:
     frame = frame.assign(**{PLACEHOLDER: placeholder})
     dataset = replace(dataset, frame=frame, reader=ColumnReader(frame))
     # Of nested clusters only the outermost will do for every variable, since one may be constant within them.
-    nested = list(read_grouping(frame, settings.subject, None, None).subjects)
+    grouping = read_grouping(frame, settings.subject, None, None)
+    nested = list(grouping.subjects)
     if len(nested) > 1:
         settings.subject = nested[0]
     (study,) = make_studies(settings, dataset)[0]
-    design = study.design
+    design = replace(study.design, inner_subjects=grouping.inner_codes(study.rows, study.clusters.name))
     if settings.subject is not False and (structures := read_structures(study.samples, {PLACEHOLDER})):
         refuse_structure(study.samples, design, _some_of(variables, design), structures)
 

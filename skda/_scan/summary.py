@@ -130,6 +130,9 @@ def with_account(scan: Scan, outcome: Outcome, learnt: bool) -> DesignSummary:
         notes.append(
             f"For {counted(incomplete, 'variable')} with missing values, the other samples were used."
         )
+    if only_within := int(np.sum(outcome.checks.only_within[tested])):
+        variables = counted(only_within, "variable")
+        notes.append(f"For {variables}, samples were compared only within each subject.")
     cautions = list(scan.summary.cautions)
     if learnt and scan.design.clusters.count < MANY_CLUSTERS:
         cautions.append(

@@ -35,7 +35,7 @@ def study(kind, rng):
     x = {
         "label": (rng.logistic(size=64)[subject] < 1.5 * age) * 1.0,
         "number": rng.normal(size=64)[subject] + age,
-        "within": rng.normal(size=128) + age,
+        "within": rng.normal(size=128) + age + np.arange(128) % 2,
     }[kind]
     return pd.DataFrame({"x": x, "age": age, "subject": [f"p{k}" for k in subject]})
 

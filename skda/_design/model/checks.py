@@ -74,6 +74,21 @@ def check_subjects(design: Design, per_level: dict[str, tuple[int, int]], column
             )
 
 
+def check_changes_within(design: Design, tested: Floats, subjects: Sequence[str]) -> None:
+    """For ``within_subjects=True``. `subjects` are the columns of nested units, the outermost first."""
+    if is_series(design):
+        return
+    asked = f"{option('within_subjects', True)} compares each subject with itself"
+    if not subjects:
+        raise ValueError(f"{asked}, so name the column of subjects with {option('subject')}.")
+    codes = design.subjects if design.inner_subjects is None else design.inner_subjects
+    if design.variable.kind == "survival" or not any(varies_in(row, codes).any() for row in tested):
+        raise ValueError(
+            f"{asked}, but {design.name!r} never changes within one {subjects[-1]}. "
+            f"Leave {option('within_subjects')} out to compare the subjects with each other."
+        )
+
+
 def check_strata(tested: Floats, clusters: Membership, name: str) -> None:
     if clusters.strata is not None and not any(varies_in(row, clusters.strata).any() for row in tested):
         raise ValueError(

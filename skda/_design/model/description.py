@@ -82,8 +82,8 @@ class DesignSummary:
     reference_is_given : bool
         Whether the caller chose the reference.
     layout : str or None
-        ``"independent"``, ``"between subjects"``, ``"within subjects"``, ``"one series"`` or
-        ``"series per subject"``.
+        ``"independent"``, ``"between subjects"``, ``"within subjects"``,
+        ``"within and between subjects"``, ``"one series"`` or ``"series per subject"``.
     n_strata : int
         The number of strata that were fitted.
     outer_unit, effect_differs_by_unit : bool

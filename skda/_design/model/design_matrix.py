@@ -43,6 +43,8 @@ def make_design(
         time=_time_of_series(samples, rows, clusters),
         points=as_points(pd.DataFrame(samples.coordinates).iloc[rows]) if samples.coordinates else None,
         numeric_terms=tuple(column for column in plain_columns if column not in coding.levels),
+        within_subjects=samples.within_subjects,
+        inner_subjects=samples.grouping.inner_codes(rows, clusters.name),
     )
 
 

@@ -12,8 +12,27 @@ class Layout(StrEnum):
     INDEPENDENT = "independent"
     BETWEEN_SUBJECTS = "between subjects"
     WITHIN_SUBJECTS = "within subjects"
+    #: It changes within subjects, and differences between them were used too.
+    WITHIN_AND_BETWEEN = "within and between subjects"
     ONE_SERIES = "one series"
     SERIES_PER_SUBJECT = "series per subject"
+
+
+@dataclass(frozen=True, order=True)
+class WithinFacts:
+    """Whether one contrast compared each subject only with itself, and the figures that decide it."""
+
+    only_within: bool
+    #: Of the variable's variance, given the covariates, the fraction that lies within subjects.
+    fraction: float
+    #: The number of subjects in which the variable changes.
+    n_changing: int
+    #: Whether the caller chose.
+    is_given: bool
+    #: Whether those subjects are the innermost of nested units. Otherwise they are the unit of inference.
+    innermost: bool = True
+    #: The contrast's key.
+    contrast: str = ""
 
 
 class DropReason(StrEnum):
@@ -201,11 +220,14 @@ class Procedure:
     any_difference: AnyDifference | None
     #: The cohorts of a random-effects meta-analysis.
     cohorts: tuple[str, ...] = ()
+    #: For each contrast, in each cohort. A time series has none.
+    within: tuple[WithinFacts, ...] = ()
 
 
 class Topic(StrEnum):
     REFERENCE = "reference"
     UNIT = "unit of inference"
+    WITHIN_SUBJECTS = "within subjects"
     VALUES = "values"
     DEPTH = "sequencing depth"
     SUBSAMPLING = "subsampling"

@@ -70,6 +70,12 @@ class Grouping:
         columns = [factor.codes[rows] for factor in (*self.cohort.values(), *self.subjects.values())]
         return [joint_codes(columns[: k + 1]) for k in range(len(self.cohort), len(columns))]
 
+    def inner_codes(self, rows: Ints, unit: str) -> Ints | None:
+        """Those of the innermost subjects, unless they are the `unit` of inference themselves."""
+        if not self.subjects or unit == list(self.subjects)[-1]:
+            return None
+        return self.nested_codes(rows)[-1]
+
     def clusters(self, rows: Ints, tested: Sequence[Any], level: int | None = None) -> Membership:
         """`tested` are the columns of the tested term, at `rows`. By default they choose the `level`."""
         strata = {name: factor.codes[rows] for name, factor in self.strata.items()}

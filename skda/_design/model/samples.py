@@ -54,6 +54,8 @@ class Samples:
     cohort_scales: Mapping[str, Scale] = field(default_factory=dict)
     #: Reads the columns of `frame`, for the models of all variables.
     reader: ColumnReader | None = None
+    #: As the caller gave it.
+    within_subjects: bool | str = "auto"
     #: Facts for the summary of every study; see `DesignSummary`.
     depth_column: str = ""
     taxon_covariates: tuple[str, ...] = ()

@@ -115,6 +115,8 @@ class Study:
             raise ValueError(self.samples.doubt_of_time)
         check_survey(design)
         checks.check_subjects(design, study_facts.compared_levels(summary), self.clusters.name)
+        if design.within_subjects is True:
+            checks.check_changes_within(design, self.tested, list(self.samples.grouping.subjects))
         checks.check_strata(self.tested, self.clusters, design.name)
         needed_rank = len(self.tested) if self._is_factor else 1
         summary.aliased = checks.find_aliases(design, self.tested, needed_rank)
