@@ -5,10 +5,15 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtr
 
 from skda._arrays import Floats, Ints
-from skda._design.basis import orthonormal, sum_of_squares, without_axes
+from skda._design.basis import indicators, orthonormal, sum_of_squares, without_axes
+from skda._design.candidates import CandidateTests
+from skda._design.clusters import Clusters
+
+_CLUSTERS_PER_CONTRAST = 3
+_MOST_AFFECTED = 0.9
 
 
 def totals(values: Floats, codes: Ints) -> Floats:
@@ -133,3 +138,35 @@ class Observations:
             contrasts=contrasts,
             variance=total / (len(self.taxa) * self.df),
         )
+
+
+class Changes(Observations):
+    """Samples less the mean of their cluster. Groups are fitted to them as a factor."""
+
+    def __init__(self, taxa: Floats, fitted: Floats, clusters: Clusters) -> None:
+        super().__init__(taxa, clusters.centred(fitted))
+        self.clusters = clusters
+        self.df -= clusters.count
+
+    def given(self, rows: Floats) -> "Changes":
+        return Changes(self.taxa, np.vstack([self.fitted, rows]), self.clusters) if len(rows) else self
+
+    def icc(self, pairs: Pairs) -> IntraclassCorrelation:
+        """By the analysis of variance, in the tenth of the taxa that differ most between the groups.
+
+        A batch moves a minority of the taxa a lot, and those give the false discoveries.
+        """
+        rows = without_axes(self.clusters.centred(indicators([pairs.groups])), self.fitted)
+        axes = orthonormal(rows)
+        # A contrast that rests on a subject or two, as a year of age does, would show their own drift.
+        n_changing = np.count_nonzero(
+            self.clusters.totals(self.clusters.centred(pairs.groups[None].astype(float)) ** 2) > 1e-9
+        )
+        if not len(self.taxa) or not 0 < len(axes) <= min(n_changing / _CLUSTERS_PER_CONTRAST, self.df - 2):
+            return IntraclassCorrelation()
+        explained = sum_of_squares(self.taxa @ axes.T)
+        residual = (sum_of_squares(self.taxa) - explained) / (self.df - len(axes))
+        variances = (explained - len(axes) * residual) / sum_of_squares(rows).sum()
+        z = CandidateTests(np.asarray, self.fitted, self.df, None, self.taxa).for_all(rows).of_taxa[0]
+        correlation = variances[variances >= np.quantile(variances, _MOST_AFFECTED)].mean()
+        return IntraclassCorrelation(correlation, np.median(variances), z, ndtr(-z), len(axes))

@@ -15,7 +15,7 @@ import numpy as np
 from skda._arrays import Floats, Ints
 from skda._design.basis import cells_of, orthonormal, sum_of_squares, without_axes
 from skda._design.clusters import WORKING_CORRELATION, axes_that_matter
-from skda._design.correlation import Observations, Pairs, totals
+from skda._design.correlation import Changes, Observations, Pairs, totals
 from skda._design.design import Design
 from skda._kernels.ranks import rank_above_zeros, sorting_order
 
@@ -64,6 +64,10 @@ class ScoreTests:
     def _ranks(self) -> Floats:
         return common_ranks(self.design)
 
+    def term(self, test: int) -> Floats:
+        """The rows of a test's whole term."""
+        return self.terms[self.term_of[test]]
+
     def rows_of(self, test: int | None) -> Floats:
         """The rows of a test's whole term, less their fit on the covariates."""
         return self.h[:0] if test is None else self.h[self.term_of == self.term_of[test]]
@@ -95,6 +99,10 @@ class ObservationLevel(ABC):
     @abstractmethod
     def _observe(self, test: int | None) -> Observations: ...
 
+    def at_level(self, rows: Floats) -> Floats:
+        """Rows with a value per observation, treated as the taxa are."""
+        return rows
+
     def shared_observations(self, test: int) -> Observations:
         """Observations that all tests share where they can, whose correlation is no less than any test's."""
         return self.observations(test if len(self.tests.terms) == 1 else None)
@@ -106,6 +114,10 @@ class ObservationLevel(ABC):
     def clustering(self, pairs: Pairs) -> Floats:
         """For each test, how clustered its variable is: the inflation less 1 at a correlation of 1."""
         return pairs.products(self.multipliers) * self._scales
+
+    def chance_scale(self, pairs: Pairs) -> Floats | float:
+        """A shuffled variable's clustering is about this times (χ² / df - 1)."""
+        return 1.0
 
 
 class SampleLevel(ObservationLevel):
@@ -186,13 +198,39 @@ class WithinClusters(ObservationLevel):
         self.samples = np.arange(len(clusters))
         self.clusters = clusters
         self._codes = cells_of([clusters] if parts is None else [clusters, parts])
-        self._basis = self._centred(tests.basis)
-        self.multipliers = _residualize(self._centred(tests.x), self._basis)
+        self._basis = self.at_level(tests.basis)
+        self.multipliers = _residualize(self.at_level(tests.x), self._basis)
         self.shares = 1 - _share_between(tests, self._codes)
 
-    def _centred(self, rows: Floats) -> Floats:
+    def at_level(self, rows: Floats) -> Floats:
         return rows - (totals(rows, self._codes) / np.bincount(self._codes))[:, self._codes]
 
     def _observe(self, test: int | None) -> Observations:
-        fitted = np.vstack([self.tests.basis[0], self._basis, self._centred(self.tests.rows_of(test))])
-        return Observations(self._centred(self.tests.taxa(test)), fitted)
+        fitted = np.vstack([self.tests.basis[0], self._basis, self.at_level(self.tests.rows_of(test))])
+        return Observations(self.at_level(self.tests.taxa(test)), fitted)
+
+
+class AcrossClusters(WithinClusters):
+    """Samples as parts of their subject's mean, for a few batches that cut across subjects.
+
+    The test compares the subjects' means. The batches' effects are measured within subjects, where the
+    differences between subjects do not hide them.
+    """
+
+    def __init__(self, tests: ScoreTests) -> None:
+        super().__init__(tests, tests.design.subjects)
+        #: The variance of the sum over a sample's subject, per sample, under the working correlation.
+        self._design_effects = 1 + WORKING_CORRELATION * (np.bincount(self._codes)[self._codes] - 1)
+        self.multipliers = (tests.h - self.at_level(tests.h)) / self._design_effects
+        self.shares = 1 - self.shares
+
+    def _observe(self, test: int | None) -> Observations:
+        within = super()._observe(test)
+        return Changes(within.taxa, within.fitted, self.tests.design.clusters)
+
+    @cached_property
+    def _scales(self) -> Floats:
+        return self.shares / (self.multipliers**2 @ self._design_effects + 1e-9)
+
+    def chance_scale(self, pairs: Pairs) -> Floats:
+        return sum_of_squares(pairs.in_cells(self.multipliers)) * self._scales

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from skda._arrays import Bools, Floats
 from skda._design.model.arguments import find_taxa, table_metadata
@@ -39,6 +40,7 @@ class Dataset:
     spikes: Bools
     spiked: Floats | None
     companions: list[Companion]
+    ignored_columns: tuple[str, ...]
     subset: str = ""
 
     def tested_ranks(self) -> list[Rank]:
@@ -66,6 +68,14 @@ def read_dataset(settings: Any, X: Any, y: Any, metadata: Any) -> Dataset:
         spikes=spikes,
         spiked=sum_of_taxa(table, spikes) if spikes.any() else None,
         companions=read_companions(X, table, settings.taxon_covariates, settings.layer, normalise),
+        ignored_columns=_ignored_columns(settings.ignore_columns, frame),
+    )
+
+
+def _ignored_columns(given: Any, frame: pd.DataFrame) -> tuple[str, ...]:
+    names = [] if given is None else given if is_list_like(given) else [given]
+    return tuple(
+        dict.fromkeys(require_column(name, frame.columns, option("ignore_columns")) for name in names)
     )
 
 

@@ -40,6 +40,7 @@ def read_models(settings: Any, dataset: Dataset, grouping: Grouping) -> list[Mod
     factors = factors.union(*(term.factors for term in terms))
     named = (*grouping.factors, settings.depth, settings.load, *(term.name for term in terms))
     reserved = [name for name in named if isinstance(name, str) and name in frame]
+    reserved += dataset.ignored_columns
     others = terms if settings.mutually_adjusted else []
     models = []
     for variable in variables:
@@ -81,6 +82,7 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
         cohort_scales=cohort_scales,
         reader=dataset.reader,
         within_subjects=settings.within_subjects,
+        ignored_columns=dataset.ignored_columns,
         depth_column=named_column(settings.depth, frame, "depth"),
         taxon_covariates=tuple(companion.name for companion in dataset.companions),
         excluded_taxa=_excluded_taxa(dataset),

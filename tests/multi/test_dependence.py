@@ -50,7 +50,7 @@ def test_unnamed_subjects_are_refused_however_few(subjects, simulate):
     frame = sheet(
         x=who % 2, who=[f"p{k}" for k in who], age=20.5 + who * 7 % 11, plate=np.arange(len(who)) % 5
     )
-    with pytest.raises(ValueError, match=r"The column 'who'.*subject='who'.*subject=False"):
+    with pytest.raises(ValueError, match=r"The column 'who'.*subject='who'.*ignore_columns=\['who'"):
         fit(simulate(frame, alike="who"), frame)
 
 

@@ -56,6 +56,8 @@ class Samples:
     reader: ColumnReader | None = None
     #: As the caller gave it.
     within_subjects: bool | str = "auto"
+    #: The columns that the check for unnamed structure passes over.
+    ignored_columns: tuple[str, ...] = ()
     #: Facts for the summary of every study; see `DesignSummary`.
     depth_column: str = ""
     taxon_covariates: tuple[str, ...] = ()

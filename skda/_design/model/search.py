@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
 
 from skda._arrays import Floats, Ints
-from skda._design.basis import cells_of, indicators
-from skda._design.correlation import IntraclassCorrelation, Observations, Pairs
+from skda._design.basis import cells_of, indicators, sum_of_squares
+from skda._design.correlation import IntraclassCorrelation, Observations, Pairs, totals
 from skda._design.dependence import (
     TOLERATED_INFLATION,
+    AcrossClusters,
     ClusterMeans,
     ClusterSlopes,
     ObservationLevel,
@@ -30,16 +31,20 @@ from skda._design.series import is_series, series_codes
 _FOLLOWS = 0.04
 #: Significance levels for the intraclass correlation: for a refusal, and for the steps around it.
 _STRICT_ALPHA, _LENIENT_ALPHA = 1e-5, 1e-2
+#: For batches that cut across subjects: the level, and the inflation that matters in a tenth of the taxa.
+_BATCH_ALPHA, _OF_FEW_TAXA = 1e-3, 1.5
 #: Over the number of contrasts between groups, the correlation that is put down to their being subtypes.
 _OF_SUBTYPES = 0.25
 #: Up to this many contrasts, subtypes may change a minority of the taxa by any amount.
 _SUBTYPES = 5
-#: The clustering is 0 on average for a shuffled variable, and -1 under perfect balance.
-_BALANCED = -0.5
+#: A variable is balanced over groups if its squared totals in them are under this times a shuffled one's.
+_BALANCED = 0.5
 _STRETCHES = 6
 _LONG_SERIES = 16
 _NEARLY_ALL = 0.9
 _MOST_TESTS_PER_GROUPING = 3
+#: Groups hold nearly one value each if no more than this fraction of the variable's variance is within them.
+_WITHIN_GROUPS = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,33 @@ class Finding:
     def inflation(self) -> float:
         return 1 + self.clustering * self.icc.correlation
 
+    @cached_property
+    def variable(self) -> Floats:
+        """The rows of the tested term, in the view's observations."""
+        view = self.view
+        rows = view.tests.term(self.test)
+        if len(view.samples) == rows.shape[1]:
+            return rows
+        clusters = view.tests.design.clusters
+        return clusters.means(rows)[:, np.searchsorted(clusters.starts, view.samples)].round(9)
+
+    @cached_property
+    def is_crossed(self) -> bool:
+        """Whether the variable differs within its groups, and not just slightly or in a minority of them."""
+        rows = self.variable
+        groups = np.unique(self.pairs.groups, return_inverse=True)[1]
+        sizes = np.bincount(groups)
+        is_mixed = varies_in(cells_of(list(rows)), groups)
+        if sizes[is_mixed].sum() <= sizes[sizes > 1].sum() / 2:
+            return False
+        within = sum_of_squares(rows - (totals(rows, groups) / sizes)[:, groups]).sum()
+        return within / (len(groups) - len(sizes)) > _WITHIN_GROUPS * rows.var(axis=1, ddof=1).sum()
+
+    @property
+    def splits_subjects(self) -> bool:
+        """Whether the column changes within subjects that were named."""
+        return self.view.clusters is not None and self.view.tests.design.clusters.repeated
+
     @property
     def beyond_subtypes(self) -> float:
         """The inflation without what a few subtypes would explain: small changes, or those of few taxa."""
@@ -69,6 +101,10 @@ class Finding:
         return self.inflation - self.clustering * forgiven
 
     def matters(self, alpha: float) -> bool:
+        if isinstance(self.view, AcrossClusters):
+            # No allowance is due: a subtype is a kind of subject, or lies within one value of the variable.
+            is_clear = self.icc.pvalue < max(alpha, _BATCH_ALPHA)
+            return is_clear and self.inflation > _OF_FEW_TAXA and self.is_crossed
         return self.beyond_subtypes > TOLERATED_INFLATION and self.icc.pvalue < alpha
 
 
@@ -100,6 +136,7 @@ class _Search:
         self.of_samples: list[ObservationLevel] = []
         if design.clusters.repeated:
             self.of_subjects.append(ClusterMeans(tests))
+            self.of_samples.append(AcrossClusters(tests))
             if any(design.clusters.changes(row) for rows in terms for row in rows):
                 self.of_subjects.append(ClusterSlopes(tests))
                 self.of_samples.append(WithinClusters(tests, design.subjects))
@@ -123,7 +160,7 @@ class _Search:
             observed = _in_view(structure, view)
             groupings = list(_followed(view, observed))
             yield from _measure(view, observed, groupings)
-            if isinstance(view, SampleLevel) and any(each.in_runs for each in groupings):
+            if type(view) is SampleLevel and any(each.in_runs for each in groupings):
                 for series in self._series_along(observed):
                     yield from _measure(view, observed, _followed(view, observed, series.groups()), series)
 
@@ -153,12 +190,15 @@ def _followed(
 ) -> Iterator[_Followed]:
     """Those of its groupings, within each of the `series`, that some tested variable follows."""
     for groups, in_runs in structure.groupings():
+        if isinstance(view, AcrossClusters) and (in_runs or not structure.could_be_factor):
+            return
         pairs = Pairs(groups if series is None else cells_of([series, groups]), view.clusters)
         clustering = view.clustering(pairs)
         # A shuffled variable's clustering, plus 1, is about a χ² over its degrees of freedom.
         df = len(groups) ** 2 / max(pairs.count, 1)
         critical_value = chdtri(df, _FOLLOWS / len(view.tests.terms)) / df
-        tests = np.flatnonzero(1 + clustering > max(critical_value, TOLERATED_INFLATION))
+        least = np.maximum((critical_value - 1) * view.chance_scale(pairs), TOLERATED_INFLATION - 1)
+        tests = np.flatnonzero(clustering > least)
         if len(tests):
             tests = tests[np.argsort(-clustering[tests])[:_MOST_TESTS_PER_GROUPING]]
             yield _Followed(pairs, in_runs, dict(zip(tests.tolist(), clustering[tests], strict=True)))
@@ -186,25 +226,62 @@ def _measure(
             yield Finding(structure, view, test, pairs, in_runs, clustering, icc, within)
 
 
-def _given_balanced(finding: Finding, structures: Sequence[Structure]) -> Finding:
-    """Without the correlation that its groups owe to wider ones over which the variable is balanced.
+def _restates_variable(finding: Finding) -> bool:
+    rows = finding.variable
+    return not finding.within and len(rows) == 1 and finding.structure.restates(rows[0])
 
-    The samples of one treatment on one date are alike for their date, which cancels in the test.
+
+def _is_wider_and_balanced(wider: Ints, finding: Finding) -> bool:
+    """Whether most of the finding's groups lie within one of `wider`, each of which holds the same mix."""
+    view = finding.view
+    groups = finding.pairs.groups
+    if not 0 < wider.max() < min(groups.max(), MOST_LEVELS) or varies_in(wider, groups)[groups].mean() > 0.5:
+        return False
+    h = view.multipliers[finding.test, None]
+    if_shuffled = max(sum_of_squares(h), sum_of_squares(Pairs(wider, view.clusters).in_cells(h)))
+    return bool(sum_of_squares(totals(h, wider)) < _BALANCED * if_shuffled)
+
+
+def _cells_of_design(finding: Finding, others: Sequence[Ints]) -> Floats:
+    """Rows for the variable's own effect in each cell of the covariates and `others` that it is crossed with.
+
+    Strata are left out: a block's samples of one treatment are a plot, which has to be named.
     """
     view = finding.view
-    observed = finding.structure
-    groups = observed.groups()
-    if finding.within or observed.n_groups > _NEARLY_ALL * len(groups):
+    design = view.tests.design
+    covariates = [design.terms[name] for name in design.default_terms if len(design.terms[name])]
+    named = [*covariates, *([] if design.time is None else [design.time[None]])]
+    cells = np.zeros(len(view.samples), np.int64)
+    for codes in [*(cells_of(list(rows[:, view.samples])) for rows in named), *others]:
+        if _is_wider_and_balanced(finer := cells_of([cells, codes]), finding):
+            cells = finer
+    if not cells.any():
+        return np.empty((0, len(cells)))
+    margins = (design.terms[name] for name in design.variable.factors)
+    term = np.vstack([np.ones(len(design.x)), view.tests.term(finding.test), *margins])[:, view.samples]
+    return (indicators([cells])[:, None] * term).reshape(-1, len(cells))
+
+
+def _given_design(finding: Finding, structures: Sequence[Structure]) -> Finding:
+    """Without the correlation that its groups owe to wider ones over which the variable is balanced.
+
+    The samples of one treatment on one date are alike for their date, which cancels in the test, and for
+    what the treatment did on that date, which is part of its effect.
+    """
+    view = finding.view
+    if finding.within:
         return finding
+    groupings = (_in_view(other, view).groups() for other in structures)
+    wider = [groups for groups in groupings if _is_wider_and_balanced(groups, finding)]
+    candidates = [indicators([groups]) for groups in wider]
+    if not isinstance(view, ClusterSlopes):
+        # Cells that cut across named subjects cannot be plots, whether or not their other factor is named.
+        candidates.append(_cells_of_design(finding, wider if finding.splits_subjects else []))
     least = finding.icc
-    for other in structures:
-        wider = _in_view(other, view).groups()
-        if not 0 < wider.max() < min(groups.max(), MOST_LEVELS) or varies_in(wider, groups).any():
-            continue
-        if view.clustering(Pairs(wider, view.clusters))[finding.test] < _BALANCED:
-            rows = np.vstack([observed.trend(), indicators([wider])])
-            icc = view.observations(finding.test).given(rows).icc(finding.pairs)
-            least = min(least, icc, key=lambda each: each.correlation)
+    for rows in filter(len, candidates):
+        fitted = np.vstack([finding.structure.trend(), view.at_level(rows)])
+        icc = view.observations(finding.test).given(fitted).icc(finding.pairs)
+        least = min(least, icc, key=lambda each: each.correlation)
     return replace(finding, icc=least)
 
 
@@ -225,13 +302,12 @@ def _foremost(findings: list[Finding]) -> Finding:
     )
 
 
-def find_structure(
-    design: Design, terms: Sequence[Floats], structures: Sequence[Structure]
-) -> Finding | None:
-    """The structure that matters most to the tests of `terms`, if any matters."""
+def find_structure(design: Design, terms: Sequence[Floats], structures: Sequence[Structure]) -> list[Finding]:
+    """All that matter to the tests of `terms`, and first the one that matters most."""
     structures = [structure.at(design.rows) for structure in structures]
     search = _Search(design, terms, structures)
-    found = (finding for structure in structures for finding in search.findings(structure))
-    adjusted = (_given_balanced(finding, structures) for finding in found if finding.matters(_STRICT_ALPHA))
+    found = (each for structure in structures if structure.suspect for each in search.findings(structure))
+    strong = (each for each in found if each.matters(_STRICT_ALPHA) and not _restates_variable(each))
+    adjusted = (_given_design(finding, structures) for finding in strong)
     findings = [finding for finding in adjusted if finding.matters(_LENIENT_ALPHA)]
-    return _foremost(findings) if findings else None
+    return [_foremost(findings), *findings] if findings else []

@@ -7,8 +7,11 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
+from scipy.stats import rankdata
 
 from skda._arrays import Bools, Floats, Ints
+from skda._design.model.coding import MOST_LEVELS
 from skda._inputs.metadata.columns import in_days, interpreted
 from skda._inputs.metadata.dates import readings
 from skda._inputs.metadata.missing import is_missing_number
@@ -19,6 +22,8 @@ _FEWEST_RUNS = 8
 # A clock's fraction of distinct values, and their correlation with their ranks. Normal values have 0.98.
 _DISTINCT = 0.8
 _EVEN = 0.99
+#: A number whose rank correlation with the variable is beyond this is taken for a second measurement of it.
+_RESTATES = 0.9
 # Reading text is slow, so it is tried only if one of the first labels starts as a number or a date does.
 _FIRST_LABELS = 5
 _MAY_BE_MEASURED = re.compile(r"(?i)\W{0,2}\d|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d")
@@ -34,10 +39,21 @@ class Structure:
     dates: bool = False
     #: Whether it was named as the time.
     is_time: bool = False
+    #: Whether it may be the ground of a refusal. If not, it can still explain another column.
+    suspect: bool = True
 
     @property
     def is_measurement(self) -> bool:
         return not self.dates and bool((self.values % 1 > 0).any())
+
+    @property
+    def could_be_axis(self) -> bool:
+        """Whether its values may be the rows or the columns of a grid."""
+        return self.ordered and not self.dates and self.n_values >= _FEWEST_RUNS
+
+    @property
+    def could_be_factor(self) -> bool:
+        return not self.is_measurement and self.n_groups <= MOST_LEVELS
 
     def at(self, rows: Ints) -> "Structure":
         return replace(self, values=self.values[rows])
@@ -97,6 +113,40 @@ class Structure:
         if self.n_values < max(_DISTINCT * len(self._ranks), _FEWEST_RUNS) or self.is_measurement:
             return False
         return bool(np.corrcoef(self.values[self._known], self._quantiles)[0, 1] > _EVEN)
+
+    def restates(self, variable: Floats) -> bool:
+        """Whether it is a second measurement of a numeric variable, or the variable cut into bins."""
+        x = variable[self._known]
+        n_distinct = len(np.unique(x))
+        if self.dates or self.is_time or n_distinct <= 2 or self.n_values < 2:
+            return False
+        if self.ordered and abs(np.corrcoef(self._quantiles, rankdata(x))[0, 1]) > _RESTATES:
+            return True
+        if n_distinct <= self.n_values:
+            return False
+        low, high = np.full((2, self.n_values), [[np.inf], [-np.inf]])
+        np.minimum.at(low, self._ranks, x)
+        np.maximum.at(high, self._ranks, x)
+        low.sort()
+        high.sort()
+        # Subjects whose values hardly change do not overlap either, but leave most of the range empty.
+        return bool((high[:-1] <= low[1:]).all() and (high - low).sum() > np.ptp(x) / 2)
+
+    def is_smooth_over(self, points: Floats) -> bool:
+        """Whether it differs under half as much between the nearest places as between any two."""
+        known = self._known & ~np.isnan(points).any(axis=1)
+        # A row for each value at each place, in an order that owes nothing to the samples'.
+        rows = np.unique(np.column_stack([points, self.values])[known], axis=0)
+        values = rows[:, -1]
+        if len(np.unique(values)) < 2:
+            return False
+        nearest = KDTree(rows[:, :-1]).query(rows[:, :-1], k=2)[1]
+        other = np.where(nearest[:, 0] == np.arange(len(rows)), nearest[:, 1], nearest[:, 0])
+        if self.ordered:
+            ranks = rankdata(values)
+            return bool(np.mean((ranks - ranks[other]) ** 2) < ranks.var())
+        fractions = np.unique(values, return_counts=True)[1] / len(values)
+        return bool(np.mean(values != values[other]) < (1 - fractions @ fractions) / 2)
 
     def trend(self) -> Floats:
         """Rows for a smooth trend along it, with at most a third of the contrasts of its values.

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,58 +11,77 @@ from skda._arrays import Floats
 from skda._design.dependence import ClusterMeans, ClusterSlopes
 from skda._design.design import Design
 from skda._design.forms import with_functional_forms
-from skda._design.model.grouping import varies_in
 from skda._design.model.samples import Samples
 from skda._design.model.search import Finding, find_structure
 from skda._design.model.structure import Structure, read_structure
 from skda._design.model.study import Study
 from skda._design.series import is_series
-from skda._messages import counted
+from skda._messages import counted, listed
 from skda._spelling import option
 
 _trusted = ContextVar("trusted", default=False)
 
 
-def _message(finding: Finding, variable: str, subjects: list[str]) -> str:
+def _cause(finding: Finding, variable: str, what: str) -> str:
     name = finding.structure.name
-    view = finding.view
-    of_subjects = isinstance(view, ClusterMeans | ClusterSlopes)
-    what = "subjects" if of_subjects else "samples"
-    adjust = f"{option('strata', name)} or {option('covariates', f'C({name})')}"
     if finding.within:
         series = finding.within.name
-        cause = f"in each {series!r}, samples near in {name!r} are alike in their taxa and in {variable!r}"
-        ways = [f"If they are time series, set {option('subject', series)} and {option('time', name)}."]
-    elif finding.in_runs:
-        cause = f"{what} that are near in {name!r} are alike, both in their taxa and in {variable!r}"
-        ways = [f"If it is the time of a series, set {option('time', name)}."] if not subjects else []
-        ways.append(f"If it falls into batches or seasons, name those with {option('strata')}.")
-        if name not in view.tests.design.terms:
-            ways.append(f"If it is a confounder, name it with {option('covariates')}.")
-    else:
-        groups = counted(finding.pairs.groups.max() + 1, "group")
-        cause = (
-            f"it sorts the {len(view.samples):,} {what} into {groups} that are alike, both in their taxa "
-            f"and in {'how they change with ' if isinstance(view, ClusterSlopes) else ''}{variable!r}"
-        )
-        clusters = [name, *subjects] if of_subjects else name
-        ways = [f"If it marks subjects, cages or plots, set {option('subject', clusters)}."]
-        if not isinstance(view, ClusterSlopes) and not _is_constant_within(finding):
-            ways.append(f"If it marks batches or sites, set {adjust}.")
-    if subjects:
-        ways.append("If it is a result of the variable, leave it out of the metadata.")
-    else:
-        ways.append(f"If the samples are independent, set {option('subject', False)}.")
+        return f"in each {series!r}, samples near in {name!r} are alike in their taxa and in {variable!r}"
+    if finding.in_runs:
+        return f"{what} that are near in {name!r} are alike, both in their taxa and in {variable!r}"
+    view = finding.view
+    groups = counted(finding.pairs.groups.max() + 1, "group")
     return (
-        f"The column {name!r} shows that the {what} are not independent: {cause}. Ignoring that would make "
-        f"the test's variance about {finding.inflation:.1f} times what it is taken for, and give false "
-        f"discoveries. {' '.join(ways)}"
+        f"it sorts the {len(view.samples):,} {what} into {groups} that are alike, both in their taxa "
+        f"and in {'how they change with ' if isinstance(view, ClusterSlopes) else ''}{variable!r}"
     )
 
 
-def _is_constant_within(finding: Finding) -> bool:
-    view = finding.view
-    return not varies_in(view.tests.x[finding.test, view.samples], finding.pairs.groups).any()
+def _ways_to_name(finding: Finding, variable: str, subjects: list[str]) -> Iterator[str]:
+    """How the analysis can allow for the column."""
+    structure = finding.structure
+    name = structure.name
+    design = finding.view.tests.design
+    only_you = "Only you can know whether it is a cause of the taxa's differences or a result."
+    position = f"If it is a position, name it and any other axis with {option('coordinates')}."
+    if finding.within:
+        series = finding.within.name
+        yield f"If they are time series, set {option('subject', series)} and {option('time', name)}."
+    elif finding.in_runs:
+        if not subjects:
+            yield f"If it is the time of a series, set {option('time', name)}."
+        if not structure.dates:
+            yield position
+        yield f"If it falls into batches or seasons, name those with {option('strata')}."
+        if name not in design.terms:
+            yield f"{only_you} If it is a cause, add it to {option('covariates')}."
+    elif finding.is_crossed and not isinstance(finding.view, ClusterSlopes):
+        if structure.could_be_axis:
+            yield position
+        yield f"{only_you} If it is a cause, such as a batch, add 'C({name})' to {option('covariates')}."
+    elif finding.splits_subjects:
+        yield (
+            f"Its groups cut across the subjects, and each holds about one value of {variable!r}. "
+            "If they are batches, this study cannot tell their effect from the variable's."
+        )
+    else:
+        units = [name, *subjects] if subjects else name
+        yield f"If it marks subjects, cages or plots, set {option('subject', units)}."
+
+
+def _message(findings: Sequence[Finding], variable: str, subjects: list[str], ignored: Sequence[str]) -> str:
+    """About the first finding. To go on without naming anything, all of their columns must be ignored."""
+    finding = findings[0]
+    name, *others = dict.fromkeys(each.structure.name for each in findings)
+    what = "subjects" if isinstance(finding.view, ClusterMeans | ClusterSlopes) else "samples"
+    ways = " ".join(_ways_to_name(finding, variable, subjects))
+    also = f" The same shows in {listed(others)}." if others else ""
+    return (
+        f"The column {name!r} shows that the {what} are not independent: {_cause(finding, variable, what)}. "
+        f"Ignoring that would make the test's variance about {finding.inflation:.1f} times what it is taken "
+        f"for, and give false discoveries.{also} {ways} If it is a result of the variable or of the taxa, "
+        f"set {option('ignore_columns', [*ignored, name, *others])}."
+    )
 
 
 def settled_columns(study: Study) -> set[str]:
@@ -71,32 +91,47 @@ def settled_columns(study: Study) -> set[str]:
 
 
 def read_structures(samples: Samples, settled: Collection[str]) -> list[Structure]:
-    """Those of the columns that name no subjects or cohorts. Of `settled` columns, only dates."""
-    named = {*samples.grouping.subjects, *samples.grouping.cohort}
+    """Those of the columns that name no subjects, cohorts or axes. Of `settled` columns, only dates."""
+    passed_over = {
+        *samples.grouping.subjects,
+        *samples.grouping.cohort,
+        *samples.coordinates,
+        *samples.ignored_columns,
+    }
     structures: list[Structure | None] = []
     if samples.time is not None:
         name = str(samples.time.name)
-        named.add(name)
-        structures.append(Structure(name, samples.time.to_numpy(), ordered=True, is_time=True))
-    structures += [read_structure(column) for name, column in samples.frame.items() if name not in named]
-    return [found for found in structures if found and (found.dates or found.name not in settled)]
+        is_suspect = name not in samples.ignored_columns
+        passed_over.add(name)
+        structures.append(Structure(name, samples.time.to_numpy(), True, is_time=True, suspect=is_suspect))
+    structures += [
+        read_structure(column) for name, column in samples.frame.items() if name not in passed_over
+    ]
+    usable = [found for found in structures if found and (found.dates or found.name not in settled)]
+    if not samples.coordinates:
+        return usable
+    # The test allows for all that changes smoothly from place to place, such as sites and elevation.
+    points = np.column_stack(list(samples.coordinates.values()))
+    return [replace(found, suspect=False) if found.is_smooth_over(points) else found for found in usable]
 
 
 def refuse_structure(
     samples: Samples, design: Design, terms: Mapping[str, Floats], structures: Sequence[Structure]
 ) -> None:
     """`terms` has the rows of each tested term, by name, over the samples of `design`."""
-    finding = find_structure(design, list(terms.values()), structures)
-    if finding is None:
+    findings = find_structure(design, list(terms.values()), structures)
+    if not findings:
         return
     with_forms = with_functional_forms(design)
     if with_forms.forms:  # numbered batches may be adjusted for after all
         if with_forms.skip_reason:
             return
-        finding = find_structure(with_forms, list(terms.values()), structures)
-    if finding:
-        variable = list(terms)[finding.view.tests.term_of[finding.test]]
-        raise ValueError(_message(finding, variable, list(samples.grouping.subjects)))
+        findings = find_structure(with_forms, list(terms.values()), structures)
+    if findings:
+        variable = list(terms)[findings[0].view.tests.term_of[findings[0].test]]
+        raise ValueError(
+            _message(findings, variable, list(samples.grouping.subjects), samples.ignored_columns)
+        )
 
 
 @contextmanager
