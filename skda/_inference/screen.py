@@ -215,7 +215,7 @@ class SignFlipScreen(Screen):
             variances[:, part] = squares
         changes = _squares_within(clusters, x, clusters.totals(known * 1.0))
         variances = np.maximum(variances, changes @ self.permutation_variance.T)
-        z = totals / np.sqrt(np.where(self.testable & (variances > 0), variances, np.nan))
+        z = totals / np.sqrt(np.where(self.testable & (variances > 1e-12), variances, np.nan))
         return z, np.full(len(z), _LIMIT_WITHIN)
 
     def exact(self, null: SignFlip, tests: Ints) -> Floats:
