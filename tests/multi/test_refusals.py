@@ -164,7 +164,7 @@ def test_a_position_is_advised_as_coordinates_which_then_account_for_it(simulate
     smooth = np.linalg.cholesky(np.exp(-np.hypot(east - east[:, None], north - north[:, None]) / 0.4))
     x, elevation, *taxa = (smooth @ rng.normal(size=(150, 22))).T
     site = [f"site{k}" for k in 4 * (4 * east).astype(int) + (4 * north).astype(int)]
-    frame = sheet(x=x, east=east, north=north)
+    frame = sheet(x=x + np.sin(9 * east), east=east, north=north)
     table = simulate(frame, {k: 3 * shift for k, shift in enumerate(taxa)})
     assert "any other axis with coordinates" in refusal(table, frame)
     fit(table, frame.assign(site=site, elevation=elevation), coordinates=["east", "north"])
