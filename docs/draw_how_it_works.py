@@ -35,9 +35,9 @@ scores = rankdata(abundance) - (len(abundance) + 1) / 2
 permuted = np.array([scores[random.permutation(~in_reference)].sum() for _ in range(20_000)])
 null.hist(permuted / permuted.std(), bins=50, color=GREY, label="Permuted")
 null.axvline(scores[~in_reference].sum() / permuted.std(), color=ORANGE, label="Observed")
-null.set(title="2. Each score has a permutation test", xlabel="Sum of rank scores (SD)", yticks=[])
-null.legend(frameon=False, loc="upper center", ncols=2)
-null.margins(y=0.2)
+null.set(title="2. A test for each score", xlabel="Sum of rank scores (SD)", yticks=[])
+null.legend(frameon=False, loc="upper left")
+null.margins(y=0.3)
 
 pvalues = [*(result[f"{name}_pvalue"] for name in COMPONENTS), result["pvalue"]]
 tests.scatter(pvalues, [*COMPONENTS, "combined"], color=[GREY] * len(COMPONENTS) + [ORANGE])

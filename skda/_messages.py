@@ -17,7 +17,8 @@ _UNITS = {"mouse": "mice", "family": "families", "child": "children", "person": 
     noun: f"{noun}s"
     for noun in (
         "animal", "block", "cage", "donor", "farm", "household", "individual", "infant", "litter", "mother",
-        "pair", "participant", "patient", "pen", "plant", "plot", "rat", "reactor", "site", "subject", "tank",
+        "pair", "participant", "patient", "pen", "plant", "plot", "rat", "reactor", "site", "subject",
+        "subplot", "tank",
     )
 }  # fmt: skip
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from skda._arrays import Floats
 from skda._design.model.contrasts import ContrastKind
-from skda._design.model.effects import EffectScale, EffectUnit
+from skda._design.model.effects import TYPICAL_FOLD_CHANGE, EffectScale, EffectUnit
 from skda._results.effect_words import as_shown, effect_unit, format_effect, is_ratio
 from skda._results.family import Family
 from skda._results.words import DRIVERS
@@ -52,7 +52,11 @@ def strongest_contrast(family: Family, taxon: int) -> Family:
 
 
 def describe_evidence(family: Family, taxon: int, *, intervals: bool = True) -> Evidence:
-    """Of one contrast. Without `intervals`, an effect whose interval includes none is called uncertain."""
+    """Of one contrast.
+
+    Without `intervals`, an effect whose interval includes no effect is called uncertain. If it is that on
+    presence, and does not lead, it is left out.
+    """
     lead = leading_components(family)[taxon]
     effect = _of_effect(family, taxon, intervals)
     is_one_effect = effect_unit(family) == effect_unit(family, presence=True) and is_ratio(
@@ -61,6 +65,8 @@ def describe_evidence(family: Family, taxon: int, *, intervals: bool = True) -> 
     presence = "" if is_one_effect else _of_presence(family, taxon, intervals)
     if lead == PRESENCE and presence:
         return Evidence(presence, effect)
+    if effect and not intervals and family.numbers("presence_pvalue")[taxon] >= _INTERVAL_LEVEL:
+        presence = ""
     if lead == EFFECT or (lead == PRESENCE and is_one_effect):
         return Evidence(effect, presence) if effect else Evidence(presence, "")
     pvalue = family.numbers(f"{lead}_pvalue")[taxon]
@@ -71,8 +77,11 @@ def describe_reading(family: Family) -> str:
     """What a list of one contrast's evidence compares, or what its effects are per."""
     if family.is_survival:
         return f"{family.title}, with hazard ratios per SD of log abundance"
-    unit = effect_unit(family).words
-    return family.title if family.is_ratio or not unit else f"{family.title} ({unit})"
+    unit = effect_unit(family)
+    if unit == TYPICAL_FOLD_CHANGE or not unit.words:
+        return family.title
+    words = unit.words.removeprefix("log ") if is_ratio(unit) else unit.words
+    return f"{family.title} ({words})"
 
 
 def explain_intervals(family: Family, is_corrected: bool = True) -> str:

@@ -287,7 +287,7 @@ def _inference(designs: Sequence[DesignSummary], whole: Procedure, most: int) ->
     users: dict[str, dict[str, None]] = {}
     for design in designs:
         for null in design.procedure.nulls if design.procedure else ():
-            users.setdefault(_resampling(null, design.subject), {})[design.variable] = None
+            users.setdefault(_resampling(null, design), {})[design.variable] = None
     if not most and len(users) > 1:
         nulls = "permutations or other resamplings that suited each variable's design"
     elif len({tuple(names) for names in users.values()}) == 1:
@@ -297,12 +297,13 @@ def _inference(designs: Sequence[DesignSummary], whole: Procedure, most: int) ->
     yield f"p-values came from a saddlepoint approximation to the null distribution under {nulls}"
 
 
-def _resampling(null: NullFacts, subject_column: str) -> str:
+def _resampling(null: NullFacts, design: DesignSummary) -> str:
     """Shorter than in an analysis's own summary."""
-    subject, subjects = unit_nouns(subject_column)
+    subject, subjects = unit_nouns(design.subject)
     units = f"whole {subjects}" if null.clustered else "samples"
     if null.stratified:
-        units += " within strata"
+        is_nested = design.strata in design.subject_columns
+        units += f" within {unit_nouns(design.strata)[1] if is_nested else 'strata'}"
     match null.kind:
         case NullKind.LABEL_PERMUTATION | NullKind.RESIDUAL_PERMUTATION | NullKind.INTERACTION_PERMUTATION:
             return f"permutation of {units}"
@@ -311,7 +312,7 @@ def _resampling(null: NullFacts, subject_column: str) -> str:
         case NullKind.SERIES:
             series = f"each {subject}'s time series" if null.clustered else "the time series"
             return f"resampling within {series}, allowing for autocorrelation"
-    return describe_resampling(null, subject_column)
+    return describe_resampling(null, design.subject)
 
 
 def _lesser_steps(procedures: Sequence[Procedure]) -> Iterator[str]:

@@ -71,7 +71,7 @@ def _leading(results: Results, family: Family, n_taxa: int) -> str:
     for hit in leading_hits(results, family, n_taxa):
         evidence = str(describe_evidence(family, hit.taxon, intervals=False))
         if family.significant[hit.taxon] and family.text("direction")[hit.taxon] == "mixed":
-            evidence += "; mixed direction"
+            evidence += "; mixed"
         rows.append((shorten(hit.name), hit.evidence, evidence))
     heading = f"{'Top hits' if family.can_discover else 'Largest effects'} for {describe_reading(family)}:"
     return "\n  ".join([heading, *in_columns(rows)])

@@ -50,7 +50,7 @@ def test_what_holds_for_one_variable_names_it_and_no_sentence_comes_twice():
     sentences = re.split(r"(?<=\.) (?=[A-Z])", text)
     assert len(sentences) == len(set(sentences))
     assert "whole cages (for donor)" in text
-    assert "whole mice within strata (for genotype)" in text
+    assert "whole mice within cages (for genotype)" in text
     assert text.count("saddlepoint") == text.count("Cauchy") == 1
 
 
