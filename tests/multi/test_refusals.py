@@ -160,11 +160,11 @@ def test_a_run_that_cuts_across_subjects_is_refused_if_it_follows_the_variable(r
 
 def test_a_position_is_advised_as_coordinates_which_then_account_for_it(simulate):
     rng = np.random.default_rng(3)
-    east, north = rng.random((2, 150))
-    smooth = np.linalg.cholesky(np.exp(-np.hypot(east - east[:, None], north - north[:, None]) / 0.4))
+    east, north = rng.random((2, 150)) * [[1], [0.02]]
+    smooth = np.linalg.cholesky(np.exp(-np.hypot(east - east[:, None], north - north[:, None]) / 0.05))
     x, elevation, *taxa = (smooth @ rng.normal(size=(150, 22))).T
-    site = [f"site{k}" for k in 4 * (4 * east).astype(int) + (4 * north).astype(int)]
-    frame = sheet(x=x + np.sin(9 * east), east=east, north=north)
+    site = [f"site{k}" for k in (16 * east).astype(int)]
+    frame = sheet(x=x, east=east, north=north)
     table = simulate(frame, {k: 3 * shift for k, shift in enumerate(taxa)})
     assert "any other axis with coordinates" in refusal(table, frame)
     fit(table, frame.assign(site=site, elevation=elevation), coordinates=["east", "north"])
