@@ -10,14 +10,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skda._arrays import Bools, Floats
+from skda._arrays import Bools, Floats, Ints
+from skda._design.basis import residual
 from skda._design.design import Design
 from skda._design.imbalance import Imbalance, allowed, capped_slopes, excess, measure, slope_weights
+from skda._design.sites import fits_by_site, heterogeneity, site_codes
 from skda._inputs.table.scale import DepthSource, Scale
 from skda._kernels.subsample import subsample
 
-#: A difference in spread moves a test less than one in level, and gets this many more standard errors.
-_SPREAD_MARGIN = 0.5
+#: These more standard errors are allowed to a difference in spread, or in slope between sites. Either moves
+#: a test only as far as the response to depth is curved.
+_MARGIN = 0.5
 #: A depth that differs this many times, and by so many standard errors, suggests separate batches.
 _FAR_RATIO, _FAR_Z = 2.0, 5.0
 #: Without a variable to compare them along, smallest values above this quantile are taken to be no limits.
@@ -79,30 +82,47 @@ def in_reads(design: Design) -> Design:
 
 
 def plan_depth(design: Design) -> DepthPlan:
-    """Subsample as far as is needed to bring the slope of depth on the variable within chance."""
+    """Subsample as far as is needed to bring the slope of depth on the variable within chance.
+
+    Where the slope differs between sites, each site's own is removed first.
+    """
     design = in_reads(design)
     scale = design.scale
     x = design.centred
     weights = slope_weights(design, x[None])
-    level, spread = _level_and_spread(design, x[None], weights, _log_depth(scale))
-    share = excess(float(_z_scores(level, spread)[0]))
-    rate = _matching_rate(x, weights[0], level, share) if share else np.ones(len(x))
-    threshold = 0.0
-    if (share or not scale.depth_is_known) and scale.smallest.any():
-        threshold = _common_threshold(design, weights, rate)
+    logs = _log_depth(scale)
+    level, spread = _level_and_spread(design, x[None], weights, logs)
+    z_score = float(_z_scores(level, spread)[0])
     ratio = np.exp(abs(level.slope[0]) * min(np.ptp(x), 4 * x.std()))
     far = bool(ratio > _FAR_RATIO and abs(level.z_score[0]) > _FAR_Z)
+
+    rate = np.ones(len(x))
+    share = excess(z_score)
+    variables = [x] if share or not scale.depth_is_known else []
+    detection = measure(design, x[None], weights, _log_detection(scale)[None])
+    sites, site_share = _uneven_sites(design, weights, detection)
+    if site_share:
+        for members, within, slope, residuals in fits_by_site(sites, x, level):
+            rate[members] = _matching_rate(within, within / (within @ within), slope, residuals, site_share)
+        variables.append(_fitted_by_site(sites, x, detection))
+        level, spread = _level_and_spread(design, x[None], weights, logs + np.log(rate))
+        share = 1 - allowed(z_score) / max(float(_z_scores(level, spread)[0]), allowed(z_score))
+    if share:
+        rate *= _matching_rate(x, weights[0], level.slope[0], level.residuals[0], share)
+
+    threshold = 0.0
+    if scale.smallest.any():
+        threshold = max((_common_threshold(design, each, rate) for each in variables), default=0.0)
     return _plan(design, rate, threshold, far and scale.counted and scale.normalization == "total")
 
 
 def plan_common_depth(design: Design, quantile: float) -> DepthPlan:
-    """A plan that ignores the variable: no sample detects more than the one at `quantile` of depth does."""
+    """A plan that ignores the variable: no sample detects more than one like it at `quantile` of depth."""
     design = in_reads(design)
     if quantile == 1:
         return DepthPlan(design)
     scale = design.scale
-    depth = _log_depth(design.scale)
-    rate = np.exp(np.minimum(np.quantile(depth, quantile) - depth, 0))
+    rate = np.exp(-_above_quantile(design, _log_depth(scale), quantile))
     threshold = 0.0
     if scale.smallest.any():
         level = min(1 - quantile, _HIGHEST_LIMIT)
@@ -115,18 +135,44 @@ def imbalance(design: Design, variables: Floats, quantile: float = 1.0) -> Float
 
     With all reads, `plan_depth` changes nothing for a variable whose figure is under `WITHIN_CHANCE`.
     """
-    scale = in_reads(design).scale
-    logs = _log_depth(scale)
-    if not scale.depth_is_known and scale.smallest.any():
-        limits = _limits(scale, np.ones(len(logs)))
-        logs = logs - np.log(np.minimum(limits, np.quantile(limits, _HIGHEST_LIMIT, method="lower")))
+    logs = _log_detection(in_reads(design).scale)
     weights = slope_weights(design, variables)
     level, spread = _level_and_spread(design, variables, weights, logs)
-    if quantile == 1:
-        return _z_scores(level, spread)
-    # A test is moved by the slope that is left, however little the capped depths still vary.
-    left = _level_and_spread(design, variables, weights, np.minimum(logs, np.quantile(logs, quantile)))
-    return _z_scores(replace(left[0], error=level.error), replace(left[1], error=spread.error))
+    if quantile < 1:
+        capped = logs - _above_quantile(design, logs, quantile)
+        # A test is moved by the slope that is left, however little the capped depths still vary.
+        left = _level_and_spread(design, variables, weights, capped)
+        level = replace(level, slope=left[0].slope, residuals=left[0].residuals)
+        spread = replace(spread, slope=left[1].slope)
+    between_sites = (heterogeneity(design, sites, weights, level) - _MARGIN for sites in site_codes(design))
+    return np.max([_z_scores(level, spread), *between_sites], axis=0)
+
+
+def _above_quantile(design: Design, logs: Floats, quantile: float) -> Floats:
+    """How far each sample is above the `quantile` of samples like it, as at its own site.
+
+    Without known depths only a threshold evens out detection, and that is the same for all samples.
+    """
+    if design.scale.depth_is_known:
+        logs = residual(design.basis(), logs)
+    return np.maximum(logs - np.quantile(logs, quantile), 0)
+
+
+def _uneven_sites(design: Design, weights: Floats, detection: Imbalance) -> tuple[Ints, float]:
+    """The sites between which the slope of `detection` differs most, and the share of it that must go."""
+    candidates = site_codes(design)
+    z_scores = [float(heterogeneity(design, sites, weights, detection)[0]) for sites in candidates]
+    if not candidates:
+        return np.zeros(len(design.x), np.int64), 0.0
+    return candidates[np.argmax(z_scores)], excess(max(max(z_scores) - _MARGIN, 0))
+
+
+def _fitted_by_site(sites: Ints, x: Floats, detection: Imbalance) -> Floats:
+    """`x` times each site's own slope: a variable with which detection rises at every site."""
+    fitted = np.zeros(len(x))
+    for members, within, slope, _ in fits_by_site(sites, x, detection):
+        fitted[members] = slope * within
+    return fitted
 
 
 def _plan(design: Design, rate: Floats, threshold: float, far: bool = False) -> DepthPlan:
@@ -153,6 +199,15 @@ def _log_depth(scale: Scale) -> Floats:
     return np.log(scale.depth * scale.size_factor / scale.total)
 
 
+def _log_detection(scale: Scale) -> Floats:
+    """Log depth or, where that is not known, what each sample's limit of detection shows of it."""
+    logs = _log_depth(scale)
+    if scale.depth_is_known or not scale.smallest.any():
+        return logs
+    limits = _limits(scale, np.ones(len(logs)))
+    return logs - np.log(np.minimum(limits, np.quantile(limits, _HIGHEST_LIMIT, method="lower")))
+
+
 def _level_and_spread(
     design: Design, variables: Floats, weights: Floats, logs: Floats
 ) -> tuple[Imbalance, Imbalance]:
@@ -162,17 +217,17 @@ def _level_and_spread(
 
 
 def _z_scores(level: Imbalance, spread: Imbalance) -> Floats:
-    return np.maximum(np.abs(level.z_score), np.abs(spread.z_score) - _SPREAD_MARGIN)
+    return np.maximum(np.abs(level.z_score), np.abs(spread.z_score) - _MARGIN)
 
 
-def _matching_rate(x: Floats, weights: Floats, depth: Imbalance, share: float) -> Floats:
-    """Rates that remove `share` of the slope on `x` at every quantile of depth.
+def _matching_rate(x: Floats, weights: Floats, mean_slope: float, residuals: Floats, share: float) -> Floats:
+    """Rates that remove `share` of the slope of log depth on `x`, at every quantile of its `residuals`.
 
     With two groups and a share of 1, each sample falls to the other group's depth at its own quantile.
     """
-    residuals = depth.residuals[0].round(9)
-    slope = np.full(len(x), depth.slope[0])
-    for side in _sides(x, depth.slope[0]):
+    residuals = residuals.round(9)
+    slope = np.full(len(x), mean_slope)
+    for side in _sides(x, mean_slope):
         there = _matching_quantiles(residuals, side)
         slope[side] += (residuals[side] - there) / (x[side].mean() - x[~side].mean())
     distance = np.where(slope > 0, _above_pivot(x, weights, share), _above_pivot(-x, -weights, share))
@@ -214,14 +269,15 @@ def _limits(scale: Scale, rate: Floats) -> Floats:
     return np.maximum(np.rint(limits * rate), max(np.rint(limits.min()), 1))
 
 
-def _common_threshold(design: Design, weights: Floats, rate: Floats) -> float:
+def _common_threshold(design: Design, x: Floats, rate: Floats) -> float:
     """The lowest threshold above which the samples' limits of detection follow x no more than is allowed."""
+    weights = slope_weights(design, x[None])
     limits = _limits(design.scale, rate)
-    for side in _sides(design.centred, -np.log(limits) @ weights[0]):
+    for side in _sides(x, -np.log(limits) @ weights[0]):
         # A smallest value far above the others on its side is no limit of detection.
         low, high = np.quantile(limits[side], [0.25, 0.75])
         limits[side] = np.minimum(limits[side], high * np.sqrt(high / low))
-    level, spread = _level_and_spread(design, design.centred[None], weights, -np.log(limits))
+    level, spread = _level_and_spread(design, x[None], weights, -np.log(limits))
     z_score = float(_z_scores(level, spread)[0])
     tolerance = allowed(z_score) * level.error[0]
     if design.scale.depth_is_known:

@@ -66,6 +66,8 @@ class Design:
     skip_reason: str | None = None
     #: The terms that are plain numeric columns, which may be given nonlinear terms.
     numeric_terms: tuple[str, ...] = ()
+    #: The terms that are products of others.
+    product_terms: tuple[str, ...] = ()
     #: A code per sample for the blocks within which x is compared. Their indicators are a forced term.
     strata: Ints | None = None
     #: The numeric terms that have more than a slope; see `forms`.

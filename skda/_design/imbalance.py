@@ -52,6 +52,9 @@ class Imbalance:
     error: Floats
     #: Variables × samples.
     residuals: Floats
+    #: Their variance by chance, within clusters and between them.
+    own_variance: Floats
+    shared_variance: Floats
 
     @property
     def z_score(self) -> Floats:
@@ -66,9 +69,10 @@ def measure(design: Design, variables: Floats, weights: Floats, rows: Floats) ->
     residuals -= residuals @ basis.T / basis.shape[1] @ basis
     spread = np.einsum("vi,vi->v", residuals, residuals) / max(basis.shape[1] - len(basis) - 1, 1)
     shared = _shared_variance(design.clusters, residuals, spread)
-    variance = (spread - shared + _LEAST_SPREAD**2) * np.einsum("vi,vi->v", weights, weights)
+    own = spread - shared + _LEAST_SPREAD**2
+    variance = own * np.einsum("vi,vi->v", weights, weights)
     variance += shared * (design.clusters.totals(weights) ** 2).sum(axis=1)
-    return Imbalance(slope, np.sqrt(variance), residuals)
+    return Imbalance(slope, np.sqrt(variance), residuals, own, shared)
 
 
 def _shared_variance(clusters: Clusters, residuals: Floats, spread: Floats) -> Floats:

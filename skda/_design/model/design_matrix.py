@@ -45,6 +45,7 @@ def make_design(
         numeric_terms=tuple(column for column in plain_columns if column not in coding.levels),
         within_subjects=samples.within_subjects,
         inner_subjects=samples.grouping.inner_codes(rows, clusters.name),
+        product_terms=tuple(term.name for term in model.terms[1:] if term.is_product),
     )
 
 
