@@ -143,14 +143,14 @@ class TaxonEstimator(BaseEstimator):
         labelled = is_labelled(X)
         if not labelled:
             y, subject, depth, strata = match_each_other(y=y, subject=subject, depth=depth, strata=strata)
-        values, scale, contents, common = read_taxon(X, y, frame, depth, layer)
+        values, scale, contents, common, pseudocounts = read_taxon(X, y, frame, depth, layer)
         grouping = read_grouping(frame, subject, strata, labelled=labelled)
         named = [*grouping.factors, *([depth] if isinstance(depth, str) else [])]
         model = self._model(X, frame, [name for name in named if name in frame])
         rows = np.arange(len(frame))
         depth_column = named_column(depth, frame, "depth")
         samples = Samples(frame, grouping, scale, contents, common, rows, depth_column=depth_column)
-        study = Study(replace(samples, within_subjects=within_subjects), model)
+        study = Study(replace(samples, within_subjects=within_subjects, pseudocounts=pseudocounts), model)
         table = Table(values[:, None])
         source = Source(table, Rank("", pd.DataFrame(index=table.taxa)), study.samples, [study])
         with one_blas_thread():

@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from skda._arrays import Bools, Floats
+from skda._arrays import Bools, Floats, Ints
+from skda._design.basis import cells_of
 from skda._design.model.arguments import find_taxa, table_metadata
+from skda._design.model.grouping import read_grouping
 from skda._design.model.terms import require_column
 from skda._inputs.metadata.labels import read_subjects
 from skda._inputs.metadata.reader import ColumnReader
 from skda._inputs.table.companions import Companion, read_companions
+from skda._inputs.table.pseudocount import Pseudocounts, without_pseudocounts
 from skda._inputs.table.ranks import annotations_of, sum_groups
 from skda._inputs.table.selection import find_excluded, sum_of_taxa, take_samples
 from skda._inputs.table.sums import Rank, read_ranks
 from skda._inputs.table.values import Table
-from skda._messages import counted, listed, warn
+from skda._messages import counted, held_warnings, listed, warn
 from skda._spelling import option
 
 MOST_SUBSETS = 200
@@ -40,6 +43,8 @@ class Dataset:
     spikes: Bools
     spiked: Floats | None
     companions: list[Companion]
+    #: What was taken off the table as it was given.
+    pseudocounts: Pseudocounts | None
     ignored_columns: tuple[str, ...]
     subset: str = ""
 
@@ -56,6 +61,9 @@ def read_dataset(settings: Any, X: Any, y: Any, metadata: Any) -> Dataset:
         raise ValueError(f"Without `variable`, fit requires y to be passed, but the target y is None.{known}")
     annotations = annotations_of(X, table, None)
     normalise = settings.normalization != "none"
+    pseudocounts = None
+    if normalise:
+        table, pseudocounts = without_pseudocounts(table, _separate_tables(settings, frame))
     spikes = np.zeros(len(table.taxa), bool)
     spikes[find_taxa(table, [] if settings.spike_in is None else settings.spike_in)] = True
     return Dataset(
@@ -68,6 +76,7 @@ def read_dataset(settings: Any, X: Any, y: Any, metadata: Any) -> Dataset:
         spikes=spikes,
         spiked=sum_of_taxa(table, spikes) if spikes.any() else None,
         companions=read_companions(X, table, settings.taxon_covariates, settings.layer, normalise),
+        pseudocounts=pseudocounts,
         ignored_columns=_ignored_columns(settings.ignore_columns, frame),
     )
 
@@ -77,6 +86,16 @@ def _ignored_columns(given: Any, frame: pd.DataFrame) -> tuple[str, ...]:
     return tuple(
         dict.fromkeys(require_column(name, frame.columns, option("ignore_columns")) for name in names)
     )
+
+
+def _separate_tables(settings: Any, frame: pd.DataFrame) -> list[Ints]:
+    """The samples of each cohort in each subset, which may have been prepared in different ways."""
+    with held_warnings():  # they come when these columns are read for the analysis
+        factors = list(read_grouping(frame, None, cohort=settings.cohort).cohort.values())
+        if settings.by and isinstance(settings.by, str):
+            factors.append(read_subjects(frame[require_column(settings.by, frame.columns, "by")]))
+    cells = cells_of([np.zeros(len(frame)), *(factor.codes for factor in factors)])
+    return np.split(np.argsort(cells, kind="stable"), np.bincount(cells).cumsum()[:-1])
 
 
 def subsets_of(whole: Dataset, by: Any) -> Iterator[Dataset]:
@@ -110,6 +129,7 @@ def subsets_of(whole: Dataset, by: Any) -> Iterator[Dataset]:
             reader=whole.reader.of(members),
             spiked=None if whole.spiked is None else whole.spiked[members],
             companions=companions,
+            pseudocounts=whole.pseudocounts and whole.pseudocounts.subset(np.flatnonzero(members)),
             subset=str(levels.categories[code]),
         )
 

@@ -86,6 +86,7 @@ def read_samples(settings: Any, dataset: Dataset, grouping: Grouping, model: Mod
         depth_column=named_column(settings.depth, frame, "depth"),
         taxon_covariates=tuple(companion.name for companion in dataset.companions),
         excluded_taxa=_excluded_taxa(dataset),
+        pseudocounts=dataset.pseudocounts,
     )
     if settings.baseline is None:
         return samples

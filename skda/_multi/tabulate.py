@@ -65,6 +65,7 @@ def make_results(
         by=require_column(settings.by, whole.frame.columns, "by") if settings.by else "",
         layer=settings.layer,
         _long_table=long_table,
+        _pseudocounts=whole.pseudocounts,
     )
 
 

@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from skda._design.model.variables import find_variable
 from skda._inputs.metadata.labels import label
+from skda._inputs.table.pseudocount import Pseudocounts
 from skda._inputs.table.sums import Rank
 from skda._inputs.table.values import Table
 from skda._messages import counted, listed
@@ -71,6 +72,8 @@ class Results(ResultsMixin):
     layer: str | None = None
     #: Every number that was found for a taxon. Each analysis is a view of its own rows.
     _long_table: LongTable = field(kw_only=True)
+    #: What was taken off each of the `input_samples`.
+    _pseudocounts: Pseudocounts | None = field(default=None, kw_only=True)
 
     @staticmethod
     def from_anndata(adata: AnnData, key: str = "skda") -> "Results":
@@ -252,8 +255,16 @@ class Results(ResultsMixin):
         known = pd.concat([analysis.divisors for analysis in self.analyses if analysis.rank == rank])
         return known[~known.index.duplicated()].reindex(samples).to_numpy()
 
-    def _abundances(self, X: Any, taxa: Any, rank: str | None) -> pd.DataFrame:
+    def _table(self, X: Any) -> Table:
+        """The fitted table, or some of its samples, with the values that were tested."""
         table = Table(X, self.layer)
+        if self._pseudocounts is None or self.input_samples is None:
+            return table
+        samples = self.input_samples if table.samples is None else table.samples
+        return self._pseudocounts.subset(self.input_samples.get_indexer(samples)).remove(table)
+
+    def _abundances(self, X: Any, taxa: Any, rank: str | None) -> pd.DataFrame:
+        table = self._table(X)
         size_factors = self._size_factors(table, rank)
         summed = self.sums[self.analysis(rank=rank).rank]
         if isinstance(taxa, str):

@@ -14,7 +14,7 @@ from skda._design.model.contrasts import Contrast
 from skda._design.model.description import DesignSummary
 from skda._inputs.metadata.labels import label
 from skda._inputs.table.sums import Rank
-from skda._inputs.table.values import Table, obs_of, var_of
+from skda._inputs.table.values import obs_of, var_of
 from skda._results import migration, tables
 from skda._results.analysis import Analysis, own_columns, row_key
 from skda._results.associations import tabulate_any_difference
@@ -145,6 +145,8 @@ def _layer(adata: AnnData, results: Results, key: str) -> dict[str, Any]:
     matrix = adata.X if results.layer is None else adata.layers[results.layer]
     if adata.isbacked or not (isinstance(matrix, np.ndarray) or sparse.issparse(matrix)):
         return {}
+    if results._pseudocounts:
+        matrix = results._table(adata).matrix
     size_factors = results.divisors(adata)
     values: Any = sparse.csr_matrix(matrix) if sparse.issparse(matrix) else np.asarray(matrix)
     values = values.astype(np.float64 if values.size <= _MOST_DOUBLES else np.float32)
@@ -168,12 +170,17 @@ def stored_abundances(adata: AnnData, key: str, rank: str, taxa: pd.Index) -> pd
 def summed_study(adata: AnnData, results: Results) -> AnnData:
     """The study summed to the one rank that was tested, with the results as those of its taxa."""
     (rank,) = results.sums.values()
-    values = rank.sum(Table(adata, results.layer)).matrix
+    values = rank.sum(results._table(adata)).matrix
     summed = AnnData(values, obs_of(adata).copy(), rank.annotations.copy(), uns=dict(adata.uns))
     summed.uns.pop("log1p", None)
     parameters = {name: value for name, value in results.parameters.items() if name != "layer"}
     sums = {rank.name: Rank(rank.name, rank.annotations)}
-    write(summed, replace(results, parameters=parameters, layer=None, input_taxa=rank.taxa, sums=sums))
+    write(
+        summed,
+        replace(
+            results, parameters=parameters, layer=None, input_taxa=rank.taxa, sums=sums, _pseudocounts=None
+        ),
+    )
     return summed
 
 

@@ -12,6 +12,7 @@ from skda._design.model.arguments import amounts, find_taxa, per_sample, table_m
 from skda._inputs.metadata.columns import interpreted, read_column
 from skda._inputs.metadata.order import rising_order, with_text_restored
 from skda._inputs.table.measures import scale_of
+from skda._inputs.table.pseudocount import without_pseudocounts
 from skda._inputs.table.ranks import annotations_of
 from skda._inputs.table.values import Table, obs_of
 from skda._results.names import short_names, shorten
@@ -89,7 +90,7 @@ def read_abundance(
         return _as_tested(data, taxon, metadata, as_results(tester), subset)
     if subset is not None:
         raise ValueError("`subset` needs `tester`, fitted with `by`.")
-    table = Table(data, layer)
+    table, _ = without_pseudocounts(Table(data, layer))
     frame, _ = table_metadata(table, data, metadata, None)
     position = find_taxa(table, [taxon])
     values = next(table.chunks(np.arange(table.n), position, 1))[0]

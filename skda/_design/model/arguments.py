@@ -14,6 +14,7 @@ from skda._inputs.ids import align
 from skda._inputs.metadata.order import with_text_restored
 from skda._inputs.table.common import common_taxa
 from skda._inputs.table.measures import fingerprints, scale_of
+from skda._inputs.table.pseudocount import Pseudocounts, without_pseudocounts
 from skda._inputs.table.scale import OTHER, Scale, taxon_scale
 from skda._inputs.table.values import Table, check_abundances, obs_of
 from skda._messages import check_unique, listed, warn
@@ -96,6 +97,7 @@ class Taxon(NamedTuple):
     contents: Floats
     #: The reads of the commonest taxa of its table, if it came with one.
     common: Floats
+    pseudocounts: Pseudocounts | None = None
 
 
 def read_taxon(X: Any, y: Any, frame: pd.DataFrame, depth: Any, layer: str | None) -> Taxon:
@@ -111,11 +113,11 @@ def read_taxon(X: Any, y: Any, frame: pd.DataFrame, depth: Any, layer: str | Non
             raise ValueError(
                 f"y is the name {y!r}, which needs X to be an AnnData. Pass the abundances instead."
             )
-        table = Table(X, layer)
+        table, pseudocounts = without_pseudocounts(Table(X, layer))
         values = next(table.chunks(np.arange(table.n), find_taxa(table, y), 1))[0]
         scale = scale_of(table, amounts(depth, frame, "depth"))
         common = common_taxa(table, [np.arange(table.n)]) * scale.to_reads
-        return Taxon(values, scale, fingerprints(table), common)
+        return Taxon(values, scale, fingerprints(table), common, pseudocounts)
     name = getattr(y, "name", None) or "y"
     y = align(y, frame.index if labelled else None, len(frame), "y")
     try:

@@ -13,6 +13,7 @@ from skda._design.model.facts import (
     ExcludedTaxa,
     Layout,
     Procedure,
+    Pseudocount,
     ReferenceTaxa,
 )
 from skda._inputs.table.scale import NORMALIZATIONS
@@ -95,6 +96,8 @@ class DesignSummary:
         The run's variables, and this variable's cohorts, that could not be tested.
     baseline, excluded_taxa, reference_taxa : record or None
         The baseline visits, the taxa that were taken out, and how many taxa made the reference.
+    pseudocount : record or None
+        What was taken off the table, if it had a pseudocount.
     dropped_samples : tuple of records
         The reason and the number for each entry of `dropped`.
     procedure : record or None
@@ -146,6 +149,7 @@ class DesignSummary:
     effect_differs_by_unit: bool = False
     small_groups: tuple[str, ...] = ()
     excluded_taxa: ExcludedTaxa | None = None
+    pseudocount: Pseudocount | None = None
     reference_taxa: ReferenceTaxa | None = None
     untested_variables: tuple[str, ...] = ()
     untested_cohorts: tuple[str, ...] = ()

@@ -70,6 +70,13 @@ class ExcludedTaxa:
 
 
 @dataclass(frozen=True)
+class Pseudocount:
+    """What was taken off the table. There are no `values` if it was turned into proportions since."""
+
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class ReferenceTaxa:
     """How many of the most prevalent taxa were summed for the size factor."""
 
@@ -229,6 +236,7 @@ class Topic(StrEnum):
     UNIT = "unit of inference"
     WITHIN_SUBJECTS = "within subjects"
     VALUES = "values"
+    PSEUDOCOUNT = "pseudocount"
     DEPTH = "sequencing depth"
     SUBSAMPLING = "subsampling"
     THRESHOLD = "detection threshold"

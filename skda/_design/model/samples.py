@@ -19,6 +19,7 @@ from skda._design.model.grouping import Grouping, Membership
 from skda._design.model.model import Model
 from skda._design.model.terms import Term
 from skda._inputs.metadata.reader import ColumnReader
+from skda._inputs.table.pseudocount import Pseudocounts
 from skda._inputs.table.scale import Scale
 from skda._messages import listed, warn
 
@@ -63,6 +64,7 @@ class Samples:
     taxon_covariates: tuple[str, ...] = ()
     baseline_visits: BaselineVisits | None = None
     excluded_taxa: ExcludedTaxa | None = None
+    pseudocounts: Pseudocounts | None = None
 
     def read(self, model: Model) -> dict[str, Any]:
         """The model's columns. A covariate that a whole cohort lacks is constant there, and so left out."""

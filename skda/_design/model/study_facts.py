@@ -10,7 +10,7 @@ from skda._design.design import Design
 from skda._design.model.coding import Coding
 from skda._design.model.contrasts import REFERENCE, Contrast
 from skda._design.model.description import DesignSummary
-from skda._design.model.facts import Layout
+from skda._design.model.facts import Layout, Pseudocount
 from skda._design.model.grouping import Grouping, Membership
 from skda._design.model.model import Model
 from skda._design.model.samples import Samples
@@ -38,7 +38,13 @@ def summary_of_arguments(samples: Samples, model: Model) -> DesignSummary:
         taxon_covariates=samples.taxon_covariates,
         baseline=samples.baseline_visits,
         excluded_taxa=samples.excluded_taxa,
+        pseudocount=_pseudocount(samples),
     )
+
+
+def _pseudocount(samples: Samples) -> Pseudocount | None:
+    found = samples.pseudocounts
+    return Pseudocount(found.constants()) if found and found.value.any() else None
 
 
 def with_sizes(

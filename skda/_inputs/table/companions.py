@@ -11,6 +11,7 @@ from scipy import sparse
 
 from skda._arrays import Bools, Floats, Ints
 from skda._inputs.table.measures import scale_of
+from skda._inputs.table.pseudocount import without_pseudocounts
 from skda._inputs.table.ranks import sum_groups
 from skda._inputs.table.values import Table
 from skda._messages import listed, warn
@@ -87,5 +88,7 @@ def read_companions(X: Any, table: Table, given: Any, layer: str | None, normali
     companions = []
     for name, item in given.items():
         other = _named_table(X, item, layer) if isinstance(item, str) else Table(item)
+        if normalise:
+            other, _ = without_pseudocounts(other, name=repr(str(name)))
         companions.append(_matched(str(name), other, table, normalise))
     return companions

@@ -1,4 +1,4 @@
-"""Inferring sequencing depth from a table of relative abundances."""
+"""Inferring sequencing depth from a table whose values are not whole."""
 
 from collections.abc import Iterable
 
@@ -14,6 +14,11 @@ _MAX_SMALLEST_COUNT = 12
 _COUNT_TOLERANCE = 0.03
 #: The proportion of samples that must show whole counts. By chance, a shotgun profile has a few.
 _MIN_WHOLE_SAMPLES = 0.9
+#: Estimated counts are told by their values under this, which an error of a few percent leaves near whole.
+_SMALL_COUNT = 5.5
+#: The mean cosine of 2π times such values is 1 if they are whole, and about 0 if they are spread smoothly.
+_MIN_COSINE, _MIN_COSINE_Z = 0.25, 4.0
+_ENOUGH_VALUES = 100_000
 
 
 def find_one_read(chunks: Iterable[Floats]) -> Floats | None:
@@ -43,3 +48,16 @@ def find_one_read(chunks: Iterable[Floats]) -> Floats | None:
     if are_whole.any(axis=0).mean() < _MIN_WHOLE_SAMPLES:
         return None
     return minimum / candidates[are_whole.argmax(axis=0)]
+
+
+def are_estimated_counts(chunks: Iterable[Floats]) -> bool:
+    """Whether the small values gather at whole numbers, as they do if each is about so many reads."""
+    cosines = 0.0
+    count = 0
+    for chunk in chunks:
+        small = chunk[(chunk > 0) & (chunk < _SMALL_COUNT)]
+        cosines += np.cos(2 * np.pi * small[small > 0.5]).sum()
+        count += len(small)
+        if count >= _ENOUGH_VALUES:
+            break
+    return bool(cosines > max(_MIN_COSINE * count, _MIN_COSINE_Z * np.sqrt(count / 2)))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skda._arrays import Floats, Ints
-from skda._inputs.table.detection import find_one_read
+from skda._inputs.table.detection import are_estimated_counts, find_one_read
 from skda._inputs.table.scale import Scale, TableFacts, table_scale
 from skda._inputs.table.values import Table
 
@@ -36,7 +36,12 @@ def scale_of(table: Table, depth: Floats | None, normalise: bool = True, rows: I
         integer = all((chunk == np.rint(chunk)).all() for chunk in chunks())
     smallest = _smallest_values(table, rows)
     facts = TableFacts(
-        table.totals[rows], integer, len(table.taxa), smallest, lambda: find_one_read(chunks())
+        table.totals[rows],
+        integer,
+        len(table.taxa),
+        smallest,
+        lambda: find_one_read(chunks()),
+        lambda: are_estimated_counts(chunks()),
     )
     if depth is None or (is_subset and np.isnan(depth[rows]).all()):
         return table_scale(facts, None, normalise)
@@ -46,17 +51,14 @@ def scale_of(table: Table, depth: Floats | None, normalise: bool = True, rows: I
 def _smallest_values(table: Table, rows: Ints) -> Floats:
     """The smallest positive value of the samples at `rows`, or 0 where it says nothing of detection."""
     smallest = np.full(table.n, np.inf)
-    found = np.zeros(table.n, np.int64)
+    found = table.n_detected
     for part, _, block in table.blocks():
         if sparse.issparse(block):
             cells = block.tocoo()
             positive = cells.data > 0
             np.minimum.at(smallest[part], cells.row[positive], cells.data[positive].astype(float))
-            found[part] += np.bincount(cells.row[positive], minlength=block.shape[0])
         else:
-            positive = block > 0
-            smallest[part] = np.minimum(smallest[part], np.where(positive, block, np.inf).min(axis=1))
-            found[part] += np.count_nonzero(positive, axis=1)
+            smallest[part] = np.minimum(smallest[part], np.where(block > 0, block, np.inf).min(axis=1))
     if np.mean(found[rows] < len(table.taxa)) < _MIN_SAMPLES_WITH_ZEROS:
         return np.zeros(len(rows))
     return np.where(found >= _MIN_DETECTED_TAXA, smallest, 0.0)[rows]

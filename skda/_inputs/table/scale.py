@@ -12,6 +12,7 @@ from skda._arrays import Bools, Floats
 _NAMED_WHOLES = {1.0: "proportions", 100.0: "percentages", 1e6: "parts per million"}
 _ROUNDING = 1.02  # tables printed to a few decimals sum to a little more or less than the whole
 COUNTS = "counts"
+ESTIMATED = "estimated counts"
 OTHER = "other abundances"
 NORMALIZATIONS = {
     "total": "relative abundance (fraction of the sample's total)",
@@ -79,6 +80,8 @@ class TableFacts:
     smallest: Floats
     #: Gives the value that stands for one read in each sample, or None if the table does not show it.
     find_read: Callable[[], Floats | None]
+    #: Whether values that are not whole are still numbers of reads.
+    are_estimated_counts: Callable[[], bool]
 
 
 def _constant_sum(table: TableFacts, depth: Floats | None) -> float | None:
@@ -116,7 +119,7 @@ def _with_depth(kind: str, depth: Floats, whole: float | None, empty: Bools, sma
         depth=depth,
         empty=empty | (depth == 0),
         smallest=reads,
-        counted=kind == COUNTS or bool(kind != OTHER and depth_is_in_reads),
+        counted=kind in (COUNTS, ESTIMATED) or bool(kind != OTHER and depth_is_in_reads),
     )
 
 
@@ -159,6 +162,8 @@ def table_scale(table: TableFacts, depth: Floats | None, normalise: bool = True)
     if not normalise:
         return _as_given(COUNTS if table.integer else kind, depth, table.smallest)
     if depth is not None:
+        if kind == OTHER and table.are_estimated_counts():
+            kind = ESTIMATED
         # In a table of a few chosen taxa, a row of zeros is an observation and not a failed sample.
         complete = table.n_taxa > 1 and np.mean(totals >= 0.5 * (whole or depth)) > 0.5
         if whole is not None:
@@ -176,7 +181,7 @@ def table_scale(table: TableFacts, depth: Floats | None, normalise: bool = True)
     if read is not None:
         return replace(scale, source=DepthSource.SMALLEST, depth=totals / read, counted=True)
     if whole is None:
-        return scale
+        return replace(scale, kind=ESTIMATED, counted=True) if table.are_estimated_counts() else scale
     return replace(scale, source=DepthSource.UNKNOWN, depth=np.ones(len(totals)), counted=False)
 
 

@@ -20,6 +20,11 @@ def take_samples(table: Table, members: Bools) -> Table:
     else:
         parts = [block[members[rows]] for rows, _, block in table.blocks()]
         values = np.concatenate(parts) if table.format == "dense" else sparse.vstack(parts, format="csr")
+    return with_values(table, values, members)
+
+
+def with_values(table: Table, values: Any, members: Bools | slice = slice(None)) -> Table:
+    """A table of other `values`, with the names of this one's taxa and of its `members`."""
     part = Table(values)
     part.taxa = table.taxa
     part.named = table.named

@@ -126,7 +126,8 @@ def _sliceable(matrix: Any) -> tuple[Any, str]:
 class Table:
     """Every table that skda analyses or transforms is checked here.
 
-    `samples` is None, and `named` false, for a bare matrix. `totals` are the row sums over all taxa.
+    `samples` is None, and `named` false, for a bare matrix. `totals` are the row sums over all taxa, and
+    `n_detected` each sample's number of positive values.
     """
 
     def __init__(self, X: Any, layer: str | None = None) -> None:
@@ -141,6 +142,7 @@ class Table:
         if self.samples is not None:
             check_unique(self.samples, "sample IDs in the table")
         self.totals = np.zeros(self.n)
+        self.n_detected = np.zeros(self.n, np.int64)
         self.integer = True
         names = pd.RangeIndex(self.n) if self.samples is None else self.samples
         for rows, columns, block in self.blocks():
@@ -148,6 +150,7 @@ class Table:
             data = block.data if sparse.issparse(block) else block
             self.integer = self.integer and (data.dtype.kind != "f" or bool((data == np.rint(data)).all()))
             self.totals[rows] += np.asarray(block.astype(float, copy=False).sum(axis=1)).ravel()
+            self.n_detected[rows] += np.asarray((block > 0).sum(axis=1)).ravel()
         if isinstance(X, AnnData) and "log1p" in X.uns and self._is_logged(X.uns["log1p"].get("base")):
             place = "X" if layer is None else f"The layer {layer!r}"
             raw = "" if X.raw is None else " If `raw` has them, pass `adata.raw.to_adata()`."
