@@ -17,6 +17,8 @@ _CLEAR = 2.5758293035489  # p = 0.01
 _LEVEL = 0.05
 _TIED = 1e-6
 _PRIOR_DF = 4
+#: The coefficient of variation of a centred rank's square.
+_CV_OF_SQUARED_RANK = 0.8**0.5
 
 
 def find_direction(overall: Floats, sign: Floats, parts: Sequence[Floats]) -> np.ndarray:
@@ -32,9 +34,25 @@ def find_direction(overall: Floats, sign: Floats, parts: Sequence[Floats]) -> np
     return np.where(mixed, MIXED, np.where(sign > 0, UP, DOWN)).astype(object)
 
 
+def is_discovery(z: Floats) -> Bools:
+    """Whether each taxon's z-score would be a discovery with no help from other scores."""
+    return false_discovery_control(two_sided(np.nan_to_num(z))) <= _LEVEL
+
+
 def is_convincing(shift: Floats) -> Bools:
     """Whether each taxon's z-score is clear, and would be a discovery with no help from other scores."""
-    return (np.abs(shift) > _CLEAR) & (false_discovery_control(two_sided(np.nan_to_num(shift))) <= _LEVEL)
+    return (np.abs(shift) > _CLEAR) & is_discovery(shift)
+
+
+def rank_inflation(spread_z: Floats, x: Floats) -> Floats:
+    """How much too wide each taxon's own difference in spread makes its rank z-score.
+
+    `x` has a value per cluster. Only a skewed one, as of unequal groups, gives any.
+    """
+    x = x - x.mean()
+    skewness = np.mean(x**3) / np.mean(x**2) ** 1.5
+    correlation = np.nan_to_num(spread_z) / np.sqrt(len(x))
+    return np.sqrt(np.fmax(1 + _CV_OF_SQUARED_RANK * skewness * correlation, 1))
 
 
 def inflation_by_spread(scatter: Floats, x: Floats) -> float | None:

@@ -63,6 +63,8 @@ class Findings:
     profiles: Profiles | None = None
     #: In a small study, each cluster's residual sum of squares; see `spread.scatter_by_cluster`.
     scatter: Floats | None = None
+    #: How much too wide a difference in spread makes the rank z-score.
+    rank_inflation: Floats | None = None
     #: In a small study, the tests whose null distribution is pooled over the whole table.
     pooled: ZScores | None = None
 

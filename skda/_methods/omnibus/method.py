@@ -25,7 +25,14 @@ from skda._methods.scores.rank import RANK, rank_scores
 from skda._methods.tobit.model import LOCATION, LogAbundance, location_score
 from skda._methods.zinql.presence import estimate_presence, presence_scores
 from skda._methods.zinql.quantile import MEDIAN, component_name, estimate_quantiles, quantile_scores
-from skda._route.direction import MIXED, find_direction, inflation_by_spread, is_convincing
+from skda._route.direction import (
+    MIXED,
+    find_direction,
+    inflation_by_spread,
+    is_convincing,
+    is_discovery,
+    rank_inflation,
+)
 from skda._route.findings import PRESENCE, Findings
 
 SHIFT = "shift"
@@ -99,6 +106,9 @@ class Omnibus(Combined):
             findings = self._with_effects(findings, taxa, null_fit.presence.probability)
             components = {**findings.components, **self._component_effects(taxa, null_fit, z)}
             findings = replace(findings, components=components)
+        if not self.design.within:
+            x = self.design.clusters.means(self.null.regressor.x)
+            findings = replace(findings, rank_inflation=rank_inflation(z[SPREAD], x))
         if self.pooled and not self.design.within:
             findings = replace(findings, scatter=scatter_by_cluster(self.null.regressor, taxa))
         pooled = self.pooled.test(magnitude_scores(taxa), taxa) if self.pooled else None
@@ -131,7 +141,9 @@ class Omnibus(Combined):
             prior |= {name: pooled_weight * weight for name, weight in POOLED_WEIGHTS.items()}
         signed = [name for name in components if name != SPREAD]
         findings = self._combine(replace(findings, components=components, pooled=None), prior, signed)
-        return replace(findings, direction=self._direction(findings, signed), scatter=None)
+        return replace(
+            findings, direction=self._direction(findings, signed), scatter=None, rank_inflation=None
+        )
 
     def _direction(self, findings: Findings, signed: list[str]) -> np.ndarray:
         """A change in spread can pass for a shift. Where it may have, the shift must convince alone."""
@@ -144,7 +156,11 @@ class Omnibus(Combined):
         spread_leads = (findings.driver == SPREAD) | (spread_z > np.abs(signed_z).max(axis=0))
         may_be_spread = spread_leads & (spread_z > CRITICAL)
         shift_z = np.maximum(np.abs(z[RANK]), np.abs(z.get(POOLED_LOG, 0.0)))
-        inflation = self._inflation_by_spread(findings)
+        inflation: Floats | float | None = self._inflation_by_spread(findings)
+        n_shifted = max(is_discovery(z[name]).sum() for name in (RANK, PRESENCE))
+        if inflation is None and is_discovery(spread_z).sum() > n_shifted:
+            # Discoveries of spread relax the correction, and so let in shifts that are only chance.
+            inflation = 1.0 if findings.rank_inflation is None else findings.rank_inflation
         if inflation is not None:
             shift_z /= inflation
             may_be_spread |= findings.pvalue < 0.05
