@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -95,6 +96,9 @@ class _Pool:
         of_ranks = self.ok * (1 - (1 - prevalence) ** 3)
         information = np.array([[_information(each.design)] for each in comparisons])
         self.weights = information * of_ranks
+        self.average_z = partial(
+            average_z, prevalence=(information * prevalence).sum(axis=0) / information.sum()
+        )
         self.presence_weights = information * self.ok * prevalence * (1 - prevalence)
         self.effect_weights = (
             np.array([[_information(as_given(each.design))] for each in comparisons]) * of_ranks
@@ -136,10 +140,12 @@ class _Pool:
 
     def estimate(self) -> Findings:
         """The average effects with their tests."""
-        main, variances = self._pool(average_z, self.mains, self.main_z, self.effect_weights, self.bounds)
+        main, variances = self._pool(
+            self.average_z, self.mains, self.main_z, self.effect_weights, self.bounds
+        )
         components = {}
         for name, parts in self.components.items():
-            pooled, _ = self._pool(average_z, parts, self._stack(parts, "z"), self._weights(name))
+            pooled, _ = self._pool(self.average_z, parts, self._stack(parts, "z"), self._weights(name))
             has_effect = any(part is not None and part.effect is not None for part in parts)
             components[name] = pooled if has_effect else Estimate(pooled.pvalue, pooled.z)
         side = weighted_mean(self.bounds, variances)
@@ -152,7 +158,7 @@ class _Pool:
 
     def test_all(self) -> Findings:
         """The test of the average effect, without the effect."""
-        return self._with_reasons(self.test(average_z, self.everyone))
+        return self._with_reasons(self.test(self.average_z, self.everyone))
 
     def _with_reasons(self, findings: Findings) -> Findings:
         status = np.where(np.isnan(findings.pvalue), _reason(self.found), OK)
@@ -227,7 +233,7 @@ class _Pool:
         """A row of p-values for each cohort that is left out. One that was not able changes nothing."""
         pvalues = np.tile(average.pvalue, (len(self.able), 1))
         others = ~np.eye(len(self.found), dtype=bool)
-        pvalues[self.able] = [self.test(average_z, used[:, None]).pvalue for used in others]
+        pvalues[self.able] = [self.test(self.average_z, used[:, None]).pvalue for used in others]
         return pvalues
 
     def common_pvalue(self) -> Floats:

@@ -20,11 +20,14 @@ _RATIOS = 2.0 ** np.arange(-7, 9)
 #: Among a table's taxa they are log-normal, with one of these medians, and one of these SDs of their logs.
 _MEDIANS = 2.0 ** np.arange(-7, 8.1, 0.25)
 _SPREADS = np.array([0.35, 0.75, 1.25, 1.75, 2.25])
-#: A row for each of those distributions.
+#: Spreads × medians × ratios: each of those distributions.
 _DISTRIBUTIONS = softmax(-0.5 * (np.log(_RATIOS / _MEDIANS[:, None]) / _SPREADS[:, None, None]) ** 2, axis=2)
-_DISTRIBUTIONS = _DISTRIBUTIONS.reshape(-1, len(_RATIOS))
 #: Before the data, the median taxon's I² is uniform from 0 to 1.
-_LOG_PRIOR = np.tile(np.log(_MEDIANS / (1 + _MEDIANS) ** 2), len(_SPREADS))
+_LOG_PRIOR = np.log(_MEDIANS / (1 + _MEDIANS) ** 2)
+#: From a prevalence of 0 to one of 1, the median rises by one of these numbers of its steps.
+_TRENDS = np.arange(0, 33, 4)
+#: Prevalence is rounded to so many parts.
+_CLASSES = 10
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ def common_z(z: Floats, information: Floats) -> ZScore:
     return ZScore(total / np.sqrt(information.sum(axis=0)), np.zeros(z.shape[1]))
 
 
-def average_z(z: Floats, information: Floats) -> ZScore:
+def average_z(z: Floats, information: Floats, prevalence: Floats) -> ZScore:
     """The random-effects test, averaged over the posterior of each taxon's variance between cohorts."""
     information = np.where(np.isnan(z), 0.0, information)
     if information.any(axis=1).sum() < 2:
@@ -53,7 +56,7 @@ def average_z(z: Floats, information: Floats) -> ZScore:
     relative = information[:, tested] / typical
     z = np.where(relative > 0, z[:, tested], 0.0)
     z_scores, log_likelihoods = np.stack([_given_ratio(z, relative, ratio) for ratio in _RATIOS], axis=1)
-    probabilities = _posterior_of_ratios(softmax(log_likelihoods, axis=0))
+    probabilities = _posterior_of_ratios(softmax(log_likelihoods, axis=0), prevalence[tested])
     upper_tail = (probabilities * ndtr(-z_scores)).sum(axis=0)
     lower_tail = (probabilities * ndtr(z_scores)).sum(axis=0)
     pvalue = np.clip(2 * np.minimum(upper_tail, lower_tail), SMALLEST, 1.0)
@@ -71,11 +74,26 @@ def _given_ratio(z: Floats, information: Floats, ratio: float) -> Floats:
     return np.array([pooled, (np.log(precision).sum(axis=0) - np.log(weight) - scatter) / 2])
 
 
-def _posterior_of_ratios(likelihoods: Floats) -> Floats:
-    """Each taxon's posterior (ratios × taxa), given its own cohorts' scatter and that of all other taxa."""
+def _posterior_of_ratios(likelihoods: Floats, prevalence: Floats) -> Floats:
+    """Each taxon's posterior (ratios × taxa), given its own cohorts' scatter and that of all other taxa.
+
+    One fold change moves a common taxon's z-score further than a rare one's. So the variance between
+    cohorts may rise with prevalence, and taxa of similar prevalence share its distribution.
+    """
+    classes, class_of_taxon = np.unique(np.rint(prevalence * _CLASSES) / _CLASSES, return_inverse=True)
+    members = class_of_taxon == np.arange(len(classes))[:, None]
     marginals = _DISTRIBUTIONS @ likelihoods + SMALLEST
-    distributions = softmax(_LOG_PRIOR + np.log(marginals).sum(axis=1))
-    return likelihoods * (_DISTRIBUTIONS.T @ (distributions[:, None] / marginals))
+    # The position of each class's median: trends × the typical taxon's medians × classes.
+    offsets = np.rint(_TRENDS[:, None, None] * (classes - np.median(classes[class_of_taxon]))).astype(int)
+    medians = np.clip(np.arange(len(_MEDIANS))[:, None] + offsets, 0, len(_MEDIANS) - 1)
+    of_classes = (np.arange(len(_SPREADS))[:, None, None, None], medians, np.arange(len(classes)))
+    log_marginals = np.log(marginals) @ members.T
+    joint = softmax(_LOG_PRIOR + log_marginals[of_classes].sum(axis=-1))
+    by_class = np.zeros(log_marginals.shape)
+    np.add.at(by_class, of_classes, joint[..., None])
+    return likelihoods * np.tensordot(
+        _DISTRIBUTIONS, by_class[..., class_of_taxon] / marginals, ((0, 1), (0, 1))
+    )
 
 
 def _is_known(effects: Floats, errors: Floats) -> Bools:

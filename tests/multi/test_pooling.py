@@ -46,7 +46,7 @@ def draw(rng, n_cohorts, variances):
 def test_the_average_holds_its_level_however_the_variances_lie(n_cohorts, median, spread):
     rng = np.random.default_rng(0)
     z, information = draw(rng, n_cohorts, median * rng.lognormal(0, spread, 10_000))
-    pooled = average_z(z, information)
+    pooled = average_z(z, information, rng.random(10_000))
     pvalues = 2 * stats.norm.sf(np.abs(pooled.z))
     assert 0.04 < (pvalues < 0.05).mean() < 0.06
     assert (pvalues < 0.002).mean() < 0.0035
@@ -54,17 +54,26 @@ def test_the_average_holds_its_level_however_the_variances_lie(n_cohorts, median
         assert pooled.between.mean() == pytest.approx(median, rel=0.1, abs=0.04)
 
 
+def test_the_average_holds_for_rare_and_for_common_taxa():
+    """Cohorts differ most in the common taxa, which are the fewest."""
+    rng = np.random.default_rng(0)
+    prevalence = rng.random(20_000) ** 2
+    z_scores = average_z(*draw(rng, 4, 0.2 * 40**prevalence), prevalence).z
+    for taxa in (prevalence < 0.2, prevalence > 0.8):
+        assert 0.035 < (np.abs(z_scores[taxa]) > 1.96).mean() < 0.065
+
+
 @pytest.mark.parametrize("n_taxa", [1, 5])
 def test_with_few_taxa_the_variance_is_not_taken_as_known(n_taxa):
     rng = np.random.default_rng(0)
-    z = [average_z(*draw(rng, 2, np.ones(n_taxa))).z for _ in range(500 // n_taxa)]
+    z = [average_z(*draw(rng, 2, np.ones(n_taxa)), rng.random(n_taxa)).z for _ in range(500 // n_taxa)]
     assert (np.abs(z) > 1.96).mean() < 0.065
-    assert 2 < average_z(np.full((2, n_taxa), 6.0), np.ones((2, n_taxa))).z[0] < 6
+    assert 2 < average_z(np.full((2, n_taxa), 6.0), np.ones((2, n_taxa)), np.ones(n_taxa)).z[0] < 6
 
 
 def test_one_wild_taxon_takes_little_from_the_others():
     z, information = draw(np.random.default_rng(0), 5, np.zeros(300))
     z[:, 0] = 3
     z[:, 1] = [30, 0, 0, 0, 0]
-    pooled = average_z(z, information).z
+    pooled = average_z(z, information, np.ones(300)).z
     assert abs(pooled[1]) < 2 < 4 < pooled[0]
