@@ -11,12 +11,17 @@ import pandas as pd
 
 from skda._design.model.description import DesignSummary
 from skda._design.model.facts import CovariateForm, Decision, DepthFacts, FormKind, Layout, Topic
-from skda._inputs.table.scale import COUNTS, OTHER, DepthSource
+from skda._inputs.table.scale import COUNTS, ESTIMATED, OTHER, DepthSource
 from skda._messages import joined
 from skda._results.account import merge_procedures
 from skda._results.analysis import Analysis
 from skda._results.overview import main_analyses
-from skda._results.sentences import describe_forms, describe_reads_lost, describe_threshold
+from skda._results.sentences import (
+    describe_forms,
+    describe_pseudocount,
+    describe_reads_lost,
+    describe_threshold,
+)
 from skda._results.within import within_decisions
 from skda._spelling import option
 
@@ -105,6 +110,11 @@ def of_design(design: DesignSummary) -> Iterator[Decision]:
         yield Decision(design.variable, Topic.UNIT, choice, reason, f"leave out {option('time')}")
     if design.abundance and design.normalization != "none":
         yield _of_values(design)
+    if design.pseudocount:
+        reason = "there were no zeros, and the smallest value was by far the commonest"
+        override = f"none, as depth would pass for a change; {option('normalization', 'none')} leaves it in"
+        choice = describe_pseudocount(design.pseudocount)
+        yield Decision(design.variable, Topic.PSEUDOCOUNT, choice, reason, override)
 
 
 def _of_unit(design: DesignSummary) -> Decision:
@@ -136,6 +146,8 @@ def _of_values(design: DesignSummary) -> Decision:
         reason = "each cohort was judged by whether its values are whole numbers, and by its samples' totals"
     elif design.abundance == COUNTS:
         reason = "all values are whole numbers"
+    elif design.abundance == ESTIMATED:
+        reason = "some values are not whole numbers, but the small ones lie near them"
     elif design.abundance == OTHER:
         reason = "some values are not whole numbers, and the samples' totals differ"
     else:

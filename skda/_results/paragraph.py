@@ -24,7 +24,7 @@ from skda._results.account import merge_procedures
 from skda._results.analysis import Analysis
 from skda._results.family import variable_words
 from skda._results.overview import describe_samples, main_analyses
-from skda._results.sentences import describe_resampling, percent, prose
+from skda._results.sentences import describe_pseudocount, describe_resampling, percent, prose
 from skda._results.words import describe_level, describe_procedure, is_benjamini_hochberg
 
 if TYPE_CHECKING:
@@ -109,6 +109,7 @@ def _clauses(
     yield from _adjustments(results, designs, most)
     if in_detail:
         yield from _left_out(designs)
+    yield from dict.fromkeys(describe_pseudocount(each.pseudocount) for each in designs if each.pseudocount)
     yield _tested_taxa(results, analyses, most)
     if procedures := _procedures(analyses):
         whole = merge_procedures(procedures)

@@ -23,6 +23,7 @@ from skda._design.model.facts import (
     NullFacts,
     NullKind,
     Procedure,
+    Pseudocount,
     Sensitivity,
     Threshold,
     ThresholdUnit,
@@ -133,6 +134,8 @@ def note_clauses(design: DesignSummary) -> list[str]:
     if design.taxon_covariates:
         tables = listed(design.taxon_covariates)
         clauses.append(f"each taxon was adjusted for its own presence and log abundance in {tables}")
+    if design.pseudocount:
+        clauses.append(describe_pseudocount(design.pseudocount))
     if excluded := design.excluded_taxa:
         clauses.append(
             f"before totals were formed, {counted(len(excluded.names), 'taxon', 'taxa')} with "
@@ -151,6 +154,11 @@ def note_clauses(design: DesignSummary) -> list[str]:
     if design.procedure and design.procedure.cohorts:
         clauses += _meta_analysis_clauses(design.procedure.cohorts)
     return clauses
+
+
+def describe_pseudocount(pseudocount: Pseudocount) -> str:
+    values = " or ".join(f"{value:g}" for value in pseudocount.values)
+    return f"a pseudocount{f' of {values}' if values else ''} was taken off"
 
 
 def _baseline_clauses(baseline: BaselineVisits) -> list[str]:

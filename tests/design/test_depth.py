@@ -189,3 +189,49 @@ def test_capped_slopes_are_those_of_the_capped_rows():
     weights -= weights.mean()
     caps, slopes = capped_slopes(row, weights)
     assert_allclose(slopes, np.minimum(row, caps[:, None]) @ weights, atol=1e-12)
+
+
+SITE = np.arange(N) // 2 % 2
+#: Cases have fewer reads at one site, and controls at the other, which is also shallower.
+CROSSED = np.where(GROUP != SITE, 0.25, 1) * np.where(SITE, 0.3, 1)
+
+
+@pytest.mark.parametrize("make", [counts, denoised, proportions, shotgun])
+@pytest.mark.parametrize("option", ["strata", "covariates"])
+def test_detection_is_equal_within_each_site(plans, make, option):
+    table = make(np.random.default_rng(0), CROSSED)
+    fit(table, GROUP, site=np.where(SITE, "b", "a"), **{option: "site"})
+    design, plan = plans[0]
+    richness = (plan.apply(table[design.rows].T.astype(float, order="C")) > 0).sum(axis=0)
+    for site in (0, 1):
+        here = SITE[design.rows] == site
+        assert stats.ranksums(*(richness[here & (design.x == x)] for x in np.unique(design.x))).pvalue > 0.01
+
+
+def test_a_scan_sees_slopes_that_cancel_and_caps_each_site_on_its_own(plans):
+    fit(counts(np.random.default_rng(0), CROSSED), GROUP, site=np.where(SITE, "b", "a"), strata="site")
+    design = plans[0][0]
+    x = design.centred[None]
+    assert imbalance(design, x)[0] > 5
+    assert imbalance(design, x, 0.1)[0] < WITHIN_CHANCE
+    depth = plan_common_depth(design, 0.1).design.scale.depth
+    assert np.median(depth[SITE[design.rows] == 0]) > 2.5 * np.median(depth[SITE[design.rows] == 1])
+
+
+@pytest.mark.parametrize("error", [0.03, 0.06, 0.12])
+@pytest.mark.parametrize("depth", [None, "reads"])
+def test_estimated_counts_are_subsampled_as_reads(error, depth):
+    rng = np.random.default_rng(0)
+    table = counts(rng, np.where(GROUP, 0.5, 1))
+    whole = fit(table, GROUP).design_
+    table = table * rng.lognormal(0, error, table.shape)
+    estimated = fit(table, GROUP, reads=table.sum(axis=1), depth=depth).design_
+    assert estimated.abundance == "estimated counts"
+    assert estimated.procedure.depth.reads_lost == pytest.approx(whole.procedure.depth.reads_lost, abs=0.03)
+
+
+@pytest.mark.parametrize("factor", [20, 50, 100, 200, 1000])
+def test_values_that_only_have_the_size_of_reads_are_not_taken_for_them(factor):
+    rng = np.random.default_rng(0)
+    table = shotgun(rng, 1) * factor * rng.uniform(0.8, 1, (N, 1))
+    assert fit(table, GROUP).design_.abundance == "other abundances"
