@@ -1,6 +1,7 @@
 """Reading a command's files into one AnnData, and applying its --where conditions."""
 
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
 from inspect import signature
@@ -8,10 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import typer
 from anndata import AnnData
 
 from skda._design.model.terms import find_column
 from skda._inputs.metadata.columns import read_column
+from skda._inputs.metadata.order import with_text_restored
+from skda._inputs.table.lineage import RANKS
 from skda._messages import listed
 from skda.cli._where import chosen_samples
 from skda.cli._words import split_names
@@ -32,7 +36,8 @@ def cohort_column(options: Options) -> str | None:
 
 
 def ranks_of(options: Options) -> list[str]:
-    return split_names([word for value in options["rank"] or () for word in value.split()]) or []
+    """Spaces separate the usual ranks. The name of another column, such as "Drug Class", may hold them."""
+    return split_names(options["rank"], lambda name: name if name.lower() in RANKS else None) or []
 
 
 def read_study(options: Options) -> AnnData:
@@ -42,7 +47,7 @@ def read_study(options: Options) -> AnnData:
     }
     settings["missing"] = missing_codes(options["missing"] or ())
     settings["rank"] = ranks_of(options) or None
-    adata = read(**settings)
+    adata = _read_aloud(settings)
     if adata.obs.columns.empty and options["variable"]:
         raise ValueError("There is no information on the samples. Give a file of it with --metadata.")
     if len(options["table"]) > 1:
@@ -50,6 +55,19 @@ def read_study(options: Options) -> AnnData:
         for name in filter(None, map(find, split_names(options["variable"], find) or ())):
             _check_shared_labels(adata.obs[name], adata.obs[cohort_column(options)])
     return _select(adata, options["where"]) if options["where"] else adata
+
+
+def _read_aloud(settings: Options) -> AnnData:
+    """Read the files, and say once what was left out or changed: as a warning, or else as a note."""
+    with warnings.catch_warnings(record=True) as caught:
+        adata = read(**settings)
+    warned = {str(warning.message) for warning in caught}
+    for note in adata.uns[_RECORD]["notes"]:
+        if note not in warned:
+            typer.echo(f"Note: {note}", err=True)
+    for warning in caught:
+        warnings.warn(warning.message, stacklevel=1)
+    return adata
 
 
 def missing_codes(values: Sequence[str]) -> list[str] | dict[str, list[str]] | None:
@@ -65,8 +83,9 @@ def missing_codes(values: Sequence[str]) -> list[str] | dict[str, list[str]] | N
 
 
 def _select(adata: AnnData, conditions: Sequence[str]) -> AnnData:
-    keep = chosen_samples(adata.obs, conditions)
+    keep = chosen_samples(adata.obs, conditions, adata.uns)
     chosen = adata[keep].copy()
+    chosen.obs = with_text_restored(chosen.obs, chosen.uns)
     record = chosen.uns[_RECORD]
     record["notes"].append(f"Kept the {keep.sum()} of {len(keep)} samples with {', '.join(conditions)}.")
     if not keep.all():

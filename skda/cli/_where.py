@@ -1,7 +1,7 @@
 """``--where``: conditions on the metadata choose the samples."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from skda._design.model.terms import find_column
 from skda._inputs.metadata.columns import in_days, interpreted
 from skda._inputs.metadata.labels import label
+from skda._inputs.metadata.order import with_text_restored
 from skda._messages import listed
 from skda.cli._words import split_at
 
@@ -18,21 +19,35 @@ _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator
 _SIGNS = ("=", "==", "!=", *_ORDERS)
 
 
-def chosen_samples(metadata: pd.DataFrame, conditions: Sequence[str]) -> np.ndarray:
-    """All conditions must hold, except that the values named for one column are alternatives."""
+def chosen_samples(
+    metadata: pd.DataFrame, conditions: Sequence[str], uns: Mapping[str, Any] | None = None
+) -> np.ndarray:
+    """All conditions must hold, except that the values named for one column are alternatives.
+
+    `uns` tells which columns hold words beside their numbers. They can be compared with a number once
+    the other conditions have removed the words.
+    """
+    uns = uns or {}
+    mixed = uns.get("skda_read", {}).get("numbers_among_words", {})
+    parsed = {condition: _parse(condition, list(metadata.columns)) for condition in conditions}
     keep = np.ones(len(metadata), bool)
     named = dict[str, np.ndarray]()
-    for condition in conditions:
-        name, sign, text = _parse(condition, list(metadata.columns))
-        column = interpreted(metadata[name]).rename(name)
+    for name, sign, text in parsed.values():
         if sign in _ORDERS:
-            keep &= _ORDERS[sign](_numbers(column, condition), _as_number(text, column))
-        elif sign == "!=":
-            keep &= ~_is_among(column, text) & column.notna().to_numpy()
+            continue
+        column = interpreted(metadata[name].astype("category") if name in mixed else metadata[name])
+        is_among = _is_among(column.rename(name), text)
+        if sign == "!=":
+            keep &= ~is_among & column.notna().to_numpy()
         else:
-            named[name] = named.get(name, False) | _is_among(column, text)
+            named[name] = named.get(name, False) | is_among
     for has_named_value in named.values():
         keep &= has_named_value
+    for condition, (name, sign, text) in parsed.items():
+        if sign in _ORDERS and keep.any():
+            rows = keep.copy() if name in mixed else np.ones(len(keep), bool)
+            column = interpreted(with_text_restored(metadata.loc[rows, [name]], uns)[name]).rename(name)
+            keep[rows] &= _ORDERS[sign](_numbers(column, condition), _as_number(text, column))
     if not keep.any():
         raise ValueError(f"No sample meets --where {listed(conditions, 20)}.")
     return keep

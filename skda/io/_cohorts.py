@@ -1,6 +1,8 @@
 """Joining several tables as the cohorts of one study."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from anndata import AnnData
 
 from skda._design.model.terms import stored_name
 from skda._inputs.metadata.labels import is_categorical, label, level_counts, other_spellings
-from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANKS, rank_table
+from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANKS, rank_name, rank_table
 from skda._messages import listed
 from skda._spelling import option
 from skda.io._record import Record
@@ -32,13 +34,45 @@ def for_each_table(files: Any, role: str, count: int) -> list[Any]:
 def cohort_names(tables: Sequence[Any]) -> list[str]:
     """The shortest part of the paths that tells them apart: the file's name, a folder's, or all of it."""
     paths = [Path(table).expanduser().resolve() for table in tables]
-    if repeated := {path for path in paths if paths.count(path) > 1}:
+    if repeated := [path for path, count in Counter(paths).items() if count > 1]:
         raise ValueError(f"A table is given twice: {listed(repeated)}.")
     parts = [(Path(path.name.removesuffix(".gz")).stem, *path.parts[-2::-1]) for path in paths]
     for names in zip(*parts, strict=False):
         if len(set(names)) == len(paths):
             return list(names)
     return [path.relative_to(os.path.commonpath(paths)).as_posix() for path in paths]
+
+
+def spelling_key(name: str) -> str:
+    """A column's name without case and the marks between words. `CD4+` and `CD4-` stay different."""
+    return re.sub(r"[\s_.()\[\]]|(?<=\w)-(?=\w)", "", name.casefold()) or name
+
+
+def align_columns(studies: dict[str, AnnData], records: dict[str, Record]) -> None:
+    """Spell each metadata column as the first cohort does. Numbers keep their units if these differ."""
+    spellings: dict[str, list[str]] = {}
+    for name in dict.fromkeys(name for study in studies.values() for name in study.obs):
+        spellings.setdefault(spelling_key(name), []).append(name)
+    for first, *others in spellings.values():
+        if any(study.obs.columns.isin([first, *others]).sum() > 1 for study in studies.values()):
+            continue  # One file has both, so they are different columns.
+        for cohort, study in studies.items():
+            record = records[cohort]
+            for name in study.obs.columns.intersection(others):
+                study.obs = study.obs.rename(columns={name: first})
+                record.notes.append(f"Column {name!r} is read as {first!r}, as another cohort spells it.")
+                for by_column in (record.units, record.numbers_among_words):
+                    if name in by_column:
+                        by_column[first] = by_column.pop(name)
+    for name in {name for record in records.values() for name in record.units}:
+        units = {cohort: record.units[name] for cohort, record in records.items() if name in record.units}
+        if len(set(units.values())) > 1:
+            # As text again, it is refused by any analysis that uses it.
+            for cohort, unit in units.items():
+                numbers = studies[cohort].obs[name]
+                studies[cohort].obs[name] = (
+                    numbers.map(label).astype(object).add(f" {unit}").mask(numbers.isna())
+                )
 
 
 def join(
@@ -70,22 +104,26 @@ def join(
     return joined
 
 
-def separate_conflicting_ids(studies: dict[str, AnnData], by_rank: bool, record: Record) -> None:
+def separate_conflicting_ids(studies: dict[str, AnnData], summed_to: list[str], record: Record) -> None:
     """Suffix the cohort's name to each taxon ID whose lineage differs between the tables.
 
     Each pipeline run numbers its own OTUs, so such an ID stands for different taxa.
     """
-    ranks = {name: rank_table(study.var) for name, study in studies.items()}
+    own = set(summed_to).difference(RANKS)
+    ranks = {}
+    for name, study in studies.items():
+        levels = study.var.rename(columns=rank_name).filter(own)
+        ranks[name] = rank_table(study.var).join(levels)
     bare = [name for name in studies if ranks[name].columns.empty]
     if bare and len(bare) < len(studies):
         record.warn(f"Cohorts {listed(bare)} have no taxonomy, so that of the others is left out.")
         for study in studies.values():
             study.var = study.var[
-                [name for name in study.var if name.lower() not in (*RANKS, *LINEAGE_COLUMNS)]
+                [name for name in study.var if rank_name(name) not in (*RANKS, *LINEAGE_COLUMNS, *own)]
             ]
     if bare:
         return
-    lineages = pd.concat([table.astype(object) for table in ranks.values()]).fillna("")
+    lineages = pd.concat([table.astype(object) for table in ranks.values()]).fillna("").astype(str)
     versions = lineages.agg(";".join, axis=1).groupby(level=0).nunique()
     if (conflicting := versions.index[versions > 1]).empty:
         return
@@ -93,7 +131,7 @@ def separate_conflicting_ids(studies: dict[str, AnnData], by_rank: bool, record:
         study.var_names = study.var_names.where(
             ~study.var_names.isin(conflicting), study.var_names + f"-{name}"
         )
-    say = record.notes.append if by_rank else record.warn
+    say = record.notes.append if summed_to else record.warn
     say(
         f"The IDs {listed(conflicting)} have different lineages in different tables, so each cohort's is a "
         f"separate taxon. Cohorts share them only when summed to a {option('rank')}."

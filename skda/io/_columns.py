@@ -14,7 +14,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from skda._design.model.terms import stored_name
-from skda._inputs.metadata.columns import Notation, from_text
+from skda._inputs.metadata.columns import Notation, from_text, written_unit
 from skda._inputs.metadata.dates import readings
 from skda._inputs.metadata.labels import label
 from skda._inputs.metadata.missing import INSDC, MISSING, is_missing_number
@@ -60,12 +60,29 @@ class Declared(NamedTuple):
 
 
 def typed_columns(
-    text: pd.DataFrame, conventions: Conventions, separator: str | None, declared: Mapping[str, Declared]
+    text: pd.DataFrame,
+    conventions: Conventions,
+    separator: str | None,
+    declared: Mapping[str, Declared],
+    record: Record,
 ) -> pd.DataFrame:
     said = {name: declared.get(name, Declared()) for name in text}
     cells = {name: conventions.without_codes(_without_missing(text[name], said[name])) for name in text}
     notation = _notation(cells, conventions, separator)
     typed = {name: _typed(cells[name], said[name], notation, conventions.merge_labels) for name in text}
+    for name, column in typed.items():
+        labels = [cell for cell in cells[name].dropna().unique() if not is_missing_number(cell)]
+        numbers = list(filter(is_number, labels))
+        if len(numbers) == len(labels) or said[name].type:
+            continue
+        if column.dtype.kind in "if":
+            record.units[stored_name(name)] = written_unit(labels)
+        elif numbers:
+            with suppress(AmbiguousText):
+                marks = Marks()
+                marks.find_numbers(numbers)
+                mark = marks.decimal_mark("", separator, notation.decimal)
+                record.numbers_among_words[stored_name(name)] = mark
     return pd.DataFrame(typed, index=text.index)
 
 

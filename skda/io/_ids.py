@@ -10,6 +10,8 @@ from skda._spelling import option
 from skda.io._names import SAMPLE_HEADER
 
 _BOUNDARY = re.compile(r"[\W_]")
+_NOT_IN_R = re.compile(r"[^\w.]")
+_STARTS_R_NAME = re.compile(r"[^\W\d_]|\.(?!\d)")
 _IDS_COMPARED = 2000
 
 
@@ -17,15 +19,35 @@ def _stems(name: str) -> list[str]:
     return [name[: boundary.start()] for boundary in _BOUNDARY.finditer(name, 1)]
 
 
+def r_name(name: str) -> str:
+    """The name that R gives a column with this header: `X1` for `1`, and `S.1` for `S-1`."""
+    return _NOT_IN_R.sub(".", name if _STARTS_R_NAME.match(name) else f"X{name}")
+
+
+def renamed_by_r(names: Collection[str], ids: Collection[str]) -> dict[str, str]:
+    """Pair each name with the one ID that R would turn into it, or that R would turn it into."""
+    spare = set(ids).difference(names)
+    originals: dict[str, list[str]] = {}
+    for name in spare:
+        originals.setdefault(r_name(name), []).append(name)
+    pairs = {}
+    for name in sorted(set(names).difference(ids)) if spare else ():
+        if len(originals.get(name, ())) == 1:
+            pairs[name] = originals[name][0]
+        elif r_name(name) in spare:
+            pairs[name] = r_name(name)
+    return pairs
+
+
 def partners(samples: Collection[str], ids: Collection[str]) -> dict[str, str]:
-    """Each sample's metadata ID: the same one, or else the only one that differs by case or a suffix.
+    """Each sample's metadata ID: the same, or the only one that differs by R's renaming, case or a suffix.
 
     A suffix starts at a sign or a space, so `S1_L001` extends `S1` and `S10` does not. Two samples may get
     the same ID.
     """
     known = set(ids)
-    pairs = {name: name for name in samples if name in known}
-    if not (spare := known - pairs.keys()):
+    pairs = {name: name for name in samples if name in known} | renamed_by_r(samples, known)
+    if not (spare := known.difference(pairs.values())):
         return pairs
     longer: dict[str, set[str]] = {}
     folded: dict[str, set[str]] = {}

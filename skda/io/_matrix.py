@@ -1,7 +1,7 @@
 """Splitting a text table or worksheet into its abundances and its annotations, a chunk at a time."""
 
 from array import array
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -16,10 +16,11 @@ from skda._inputs.metadata.missing import is_missing_number
 from skda._inputs.metadata.numbers import Marks, is_number, to_floats
 from skda._messages import check_unique, listed
 from skda._spelling import option
+from skda.io._copies import COPIES, Namesakes
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._layouts import Layout, Orientation
-from skda.io._names import ANNOTATIONS, METADATA_NAME, TOTAL, are_metadata, is_text, names_ids, plain_name
+from skda.io._names import ANNOTATIONS, METADATA_NAME, TOTAL, are_metadata, is_text, names_ids
 from skda.io._record import Record
 from skda.io._rows import Row
 from skda.io._sheet import Sheet
@@ -57,7 +58,7 @@ class _MatrixReader:
 
     sheet: Sheet
     text_columns: dict[str, bool]
-    is_skipped: Callable[[str], bool]
+    is_skipped: Callable[[str, Sequence[str]], bool]
     metadata_names: Collection[str]
     ids: list[str] = field(default_factory=list)
     lines: array = field(default_factory=lambda: array("q"))
@@ -72,7 +73,7 @@ class _MatrixReader:
             abundances = cells[start:]
             if not (name := cells[0].strip()):
                 raise ReadError(f"Line {line} has no ID in its first cell. Name or remove the row.")
-            if self.is_skipped(name):
+            if self.is_skipped(name, abundances):
                 self.skipped.append(name)
             elif name in self.metadata_names or METADATA_NAME.fullmatch(name) or is_text(abundances):
                 self.text_rows[name] = list(map(str.strip, abundances))
@@ -127,24 +128,25 @@ def how_to_split() -> str:
 
 def sheet_table(
     layout: Layout,
-    named: Collection[str],
+    named: Namesakes,
     ends: tuple[str | None, str | None],
     decimal: str | None,
     record: Record,
 ) -> FeatureTable:
     """Read the abundances.
 
-    `named` are the metadata's columns, as plain names, which are never taxa. `ends` are the first and the
-    last taxon, if the user gave them.
+    `ends` are the first and the last taxon, if the user gave them.
     """
 
-    def is_skipped(name: str) -> bool:
-        is_copy = named and plain_name(name) in named and name.lower() not in ANNOTATIONS
-        return bool(is_copy or TOTAL.fullmatch(name))
+    def is_skipped(name: str, cells: Sequence[str]) -> bool:
+        return bool(TOTAL.fullmatch(name)) or (name in named and named.is_no_taxon(name, cells))
 
     sheet = layout.sheet.where(lambda row: not _is_remark(row))
     metadata_names, orientation = _outside(sheet, *ends) if any(ends) else (set(), layout.orientation)
-    skipped = list(filter(is_skipped, sheet.header[1:]))
+    namesakes = [j for j, name in enumerate(sheet.header) if j and name in named]
+    rows = [row.cells for row in sheet.columns(namesakes).rows()] if namesakes else []
+    cells_of = {j: [cells[k] for cells in rows] for k, j in enumerate(namesakes)}
+    skipped = [name for j, name in enumerate(sheet.header) if j and is_skipped(name, cells_of.get(j, ()))]
     sheet, text_columns = _text_first(sheet, skipped, metadata_names, layout.before_ids)
     marks = Marks()
     reader = _MatrixReader(sheet, text_columns, is_skipped, metadata_names)
@@ -155,7 +157,7 @@ def sheet_table(
     passed_over = [*skipped, *reader.skipped]
     record.leave_out("totals", filter(TOTAL.fullmatch, passed_over), "rows and columns of totals")
     copies = [name for name in passed_over if not TOTAL.fullmatch(name)]
-    record.leave_out("table_columns", copies, "the table's own copies of metadata columns")
+    record.leave_out("table_columns", copies, COPIES)
 
     columns = sheet.header[len(text_columns) + 1 :]
     of_rows = pd.DataFrame(

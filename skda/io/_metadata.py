@@ -7,10 +7,11 @@ import pandas as pd
 from skda._design.model.terms import find_column
 from skda._messages import check_unique, listed
 from skda.io._columns import Conventions, Declared, storable, typed_columns
+from skda.io._copies import COPIES
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._ids import explain_mismatch, find_id_column, partners
-from skda.io._names import SAMPLE_HEADER, names_ids, plain_name
+from skda.io._names import names_ids
 from skda.io._record import Record
 from skda.io._sheet import Sheet
 
@@ -27,13 +28,6 @@ class Metadata:
     cells: pd.DataFrame
     separator: str | None
     declared: dict[str, Declared]
-
-
-def column_names(cells: pd.DataFrame) -> set[str]:
-    """Return the plain names of the metadata's columns, except any that may also be a sample's ID."""
-    may_hold_ids = [j == 0 or bool(SAMPLE_HEADER.fullmatch(name)) for j, name in enumerate(cells)]
-    ids = cells.loc[:, may_hold_ids]
-    return set(map(plain_name, cells)) - set(map(plain_name, ids.to_numpy().ravel()))
 
 
 def _check_header(sheet: Sheet, column: int, ids: set[str], axes: list[pd.Index]) -> None:
@@ -114,11 +108,13 @@ def annotate(
     table.keep(samples=matched)
     if renamed := [pair for pair in pairs.items() if pair[0] != pair[1]]:
         record.notes.append(
-            "Sample IDs were matched apart from case or a suffix: {!r} is {!r}.".format(*renamed[0])
+            "Sample IDs were matched apart from case, a suffix or R's renaming: {!r} is {!r}.".format(
+                *renamed[0]
+            )
         )
         table.data.obs_names = [min(pairs[name], name, key=len) for name in samples[matched]]
     text = metadata.cells.loc[rows].set_axis(table.data.obs_names)
-    obs = storable(typed_columns(text, conventions, metadata.separator, metadata.declared), record)
+    obs = storable(typed_columns(text, conventions, metadata.separator, metadata.declared, record), record)
     replaced = [name for name in table.data.obs if name in obs]
-    record.leave_out("table_columns", replaced, "the table's own copies of metadata columns")
+    record.leave_out("table_columns", replaced, COPIES)
     table.data.obs = table.data.obs.drop(columns=replaced).join(obs).rename_axis(None)

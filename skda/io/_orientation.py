@@ -46,6 +46,10 @@ def _find_orientation(table: FeatureTable, known_samples: list[str]) -> tuple[Or
         "totals": (sums_to_whole(table.data.X, axis=1), sums_to_whole(table.data.X, axis=0)),
         "sample information": (metadata_in_columns, metadata_in_rows),
         "header": (names_samples, bool(TAXON_HEADER.fullmatch(table.corner))),
+        # Without a metadata file, any text in the table is what is known of the samples.
+        "text": (False, False)
+        if known_samples
+        else (table.data.obs.shape[1] > 0, table.data.var.shape[1] > 0),
     }
     for source, (for_rows, for_columns) in clues.items():
         if for_rows != for_columns:

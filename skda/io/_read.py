@@ -9,10 +9,10 @@ from pandas.api.types import is_string_dtype
 
 from skda._design.model.terms import require_column
 from skda._inputs.metadata.dates import DATE_ORDERS
-from skda._inputs.table.lineage import check_rank
+from skda._inputs.table.lineage import rank_name
 from skda._messages import check_choice
 from skda._spelling import option
-from skda.io._cohorts import cohort_names, for_each_table, join, separate_conflicting_ids
+from skda.io._cohorts import align_columns, cohort_names, for_each_table, join, separate_conflicting_ids
 from skda.io._columns import Conventions
 from skda.io._input import File, Input
 from skda.io._layouts import Orientation
@@ -70,6 +70,7 @@ def read(
         The rank to keep from a table that has rows for several, as MetaPhlAn's does (by default species).
         Any other table is summed to this rank with :func:`skda.pp.aggregate`. A list names the ranks that
         a tester's ``rank`` will sum to: nothing is summed yet, and every read is kept once.
+        Any column of the taxa's annotations can be a rank.
     id_column : str, optional
         The metadata column of sample IDs. By default, the one that matches the table.
     drop_unmatched : bool, default=False
@@ -121,7 +122,7 @@ def read(
     check_choice(option("decimal"), decimal, (None, ".", ","))
     check_choice(option("date_order"), date_order, (None, *DATE_ORDERS))
     if rank is not None:
-        rank = check_rank(rank) if isinstance(rank, str) else list(map(check_rank, rank))
+        rank = rank_name(rank) if isinstance(rank, str) else list(map(rank_name, rank))
     conventions = Conventions(missing, merge_labels, decimal, date_order)
     settings = Settings(conventions, orientation, (first_taxon, last_taxon), rank, id_column, drop_unmatched)
 
@@ -150,8 +151,9 @@ def read(
         (adata,) = studies.values()
         (record,) = records.values()
     else:
+        align_columns(studies, records)
         record = Record.joined(records)
-        separate_conflicting_ids(studies, bool(rank), record)
+        separate_conflicting_ids(studies, [rank] if isinstance(rank, str) else list(rank or ()), record)
         has_one_metadata_file = metadata is not None and len(set(metadata_files)) == 1
         adata = join(studies, cohort, has_one_metadata_file, merge_labels)
     if isinstance(missing, Mapping):

@@ -14,6 +14,10 @@ class Record:
     left_out: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    #: By metadata column: the unit that was written beside its numbers.
+    units: dict[str, str] = field(default_factory=dict)
+    #: By metadata column that holds both numbers and words: the decimal mark of the numbers.
+    numbers_among_words: dict[str, str] = field(default_factory=dict)
 
     def leave_out(self, key: str, names: Iterable[str], why: str) -> None:
         """List ``names`` under ``key``, with a note that says what they are."""
@@ -33,6 +37,7 @@ class Record:
         for cohort, record in records.items():
             whole.notes += [f"{cohort}: {note}" for note in record.notes]
             whole.warnings += [f"{cohort}: {note}" for note in record.warnings]
+            whole.numbers_among_words |= record.numbers_among_words
             for key, names in record.left_out.items():
                 whole.left_out.setdefault(key, []).extend(names)
             for fact in record.facts:
@@ -42,4 +47,5 @@ class Record:
 
     def to_uns(self) -> dict[str, object]:
         """Return the account in types that h5ad stores."""
-        return {**self.facts, "left_out": self.left_out, "notes": self.notes}
+        mixed = {"numbers_among_words": self.numbers_among_words} if self.numbers_among_words else {}
+        return {**self.facts, "left_out": self.left_out, "notes": self.notes, **mixed}

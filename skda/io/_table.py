@@ -8,12 +8,13 @@ from anndata import AnnData
 
 from skda._spelling import option
 from skda.io._columns import Conventions
+from skda.io._copies import Namesakes, drop_copies
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._input import Input
 from skda.io._layouts import Orientation, find_layout
 from skda.io._matrix import sheet_table
-from skda.io._metadata import annotate, by_sample, column_names
+from skda.io._metadata import annotate, by_sample
 from skda.io._orientation import orient
 from skda.io._record import Record
 from skda.io._sheet import Sheet
@@ -38,7 +39,7 @@ def read_table(file: Input, metadata_file: Input | None, settings: Settings, rec
         with metadata_file.blamed():
             sheet = metadata_file.sheet_about(_first_names(found), file)
             cells = sheet.frame()
-    named = column_names(cells)
+    named = Namesakes(cells)
     with file.blamed():
         if isinstance(found, Sheet):
             stem = Path(file.path.name.removesuffix(".gz")).stem
@@ -54,8 +55,10 @@ def read_table(file: Input, metadata_file: Input | None, settings: Settings, rec
             metadata = by_sample(sheet, cells, found, settings.id_column, record)
     with file.blamed():
         orient(found, settings.orientation, list(metadata.cells.index) if metadata else [], record)
+        if metadata:
+            drop_copies(found, metadata.cells, named, record)
         describe_samples(found, named, settings.conventions, record)
-        keep_taxa(found, named, settings.rank, record)
+        keep_taxa(found, settings.rank, record)
     if metadata_file and metadata:
         with metadata_file.blamed():
             annotate(found, metadata, settings.conventions, settings.drop_unmatched, record)

@@ -13,10 +13,11 @@ from skda._inputs.table.nesting import SAMPLES_COMPARED, one_rank, parents_of
 from skda._inputs.table.values import check_abundances
 from skda._messages import listed
 from skda.io._columns import Conventions, storable, typed_columns
+from skda.io._copies import Namesakes
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._matrix import how_to_split
-from skda.io._names import ANNOTATIONS, METADATA_NAME, are_taxa, plain_name
+from skda.io._names import ANNOTATIONS, METADATA_NAME, are_taxa
 from skda.io._orientation import sums_to_whole
 from skda.io._record import Record
 
@@ -25,21 +26,13 @@ _STRATUM = re.compile(r"[^|]+\|([gs]__[^|]*|unclassified)")
 _FUNCTION = re.compile(r"(UniRef|UN(MAPPED|INTEGRATED|GROUPED)|K\d{5}|GO:|PF\d|EC:|[\d.-]{7}|[^|]*(PWY|RXN))")
 
 
-def keep_taxa(table: FeatureTable, named: set[str], rank: str | list[str] | None, record: Record) -> None:
-    """Drop features that are not taxa or that count reads twice, and put a column per rank first in `var`.
-
-    `named` are the metadata's columns, as plain names.
-    """
-
-    def leave_out(key: str, unwanted: np.ndarray, why: str) -> None:
-        record.leave_out(key, table.data.var_names[unwanted], why)
-        table.keep(taxa=~unwanted)
-
-    is_named = np.array([bool(named) and plain_name(name) in named for name in table.data.var_names])
-    leave_out("table_columns", is_named, "the table's own copies of metadata columns")
+def keep_taxa(table: FeatureTable, rank: str | list[str] | None, record: Record) -> None:
+    """Drop features that are not taxa or that count reads twice, and put a column per rank first in `var`."""
     if table.format != "h5ad":  # whose counts may be in a layer
         check_abundances(table.data.X, table.data.obs_names, table.data.var_names)
-    leave_out("stratified_rows", _strata(table), "rows that split a feature by taxon")
+    strata = _strata(table)
+    record.leave_out("stratified_rows", table.data.var_names[strata], "rows that split a feature by taxon")
+    table.keep(taxa=~strata)
     _count_once(table, rank, record)
     if table.format != "h5ad":
         var = storable(table.data.var.astype("category"), record)
@@ -56,7 +49,8 @@ def _count_once(table: FeatureTable, rank: str | list[str] | None, record: Recor
     if isinstance(wanted, list):
         parents = parents_of(data.var)
         # Where rows have no lineages, a rank cannot be summed from a lower one.
-        wanted = max([*wanted, "species"] if parents.max() >= 0 else wanted, key=RANKS.index, default=None)
+        ranks = ["species"] if parents.max() >= 0 else []
+        wanted = max([*ranks, *(name for name in wanted if name in RANKS)], key=RANKS.index, default=None)
     chosen = one_rank(data.var, data.X[:SAMPLES_COMPARED], wanted, is_metaphlan=table.format == "metaphlan")
     kept = chosen.kept
     if parents.max() >= 0 and not kept.all():
@@ -100,7 +94,7 @@ def _strata(table: FeatureTable) -> np.ndarray:
     return split & lists_wholes
 
 
-def describe_samples(table: FeatureTable, named: set[str], conventions: Conventions, record: Record) -> None:
+def describe_samples(table: FeatureTable, named: Namesakes, conventions: Conventions, record: Record) -> None:
     """Type the sample information that came with the table."""
     data = table.data
     if table.format in _TYPED_FORMATS:
@@ -109,10 +103,10 @@ def describe_samples(table: FeatureTable, named: set[str], conventions: Conventi
             data.obs[name] = conventions.without_codes(data.obs[name])
     else:
         if not sparse.issparse(data.X):  # a sheet, in which skda told text from abundances
-            _report_metadata(table, [name for name in data.obs if plain_name(name) not in named], record)
+            _report_metadata(table, [name for name in data.obs if name not in named], record)
             others = [name for name in data.var if name.lower() not in ANNOTATIONS]
             record.leave_out("text_columns", others, "of the abundances the columns that describe taxa")
-        data.obs = storable(typed_columns(data.obs, conventions, table.separator, {}), record)
+        data.obs = storable(typed_columns(data.obs, conventions, table.separator, {}, record), record)
 
 
 def _report_metadata(table: FeatureTable, metadata_names: list[str], record: Record) -> None:
@@ -124,7 +118,8 @@ def _report_metadata(table: FeatureTable, metadata_names: list[str], record: Rec
     if text and not is_split:
         raise ReadError(
             f"It has sample information that is not abundances: {listed(text)}. A weight or a score beside "
-            f"it would pass for a taxon, so {how_to_split()}"
+            f"it would pass for a taxon, so {how_to_split()} "
+            f"The numbers start with {listed(table.data.var_names, 10)}."
         )
     if metadata_names:
         is_expected = table.corner == "index" or all(map(METADATA_NAME.fullmatch, guessed))

@@ -127,7 +127,7 @@ def _read_sheet(sheet: Sheet, samples: pd.Index, conventions: Conventions) -> pd
     if with_words.empty:
         return frame
     text = _read_text(sheet, set(with_words), is_transposed).iloc[rows].set_axis(frame.index)
-    typed = typed_columns(text, conventions, sheet.page.separator, {})
+    typed = typed_columns(text, conventions, sheet.page.separator, {}, Record())
     return pd.concat([frame.drop(columns=with_words), typed], axis=1)[names]
 
 

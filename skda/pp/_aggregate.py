@@ -23,8 +23,9 @@ def aggregate(data: Any, rank: str, *, taxonomy: Taxonomy = None, layer: str | N
     ----------
     data : AnnData or DataFrame
         Abundances, samples × taxa. Not changed.
-    rank : {"kingdom", "phylum", "class", "order", "family", "genus", "species", "sgb"}
-        The rank to sum to.
+    rank : str
+        The rank to sum to, from "kingdom" to "species" and "sgb", or any other column of the taxa's
+        annotations, such as "mechanism".
     taxonomy : DataFrame or Series, optional
         Rank columns or lineage strings, indexed by taxon ID. By default they come from ``data.var``, or
         from taxon IDs that are lineages.
@@ -69,7 +70,7 @@ class TaxonAggregator(TableTransformer):
     Parameters
     ----------
     rank : str, default="genus"
-        The rank to sum to.
+        The rank to sum to, or any other column of the taxa's annotations.
     taxonomy : DataFrame or Series, optional
         Rank columns or lineage strings, indexed by taxon ID; for a bare matrix, a row per column. By
         default they come from ``var`` or the taxon IDs. A bare matrix has neither, and passes through

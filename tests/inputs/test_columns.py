@@ -220,7 +220,7 @@ def test_dates_are_days(text, layout):
 
 def test_other_ways_to_write_dates(text):
     assert_array_equal(read_column(text(["20231230", "20240102"])), [19721, 19724])
-    assert_array_equal(read_column(text(["1970-01-02 18:00+06:00", "3 Jan 1970", "1970-02"])), [1.5, 2, 31])
+    assert_array_equal(read_column(text(["1970-01-02 18:00+06:00", "3 Jan 1970", "1970-02"])), [1.75, 2, 31])
     assert_array_equal(read_column(text(["Feb-70", "03/1970", "Fri, 2 Jan 1970"])), [31, 59, 1])
     assert_array_equal(read_column(text(["31/12/68", "01/01/70"])), [-366, 0])
 

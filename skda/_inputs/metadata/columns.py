@@ -68,7 +68,7 @@ def interpreted(column: pd.Series) -> pd.Series:
     if is_categorical(column):
         return pd.Series(text_factor(column), column.index, name=column.name)
     if held in ("date", "datetime"):
-        return pd.to_datetime(column, utc=True)
+        return pd.to_datetime(column.map(lambda time: pd.Timestamp(time).tz_localize(None)))
     if column.dtype.kind in "iuf" or held in _NUMERIC:
         return _without_stray_codes(pd.Series(column.to_numpy(float, na_value=np.nan), name=column.name))
     typed = from_text(column, Notation())
@@ -81,9 +81,9 @@ def interpreted(column: pd.Series) -> pd.Series:
 
 
 def in_days(times: pd.Series) -> np.ndarray:
-    """Durations, or dates since 1970."""
+    """Durations, or dates since 1970. A time with a zone keeps its local date and hour."""
     if times.dtype.kind == "M":
-        times = pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC")
+        times = times.dt.tz_localize(None) - pd.Timestamp(0)
     return (times / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)
 
 
@@ -133,6 +133,11 @@ def _number_and_unit(text: str) -> tuple[str, str] | None:
     if (match := _QUANTITY.fullmatch(text)) and is_number(match[2]):
         return match[2], re.sub(r"(?<=\w\w)s$", "", match[1] + (match[3] or ""))
     return None
+
+
+def written_unit(labels: Iterable[str]) -> str:
+    """The unit of a column that was read as numbers: `kg` for `45 kg`."""
+    return max(parts[1].strip().casefold() if (parts := _number_and_unit(text)) else "" for text in labels)
 
 
 def _quantities(name: str, counts: Mapping[str, int]) -> list[str]:

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 import pandas as pd
 
-from skda._inputs.metadata.labels import is_categorical, text_factor
+from skda._inputs.metadata.columns import Notation, from_text
+from skda._inputs.metadata.labels import is_categorical, label, text_factor
+from skda._inputs.metadata.missing import is_missing_number
+from skda._inputs.metadata.numbers import AmbiguousText, is_number
 from skda._messages import listed
 from skda._spelling import option
 
@@ -64,7 +68,21 @@ def trend_orders(frame: pd.DataFrame, factors: Mapping[str, list[str]]) -> dict[
 
 
 def with_text_restored(obs: pd.DataFrame, uns: Mapping) -> pd.DataFrame:
-    """anndata makes Categoricals of text when it writes. Undo that where `skda.read` left text."""
-    left = [name for name in uns.get("skda_read", {}).get("text_columns", ()) if name in obs]
+    """Type the columns that `skda.read` could not, after the study was stored or cut to some samples.
+
+    anndata makes Categoricals of text when it writes, which is undone. A column that held words beside
+    its numbers, such as `Mock` for a control's temperature, is numbers once those samples are gone.
+    """
+    record = uns.get("skda_read", {})
+    left = [name for name in record.get("text_columns", ()) if name in obs]
     converted = [name for name in left if is_categorical(obs[name]) and not has_given_order(obs[name])]
-    return obs.astype(dict.fromkeys(converted, object)) if converted else obs
+    obs = obs.astype(dict.fromkeys(converted, object)) if converted else obs
+    for name, mark in record.get("numbers_among_words", {}).items():
+        if name in obs and obs[name].dtype.kind == "O" and not has_given_order(obs[name]):
+            labels = map(label, obs[name].dropna().unique())
+            if all(is_number(text) or is_missing_number(text) for text in labels):
+                with suppress(AmbiguousText):
+                    typed = from_text(obs[name].astype(object), Notation(decimal=mark))
+                    obs = obs.copy()
+                    obs[name] = typed
+    return obs

@@ -46,11 +46,10 @@ class Lineage(NamedTuple):
     unresolved: tuple[str, ...] = ()
 
 
-def check_rank(rank: str) -> str:
-    """Return the rank's own spelling, or raise a ValueError."""
-    if (name := str(rank).lower()) not in RANKS:
-        raise ValueError(f"Unknown rank {rank!r}. Choose from: {', '.join(RANKS)}.")
-    return name
+def rank_name(rank: object) -> str:
+    """The name under which a rank, or another column of the taxa's annotations, is looked up and stored."""
+    name = str(rank).lower().replace("/", "_")
+    return RANK_OF_COLUMN.get(name, name)
 
 
 def is_lineage(name: object) -> bool:

@@ -60,7 +60,8 @@ def one_rank(var: pd.DataFrame, values: Any, rank: str | None, *, is_metaphlan: 
     if not present:
         is_leaf = ~np.isin(np.arange(len(var)), parents)
         return OneRank(is_leaf)
-    lower = [name for name in present if RANKS.index(name) >= RANKS.index(rank or "species")]
+    wanted = rank if rank and rank in RANKS else "species"
+    lower = [name for name in present if RANKS.index(name) >= RANKS.index(wanted)]
     chosen = lower[0] if lower else present[-1]
     is_at_rank = ranks == chosen
     # A domain and its kingdom have one rank, and only the upper one is kept.

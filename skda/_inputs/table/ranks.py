@@ -8,7 +8,9 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from skda._inputs.table.lineage import RANKS, check_rank, misplaced_names, rank_table, unresolved_at
+from skda._inputs.metadata.labels import label
+from skda._inputs.metadata.missing import MISSING
+from skda._inputs.table.lineage import RANKS, misplaced_names, rank_name, rank_table, unresolved_at
 from skda._inputs.table.nesting import SAMPLES_COMPARED, one_rank
 from skda._inputs.table.values import Table, var_of
 from skda._messages import check_unique, counted, listed, warn
@@ -37,11 +39,22 @@ def annotations_of(data: Any, table: Table, taxonomy: Taxonomy) -> pd.DataFrame:
 
 def group_taxa(table: Table, annotations: pd.DataFrame, rank: str) -> tuple[np.ndarray, pd.DataFrame]:
     """Return the group of each taxon, or -1 for a row of another rank, and a row of ranks per group."""
-    rank = check_rank(rank)
+    rank = rank_name(rank)
     kept = one_rank(annotations, table.in_memory(slice(SAMPLES_COMPARED)), rank).kept
     if not kept.all():
         warn(f"The table lists its reads at several ranks. Left out {(~kept).sum():,} rows.")
     annotations = annotations[kept]
+    ranks = _ranks_down_to(annotations, rank) if rank in RANKS else own_level(annotations, rank)
+    lineages = [tuple(row) for row in ranks.to_numpy(dtype=object, na_value="")]
+    position = {lineage: j for j, lineage in enumerate(sorted(set(lineages)))}
+    groups = np.array([position[lineage] for lineage in lineages])
+    var = ranks.iloc[np.unique(groups, return_index=True)[1]].set_axis(_names(list(position), rank))
+    of_taxon = np.full(len(kept), -1)
+    of_taxon[kept] = groups
+    return of_taxon, var.assign(n_taxa=np.bincount(groups))
+
+
+def _ranks_down_to(annotations: pd.DataFrame, rank: str) -> pd.DataFrame:
     ranks = rank_table(annotations)
     _check_resolved(annotations, ranks, rank)
     ranks = _without_misplaced(ranks)
@@ -50,14 +63,21 @@ def group_taxa(table: Table, annotations: pd.DataFrame, rank: str) -> tuple[np.n
             f"No taxon has a {rank} (known ranks: {', '.join(ranks.columns) or 'none'}). "
             f"Choose a known rank, or give {option('taxonomy')}."
         )
-    ranks = ranks[[name for name in ranks if RANKS.index(name) <= RANKS.index(rank)]]
-    lineages = [tuple(row) for row in ranks.to_numpy(dtype=object, na_value="")]
-    position = {lineage: j for j, lineage in enumerate(sorted(set(lineages)))}
-    groups = np.array([position[lineage] for lineage in lineages])
-    var = ranks.iloc[np.unique(groups, return_index=True)[1]].set_axis(_names(list(position), rank))
-    of_taxon = np.full(len(kept), -1)
-    of_taxon[kept] = groups
-    return of_taxon, var.assign(n_taxa=np.bincount(groups))
+    return ranks[[name for name in ranks if RANKS.index(name) <= RANKS.index(rank)]]
+
+
+def own_level(annotations: pd.DataFrame, rank: str) -> pd.DataFrame:
+    """A column that is no taxonomic rank, such as a resistance mechanism. Its labels alone group the taxa."""
+    columns = [name for name in annotations if rank_name(name) == rank]
+    if not columns:
+        known = dict.fromkeys([*rank_table(annotations), *map(rank_name, annotations)])
+        choice = f"Choose from {listed(known, 20)}, or give" if known else "Give"
+        raise ValueError(f"Unknown rank {rank!r}. {choice} {option('taxonomy')} with such a column.")
+    if len(columns) > 1:
+        raise ValueError(f"The rank {rank!r} may be any of the columns {listed(columns)}. Rename the others.")
+    labels = ["" if pd.isna(value) else label(value).strip() for value in annotations[columns[0]]]
+    named = [None if MISSING.fullmatch(text) or text.lower() == "unassigned" else text for text in labels]
+    return pd.DataFrame({rank: pd.Categorical(named)}, annotations.index)
 
 
 def _check_resolved(annotations: pd.DataFrame, ranks: pd.DataFrame, rank: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skda._arrays import Bools, Ints
-from skda._inputs.table.lineage import check_rank
+from skda._inputs.table.lineage import rank_name
 from skda._inputs.table.ranks import group_taxa, sum_groups
 from skda._inputs.table.values import Table
 from skda._spelling import option
@@ -43,7 +43,7 @@ def read_ranks(table: Table, annotations: pd.DataFrame, rank: Any) -> list[Rank]
     if rank is None:
         table.check_counted_once()
         return [Rank("", annotations.copy())]
-    names = dict.fromkeys(map(check_rank, rank if pd.api.types.is_list_like(rank) else [rank]))
+    names = dict.fromkeys(map(rank_name, rank if pd.api.types.is_list_like(rank) else [rank]))
     if not names:
         raise ValueError(f"{option('rank')} names no rank.")
     grouped = {name: group_taxa(table, annotations, name) for name in names}
