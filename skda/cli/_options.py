@@ -27,7 +27,7 @@ def analyse(
         list[Path],
         Argument(
             metavar="TABLE...",
-            help="CSV, TSV, xlsx, BIOM, qza, h5ad, or a profiler's output. Several tables are cohorts.",
+            help="CSV, TSV, xlsx, BIOM, qza, h5ad, or a file per sample. Several tables are cohorts.",
         ),
     ],
     variable: Annotated[
@@ -35,7 +35,8 @@ def analyse(
     ],
     output: Annotated[Path, _option("DIR", "The folder for the results and the report.")],
     metadata: Annotated[
-        list[Path] | None, _option("FILE...", "The sample metadata, or a file for each table.")
+        list[Path] | None,
+        _option("FILE...", "The sample metadata and any file of subjects, or one for each table."),
     ] = None,
     covariates: Annotated[Names, _option("NAME...", "Columns to adjust for, or a formula in quotes.")] = None,
     subject: Annotated[
@@ -91,11 +92,20 @@ def analyse(
     alpha: Annotated[float, _option("LEVEL", "The largest significant q-value.")] = 0.05,
     seed: Annotated[int, _option("N", "Seeds the published ZINQ-L test.", min=0, max=2**32 - 1)] = 0,
     jobs: Annotated[int, _option("N", "The number of threads; -1 for all available cores.")] = -1,
-    rank: Annotated[Names, _option("NAME...", "Sum taxa to these ranks, such as genus family.")] = None,
+    rank: Annotated[
+        Names,
+        _option(
+            "NAME...", "Sum taxa to these ranks, such as genus family, or to another column of the taxonomy."
+        ),
+    ] = None,
     taxonomy: Annotated[
         list[Path] | None, _option("FILE...", "A taxonomy artifact or table, or one for each table.")
     ] = None,
     orientation: Annotated[str | None, _option("NAME", "samples_as_rows or samples_as_columns.")] = None,
+    table_columns: Annotated[
+        Names,
+        _option("NAME...", "The table's column of IDs or, in a long table, those of sample taxon abundance."),
+    ] = None,
     first_taxon: Annotated[
         str | None, _option("NAME", "The first taxon, in a table that starts with sample information.")
     ] = None,

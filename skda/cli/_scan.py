@@ -17,6 +17,7 @@ from skda.cli._signals import exit_on_interrupt
 from skda.cli._study import Options, input_files, missing_codes, read_study
 from skda.cli._tester import check_options, make_tester
 from skda.io._columns import Conventions
+from skda.io._profiles import is_profile
 from skda.io._variables import read_variables
 from skda.report._table import as_tsv
 
@@ -26,7 +27,9 @@ def run(options: Options, finish_compiling: Callable[[], None]) -> None:
     output, file = (Path(options[name]).expanduser() for name in ("output", "variables"))
     destination = (output, [*input_files(options), file], options["overwrite"], SCAN_FILES)
     with plain_messages(), exit_on_interrupt(), compile_notice():
-        if len(options["table"]) > 1:
+        if len(options["table"]) > 1 and not is_profile(
+            options["table"][0], options["encoding"], options["decimal"]
+        ):
             raise ValueError("A scan takes one table of taxa. Give the second table with --variables.")
         check_options(options)
         check_output(*destination)

@@ -12,7 +12,7 @@ import pandas as pd
 import typer
 from anndata import AnnData
 
-from skda._design.model.terms import find_column
+from skda._design.model.terms import find_column, require_column
 from skda._inputs.metadata.columns import read_column
 from skda._inputs.metadata.order import with_text_restored
 from skda._inputs.table.lineage import RANKS
@@ -30,9 +30,9 @@ def input_files(options: Options) -> list[Path]:
     return [Path(path).expanduser() for role in _ROLES for path in options[role] or ()]
 
 
-def cohort_column(options: Options) -> str | None:
+def cohort_column(adata: AnnData, options: Options) -> str | None:
     """Return the column of cohorts. Several tables are always analysed as cohorts."""
-    return options["cohort"] or ("cohort" if len(options["table"]) > 1 else None)
+    return options["cohort"] or adata.uns[_RECORD].get("cohort")
 
 
 def ranks_of(options: Options) -> list[str]:
@@ -47,13 +47,17 @@ def read_study(options: Options) -> AnnData:
     }
     settings["missing"] = missing_codes(options["missing"] or ())
     settings["rank"] = ranks_of(options) or None
+    settings["table_columns"] = split_names(options["table_columns"])
     adata = _read_aloud(settings)
     if adata.obs.columns.empty and options["variable"]:
         raise ValueError("There is no information on the samples. Give a file of it with --metadata.")
-    if len(options["table"]) > 1:
+    if "cohort" in adata.uns[_RECORD]:
         find = partial(find_column, columns=adata.obs.columns)
         for name in filter(None, map(find, split_names(options["variable"], find) or ())):
-            _check_shared_labels(adata.obs[name], adata.obs[cohort_column(options)])
+            _check_shared_labels(
+                adata.obs[name],
+                adata.obs[require_column(cohort_column(adata, options), adata.obs.columns, "cohort")],
+            )
     return _select(adata, options["where"]) if options["where"] else adata
 
 

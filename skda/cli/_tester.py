@@ -64,7 +64,7 @@ def make_tester(adata: AnnData, options: Options) -> MultiTaxonTester:
         "reference": _reference(options["reference"], columns),
         "contrasts": _contrasts(options["contrasts"], adata.obs),
         "baseline": _baseline(options["baseline"], options["period"], adata.obs),
-        "cohort": cohort_column(options),
+        "cohort": cohort_column(adata, options),
         "rank": _one_or_list(ranks or None),
         "spike_in": split_names(options["spike_in"], find_taxon),
         "exclude": split_names(options["exclude"], find_taxon),

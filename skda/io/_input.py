@@ -15,6 +15,7 @@ from skda.io import _workbooks
 from skda.io._containers import hdf5_table, json_table
 from skda.io._features import FeatureTable
 from skda.io._files import HDF5, ReadError, open_source
+from skda.io._kraken import is_kraken_report, kraken_table
 from skda.io._r_objects import is_r_file, r_table
 from skda.io._record import Record
 from skda.io._rows import Page, pages
@@ -28,12 +29,13 @@ class Input:
 
     def __init__(self, file: File, role: str, encoding: str, sheet: str | None, record: Record) -> None:
         self.path = Path(file).expanduser()
+        self.stem = Path(self.path.name.removesuffix(".gz")).stem
         self.role = role
         self.encoding = encoding
         self.sheet = sheet
         self.record = record
         self.other_sheets: list[str] = []
-        record.facts[role] = self.path.name
+        record.facts[role] = ", ".join(filter(None, [record.facts.get(role), self.path.name]))
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -61,6 +63,8 @@ class Input:
             if re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', source.read(1000)):
                 return json_table(source)
             book = pages(source, self.encoding)
+            if book and is_kraken_report(book[0]):
+                return kraken_table(book[0], self.stem)
             sheet = self._use(_workbooks.table_sheet(book, self.sheet, self._taken_by(metadata)), book)
             self.record.leave_out("sheets", self.other_sheets, "of the table the other worksheets")
             return sheet

@@ -19,9 +19,11 @@ from skda.io._names import (
     METADATA_NAME,
     SAMPLE_HEADER,
     TAXON_HEADER,
+    TAXONOMY_COLUMNS,
     is_mothur_header,
     is_text,
     names_ids,
+    names_taxon_ids,
 )
 from skda.io._record import Record
 from skda.io._rows import Row
@@ -87,13 +89,71 @@ def find_layout(sheet: Sheet, stem: str, listed_in_metadata: Collection[str], re
     if has_groups or (corner == "class" and len(set(header)) < len(header)) or sheet.top_of(0)[0] == "class":
         return _lefse(sheet)
     above = [cells for cells in sheet.above if len(cells) == len(header) > 2 and all(cells)]
-    kind = {None: "xlsx", "\t": "tsv"}.get(sheet.page.separator, "csv")
     first_half = header[: len(header) // 2 + 1]
     j = next((j for j, name in enumerate(first_half) if SAMPLE_HEADER.fullmatch(name)), 0)
     if j and corner and not names_ids(header[0]) and is_text(sheet.top_of(j)):
-        moved = sheet.columns([j, *range(j), *range(j + 1, len(header))])
-        return Layout(moved, kind, "samples_as_rows", before_ids=j)
-    return Layout(_without_row_numbers(sheet), kind, None, _described(header, above))
+        return replace(with_ids_in(sheet, j), orientation="samples_as_rows")
+    if j := _later_ids(sheet):
+        record.notes.append(f"Took the IDs from column {header[j]!r}.")
+        return with_ids_in(sheet, j)
+    return Layout(_with_lineages(_without_row_numbers(sheet)), _kind(sheet), None, _described(header, above))
+
+
+def _kind(sheet: Sheet) -> str:
+    return {None: "xlsx", "\t": "tsv"}.get(sheet.page.separator, "csv")
+
+
+def with_ids_in(sheet: Sheet, column: int) -> Layout:
+    """Move the column of IDs to the front. Row numbers, which have no name, are dropped."""
+    before = [j for j in range(column) if sheet.header[j]]
+    others = [*before, *range(column + 1, len(sheet.header))]
+    if sheet.header[column].lower() in RANK_OF_COLUMN:  # It is still a rank.
+        others.insert(len(before), column)
+    moved = sheet.columns([column, *others])
+    return Layout(moved, _kind(sheet), None, before_ids=len(before))
+
+
+def _later_ids(sheet: Sheet) -> int:
+    """The position of the IDs if ranks or descriptions stand before them, and otherwise 0."""
+    header = sheet.header
+    first = sheet.top_of(0)
+    if names_ids(header[0]) and header[0].lower() not in TAXONOMY_COLUMNS:
+        return 0
+    if not header[0] and not all(map(str.isdecimal, first)):
+        return 0
+    after_taxonomy = False
+    for j, name in enumerate(header):
+        cells = sheet.top_of(j)
+        is_named = names_taxon_ids(name) or (after_taxonomy and name.lower() in ("id", "#id"))
+        if j and is_named and (after_taxonomy or is_text(cells)) and len(set(cells)) == len(cells):
+            return j
+        after_taxonomy = after_taxonomy or name.lower() in TAXONOMY_COLUMNS
+        if j and name.lower() not in ANNOTATIONS and not is_text(cells):
+            break
+    # No name shows them. If the first column cannot tell the rows apart, one of the next must.
+    texts = [k for k in range(1, j) if is_text(sheet.top_of(k))]
+    is_rank = header[0].lower() in RANK_OF_COLUMN
+    if not texts or not header[0] or not (is_rank or len(set(first)) < len(first)):
+        return 0
+    cells_of = sheet.columns([0, *texts], list(map(str, [0, *texts]))).frame()
+    distinct = [int(k) for k, column in cells_of.items() if column.is_unique and column.all()]
+    # A rank that happens to differ in every row is not preferred to a column that is no rank.
+    return min(distinct, key=lambda k: k > 0 and header[k].lower() in ANNOTATIONS, default=0)
+
+
+def _with_lineages(sheet: Sheet) -> Sheet:
+    """A table that starts with ranks and has no IDs gets its lineages as IDs."""
+    ranks = [j for j, name in enumerate(sheet.header) if name.lower() in RANK_OF_COLUMN]
+    if len(ranks) < 2 or ranks[0] or len(set(ids := [row.cells[0] for row in sheet.rows()])) == len(ids):
+        return sheet
+    rows = sheet.rows
+    return replace(
+        sheet,
+        header=["taxon", *sheet.header],
+        rows=lambda: (
+            Row(line, [";".join(cells[j].strip() for j in ranks), *cells]) for line, cells in rows()
+        ),
+    )
 
 
 def _described(header: list[str], rows: list[list[str]]) -> pd.DataFrame:
@@ -191,8 +251,8 @@ def _without_row_numbers(sheet: Sheet) -> Sheet:
         return sheet
     if header[0] and header[1].lower() not in ANNOTATIONS:
         raise ReadError(
-            f"The IDs seem to be in column {named[0]!r}, but must come first. Move that column, "
-            f"or rename {header[0]!r} to 'id' if it holds the IDs."
+            f"The IDs seem to be in column {named[0]!r}, but {header[0]!r} comes first. "
+            f"Name the one that holds them with {option('table_columns')}."
         )
     numbered = any(first == [str(start + i) for i in range(len(first))] for start in (0, 1))
     is_id = not header[0] and named[0] == header[1] and named[0].lower() not in RANK_OF_COLUMN

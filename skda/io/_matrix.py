@@ -72,7 +72,10 @@ class _MatrixReader:
         for line, cells in self.sheet.rows():
             abundances = cells[start:]
             if not (name := cells[0].strip()):
-                raise ReadError(f"Line {line} has no ID in its first cell. Name or remove the row.")
+                raise ReadError(
+                    f"Line {line} has no ID in its first cell. Name or remove the row, or name the "
+                    f"column of IDs with {option('table_columns')}."
+                )
             if self.is_skipped(name, abundances):
                 self.skipped.append(name)
             elif name in self.metadata_names or METADATA_NAME.fullmatch(name) or is_text(abundances):
@@ -176,7 +179,12 @@ def sheet_table(
     if of_rows.index.has_duplicates:
         repeated = of_rows.index.duplicated()
         if layout.format != "lefse" and not of_rows.index[repeated].str.contains("[;|]").all():
-            check_unique(reader.ids, "IDs in the first column")
+            raise ReadError(
+                f"Duplicate IDs in the first column: {listed(of_rows.index[repeated].unique())}. Make each "
+                f"one unique. If another column holds the IDs, name it with {option('table_columns')}. If "
+                "there is a row for each sample and taxon, name three: the samples', the taxa's and the "
+                "abundances'."
+            )
         record.notes.append(f"Summed the rows that share a name: {listed(of_rows.index[repeated].unique())}.")
         values = pd.DataFrame(values).groupby(of_rows.index, sort=False).sum().to_numpy(copy=True)
         of_rows = of_rows[~repeated]

@@ -60,7 +60,7 @@ def by_sample(
     _check_header(sheet, position, set(cells.iloc[:, position]), axes)
     name = sheet.header[position]
     record.facts["id_column"] = name
-    types, schemes = (_directive(cells, directive) for directive in _DIRECTIVES)
+    declared = declarations(cells)
     is_sample = cells[name].isin(rows) | cells[name].isin(columns)
     cells = cells[is_sample | ~cells.iloc[:, 0].str.startswith("#")]
     blank = cells[name] == ""
@@ -69,8 +69,12 @@ def by_sample(
         raise ReadError("It has no row with a sample ID.")
     cells = cells[~blank].set_index(name).drop(columns="", errors="ignore")
     check_unique(cells.index, "sample IDs")
-    declared = {column: Declared(types[column], schemes[column]) for column in cells}
     return Metadata(cells, sheet.page.separator, declared)
+
+
+def declarations(cells: pd.DataFrame) -> dict[str, Declared]:
+    types, schemes = (_directive(cells, directive) for directive in _DIRECTIVES)
+    return {column: Declared(types[column], schemes[column]) for column in cells}
 
 
 def _directive(cells: pd.DataFrame, name: str) -> dict[str, str]:

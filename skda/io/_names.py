@@ -42,6 +42,11 @@ def names_ids(cell: str) -> bool:
     )
 
 
+def names_taxon_ids(cell: str) -> bool:
+    """Whether a header cell is a usual name for taxa's IDs, such as `OTU_ID`, and not for a rank."""
+    return bool(TAXON_HEADER.fullmatch(cell)) and cell.lower() not in ANNOTATIONS
+
+
 def is_mothur_header(cells: Sequence[str]) -> bool:
     return bool(re.fullmatch(r"label,group,num\w+", ",".join(cells[:3]).lower()))
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, get_args
 
 from anndata import AnnData
@@ -10,12 +11,14 @@ from pandas.api.types import is_string_dtype
 from skda._design.model.terms import require_column
 from skda._inputs.metadata.dates import DATE_ORDERS
 from skda._inputs.table.lineage import rank_name
-from skda._messages import check_choice
+from skda._messages import check_choice, listed
 from skda._spelling import option
 from skda.io._cohorts import align_columns, cohort_names, for_each_table, join, separate_conflicting_ids
 from skda.io._columns import Conventions
+from skda.io._further_metadata import add_metadata
 from skda.io._input import File, Input
 from skda.io._layouts import Orientation
+from skda.io._profiles import Profiles, files_in, is_profile
 from skda.io._record import Record
 from skda.io._table import Settings, read_table
 from skda.io._taxonomy import add_taxonomy
@@ -31,6 +34,7 @@ def read(
     taxonomy: File | Sequence[File] | None = None,
     cohort: str = "cohort",
     orientation: Orientation | None = None,
+    table_columns: str | Sequence[str] | None = None,
     first_taxon: str | None = None,
     last_taxon: str | None = None,
     rank: str | Sequence[str] | None = None,
@@ -55,15 +59,20 @@ def read(
     table : path or list of paths
         CSV, TSV, xlsx, h5ad, BIOM, a QIIME 2 ``.qza``, an R file with a phyloseq or SummarizedExperiment
         object, LEfSe's input, or the output of MetaPhlAn, mothur, Bracken, DADA2, Emu, CoverM or HUMAnN.
-        It may be compressed. Several tables are joined as the cohorts of one study.
+        It may be compressed, and may have a row for each sample and taxon. Files of one sample each, such
+        as Kraken's reports, or their folder, are one table. Several tables are the cohorts of one study.
     metadata : path or list of paths, optional
         CSV, TSV, xlsx or a QIIME mapping file, with a row per sample. One for all tables, or one for each.
+        With one table, further files, such as one of subjects, join the first by a column that they share.
     taxonomy : path or list of paths, optional
-        A QIIME 2 taxonomy artifact, or a table of taxon IDs with lineages or a column per rank.
+        A QIIME 2 taxonomy artifact, or a table of taxon IDs with lineages, a column per rank or any others.
     cohort : str, default="cohort"
         With several tables, the column that names each sample's table, unless its metadata has that column.
     orientation : {"samples_as_rows", "samples_as_columns"}, optional
         Where the file has its samples. By default the format or the IDs decide.
+    table_columns : str or list of str, optional
+        The table's column of IDs. For a table with a row for each sample and taxon, three columns: those
+        of the samples, the taxa and the abundances. By default their names and contents decide.
     first_taxon, last_taxon : str, optional
         Where the taxa start and end, in a file that also holds sample information.
     rank : str or list of str, optional
@@ -124,23 +133,46 @@ def read(
     if rank is not None:
         rank = rank_name(rank) if isinstance(rank, str) else list(map(rank_name, rank))
     conventions = Conventions(missing, merge_labels, decimal, date_order)
-    settings = Settings(conventions, orientation, (first_taxon, last_taxon), rank, id_column, drop_unmatched)
+    columns = _as_list(table_columns)
+    if len(columns) not in (0, 1, 3) or len(set(columns)) < len(columns):
+        raise ValueError(
+            f"{option('table_columns')} takes the column of IDs, or three different columns: those of the "
+            f"samples, the taxa and the abundances. It got {listed(columns)}."
+        )
+    ends = (first_taxon, last_taxon)
+    settings = Settings(conventions, orientation, ends, rank, id_column, drop_unmatched, columns)
 
-    def read_one(table: File, metadata: File | None, taxonomy: File | None, record: Record) -> AnnData:
-        table_file = Input(table, "table", encoding, sheet, record)
-        metadata_file = None
-        if metadata is not None:
-            metadata_file = Input(metadata, "metadata", metadata_encoding or encoding, metadata_sheet, record)
-        data = read_table(table_file, metadata_file, settings, record)
+    def open_table(path: File, record: Record) -> Input:
+        if profiles:
+            return Profiles(Path(path), profiles, encoding, decimal, record)
+        if (folder := Path(path).expanduser()).is_dir():
+            files = files_in(folder, [*_as_list(metadata), *_as_list(taxonomy)])
+            return Profiles(folder, files, encoding, decimal, record)
+        return Input(path, "table", encoding, sheet, record)
+
+    def read_one(table: File, metadata: list[File], taxonomy: File | None, record: Record) -> AnnData:
+        first, *further = [
+            Input(file, "metadata", metadata_encoding or encoding, None if k else metadata_sheet, record)
+            for k, file in enumerate(metadata)
+        ] or [None]
+        data = read_table(open_table(table, record), first, settings, record)
+        for file in filter(None, further):
+            with file.blamed():
+                add_metadata(data, file, conventions, record)
         if taxonomy is not None:
             with (taxonomy_file := Input(taxonomy, "taxonomy", encoding, None, record)).blamed():
                 add_taxonomy(data, taxonomy_file.pages(), record)
         return data
 
-    tables: list[Any] = list(table) if isinstance(table, list | tuple) else [table]
-    if not tables:
+    if not (tables := _as_list(table)):
         raise ValueError("The list of tables is empty.")
-    metadata_files = for_each_table(metadata, "metadata", len(tables))
+    profiles = tables if len(tables) > 1 and is_profile(tables[0], encoding, decimal) else []
+    if profiles:
+        tables = [Path(profiles[0]).expanduser().resolve().parent]
+    if len(tables) == 1:
+        metadata_files = [_as_list(metadata)]
+    else:
+        metadata_files = [_as_list(file) for file in for_each_table(metadata, "metadata", len(tables))]
     taxonomies = for_each_table(taxonomy, "taxonomy", len(tables))
     records = {name: Record() for name in cohort_names(tables)}
     studies = {}
@@ -154,7 +186,8 @@ def read(
         align_columns(studies, records)
         record = Record.joined(records)
         separate_conflicting_ids(studies, [rank] if isinstance(rank, str) else list(rank or ()), record)
-        has_one_metadata_file = metadata is not None and len(set(metadata_files)) == 1
+        has_one_metadata_file = len(set(_as_list(metadata))) == 1
+        record.facts["cohort"] = cohort
         adata = join(studies, cohort, has_one_metadata_file, merge_labels)
     if isinstance(missing, Mapping):
         for name in missing:
@@ -170,3 +203,9 @@ def read(
     for note in record.warnings:
         warnings.warn(note, stacklevel=2)
     return adata
+
+
+def _as_list(given: Any) -> list[Any]:
+    if isinstance(given, list | tuple):
+        return list(given)
+    return [] if given is None else [given]

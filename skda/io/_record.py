@@ -30,6 +30,13 @@ class Record:
         self.notes.append(note)
         self.warnings.append(note)
 
+    def absorb(self, other: "Record") -> None:
+        """Add what was left out of one sample's file, but no note a second time."""
+        self.notes += [note for note in other.notes if note not in self.notes]
+        self.warnings += [note for note in other.warnings if note not in self.warnings]
+        for key, names in other.left_out.items():
+            self.left_out[key] = list(dict.fromkeys([*self.left_out.get(key, ()), *names]))
+
     @classmethod
     def joined(cls, records: dict[str, "Record"]) -> "Record":
         """One account of several tables, in which each note names its cohort."""

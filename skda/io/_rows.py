@@ -41,7 +41,7 @@ class Row(NamedTuple):
 class Page(NamedTuple):
     """A text file, which has a separator, or a worksheet, which has a name."""
 
-    rows: Callable[[], Iterator[Row]]
+    rows: Callable[..., Iterator[Row]]
     separator: str | None = None
     name: str = ""
     hidden: bool = False
@@ -106,8 +106,9 @@ def _most_agreeing_lines(lines_by_count: Counter[int]) -> int:
     return max((lines + lines_by_count[count - 1] for count, lines in lines_by_count.items()), default=0)
 
 
-def _text_rows(source: Source, encoding: str, separator: str) -> Iterator[Row]:
-    reader = csv.reader(_lines(source, encoding), delimiter=separator, skipinitialspace=True)
+def _text_rows(source: Source, encoding: str, separator: str, indented: bool = False) -> Iterator[Row]:
+    """`indented` keeps the spaces that cells start with."""
+    reader = csv.reader(_lines(source, encoding), delimiter=separator, skipinitialspace=not indented)
     line = 1
     width = 1
     try:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, islice
 from operator import itemgetter
+from sys import intern
 from typing import Self
 
 import pandas as pd
@@ -66,8 +67,11 @@ class Sheet:
     def frame(self) -> pd.DataFrame:
         """All cells as text, indexed by line."""
         most = _files.MAX_TEXT_CELLS // len(self.header) + 1
-        rows = dict(map(Row.stripped, islice(self.rows(), most)))
-        check_size(len(rows) * len(self.header), _files.MAX_TEXT_CELLS, "cells of metadata or taxonomy")
+        # Interned, a label that fills a column is stored once.
+        rows = {line: [intern(cell.strip()) for cell in cells] for line, cells in islice(self.rows(), most)}
+        check_size(
+            len(rows) * len(self.header), _files.MAX_TEXT_CELLS, "cells of metadata, taxonomy or a long table"
+        )
         return pd.DataFrame(list(rows.values()), list(rows), self.header, dtype=object)
 
 

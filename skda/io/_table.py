@@ -1,18 +1,19 @@
 """Reading one table and its metadata into an AnnData."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 from anndata import AnnData
 
+from skda._design.model.terms import require_column
 from skda._spelling import option
 from skda.io._columns import Conventions
 from skda.io._copies import Namesakes, drop_copies
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._input import Input
-from skda.io._layouts import Orientation, find_layout
+from skda.io._layouts import Orientation, find_layout, with_ids_in
+from skda.io._long import find_long_columns, long_table
 from skda.io._matrix import sheet_table
 from skda.io._metadata import annotate, by_sample
 from skda.io._orientation import orient
@@ -22,7 +23,7 @@ from skda.io._taxa import describe_samples, keep_taxa
 
 
 class Settings(NamedTuple):
-    """Options of `read`. `ends` are the first and the last taxon."""
+    """Options of `read`. `ends` are the first and the last taxon, and `columns` are `table_columns`."""
 
     conventions: Conventions
     orientation: Orientation | None
@@ -30,6 +31,7 @@ class Settings(NamedTuple):
     rank: str | list[str] | None
     id_column: str | None
     drop_unmatched: bool
+    columns: list[str]
 
 
 def read_table(file: Input, metadata_file: Input | None, settings: Settings, record: Record) -> AnnData:
@@ -42,9 +44,9 @@ def read_table(file: Input, metadata_file: Input | None, settings: Settings, rec
     named = Namesakes(cells)
     with file.blamed():
         if isinstance(found, Sheet):
-            stem = Path(file.path.name.removesuffix(".gz")).stem
-            layout = find_layout(found, stem, cells.to_numpy().ravel(), record)
-            found = sheet_table(layout, named, settings.ends, settings.conventions.decimal, record)
+            found = _parse(found, file.stem, named, settings, record)
+        elif settings.columns:
+            raise ReadError(f"Its format says where the IDs are, so it needs no {option('table_columns')}.")
         elif any(settings.ends):
             raise ReadError(
                 f"It holds only taxa, so it needs no {option('first_taxon')} or {option('last_taxon')}."
@@ -63,6 +65,20 @@ def read_table(file: Input, metadata_file: Input | None, settings: Settings, rec
         with metadata_file.blamed():
             annotate(found, metadata, settings.conventions, settings.drop_unmatched, record)
     return found.data
+
+
+def _parse(sheet: Sheet, stem: str, named: Namesakes, settings: Settings, record: Record) -> FeatureTable:
+    decimal = settings.conventions.decimal
+    columns = [require_column(name, sheet.header, option("table_columns")) for name in settings.columns]
+    if not columns and not any(settings.ends):
+        columns = find_long_columns(sheet)
+    if len(columns) == 3:
+        return long_table(sheet, columns, decimal, record)
+    if columns:
+        layout = with_ids_in(sheet, sheet.header.index(columns[0]))
+    else:
+        layout = find_layout(sheet, stem, named.cells.to_numpy().ravel(), record)
+    return sheet_table(layout, named, settings.ends, decimal, record)
 
 
 def _first_names(table: FeatureTable | Sheet) -> pd.Index:

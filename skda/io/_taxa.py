@@ -51,7 +51,8 @@ def _count_once(table: FeatureTable, rank: str | list[str] | None, record: Recor
         # Where rows have no lineages, a rank cannot be summed from a lower one.
         ranks = ["species"] if parents.max() >= 0 else []
         wanted = max([*ranks, *(name for name in wanted if name in RANKS)], key=RANKS.index, default=None)
-    chosen = one_rank(data.var, data.X[:SAMPLES_COMPARED], wanted, is_metaphlan=table.format == "metaphlan")
+    lists_clades = table.format in ("metaphlan", "kraken")
+    chosen = one_rank(data.var, data.X[:SAMPLES_COMPARED], wanted, is_metaphlan=lists_clades)
     kept = chosen.kept
     if parents.max() >= 0 and not kept.all():
         kept = kept | _keep_unresolved_reads(data, parents, kept)
@@ -105,7 +106,9 @@ def describe_samples(table: FeatureTable, named: Namesakes, conventions: Convent
         if not sparse.issparse(data.X):  # a sheet, in which skda told text from abundances
             _report_metadata(table, [name for name in data.obs if name not in named], record)
             others = [name for name in data.var if name.lower() not in ANNOTATIONS]
-            record.leave_out("text_columns", others, "of the abundances the columns that describe taxa")
+            if others:
+                record.left_out["text_columns"] = others
+                record.notes.append(f"Read as descriptions of the taxa, not as samples: {listed(others)}.")
         data.obs = storable(typed_columns(data.obs, conventions, table.separator, {}, record), record)
 
 

@@ -88,9 +88,57 @@ def test_a_sample_whose_cells_are_text_is_not_lost(write):
         read(write("t.csv", "taxon,A,b,C\nDorea,1,2%,3\nBlautia,4,0%,6\n"), write("m.csv", SHEET))
 
 
-def test_a_repeated_rank_is_no_lineage_to_sum(write):
-    with pytest.raises(ValueError, match="Duplicate IDs in the first column: 'Bacteria'"):
-        read(write("t.csv", "kingdom,genus,a,b\nBacteria,Dorea,1,2\nBacteria,Blautia,3,4\n"))
+@pytest.mark.parametrize(
+    ("names", "rows", "ids"),
+    [
+        ("Phylum,Family,OTU_ID", ["P,Faceae,7", "Q,Gaceae,8"], ["7", "8"]),
+        (",Phylum,Family,ASV", ["1,P,,x", "2,P,Gaceae,y"], ["x", "y"]),
+        ("description,feature", ["a pump,x", "a pore,y"], ["x", "y"]),
+        ("drug,gene", ["penicillin,x", "penicillin,y"], ["x", "y"]),
+        ("Phylum,Family,name", ["P,Faceae,x", "P,Gaceae,y"], ["x", "y"]),
+        ("kingdom,genus", ["Bacteria,Dorea", "Bacteria,Blautia"], ["Dorea", "Blautia"]),
+    ],
+)
+def test_ranks_or_descriptions_before_the_ids(names, rows, ids, write):
+    adata = read(write("t.csv", f"{names},a,b,c\n{rows[0]},1,2,3\n{rows[1]},4,0,6\n"), write("m.csv", SHEET))
+    assert (list(adata.var_names), adata.X.tolist()) == (ids, COUNTS)
+    assert {"phylum", "genus"}.intersection(names.lower().split(",")) <= set(adata.var)
+
+
+def test_ranks_without_ids_are_summed_by_lineage(write):
+    path = write("t.csv", "phylum,genus,a,b\nP,Dorea,1,2\nP,,3,4\nQ,,5,6\nP,Dorea,7,8\n")
+    assert read(path).to_df().to_dict("list") == {"P;Dorea": [8, 10], "P;": [3, 4], "Q;": [5, 6]}
+
+
+def test_the_column_of_ids_can_be_named(write):
+    files = write("t.csv", "length,gene,a,b,c\n90,x,1,2,3\n80,y,4,0,6\n"), write("m.csv", SHEET)
+    assert list(read(*files, table_columns="gene").var["length"].items()) == [("x", "90"), ("y", "80")]
+    assert read(*files, table_columns="gene").X.tolist() == COUNTS
+
+
+def test_text_along_one_axis_shows_the_samples(write):
+    path = write("t.csv", "mouse,diet,Dorea,Blautia\na,x,1,4\nb,x,2,0\nc,y,3,6\n")
+    with pytest.raises(ValueError, match=r"'diet'.*first_taxon.*start with 'Dorea'"):
+        read(path)
+    assert read(path, first_taxon="Dorea").X.tolist() == COUNTS
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_only_equal_values_make_a_copy_of_a_metadata_column(transposed, write):
+    table = pd.DataFrame({"X13": [0, 0, 9], "X2": [4, 0, 6], "C.R.P": [1.5, 2, 7]}, list("abc"))
+    metadata = write("m.csv", "sample,X13.,CRP\nc,0.4,7\nb,0,2\na,0,1.5\n")
+    with pytest.warns(UserWarning, match="other values: 'X13'"):
+        adata = read(write("t.csv", (table.T if transposed else table).to_csv()), metadata)
+    assert list(adata.var_names) == ["X13", "X2"]
+    assert adata.uns["skda_read"]["left_out"]["table_columns"] == ["C.R.P"]
+
+
+def test_ids_that_r_renamed(write):
+    table = write("t.csv", ",X1,S.2,X3.b\nX7,1,2,3\nX8,4,0,6\n")
+    metadata = write("m.csv", "id,g\n3 b,z\nS-2,y\nS_2,no\n1,x\n")
+    adata = read(table, metadata, taxonomy=write("x.csv", "genus,otu\nBlautia,8\nDorea,7\n"))
+    assert adata.obs["g"].to_dict() == {"1": "x", "S-2": "y", "3 b": "z"}
+    assert adata.var["genus"].to_dict() == {"X7": "Dorea", "X8": "Blautia"}
 
 
 def test_columns_before_the_sample_ids_are_no_taxa(write):
