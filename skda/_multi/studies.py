@@ -8,6 +8,7 @@ from skda._design.model.grouping import read_grouping
 from skda._design.model.samples import Samples
 from skda._design.model.study import Study
 from skda._messages import listed, warn
+from skda._multi.cohort_columns import check_cohort_columns
 from skda._multi.dataset import Dataset
 from skda._multi.normalise import use_reference_taxa
 from skda._multi.prepare import read_models, read_samples
@@ -45,6 +46,7 @@ def make_studies(settings: Any, dataset: Dataset) -> tuple[dict[Study, list[Stud
 
 
 def _cohorts_of(study: Study, samples: Samples) -> list[Study]:
+    check_cohort_columns(study)
     parts = [
         study.in_cohort(name, members, samples.cohort_scales[name])
         for name, members in samples.cohorts.items()

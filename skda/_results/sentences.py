@@ -149,6 +149,8 @@ def note_clauses(design: DesignSummary) -> list[str]:
         )
     if design.untested_cohorts:
         clauses.append(f"cohorts {listed(design.untested_cohorts, 20)} could not test the variable")
+    for covariate, cohorts in design.unadjusted_cohorts.items():
+        clauses.append(f"cohorts {listed(cohorts, 20)} lacked {covariate} and were not adjusted for it")
     if design.untested_variables:
         clauses.append(f"the variables {listed(design.untested_variables, 20)} could not be tested")
     if design.procedure and design.procedure.cohorts:

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from skda import MultiTaxonTester
+from skda._inputs.metadata.columns import read_column
 from skda.io import read
 from skda.pp import aggregate
 
@@ -68,3 +70,48 @@ def test_a_nested_table_keeps_the_reads_of_every_rank(ranks, write):
         "D": [60, 50],
         "E": [35, 40],
     }
+
+
+def two_cohorts(write, north, south):
+    """Read two small cohorts, whose metadata has `arm` and the given columns."""
+    rng = np.random.default_rng(0)
+    tables, metadata = [], []
+    for name, columns in {"north": north, "south": south}.items():
+        samples = pd.Index([f"{name}{i}" for i in range(12)], name="sample")
+        counts = pd.DataFrame(rng.poisson(50, (12, 4)), samples, GENERA)
+        tables.append(write(f"{name}.csv", counts.to_csv()))
+        metadata.append(
+            write(f"{name}.txt", pd.DataFrame({"arm": list("ab" * 6), **columns}, samples).to_csv())
+        )
+    return read(tables, metadata)
+
+
+def test_a_column_has_one_spelling(write):
+    values = np.arange(20, 32)
+    north = {"age": values, "body mass": values, "CD4+": values}
+    obs = two_cohorts(write, north, {"Age": values, "Body.Mass": values, "CD4-": values}).obs
+    assert obs.count().to_dict() == {
+        "arm": 24,
+        "age": 24,
+        "body mass": 24,
+        "cohort": 24,
+        "CD4+": 12,
+        "CD4-": 12,
+    }
+
+
+def test_written_units_are_not_pooled(write):
+    kilograms = [f"{60 + i} kg" for i in range(12)]
+    grams = [f"{60 + i}000 g" for i in range(12)]
+    assert two_cohorts(write, {"mass": kilograms}, {"mass": kilograms}).obs["mass"].max() == 71
+    with pytest.raises(ValueError, match="numbers in 'kg', but also holds '60000 g'"):
+        read_column(two_cohorts(write, {"mass": kilograms}, {"Mass": grams}).obs["mass"])
+
+
+def test_a_run_says_what_cohorts_recorded_differently(write):
+    values = np.random.default_rng(1).normal(60, 5, (2, 12))
+    adata = two_cohorts(write, {"age": values[0], "mass": values[1]}, {"mass": 1000 * values[1]})
+    with pytest.warns(UserWarning, match="different units|'south' have no value of 'age'") as warned:
+        tester = MultiTaxonTester(variable="arm", covariates=["age", "mass"], cohort="cohort").fit(adata)
+    assert len(warned) == 2
+    assert "not adjusted" in tester.methods()

@@ -94,6 +94,8 @@ class DesignSummary:
         The compared levels that have very few subjects.
     untested_variables, untested_cohorts : tuple of str
         The run's variables, and this variable's cohorts, that could not be tested.
+    unadjusted_cohorts : dict
+        For a covariate, the cohorts that have no value of it.
     baseline, excluded_taxa, reference_taxa : record or None
         The baseline visits, the taxa that were taken out, and how many taxa made the reference.
     pseudocount : record or None
@@ -153,6 +155,7 @@ class DesignSummary:
     reference_taxa: ReferenceTaxa | None = None
     untested_variables: tuple[str, ...] = ()
     untested_cohorts: tuple[str, ...] = ()
+    unadjusted_cohorts: dict[str, tuple[str, ...]] = field(default_factory=dict)
     dropped_samples: tuple[DroppedSamples, ...] = ()
     procedure: Procedure | None = None
 
