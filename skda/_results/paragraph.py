@@ -197,6 +197,9 @@ def _adjustments(results: "Results", designs: Sequence[DesignSummary], most: int
     if designs[0].taxon_covariates:
         items.append("each taxon's value in another table")
     clause = f"tests were adjusted for {joined(items)}" if items else "there were no covariates"
+    unadjusted = {name: cohorts for design in designs for name, cohorts in design.unadjusted_cohorts.items()}
+    for name, cohorts in unadjusted.items():
+        clause += f" ({_named(cohorts, most, 'cohort')} lacked {name}, and so went unadjusted for it)"
     forms = [form for design in designs if design.procedure for form in design.procedure.forms]
     if nonlinear := [form.covariate for form in forms if form.steps or form.kind is not FormKind.LINE]:
         clause += f", with nonlinear terms for {_named(nonlinear, most, 'covariate')} chosen from the data"

@@ -151,12 +151,12 @@ def read(
         return Input(path, "table", encoding, sheet, record)
 
     def read_one(table: File, metadata: list[File], taxonomy: File | None, record: Record) -> AnnData:
-        first, *further = [
+        files = [
             Input(file, "metadata", metadata_encoding or encoding, None if k else metadata_sheet, record)
             for k, file in enumerate(metadata)
-        ] or [None]
-        data = read_table(open_table(table, record), first, settings, record)
-        for file in filter(None, further):
+        ]
+        data = read_table(open_table(table, record), files[0] if files else None, settings, record)
+        for file in files[1:]:
             with file.blamed():
                 add_metadata(data, file, conventions, record)
         if taxonomy is not None:

@@ -114,4 +114,4 @@ def test_a_run_says_what_cohorts_recorded_differently(write):
     with pytest.warns(UserWarning, match="different units|'south' have no value of 'age'") as warned:
         tester = MultiTaxonTester(variable="arm", covariates=["age", "mass"], cohort="cohort").fit(adata)
     assert len(warned) == 2
-    assert "not adjusted" in tester.methods()
+    assert "south lacked age" in tester.methods()
