@@ -64,7 +64,7 @@ def test_warnings_are_plain_lines_and_reach_the_report(run, study):
     [
         ("--variable grup", "'grup'"),
         ("--metadata none.csv", "none.csv"),
-        ("--metadata samples.csv table.tsv", "one for each table"),
+        ("--metadata samples.csv table.tsv", "table.tsv as the metadata. It shares no column"),
         ("--alpha 5", "--alpha must be between"),
         ("--method lasso", "--method must be one of"),
         ("--inference published", "always calibrated"),

@@ -60,5 +60,5 @@ def test_refusals(text, message, write):
 def test_a_host_species_makes_no_long_table(write):
     path = write("t.csv", "sample,species,reads,ASV1\na,cow,9,2\nb,cow,8,3\n")
     assert read(path, first_taxon="ASV1").shape == (2, 1)
-    with pytest.warns(UserWarning, match="not as taxa: 'species', 'reads'"):
-        assert read(path).X.tolist() == [[2], [3]]
+    with pytest.raises(ValueError, match="sample information that is not abundances: 'species'"):
+        read(path)
