@@ -51,8 +51,11 @@ def describe_qvalue(qvalue: float) -> str:
     return "not tested" if np.isnan(qvalue) else f"q = {qvalue:.2g}"
 
 
-def describe_result(family: Family, position: int) -> str:
-    """One taxon's, as in "fold change 2.1 (95% CI 1.5 to 3), q = 0.004"."""
+def describe_result(family: Family, position: int, separator: str = " ") -> str:
+    """One taxon's, as in "fold change 2.1 (95% CI 1.5 to 3), q = 0.004".
+
+    `separator` precedes the interval. That of a bound is open on the side where the truth lies.
+    """
     verdict = describe_qvalue(family.numbers("qvalue")[position])
     unit = effect_unit(family)
     logs = np.array([family.numbers(name)[position] for name in ("effect", "ci_low", "ci_high")])
@@ -60,14 +63,18 @@ def describe_result(family: Family, position: int) -> str:
         return verdict
     shown = as_shown(family, unit, logs)
     # A ratio near 1 needs more digits to show how far from 1 it is.
-    digits = 2 + int(np.clip(-np.log10(np.nanmax(np.abs(shown - 1)) + 1e-9) + 0.5, 0, 4))
+    digits = 2 + int(
+        np.clip(-np.log10(np.abs(shown[np.isfinite(logs)] - 1).max(initial=0) + 1e-9) + 0.5, 0, 4)
+    )
     effect, low, high = (format_effect(value, digits) for value in shown)
     name = str(unit.scale) if is_ratio(unit) else "effect"
-    if bound := BOUND_SIGNS.get(family.text("effect_status")[position]):
-        effect = f"{bound} {effect}"
+    status = family.text("effect_status")[position]
+    if status in BOUND_SIGNS:
+        effect = f"{BOUND_SIGNS[status]} {effect}"
     if family.is_per_unit and is_ratio(unit):
         effect += f" {family.per_step}"
     elif unit.scale is EffectScale.HAZARD_RATIO:
         effect += " per SD of log abundance"
-    interval = f" (95% CI {low} to {high})" if np.isfinite(logs).all() else ""
+    ends = {LOWER_BOUND: f"from {low}", UPPER_BOUND: f"up to {high}"}.get(status, f"{low} to {high}")
+    interval = f"{separator}(95% CI {ends})" if np.isfinite(logs[1:]).any() else ""
     return f"{name} {effect}{interval}, {verdict}"

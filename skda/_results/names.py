@@ -16,9 +16,13 @@ _WORD = re.compile(r"[^\s_;|:/-]+[\s_;|:/-]*|[\s_;|:/-]+")
 _OPAQUE = re.compile(r"[0-9a-f]{32,}|[ACGTN]{32,}")
 _NUMBERED = re.compile(r"(asv|z?otu)?[_ -]?\d+", re.IGNORECASE)
 # Latin endings tell "Dorea longicatena" from "Butyric acid" where no taxonomy does.
-_GENUS = r"\[?[A-Z][a-z]+(?:a|us|um|er|es|[ai]s|[ae]ns|o|on|x)\]?"
-_EPITHET = r"(?!bacterium|incertae|species|genus)[a-z]{2,}(?:a|ae|i|[iuen]s|um|[eo]r|x|[ai]le|nse|[mnrv]e)"
-_LATIN = re.compile(rf"{_GENUS}(?:(?: [A-Z])? {_EPITHET}(?![\w-])|(?= spp?(?![a-z])))|Candidatus(?= )")
+_GENUS = r"\[?[A-Z][a-z]+(?:a|us|um|[eo]r|es|[ai]s|[ae]ns|o|on|x)\]?"
+_EPITHET = r"(?!bacterium|incertae|species|genus)[a-z]{2,}(?:a|ae|i|[iuen]s|um|[aeo]r|x|[ai]le|nse|[mnrv]e)"
+# A name with one of these endings is a genus whatever follows it.
+_PLAINLY_GENUS = r"[A-Z][a-z]*(?:ella|acter|acterium|occus|acillus|monas|oides|ibrio|ostridium)(?![\w-])"
+_LATIN = re.compile(
+    rf"{_GENUS}(?:(?: [A-Z])? {_EPITHET}(?![\w-])|(?= spp?(?![a-z])))|Candidatus(?= )|{_PLAINLY_GENUS}"
+)
 
 #: A column of the taxa's annotations, or a label for each taxon's ID.
 Labels: TypeAlias = str | Mapping[str, str] | pd.Series | None
@@ -119,7 +123,7 @@ def taxon_labels(
     texts = []
     for taxon, known, given in zip(annotations.index, lineages, _given(annotations, labels), strict=True):
         text = _spaced(given or _label(str(taxon), known))
-        # The caller's own text stays as it is, unless it names a species.
+        # The caller's own text stays as it is, unless it is a Latin name.
         texts.append(cut(given if given and not _LATIN.match(text) else text))
     return [_with_italics(text, known) for text, known in zip(_distinct(texts), lineages, strict=True)]
 

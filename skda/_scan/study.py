@@ -46,6 +46,7 @@ class Scan:
     summary: DesignSummary
     #: A row per taxon: its name to show, its prevalence and its status.
     taxa: pd.DataFrame
+    annotations: pd.DataFrame
     #: The positions of the taxa to test, and their values in all of the input's samples.
     tested: Ints
     values: Floats
@@ -121,6 +122,7 @@ def read_scan(settings: Any, X: Any, data: Any, metadata: Any) -> Scan:
         with_functional_forms(design, use_variable=False),
         with_sentences(study.summary.with_units(TYPICAL_FOLD_CHANGE, ODDS_OF_PRESENCE)),
         pd.DataFrame(columns, rank.taxa),
+        rank.annotations,
         tested[~constant],
         values[~constant],
         pd.DataFrame(header, columns=given.table.taxa) if given.table.named else header,

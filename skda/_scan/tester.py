@@ -203,6 +203,7 @@ class ScanTester(BaseEstimator):
         never_tested = (scan.taxa["status"] == OK) & (outcome.tests_per_taxon == 0)
         self.taxa_.loc[never_tested, "status"] = TOO_FEW
         self.taxon_names_ = self.taxa_["name"]
+        self._annotations = scan.annotations
         return self
 
     @property

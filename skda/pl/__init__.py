@@ -3,6 +3,7 @@
 from skda.pl._fits import tobit_fit, variance_function
 from skda.pl._forest import cohort_forest, forest
 from skda.pl._heatmap import heatmap
+from skda.pl._ordination import ordination
 from skda.pl._pvalues import qq, volcano
 from skda.pl._survival import kaplan_meier
 from skda.pl._taxon import boxplot, quantile_curves
@@ -14,6 +15,7 @@ __all__ = [
     "forest",
     "heatmap",
     "kaplan_meier",
+    "ordination",
     "qq",
     "quantile_curves",
     "tobit_fit",

@@ -1,5 +1,6 @@
 """One taxon's abundance in each sample, and the axis that shows it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,13 +16,21 @@ from skda._inputs.table.measures import scale_of
 from skda._inputs.table.pseudocount import without_pseudocounts
 from skda._inputs.table.ranks import annotations_of
 from skda._inputs.table.values import Table, obs_of
-from skda._results.names import short_names, shorten
+from skda._results.effect_words import (
+    describe_qvalue,
+    describe_result,
+)
+from skda._results.family import Family
+from skda._results.names import Label, Labels, shorten, taxon_labels
 from skda._results.results import Results
 from skda.pl._source import as_results
-from skda.pl._style import set_labels
+from skda.pl._text import (
+    set_heading,
+    set_labels,
+)
 
 _MOST_NUMERIC_GROUPS = 6
-_MOST_TICKS = 7
+_MOST_EFFECTS = 3
 _UNITS = {"total": "Relative abundance", "none": "Abundance"}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -30,11 +39,16 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 class Abundance:
     """`values` are in the order of `metadata`, and NaN for samples that are left out."""
 
-    name: str
+    name: Label
     unit: str
     values: np.ndarray
     metadata: pd.DataFrame
     references: dict[str, str]
+    #: The taxon's ID, and the tests of it that were made on these samples.
+    taxon: str
+    tests: Sequence[Family] = ()
+    #: If those tests are of several subsets, the column that tells them apart.
+    by: str = ""
 
     @property
     def smallest(self) -> float:
@@ -46,48 +60,82 @@ class Abundance:
         return per_sample(name, self.metadata, role)
 
     def groups(self, by: str | None) -> pd.Categorical:
-        """Levels, with the reference first and visits in the order of time, or thirds of a number."""
         if by is None:
             return pd.Categorical(["all samples"] * len(self.values))
         column = self.column(by, "group").where(~np.isnan(self.values))
-        values = read_column(column, as_factor=column.nunique() <= _MOST_NUMERIC_GROUPS)
-        if isinstance(values, pd.Categorical):
-            values = values.remove_unused_categories()
-            order = rising_order(column, list(values.categories)) or list(values.categories)
-            reference_first = sorted(order, key=lambda level: level != self.references.get(by))
-            return values.reorder_categories(reference_first)
-        ends = np.unique(np.nanquantile(values, [1 / 3, 2 / 3, 1], method="lower"))
-        codes = np.where(np.isnan(values), -1, np.searchsorted(ends, values))
-        original = interpreted(column)
-        style = {"M": "%Y-%m-%d", "m": ""}.get(original.dtype.kind, "g")  # dates, durations or numbers
-        thirds = [original[codes == k] for k in range(len(ends))]
-        names = [f"{third.min():{style}} to {third.max():{style}}" for third in thirds]
-        return pd.Categorical.from_codes(codes, names)
+        return read_groups(column, self.references.get(by))
 
     def group_names(self, levels: pd.Index, by: str | None) -> list[str]:
         """The groups' names, which say which was the test's reference."""
         reference = self.references.get(by or "")
         return [f"{shorten(level)} (reference)" if level == reference else shorten(level) for level in levels]
 
-    def label_axes(self, ax: Axes, x: str) -> None:
-        """Use a log scale that also has room for zeros."""
+    def caption(self, columns: Sequence[str]) -> str:
+        """The taxon's effects and q-values for the variables that read only these columns."""
+        lines = []
+        for test in self.tests:
+            if not {*test.analysis.design.columns, self.by} - {""} <= set(columns):
+                continue
+            where = f", in {test.analysis.subset}" if self.by else ""
+            position = test.taxa.get_loc(self.taxon)
+            contrasts = test.by_contrast()
+            if len(contrasts) > 1:
+                lines.append(f"Any difference{where}: {describe_qvalue(test.numbers('qvalue')[position])}")
+            for family in contrasts if len(contrasts) <= _MOST_EFFECTS else ():
+                result = describe_result(family, position, "\n")
+                is_plain = not where and (family.is_survival or (family.is_per_unit and len(columns) == 1))
+                lines.append(
+                    result[0].upper() + result[1:] if is_plain else f"{family.comparison}{where}: {result}"
+                )
+        return "\n".join(lines)
+
+    def label_axes(self, ax: Axes, x: str, caption: str = "", above: float = 4) -> None:
+        self.set_scale(ax)
+        set_labels(ax, x, self.unit)
+        set_heading(ax, self.name, caption, above)
+
+    def set_scale(self, ax: Axes, most_ticks: int = 7) -> None:
+        """A log scale that also has room for zeros."""
         lowest = int(np.floor(np.log10(self.smallest)))
         top = max(1.5 * np.nanmax(self.values, initial=0), 10.0 ** (lowest + 1))
         powers = range(lowest, int(np.floor(np.log10(top))) + 1)
-        powers = powers[:: 1 + len(powers) // _MOST_TICKS]
-        ax.set_yscale("symlog", linthresh=10.0**lowest, linscale=0.5)
+        powers = powers[:: 1 + len(powers) // most_ticks]
+        ax.set_yscale("symlog", linthresh=10.0**lowest, linscale=0.6 * powers.step)
         names = [f"10{str(power).translate(_SUPERSCRIPTS)}" for power in powers]
         ax.set_yticks([0, *(10.0**power for power in powers)], ["0", *names])
         ax.minorticks_off()
         ax.set_ylim(-0.3 * 10.0**lowest, top)
-        set_labels(ax, x, self.unit, self.name)
+
+
+def read_groups(column: pd.Series, reference: str | None) -> pd.Categorical:
+    """Levels, with the reference first and visits in the order of time, or thirds of a number."""
+    values = read_column(column, as_factor=column.nunique() <= _MOST_NUMERIC_GROUPS)
+    if isinstance(values, pd.Categorical):
+        values = values.remove_unused_categories()
+        order = rising_order(column, list(values.categories)) or list(values.categories)
+        reference_first = sorted(order, key=lambda level: level != reference)
+        return values.reorder_categories(reference_first)
+    ends = np.unique(np.nanquantile(values, [1 / 3, 2 / 3, 1], method="lower"))
+    codes = np.where(np.isnan(values), -1, np.searchsorted(ends, values))
+    original = interpreted(column)
+    style = {"M": "%Y-%m-%d", "m": ""}.get(original.dtype.kind, "g")  # dates, durations or numbers
+    thirds = [original[codes == k] for k in range(len(ends))]
+    names = [f"{third.min():{style}} to {third.max():{style}}" for third in thirds]
+    return pd.Categorical.from_codes(codes, names)
 
 
 def read_abundance(
-    data: Any, taxon: str, metadata: Any, depth: Any, layer: str | None, tester: Any, subset: object
+    data: Any,
+    taxon: str,
+    metadata: Any,
+    depth: Any,
+    layer: str | None,
+    tester: Any,
+    subset: object,
+    labels: Labels,
 ) -> Abundance:
     if tester is not None:
-        return _as_tested(data, taxon, metadata, as_results(tester), subset)
+        return _as_tested(data, taxon, metadata, as_results(tester), subset, labels)
     if subset is not None:
         raise ValueError("`subset` needs `tester`, fitted with `by`.")
     table, _ = without_pseudocounts(Table(data, layer))
@@ -96,19 +144,21 @@ def read_abundance(
     values = next(table.chunks(np.arange(table.n), position, 1))[0]
     scale = scale_of(table, amounts(depth, frame, "depth"))
     relative = values / np.where(scale.empty, np.nan, scale.size_factor / scale.to_reads)
-    (name,) = short_names(annotations_of(data, table, None).iloc[position])
-    return Abundance(name, _UNITS["total"], relative, frame, {})
+    (name,) = taxon_labels(annotations_of(data, table, None).iloc[position], labels)
+    return Abundance(name, _UNITS["total"], relative, frame, {}, taxon)
 
 
-def _as_tested(data: Any, taxon: str, metadata: Any, results: Results, subset: object) -> Abundance:
+def _as_tested(
+    data: Any, taxon: str, metadata: Any, results: Results, subset: object, labels: Labels
+) -> Abundance:
     """The taxon may be of any rank that was tested."""
     rank = next((rank for rank in results.ranks if taxon in results.taxonomy(rank).index), None)
     analysis = results.analysis(rank=rank, subset=subset)
     tested = results.abundances(data, [taxon], rank=rank).iloc[:, 0]
-    name = short_names(analysis.taxa.loc[[taxon]])[0]
+    name = taxon_labels(analysis.taxa.loc[[taxon]], labels)[0]
     if subset is not None and analysis.samples is not None:
         tested = tested.where(tested.index.isin(analysis.samples.index))
-        name += f", in {analysis.subset}"
+        name = Label(name.italic, f"{name.upright}, in {analysis.subset}")
     if isinstance(data, AnnData) and metadata is None:
         frame = with_text_restored(obs_of(data), data.uns)
     else:
@@ -118,4 +168,11 @@ def _as_tested(data: Any, taxon: str, metadata: Any, results: Results, subset: o
         column: design.reference for design in designs for column in design.columns if design.reference
     }
     unit = _UNITS.get(analysis.design.normalization, "Normalised abundance")
-    return Abundance(name, unit, tested.to_numpy(), frame, references)
+    tests = [
+        Family(each, None, results.alpha)
+        for each in results.analyses
+        if each.rank == analysis.rank and not each.cohort
+        if subset is None or each.subset == analysis.subset
+    ]
+    by = results.by if subset is None else ""
+    return Abundance(name, unit, tested.to_numpy(), frame, references, taxon, tests, by)

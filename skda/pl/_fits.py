@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from skda._design.model.arguments import as_frame, read_taxon
 from skda._methods.quasi.estimator import FlexibleQuasiLikelihood
 from skda._methods.tobit.estimator import JointMixtureTobit
-from skda.pl._style import BLUE, GREY, ORANGE, SKY, VERMILION, add_legend, axes_or_new, set_labels
+from skda.pl._style import BLUE, GREY, ORANGE, SKY, VERMILION, axes_or_new
+from skda.pl._text import add_legend, set_labels
 
 _MOST_BINS = 10
 _TOBIT_BINS = 30

@@ -7,27 +7,50 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.lines import Line2D
 
+from skda._arrays import Floats
 from skda._design.model.contrasts import ContrastKind
+from skda._design.model.effects import EffectUnit
+from skda._messages import check_choice
+from skda._results.effect_words import (
+    as_shown,
+    axis_title,
+    describe_result,
+    effect_unit,
+)
 from skda._results.family import Family
-from skda._results.names import literal, shorten
+from skda._results.names import Label, Labels, shorten
+from skda._results.words import describe_status
+from skda._route.findings import LOWER_BOUND, UPPER_BOUND
+from skda.pl._docs import documented
+from skda.pl._effects import is_bound, mark_bounds, set_effect_axis
 from skda.pl._source import as_results, choose_taxa, find_family, plot_title, side_labels, taxon_names
 from skda.pl._style import (
     BLUE,
+    COLUMN,
     GREY,
+    PAGE,
     VERMILION,
-    add_legend,
     axes_or_new,
-    describe_effect,
-    mark_bounds,
-    name_sides,
     series_style,
+    split,
+)
+from skda.pl._text import (
+    add_legend,
+    characters,
+    name_sides,
+    name_taxa,
+    panel_inches,
+    room,
+    set_heading,
     set_labels,
 )
 
 _INTERVAL = ("effect", "ci_low", "ci_high")
 
 
+@documented
 def forest(
     results: Any,
     taxa: Sequence[str] | None = None,
@@ -36,39 +59,34 @@ def forest(
     variable: str | None = None,
     rank: str | None = None,
     subset: object = None,
+    show: str = "abundance",
     top: int = 15,
     key: str = "skda",
     taxonomy: pd.DataFrame | None = None,
+    labels: Labels = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot effects on abundance (filled) and on presence (open), with 95% intervals.
+    """Plot effects on abundance, on presence or on both, with 95% intervals.
 
-    An effect that the data do not determine is left out, and one that is only a bound has an
-    arrowhead. Significant taxa are named in bold, with their direction.
+    Ratios are on a log axis. An effect that the data do not determine is left out, and one that is only a
+    bound is an arrowhead. Significant taxa are named in bold.
 
     Parameters
     ----------
-    results : MultiTaxonTester, Results, DataFrame or AnnData
-        As for :func:`volcano`.
+    $results
     taxa : list of str, optional
         The taxa to show, from the top down. By default, those with the smallest p-values.
     level : str or pair of str, optional
         One contrast. By default, all are drawn.
-    variable, rank, subset : str, optional
-        Which of several. By default, the first.
+    $which
+    show : {"abundance", "presence", "both"}, default "abundance"
+        With ``"both"``, each has its own panel.
     top : int, default 15
         The number of taxa to show if `taxa` names none.
-    key : str, default "skda"
-        Where an AnnData holds the results.
-    taxonomy : DataFrame, optional
-        Ranks or lineages by taxon ID, for the labels. By default, an AnnData's ``var``.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
+    $key
+    $taxonomy
+    $labels
+    $ax
 
     Examples
     --------
@@ -78,59 +96,71 @@ def forest(
     >>> len(skda.pl.forest(results, top=5).get_yticklabels())
     5
     """
+    check_choice("show", show, ("abundance", "presence", "both"))
     main = find_family(as_results(results, key), level, variable=variable, rank=rank, subset=subset)
+    families = main.by_contrast()
+    parts = ["abundance", "presence"] if show == "both" else [show]
+    if "presence" in parts and not any("presence_effect" in family.columns for family in families):
+        raise ValueError(
+            "These results have no effect on presence. Pass the tester, or use show='abundance'."
+        )
     chosen = choose_taxa(main, taxa, top)
-    series = _series(main, main.taxa[chosen])
-    ax = axes_or_new(ax, (8.0, 1.9 + len(chosen) * (0.12 + 0.1 * max(2, len(series)))))
-    rows = np.arange(len(chosen))
-    reach = _reach([values for values, _ in series.values()])
-    entries = {}
-    bounds: dict[str, Any] = {}
-    for k, (name, (values, style)) in enumerate(series.items()):
-        y = rows + 0.8 * ((k + 0.5) / len(series) - 0.5)
-        entries[name] = _draw_intervals(ax, values, y, reach, style)
-        bounds |= mark_bounds(ax, values["effect"], y, values["status"])
+    height = 1.9 + len(chosen) * max(0.28, 0.09 * len(families))
+    ax = axes_or_new(ax, (PAGE if show == "both" else COLUMN, height))
+    panels = split(ax, 1, len(parts), sharey=ax)
     significant = main.significant[chosen]
-    _name_rows(ax, taxon_names(main, main.taxa[chosen], taxonomy), significant, reach)
-    if not main.overall:
-        directions = main.text("direction")[chosen]
-        for row in rows[significant]:
-            _note_row(ax, row, directions[row])
-    design = main.analysis.design
-    label = describe_effect("Effect", design.unit)
-    if design.presence_unit:
-        label += f". Presence: {design.presence_unit}"
-    set_labels(ax, label, "", plot_title(main))
-    name_sides(ax, *side_labels(main))
-    add_legend(ax, entries | bounds)
+    names = taxon_names(main, main.taxa[chosen], taxonomy, labels)
+    if not main.overall:  # the sign of an effect does not show that a hit's direction is mixed
+        mixed = significant & (main.text("direction")[chosen] == "mixed")
+        names = [
+            Label(name.italic, name.upright + " (mixed)" * bool(is_mixed))
+            for name, is_mixed in zip(names, mixed, strict=True)
+        ]
+    _name_rows(ax, names, significant)
+    inches = room(ax, has_legend=False) / len(parts)
+    entries: dict[str, Any] = {}
+    for panel, part in zip(panels, parts, strict=True):
+        entries |= _draw_panel(panel, families, main.taxa[chosen], part)
+        title = axis_title(main, effect_unit(main, part == "presence"))
+        set_labels(panel, title, "", plot_title(main), inches)
+        name_sides(panel, *side_labels(main), inches)
+        panel.tick_params(labelleft=panel is ax)
+    add_legend(ax, entries, "Bold: significant" if significant.any() else "None is significant", below=True)
     return ax
 
 
+def _draw_panel(ax: Axes, families: Sequence[Family], taxa: pd.Index, part: str) -> dict[str, Any]:
+    """Each contrast's effects on abundance or on presence. Returns the legend's entries."""
+    # The Tobit's `effect` follows its hypothesis, so it has a column for abundance as well.
+    prefix = f"{part}_" if f"{part}_effect" in families[0].columns else ""
+    tables = [_intervals(family, prefix).loc[taxa] for family in families]
+    unit = effect_unit(families[0], part == "presence")
+    reach = _reach(tables)
+    entries = {}
+    bounds: dict[str, Any] = {}
+    for k, (family, values) in enumerate(zip(families, tables, strict=True)):
+        y = np.arange(len(taxa)) + 0.8 * ((k + 0.5) / len(families) - 0.5)
+        name = _legend_name(family) if len(families) > 1 else "estimate and 95% interval"
+        entries[name], marks = _draw_intervals(ax, _shown(family, unit, values, reach), y, series_style(k))
+        bounds |= marks
+    for row in np.flatnonzero(np.all([values["effect"].isna() for values in tables], axis=0)):
+        _note_row(ax, int(row), "no estimate")
+    _stripe_rows(ax, len(taxa))
+    set_effect_axis(ax, unit, as_shown(families[0], unit, reach))
+    return entries | bounds
+
+
 def _note_row(ax: Axes, row: int, text: str) -> None:
-    ax.text(0.99, row, text, transform=ax.get_yaxis_transform(), ha="right", va="center", size="small")
-
-
-def _series(main: Family, taxa: pd.Index) -> dict[str, tuple[pd.DataFrame, dict[str, Any]]]:
-    """By legend entry: the effects with their intervals, and how to draw them."""
-    series = {}
-    families = main.by_contrast()
-    several = len(families) > 1
-    for k, family in enumerate(families):
-        # The Tobit's `effect` follows its hypothesis, so it has a column for abundance as well.
-        prefixes = {
-            "abundance": "abundance_" if "abundance_effect" in family.columns else "",
-            "presence": "presence_",
-        }
-        for j, (part, prefix) in enumerate(prefixes.items()):
-            values = _intervals(family, prefix).loc[taxa]
-            if values["effect"].isna().all():
-                continue
-            style = series_style(k if several else j)
-            if part == "presence":
-                style["markerfacecolor"] = "white"
-            name = f"{_legend_name(family)}: {part}" if several else part
-            series[name] = values, style
-    return series
+    ax.text(
+        0.99,
+        row,
+        text,
+        transform=ax.get_yaxis_transform(),
+        ha="right",
+        va="center",
+        size="x-small",
+        color="0.35",
+    )
 
 
 def _legend_name(family: Family) -> str:
@@ -147,36 +177,56 @@ def _intervals(family: Family, prefix: str = "") -> pd.DataFrame:
     return pd.DataFrame(columns | {"status": family.text(f"{prefix}effect_status")}, family.taxa)
 
 
-def _reach(intervals: Sequence[pd.DataFrame]) -> tuple[float, float]:
-    """The ends of an axis that holds zero and every finite value."""
+def _reach(intervals: Sequence[pd.DataFrame]) -> Floats:
+    """The ends of an axis that holds no effect and every finite value, with room for an arrowhead."""
     values = np.concatenate([[0.0], *(table[list(_INTERVAL)].to_numpy().ravel() for table in intervals)])
     values = values[np.isfinite(values)]
     span = np.ptp(values) or 1.0
-    return values.min() - 0.05 * span, values.max() + 0.15 * span
+    return np.array([values.min() - 0.1 * span, values.max() + 0.1 * span])
+
+
+def _shown(family: Family, unit: EffectUnit, values: pd.DataFrame, reach: Floats) -> pd.DataFrame:
+    """On the scale of the axis. An interval without an end runs to the edge, as does that of a bound."""
+    values = values.assign(
+        ci_low=values["ci_low"].mask(values["status"] == UPPER_BOUND, -np.inf),
+        ci_high=values["ci_high"].mask(values["status"] == LOWER_BOUND, np.inf),
+    )
+    ends = {name: as_shown(family, unit, values[name].clip(*reach).to_numpy()) for name in _INTERVAL}
+    return values.assign(**ends)
 
 
 def _draw_intervals(
-    ax: Axes, values: pd.DataFrame, y: Any, reach: tuple[float, float], style: dict[str, Any]
-) -> Any:
-    """An interval without an end runs to the edge."""
-    ax.hlines(y, values["ci_low"].clip(*reach), values["ci_high"].clip(*reach), color=style["color"], lw=1.2)
-    return ax.plot(values["effect"].to_numpy(), y, linestyle="none", markersize=5, **style)[0]
+    ax: Axes, values: pd.DataFrame, y: Any, style: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """Returns the legend's handle for estimates, and its entries for bounds."""
+    bound = is_bound(values["status"])
+    dashes: Any = [":" if is_open else "-" for is_open in bound] or "-"
+    ax.hlines(y, values["ci_low"], values["ci_high"], color=style["color"], lw=1.1, linestyles=dashes)
+    style = {"markersize": 4} | style
+    ax.plot(values["effect"].mask(bound).to_numpy(), y, linestyle="none", **style)
+    marks = mark_bounds(ax, values["effect"], y, values["status"], style["color"])
+    return Line2D([], [], linewidth=1.1, **style), marks
 
 
-def _name_rows(ax: Axes, names: Sequence[str], bold: Any, reach: tuple[float, float]) -> None:
-    rows = np.arange(len(names))
-    stripes = [[(0, row - 0.5), (1, row - 0.5), (1, row + 0.5), (0, row + 0.5)] for row in rows[::2]]
-    ax.axvline(0, color="black", linewidth=0.6, zorder=1)
+def _name_rows(ax: Axes, names: Sequence[Label], bold: Any) -> None:
+    """A name takes up to two lines, which leaves the axes half of a narrow panel."""
+    width = max(
+        characters(0.38 * panel_inches(ax), "x-small"), *(len(str(name)) // 2 + 4 for name in names), 0
+    )
+    name_taxa(ax, np.arange(len(names)), names, bold, width)
+    ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
+
+
+def _stripe_rows(ax: Axes, count: int) -> None:
+    stripes = [[(0, row - 0.5), (1, row - 0.5), (1, row + 0.5), (0, row + 0.5)] for row in range(0, count, 2)]
     ax.add_collection(
         PolyCollection(stripes, color=GREY, alpha=0.12, lw=0, zorder=0, transform=ax.get_yaxis_transform()),
         autolim=False,
     )
-    ax.set_yticks(rows, [literal(name) for name in names], fontsize="small")
-    for tick, is_bold in zip(ax.get_yticklabels(), bold, strict=True):
-        tick.set_fontweight("bold" if is_bold else "normal")
-    ax.set(xlim=reach, ylim=(max(len(names), 1) - 0.5, -0.5))
+    ax.tick_params(left=False)
 
 
+@documented
 def cohort_forest(
     results: Any,
     taxon: str,
@@ -187,31 +237,23 @@ def cohort_forest(
     subset: object = None,
     key: str = "skda",
     taxonomy: pd.DataFrame | None = None,
+    labels: Labels = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot one taxon's effect in each cohort of a meta-analysis, and the pooled effect.
 
     Parameters
     ----------
-    results : MultiTaxonTester, Results, DataFrame or AnnData
-        As for :func:`volcano`, from a run with `cohort`. A DataFrame is that of ``associations()``.
+    $results
     taxon : str
         The taxon's ID.
     level : str or pair of str, optional
         One contrast. By default, the first.
-    variable, rank, subset : str, optional
-        Which of several. By default, the first.
-    key : str, default "skda"
-        Where an AnnData holds the results.
-    taxonomy : DataFrame, optional
-        Ranks or lineages by taxon ID, for the title. By default, an AnnData's ``var``.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
+    $which
+    $key
+    $taxonomy
+    $labels
+    $ax
 
     Examples
     --------
@@ -236,21 +278,28 @@ def cohort_forest(
     pooled = _intervals(main).loc[chosen]
     last = len(parts)
     reach = _reach([cohorts, pooled])
-    ax = axes_or_new(ax)
-    _draw_intervals(ax, cohorts, np.arange(last), reach, {"color": BLUE, "marker": "s"})
-    _draw_intervals(ax, pooled, [last], reach, {"color": VERMILION, "marker": "D"}).set_markersize(8)
-    both = pd.concat([cohorts, pooled])
-    bounds = mark_bounds(ax, both["effect"], np.arange(last + 1), both["status"])
-    if bounds:
-        add_legend(ax, bounds)
+    unit = effect_unit(main)
+    ax = axes_or_new(ax, (COLUMN, 2.3 + 0.22 * last))
+    entries = {}
+    bounds: dict[str, Any] = {}
+    for name, values, rows, style in (
+        ("cohort, with 95% interval", cohorts, np.arange(last), {"color": BLUE, "marker": "s"}),
+        ("pooled", pooled, [last], {"color": VERMILION, "marker": "D", "markersize": 6}),
+    ):
+        entries[name], marks = _draw_intervals(ax, _shown(main, unit, values, reach), rows, style)
+        bounds |= marks
     for row, why in cohorts["status"][cohorts["effect"].isna()].items():
-        _note_row(ax, row, why)
-    names = [shorten(part.analysis.cohort) for part in parts]
-    _name_rows(ax, [*names, "Pooled"], np.arange(last + 1) == last, reach)
-    title = f"{taxon_names(main, chosen, taxonomy)[0]}\n{plot_title(main)}"
+        _note_row(ax, row, describe_status(why))
+    names = [Label("", shorten(part.analysis.cohort)) for part in parts]
+    _name_rows(ax, [*names, Label("", "Pooled")], np.arange(last + 1) == last)
+    _stripe_rows(ax, last + 1)
+    set_effect_axis(ax, unit, as_shown(main, unit, reach))
+    set_labels(ax, axis_title(main, unit), "")
+    caption = f"{plot_title(main)}\nPooled " + describe_result(main, position, "\n")
     i2 = main.numbers("i2")[position]
     if not np.isnan(i2):
-        title += f"\nI² = {i2:.0%}, heterogeneity p = {main.numbers('heterogeneity_pvalue')[position]:.2g}"
-    set_labels(ax, describe_effect("Effect", main.analysis.design.unit), "", title)
+        caption += f"\nI² = {i2:.0%}, heterogeneity p = {main.numbers('heterogeneity_pvalue')[position]:.2g}"
+    set_heading(ax, taxon_names(main, chosen, taxonomy, labels)[0], caption)
     name_sides(ax, *side_labels(main))
+    add_legend(ax, entries | bounds)
     return ax

@@ -9,10 +9,30 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
+from skda._results.effect_words import (
+    BOUND_SIGNS,
+    as_shown,
+    effect_unit,
+    format_effect,
+    is_ratio,
+)
 from skda._results.family import Family, strongest
+from skda._results.names import Labels
+from skda.pl._docs import documented
 from skda.pl._scan import scan_heatmap
 from skda.pl._source import as_results, choose_taxa, plot_title, side_labels, taxon_names
-from skda.pl._style import BOUND_SIGNS, DIVERGING, PURPLE, add_legend, axes_or_new, evidence, name_cells
+from skda.pl._style import (
+    COLUMN,
+    DIVERGING,
+    PAGE,
+    PURPLE,
+    axes_or_new,
+    evidence,
+)
+from skda.pl._text import (
+    add_legend,
+    name_cells,
+)
 
 _MOST_COLUMNS = 24
 #: Colours deepen down to a q-value of ten to the minus this.
@@ -21,6 +41,7 @@ _SIGNS = {"up": 1.0, "down": -1.0, "mixed": 0.0}
 _UNTESTED = "#cccccc"
 
 
+@documented
 def heatmap(
     results: Any,
     taxa: Sequence[str] | None = None,
@@ -31,12 +52,14 @@ def heatmap(
     top: int | None = None,
     key: str = "skda",
     taxonomy: pd.DataFrame | None = None,
+    labels: Labels = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot taxa against every contrast of a run, coloured by direction and q-value.
 
-    A significant cell holds its effect. Effects do not set the colour, since those of a group and
-    of a year of age are not on one scale. Of more than 24 contrasts, those with most hits are shown.
+    A significant cell holds its effect, as a ratio if it is one. Effects do not set the colour, since
+    those of a group and of a year of age are not on one scale. Of more than 24 contrasts, those with
+    most hits are shown.
 
     Of a scan it shows the taxa and variables with the strongest hits, clustered on both axes and coloured
     by z-score. A dot marks a significant pair, and a pair that was not tested or kept is blank.
@@ -54,17 +77,10 @@ def heatmap(
     top : int, optional
         The number of taxa to show if `taxa` names none: by default 25. For a scan it is 40, and also the
         number of variables.
-    key : str, default "skda"
-        Where an AnnData holds the results.
-    taxonomy : DataFrame, optional
-        Ranks or lineages by taxon ID, for the labels. By default, an AnnData's ``var``.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
+    $key
+    $taxonomy
+    $labels
+    $ax
 
     Examples
     --------
@@ -76,7 +92,7 @@ def heatmap(
     ['b against a', 'c against a']
     """
     if hasattr(results, "zscores_"):
-        return scan_heatmap(results, taxa, variable, 40 if top is None else top, ax)
+        return scan_heatmap(results, taxa, variable, 40 if top is None else top, taxonomy, labels, ax)
     top = 25 if top is None else top
     found = as_results(results, key)
     first = found.analysis(variable=variable, rank=rank, subset=subset)
@@ -95,11 +111,15 @@ def heatmap(
         chosen = _strongest_taxa(families, top)
     else:
         chosen = families[0].taxa[choose_taxa(families[0], taxa, top)]
-    ax = axes_or_new(ax, (5.0 + 0.5 * len(families), 2.2 + 0.22 * len(chosen)))
-    _draw_cells(ax, families, chosen)
+    ax = axes_or_new(
+        ax, (max(PAGE, 3.6 + 0.3 * len(families)) if len(families) > 3 else COLUMN, 2.6 + 0.16 * len(chosen))
+    )
+    entries = _draw_cells(ax, families, chosen)
     several = len({family.analysis.variable for family in families}) > 1
     titles = [plot_title(family, with_variable=several) for family in families]
-    name_cells(ax, titles, taxon_names(families[0], chosen, taxonomy))
+    name_cells(ax, titles, taxon_names(families[0], chosen, taxonomy, labels))
+    scales = {effect_unit(family).scale if is_ratio(effect_unit(family)) else "effect" for family in families}
+    add_legend(ax, entries, f"Numbers: the hits' {' or '.join(sorted(scales))}")
     return ax
 
 
@@ -130,10 +150,15 @@ def _signed_evidence(family: Family) -> np.ndarray:
     return signs * evidence(family.numbers("qvalue"))
 
 
-def _draw_cells(ax: Axes, families: list[Family], taxa: pd.Index) -> None:
+def _draw_cells(ax: Axes, families: list[Family], taxa: pd.Index) -> dict[str, Patch]:
+    """Returns the legend's entries."""
     signed = _grid(families, _signed_evidence).loc[taxa].to_numpy()
     hits = _grid(families, lambda family: family.significant).loc[taxa].eq(True).to_numpy()
-    effects = _grid(families, lambda family: family.numbers("effect")).loc[taxa].to_numpy()
+    effects = (
+        _grid(families, lambda family: as_shown(family, effect_unit(family), family.numbers("effect")))
+        .loc[taxa]
+        .to_numpy()
+    )
     statuses = _grid(families, lambda family: family.text("effect_status")).loc[taxa].to_numpy()
     colours = DIVERGING.with_extremes(bad=_UNTESTED)
     grid: dict[str, Any] = {"edgecolors": "white", "linewidth": 0.5}
@@ -143,9 +168,13 @@ def _draw_cells(ax: Axes, families: list[Family], taxa: pd.Index) -> None:
         ax.pcolormesh(np.ma.masked_array(signed, ~mixed), cmap=ListedColormap([PURPLE]))
     for j, i in np.argwhere(hits.T):
         bound = BOUND_SIGNS.get(statuses[i, j], "")
-        text = "•" if np.isnan(effects[i, j]) else f"{bound}{effects[i, j]:.2g}".replace("-", "−")
+        text = (
+            "•"
+            if np.isnan(effects[i, j])
+            else bound + format_effect(effects[i, j], 3 if 0.95 < effects[i, j] < 1.1 else 2)
+        )
         ink = "white" if abs(signed[i, j]) > 0.75 * _STRONGEST else "black"
-        ax.text(j + 0.5, i + 0.5, text, ha="center", va="center", size="x-small", color=ink)
+        ax.text(j + 0.5, i + 0.5, text, ha="center", va="center", size="xx-small", color=ink)
     labels = set(map(side_labels, families))
     if len(labels) == 1:
         down, up = labels.pop()
@@ -163,4 +192,4 @@ def _draw_cells(ax: Axes, families: list[Family], taxa: pd.Index) -> None:
         key["significant, mixed"] = PURPLE
     if np.isnan(signed).any():
         key["not tested"] = _UNTESTED
-    add_legend(ax, {name: Patch(facecolor=colour, edgecolor=_UNTESTED) for name, colour in key.items()})
+    return {name: Patch(facecolor=colour, edgecolor=_UNTESTED) for name, colour in key.items()}

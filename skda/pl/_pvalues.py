@@ -5,29 +5,37 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from matplotlib.textpath import TextPath
-from matplotlib.transforms import Affine2D
 from scipy.special import betaincinv
 
 from skda._messages import check_choice
+from skda._results.effect_words import (
+    as_shown,
+    axis_title,
+    effect_unit,
+)
 from skda._results.family import Family
+from skda._results.names import Labels
+from skda.pl._docs import documented
+from skda.pl._effects import mark_bounds, set_effect_axis
+from skda.pl._naming import name_points
 from skda.pl._source import as_results, find_family, plot_title, side_labels, taxon_names
 from skda.pl._style import (
     BLUE,
+    COLUMN,
     DIRECTIONS,
     GREY,
     MOST_VECTOR_POINTS,
-    add_legend,
     axes_or_new,
-    describe_effect,
     evidence,
-    mark_bounds,
+)
+from skda.pl._text import (
+    add_legend,
     name_sides,
     set_labels,
 )
 
 
+@documented
 def volcano(
     results: Any,
     *,
@@ -39,38 +47,30 @@ def volcano(
     top: int = 6,
     key: str = "skda",
     taxonomy: pd.DataFrame | None = None,
+    labels: Labels = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot each tested taxon's p-value against its effect.
 
-    Significant taxa are marked by their direction. An effect that is only a bound has an arrowhead,
-    and a taxon that has a p-value but no estimate of the effect is a cross at zero.
+    Ratios are on a log axis. Significant taxa lie on or above the dashed line, and are marked by their
+    direction. An effect that is only a bound has an arrowhead, and a taxon that has a p-value but no
+    estimate of the effect is a cross on the line of no effect.
 
     Parameters
     ----------
-    results : MultiTaxonTester, Results, DataFrame or AnnData
-        A fitted tester, its ``results_``, the table from its ``test()`` or ``associations()``, or an
-        AnnData after :func:`skda.tl.differential_abundance`.
+    $results
     level : str or pair of str, optional
         One level against the reference, or a pair. By default, three or more levels show the
         any-difference p-value against the largest of the levels' effects.
-    variable, rank, subset : str, optional
-        Which of several. By default, the first.
+    $which
     effect : {"abundance", "presence"}, default "abundance"
         Whether the horizontal axis is the column ``effect`` or ``presence_effect``.
     top : int, default 6
-        The number of significant taxa to number, and to name in the legend.
-    key : str, default "skda"
-        Where an AnnData holds the results.
-    taxonomy : DataFrame, optional
-        Ranks or lineages by taxon ID, for the labels. By default, an AnnData's ``var``.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
+        The number of significant taxa to name.
+    $key
+    $taxonomy
+    $labels
+    $ax
 
     Examples
     --------
@@ -81,27 +81,39 @@ def volcano(
     'treated against control'
     """
     check_choice("effect", effect, ("abundance", "presence"))
-    main = find_family(as_results(results, key), level, variable=variable, rank=rank, subset=subset)
+    found = as_results(results, key)
+    main = find_family(found, level, variable=variable, rank=rank, subset=subset)
     points = _points(main, "presence_effect" if effect == "presence" else "effect")
-    x = points["x"].fillna(0)
-    y = points["y"]
-    ax = axes_or_new(ax)
-    entries = _draw_points(ax, points) | mark_bounds(ax, x, y, points["status"])
-    reach = 1.1 * x.abs().max() if x.any() else 1.0
-    ax.axvline(0, color=GREY, linewidth=0.6, zorder=0)
-    ax.set(xlim=(-reach, reach), ylim=(0, 1.12 * max([1.0, *y])))
-    named = y[points["significant"]].nlargest(top).index
-    entries |= _number_points(ax, x[named], y[named], taxon_names(main, named, taxonomy))
-    what = "Largest effect" if main.overall else "Effect"
-    design = main.analysis.design
-    if effect == "presence":
-        label = describe_effect(f"{what} on presence", design.presence_unit)
-    else:
-        label = describe_effect(what, design.unit)
-    set_labels(ax, label, "−log₁₀ p", plot_title(main))
+    unit = effect_unit(main, effect == "presence")
+    reach = 1.15 * (points["effect"].abs().max() if points["effect"].any() else 1.0)
+    points["x"] = as_shown(main, unit, points["effect"].fillna(0).to_numpy())
+    ax = axes_or_new(ax, (COLUMN, 4.2))
+    entries = _draw_points(ax, points) | mark_bounds(ax, points["x"], points["y"], points["status"], size=5)
+    set_effect_axis(ax, unit, as_shown(main, unit, np.array([-reach, reach])))
+    heights = [1.0, *points["y"]]
+    for meaning, pvalue in _threshold(main, found.correction).items():
+        heights.append(evidence(pvalue))
+        entries[meaning] = ax.axhline(heights[-1], color="black", linewidth=0.6, linestyle="--", zorder=1)
+    ax.set_ylim(0, 1.15 * max(heights))
+    title = axis_title(main, unit) + (": largest of the contrasts" if main.overall else "")
+    set_labels(ax, title, "−log₁₀ p", plot_title(main))
     name_sides(ax, *side_labels(main))
     add_legend(ax, entries)
+    points = points.sort_values(["significant", "y"], ascending=False)
+    named = points.index[points["significant"]][:top]
+    name_points(ax, points[["x", "y"]].to_numpy(), taxon_names(main, named, taxonomy, labels))
     return ax
+
+
+def _threshold(main: Family, correction: str | None) -> dict[str, float]:
+    """The p-value that bounds the hits, by its meaning. Without hits, not every correction has one."""
+    if correction is None:
+        return {f"p = {main.alpha:g}": main.alpha}
+    if main.n_significant:
+        return {f"largest p with q ≤ {main.alpha:g}": main.numbers("pvalue")[main.significant].max()}
+    if correction == "fdr_bh" and main.n_tested:
+        return {f"q = {main.alpha:g} for a single hit": main.alpha / main.n_tested}
+    return {}
 
 
 def _points(main: Family, column: str) -> pd.DataFrame:
@@ -115,7 +127,7 @@ def _points(main: Family, column: str) -> pd.DataFrame:
     largest = np.nan_to_num(np.abs(effects), nan=-1).argmax(axis=0)
     taxa = np.arange(len(main.taxa))
     points = {
-        "x": effects[largest, taxa],
+        "effect": effects[largest, taxa],
         "y": evidence(main.numbers("pvalue")),
         "significant": main.significant,
         "direction": directions[largest, taxa],
@@ -126,34 +138,33 @@ def _points(main: Family, column: str) -> pd.DataFrame:
 
 def _draw_points(ax: Axes, points: pd.DataFrame) -> dict[str, Any]:
     hit = points["significant"]
-    known = points["x"].notna()
+    known = points["effect"].notna()
     kinds = {"not significant": (~hit & known, GREY, "o")}
     for direction, style in DIRECTIONS.items():
         name = f"significant, {direction}" if direction else "significant"
         kinds[name] = (hit & known & (points["direction"] == direction), *style)
     kinds["not significant, no estimate"] = (~hit & ~known, GREY, "x")
     kinds["significant, no estimate"] = (hit & ~known, "black", "X")
-    x = points["x"].fillna(0)
+    x = points["x"]
     y = points["y"]
     many = len(points) > MOST_VECTOR_POINTS
     return {
-        name: ax.scatter(x[rows], y[rows], s=22, color=colour, marker=marker, alpha=0.8, rasterized=many)
+        name: ax.scatter(
+            x[rows],
+            y[rows],
+            s=16,
+            color=colour,
+            marker=marker,
+            alpha=0.8,
+            lw=float(marker == "x"),
+            rasterized=many,
+        )
         for name, (rows, colour, marker) in kinds.items()
         if rows.any()
     }
 
 
-def _number_points(ax: Axes, xs: pd.Series, ys: pd.Series, names: list[str]) -> dict[str, Line2D]:
-    """Names would cover the points around them, so they go in the legend."""
-    entries = {}
-    for k, (x, y, name) in enumerate(zip(xs, ys, names, strict=True), 1):
-        ax.annotate(str(k), (x, y), (0, 4), textcoords="offset points", ha="center", size="small")
-        digits = TextPath((0, 0), str(k))
-        centred = digits.transformed(Affine2D().translate(*-digits.vertices.mean(axis=0)))
-        entries[name] = Line2D([], [], ls="none", marker=centred, ms=7, color="black", markeredgewidth=0)
-    return entries
-
-
+@documented
 def qq(
     results: Any,
     *,
@@ -171,21 +182,12 @@ def qq(
 
     Parameters
     ----------
-    results : MultiTaxonTester, Results, DataFrame or AnnData
-        As for :func:`volcano`.
+    $results
     level : str or pair of str, optional
         One contrast. By default, the overall test.
-    variable, rank, subset : str, optional
-        Which of several. By default, the first.
-    key : str, default "skda"
-        Where an AnnData holds the results.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
+    $which
+    $key
+    $ax
 
     Examples
     --------

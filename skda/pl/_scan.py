@@ -10,14 +10,30 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from skda._messages import listed
-from skda._results.names import shorten
-from skda.pl._style import DIVERGING, add_legend, axes_or_new, name_cells
+from skda._results.names import Labels, shorten, taxon_labels
+from skda.pl._style import (
+    DIVERGING,
+    PAGE,
+    axes_or_new,
+)
+from skda.pl._text import (
+    add_legend,
+    name_cells,
+)
 
 #: Colours deepen up to this z-score at most, so that one strong pair does not wash out the others.
 _STRONGEST = 8
 
 
-def scan_heatmap(scan: Any, taxa: Sequence[str] | None, variables: Any, top: int, ax: Axes | None) -> Axes:
+def scan_heatmap(
+    scan: Any,
+    taxa: Sequence[str] | None,
+    variables: Any,
+    top: int,
+    taxonomy: pd.DataFrame | None,
+    labels: Labels,
+    ax: Axes | None,
+) -> Axes:
     zscores = scan.zscores_.T
     is_hit = scan.alpha_ >= scan.qvalues_.T
     if taxa is not None:
@@ -32,12 +48,13 @@ def scan_heatmap(scan: Any, taxa: Sequence[str] | None, variables: Any, top: int
         zscores = zscores[_strongest(zscores.T, is_hit.T, top)]
     zscores = zscores.iloc[_clustered(zscores), _clustered(zscores.T)]
     n_taxa, n_variables = zscores.shape
-    ax = axes_or_new(ax, (5.5 + 0.2 * n_variables, 2.6 + 0.19 * n_taxa))
+    ax = axes_or_new(ax, (max(PAGE, 2.8 + 0.1 * n_variables), 2.4 + 0.125 * n_taxa))
     limit = float(np.clip(np.ceil(zscores.abs().max(axis=None)), 4, _STRONGEST))
     cells = ax.pcolormesh(zscores.to_numpy(), cmap=DIVERGING, vmin=-limit, vmax=limit, ec="white", lw=0.5)
     rows, columns = np.nonzero(is_hit.loc[zscores.index, zscores.columns].to_numpy())
-    ax.scatter(columns + 0.5, rows + 0.5, s=6, color="black", linewidths=0)
-    name_cells(ax, list(map(shorten, zscores.columns)), list(scan.taxon_names_[zscores.index]))
+    ax.scatter(columns + 0.5, rows + 0.5, s=3, color="black", linewidths=0)
+    annotations = (scan._annotations if taxonomy is None else taxonomy).reindex(zscores.index)
+    name_cells(ax, list(map(shorten, zscores.columns)), taxon_labels(annotations, labels))
     dot = Line2D([], [], ls="none", marker="o", ms=3, color="black")
     add_legend(
         ax,
@@ -50,11 +67,11 @@ def scan_heatmap(scan: Any, taxa: Sequence[str] | None, variables: Any, top: int
     bar.set_ticks(
         [-limit, 0, limit],
         labels=[
-            f"z = −{limit:.0f}: the taxon falls\nwith the variable",
+            f"z = −{limit:.0f}:\nfalls with\nthe variable",
             "0",
-            f"z = {limit:.0f}: the taxon rises\nwith the variable",
+            f"z = {limit:.0f}:\nrises with\nthe variable",
         ],
-        size="small",
+        size="x-small",
     )
     return ax
 

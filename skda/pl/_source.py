@@ -12,11 +12,11 @@ from skda._arrays import Ints
 from skda._design.model.contrasts import REST, Contrast, ContrastKind, find_contrast
 from skda._messages import listed
 from skda._results.family import Family
-from skda._results.names import short_names
+from skda._results.names import Label, Labels, taxon_labels
 from skda._results.results import Results
 
 #: The words of these contrasts name their variable already.
-_NAMED_BY_VARIABLE = (ContrastKind.SLOPE, ContrastKind.COLUMN, ContrastKind.SURVIVAL)
+_NAMED_BY_VARIABLE = (ContrastKind.SLOPE, ContrastKind.INDICATOR, ContrastKind.COLUMN, ContrastKind.SURVIVAL)
 
 
 def as_results(source: Any, key: str = "skda") -> Results:
@@ -56,9 +56,9 @@ def choose_taxa(family: Family, taxa: Sequence[str] | None, count: int) -> Ints:
     return family.taxa.get_indexer(named)
 
 
-def taxon_names(family: Family, taxa: pd.Index, taxonomy: pd.DataFrame | None) -> list[str]:
+def taxon_names(family: Family, taxa: pd.Index, taxonomy: pd.DataFrame | None, labels: Labels) -> list[Label]:
     annotations = family.analysis.taxa if taxonomy is None else taxonomy
-    return short_names(annotations.reindex(taxa))
+    return taxon_labels(annotations.reindex(taxa), labels)
 
 
 def plot_title(family: Family, with_variable: bool = False) -> str:
@@ -74,23 +74,28 @@ def plot_title(family: Family, with_variable: bool = False) -> str:
 
 def _comparison(family: Family) -> str:
     if family.contrast is not None:
+        if family.contrast.kind == ContrastKind.INDICATOR:
+            return f"{family.contrast.level}: {family.contrast.words}"
         return family.contrast.level if family.is_survival else family.contrast.words
     references = {contrast.reference for contrast in family.analysis.contrasts.values()}
+    words = f"any difference in {family.analysis.variable}".removesuffix(" in ")
     if len(references) > 1 or references & {None, REST}:
-        return "any difference"
-    return f"any difference from {references.pop()}"
+        return words
+    return f"{words} (reference: {references.pop()})"
 
 
 def side_labels(family: Family) -> tuple[str, str]:
     """What a negative and a positive effect mean, in a few words."""
     contrasts = list(family.analysis.contrasts.values()) if family.contrast is None else [family.contrast]
-    labels = {_side_labels(contrast, alone=len(contrasts) == 1) for contrast in contrasts}
+    labels = {
+        _side_labels(contrast, family.analysis.variable, alone=len(contrasts) == 1) for contrast in contrasts
+    }
     if len(labels) > 1:
         return "lower than the reference", "higher than the reference"
     return labels.pop()
 
 
-def _side_labels(contrast: Contrast, alone: bool) -> tuple[str, str]:
+def _side_labels(contrast: Contrast, variable: str, alone: bool) -> tuple[str, str]:
     match contrast.kind:
         case ContrastKind.SURVIVAL:
             return "lower risk with more of the taxon", "higher risk with more of the taxon"
@@ -99,12 +104,14 @@ def _side_labels(contrast: Contrast, alone: bool) -> tuple[str, str]:
         case ContrastKind.TREND:
             return "falls along the trend", "rises along the trend"
         case ContrastKind.INDICATOR:
-            return "higher in 0", "higher in 1"
+            return f"lower where {contrast.level} is 1", f"higher where {contrast.level} is 1"
         case ContrastKind.AGAINST_REST:
             return "lower than in all the others", "higher than in all the others"
         case ContrastKind.LEVELS if alone:
-            return f"higher in {contrast.reference}", f"higher in {contrast.level}"
+            is_number = variable and contrast.level.isdigit()
+            where = f"where {variable} is {contrast.level}" if is_number else f"in {contrast.level}"
+            return f"lower {where}", f"higher {where}"
         case ContrastKind.LEVELS:
-            return f"lower than in {contrast.reference}", f"higher than in {contrast.reference}"
+            return "lower than the reference", "higher than the reference"
     number = contrast.level if alone else "that column of the term"
     return (f"falls with {number}", f"rises with {number}") if number else ("lower", "higher")

@@ -5,19 +5,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from skda._design.model.survival import EVENT, parse_survival
 from skda._inputs.metadata.reader import ColumnReader
 from skda._messages import counted
-from skda._results.survival import abundance_groups, survival_curves
+from skda._results.names import Labels
+from skda._results.survival import abundance_groups, numbers_at_risk, survival_curves
 from skda.pl._abundance import read_abundance
+from skda.pl._docs import documented
 from skda.pl._source import as_results
-from skda.pl._style import BLUE, GREY, VERMILION, add_legend, axes_or_new, set_labels
+from skda.pl._style import (
+    BLUE,
+    COLUMN,
+    GREY,
+    VERMILION,
+    axes_or_new,
+)
+from skda.pl._text import (
+    add_legend,
+    points,
+    set_heading,
+    set_labels,
+)
 
 _STYLES = {"absent": (GREY, ":"), "low": (BLUE, "--"), "high": (VERMILION, "-"), "present": (VERMILION, "-")}
 
 
+@documented
 def kaplan_meier(
     data: Any,
     taxon: str,
@@ -28,38 +45,23 @@ def kaplan_meier(
     layer: str | None = None,
     tester: Any = None,
     subset: object = None,
+    labels: Labels = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot survival over time, for samples that lack a taxon or have little or much of it.
 
     Carriers are split at their median abundance. Bands are pointwise 95% intervals, ticks mark censored
     samples, and the numbers at risk stand below. No covariate is adjusted for, and each sample counts once.
+    With `tester`, the hazard ratio and q-value of its test stand above.
 
     Parameters
     ----------
-    data : AnnData or DataFrame
-        Samples × taxa.
-    taxon : str
-        The taxon's ID.
+    $data
     variable : str, optional
         The time and the event, as in ``"Surv(months, died)"``. By default, those that `tester` tested.
-    metadata : DataFrame, optional
-        A row per sample, matched by ID. An AnnData brings its own.
-    depth : str, optional
-        The column of total reads. By default, the row sums.
-    layer : str, optional
-        The layer of an AnnData to read in place of its ``X``.
-    tester : MultiTaxonTester or Results, optional
-        A tester fitted to `data`, whose samples, layer, ranks and normalization are then used.
-    subset : str, optional
-        One of the subsets of a tester that was fitted with ``by``. By default, all samples.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
+    $samples
+    $labels
+    $ax
 
     Examples
     --------
@@ -73,7 +75,7 @@ def kaplan_meier(
     if variable is None and tester is not None:
         analyses = as_results(tester).analyses
         variable = next((each.variable for each in analyses if each.design.kind == "survival"), None)
-    found = read_abundance(data, taxon, metadata, depth, layer, tester, subset)
+    found = read_abundance(data, taxon, metadata, depth, layer, tester, subset, labels)
     term = parse_survival(variable, list(found.metadata.columns))
     if term is None:
         raise ValueError(
@@ -84,16 +86,19 @@ def kaplan_meier(
     known = ~np.isnan(times) & events.notna()
     groups = abundance_groups(found.values[analysed][known])
     curves = survival_curves(times[known], np.asarray(events == EVENT)[known], groups)
-    ax = axes_or_new(ax, (7.0, 4.8))
+    ax = axes_or_new(ax, (COLUMN, 4.3))
     entries = {}
     for name, curve in curves.items():
         counts = f"n = {curve['at_risk'].iloc[0]}, {counted(curve['events'].sum(), 'event')}"
         entries[f"{name}: {counts}"] = _draw_curve(ax, curve, name)
     ax.set(xlim=(0, 1.02 * times[known].max() or 1), ylim=(0, 1.03))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    set_labels(ax, term.columns[0], "Without the event", f"{found.name}\n{term.name}")
-    add_legend(ax, entries, "The taxon is")
+    set_labels(ax, term.columns[0], "Without the event")
+    set_heading(ax, found.name, found.caption(term.columns) or term.name)
     _count_at_risk(ax, curves)
+    entries["censored"] = Line2D([], [], ls="none", marker="|", color="black", ms=5)
+    entries["95% interval"] = Patch(color=GREY, alpha=0.25, linewidth=0)
+    add_legend(ax, entries, "The taxon is")
     return ax
 
 
@@ -101,8 +106,10 @@ def _draw_curve(ax: Axes, curve: pd.DataFrame, name: str) -> Any:
     colour, dashes = _STYLES[name]
     ax.fill_between(curve["time"], curve["low"], curve["high"], step="post", color=colour, alpha=0.12, lw=0)
     censored = curve[curve["censored"] > 0]
-    ax.scatter(censored["time"], censored["survival"], marker="|", color=colour, s=30, linewidths=0.8)
-    return ax.plot(curve["time"], curve["survival"], drawstyle="steps-post", color=colour, ls=dashes)[0]
+    ax.scatter(censored["time"], censored["survival"], marker="|", color=colour, s=16, linewidths=0.6)
+    return ax.plot(curve["time"], curve["survival"], drawstyle="steps-post", color=colour, ls=dashes, lw=1.2)[
+        0
+    ]
 
 
 def _count_at_risk(ax: Axes, curves: dict[str, pd.DataFrame]) -> None:
@@ -112,11 +119,19 @@ def _count_at_risk(ax: Axes, curves: dict[str, pd.DataFrame]) -> None:
 
     def write(text: str, x: float, row: int, shift: float = 0, **style: Any) -> None:
         place: dict[str, Any] = {"xycoords": ("axes fraction", ax.xaxis.label), "textcoords": "offset points"}
-        ax.annotate(text, (x / end, 0), (shift, -12 * row), va="top", size="small", **place, **style)
+        ax.annotate(
+            text,
+            (x / end, 0),
+            (shift, -1.3 * points("x-small") * row),
+            va="top",
+            size="x-small",
+            **place,
+            **style,
+        )
 
-    write("At risk", 0, 0, -18, ha="right")
+    write("At risk", 0, 0, -13, ha="right")
     for row, (name, curve) in enumerate(curves.items(), 1):
-        write(name, 0, row, -18, ha="right", color=_STYLES[name][0])
-        at_risk = np.append(curve["at_risk"], 0)[np.searchsorted(curve["time"], ticks)]
+        write(name, 0, row, -13, ha="right", color=_STYLES[name][0])
+        at_risk = numbers_at_risk(curve, np.array(ticks))
         for tick, count in zip(ticks, at_risk, strict=True):
             write(str(count), tick, row, ha="center")

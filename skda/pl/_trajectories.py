@@ -1,5 +1,6 @@
 """One taxon's abundance over time."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -7,24 +8,40 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.dates import ConciseDateFormatter
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from scipy.special import stdtrit
 
 from skda._inputs.metadata.labels import read_subjects
 from skda._inputs.metadata.times import read_times
-from skda._results.names import literal, shorten
-from skda.pl._abundance import read_abundance
-from skda.pl._style import GREY, MOST_VECTOR_POINTS, add_legend, axes_or_new, series_style
+from skda._results.names import Labels, literal, shorten
+from skda.pl._abundance import Abundance, read_abundance
+from skda.pl._docs import documented
+from skda.pl._style import (
+    COLUMN,
+    GREY,
+    MOST_VECTOR_POINTS,
+    axes_or_new,
+    series_style,
+    split,
+)
+from skda.pl._text import (
+    add_legend,
+    set_heading,
+)
 
 _MOST_TIMES = 8
 _MOST_TICKS = 12
 _FEWEST_FOR_BAND = 3
+_MOST_PANELS = 6
 
 
+@documented
 def trajectories(
     data: Any,
     taxon: str,
     time: str,
-    subject: str,
+    subject: str | None = None,
     by: str | None = None,
     *,
     metadata: pd.DataFrame | None = None,
@@ -32,6 +49,7 @@ def trajectories(
     layer: str | None = None,
     tester: Any = None,
     subset: object = None,
+    labels: Labels = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot a taxon's abundance over time: each group's average, over a faint line per subject.
@@ -39,35 +57,21 @@ def trajectories(
     The average is a geometric mean over subjects, with a 95% band. The smallest positive value is
     added first and taken off after, so that zeros count. More than eight times are put in bins.
 
+    A time series of up to six subjects, with more than eight samples each on average, has a panel for
+    each subject instead. Times at a level of `by` other than the reference are shaded.
+
     Parameters
     ----------
-    data : AnnData or DataFrame
-        Samples × taxa.
-    taxon : str
-        The taxon's ID.
+    $data
     time : str
         The metadata column of times: numbers, dates, or labels such as ``Week 4``.
-    subject : str
-        The column that says who gave each sample.
+    subject : str, optional
+        The column that says who gave each sample. Without it, all samples are one series.
     by : str, optional
         The column that colours the samples. A subject whose group changes has a grey line.
-    metadata : DataFrame, optional
-        A row per sample, matched by ID. An AnnData brings its own.
-    depth : str, optional
-        The column of total reads. By default, the row sums.
-    layer : str, optional
-        The layer of an AnnData to read in place of its ``X``.
-    tester : MultiTaxonTester or Results, optional
-        A tester fitted to `data`, whose samples, layer, ranks and normalization are then used.
-    subset : str, optional
-        One of the subsets of a tester that was fitted with ``by``. By default, all samples.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
+    $samples
+    $labels
+    $ax
 
     Examples
     --------
@@ -76,24 +80,65 @@ def trajectories(
     >>> skda.pl.trajectories(study, study.var_names[0], "day", "subject", by="group").get_xlabel()
     'day'
     """
-    found = read_abundance(data, taxon, metadata, depth, layer, tester, subset)
+    found = read_abundance(data, taxon, metadata, depth, layer, tester, subset, labels)
     groups = found.groups(by)
     names = dict(zip(groups.categories, found.group_names(groups.categories, by), strict=True))
     times = found.column(time, "time")
-    subjects = read_subjects(found.column(subject, "subject"))
-    ax = axes_or_new(ax)
-    samples = pd.DataFrame({"x": _place(ax, times), "y": found.values, "group": groups, "subject": subjects})
+    subjects = "" if subject is None else read_subjects(found.column(subject, "subject"))
+    samples = pd.DataFrame(
+        {"x": read_times(times).positions, "y": found.values, "group": groups, "subject": subjects}
+    )
     samples = samples.dropna().sort_values("x", kind="stable")
+    n_subjects = samples["subject"].nunique()
+    if n_subjects <= _MOST_PANELS and len(samples) > _MOST_TIMES * n_subjects:
+        ax = axes_or_new(ax, (COLUMN, 1.6 + 0.9 * n_subjects))
+        _draw_series(ax, found, samples, times, by)
+        return ax
+    ax = axes_or_new(ax)
+    _label_times(ax, times)
     styles = {level: series_style(k) for k, level in enumerate(groups.categories)}
     _draw_subjects(ax, samples, styles)
-    entries = {}
+    entries: dict[str, Any] = {}
     for level, rows in _averages(samples, found.smallest).groupby("group", observed=True):
         ax.fill_between(rows["x"], rows["low"], rows["high"], color=styles[level]["color"], alpha=0.2, lw=0)
-        entries[names[level]] = ax.plot(rows["x"], rows["y"], linewidth=2.2, zorder=3, **styles[level])[0]
+        entries[names[level]] = ax.plot(rows["x"], rows["y"], linewidth=1.8, ms=4, zorder=3, **styles[level])[
+            0
+        ]
     found.label_axes(ax, time)
-    if by is not None:
-        add_legend(ax, entries, by)
+    entries["one subject"] = Line2D([], [], color=GREY, linewidth=0.6)
+    entries["95% interval"] = Patch(color=GREY, alpha=0.3, linewidth=0)
+    add_legend(ax, entries, "Geometric mean" + (f", by {by}" if by else ""))
     return ax
+
+
+def _draw_series(ax: Axes, found: Abundance, samples: pd.DataFrame, times: pd.Series, by: str | None) -> None:
+    """A panel for each subject. Without a tester's reference, the commonest level is left unshaded."""
+    series = list(samples.groupby("subject", observed=True))
+    panels = split(ax, len(series), 1, sharex=ax, sharey=ax)
+    unshaded = found.references.get(by or "", samples["group"].value_counts().idxmax())
+    shaded = [level for level in samples["group"].cat.categories if level != unshaded]
+    shades: dict[str, Any] = {
+        level: {"color": series_style(k)["color"], "alpha": 0.25, "lw": 0}
+        for k, level in enumerate(shaded, 1)
+    }
+    for panel, (name, rows) in zip(panels, series, strict=True):
+        x = rows["x"].to_numpy()
+        panel.plot(x, rows["y"].to_numpy(), color="black", linewidth=0.7, marker="o", markersize=2)
+        # A sample's shade reaches halfway to its neighbours.
+        edges = np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
+        starts = np.flatnonzero(rows["group"].ne(rows["group"].shift()))
+        for start, end in pairwise([*starts, len(x)]):
+            if (level := rows["group"].iloc[start]) in shades:
+                panel.axvspan(edges[start], edges[end], **shades[level])
+        panel.text(0, 1.02, literal(shorten(name)), transform=panel.transAxes, size="x-small", weight="bold")
+        panel.tick_params(labelbottom=panel is panels[-1])
+    found.set_scale(ax, most_ticks=4)
+    _label_times(panels[-1], times)
+    panels[-1].set_xlabel(literal(str(times.name)), size="small")
+    panels[(len(panels) - 1) // 2].set_ylabel(found.unit, size="small")
+    set_heading(ax, found.name, found.caption([by] if by else []), above=12)
+    if shades:
+        add_legend(panels[-1], {shorten(level): Patch(**shade) for level, shade in shades.items()}, by or "")
 
 
 def _draw_subjects(ax: Axes, samples: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> None:
@@ -127,8 +172,7 @@ def _averages(samples: pd.DataFrame, offset: float) -> pd.DataFrame:
     return mean.assign(**abundances).reset_index()
 
 
-def _place(ax: Axes, column: pd.Series) -> np.ndarray:
-    """Each sample's position on the horizontal axis."""
+def _label_times(ax: Axes, column: pd.Series) -> None:
     times = read_times(column)
     if times.dates:
         ax.xaxis_date()
@@ -137,4 +181,3 @@ def _place(ax: Axes, column: pd.Series) -> np.ndarray:
         places = list(times.ticks)[:: 1 + len(times.ticks) // _MOST_TICKS]
         names = [literal(shorten(times.ticks[place])) for place in places]
         ax.set_xticks(places, names, rotation=30, ha="right", rotation_mode="anchor")
-    return times.positions

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.decomposition import PCA
 
@@ -29,3 +31,38 @@ def test_the_coordinates_are_principal_components_of_ranks_within_cohorts(study,
     found = ordinate(study, results, results.analysis())
     assert_allclose(found.coordinates, pca.transform(ranks), atol=1e-9)
     assert_allclose(found.explained, pca.explained_variance_ratio_)
+
+
+@pytest.mark.parametrize("as_matrix", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize(
+    ("variable", "options", "which"),
+    [
+        (["group", "bmi"], {"mutually_adjusted": False}, {"variable": "bmi"}),
+        ("Surv(months, died)", {}, {}),
+        ("group:bmi", {}, {}),
+        ("group", {"rank": ["genus", "family"]}, {"rank": "family"}),
+        ("group", {"by": "site"}, {"subset": 2}),
+        ("group", {"cohort": "site"}, {}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Dropped")
+def test_stored_results_give_the_testers_picture(study, as_matrix, variable, options, which):
+    adata = study.copy()
+    adata.X = as_matrix(study.to_df().to_numpy())
+    tester = skda.MultiTaxonTester(variable=variable, **options).fit(adata)
+    skda.tl.store(adata, tester)
+    fitted, stored = (
+        skda.pl.ordination(adata, tester=source, ax=Figure().subplots(), **which) for source in (tester, None)
+    )
+    analysis = tester.results_.analysis(**which)
+    assert sum(len(points.get_offsets()) for points in stored.collections) == analysis.design.n_samples
+    for one, other in zip(fitted.collections, stored.collections, strict=True):
+        assert_allclose(one.get_offsets(), other.get_offsets(), atol=1e-9)
+    pvalue, r2 = analysis.community[None]
+    assert f"p = {pvalue:.2g}, R² = {r2:.1%}" in stored.texts[0].get_text()
+
+
+def test_a_table_of_results_is_refused(study):
+    table = skda.MultiTaxonTester(variable="group").fit(study).test()
+    with pytest.raises(ValueError, match="Pass the fitted tester"):
+        skda.pl.ordination(study, tester=table)

@@ -51,7 +51,7 @@ def legend(ax):
 
 def test_volcano_draws_the_same_points_from_each_source(study, tester):
     table = tester.test().dropna(subset="pvalue")
-    expected = np.column_stack([table["effect"].fillna(0), -np.log10(table["pvalue"])])
+    expected = np.column_stack([np.exp(table["effect"].fillna(0)), -np.log10(table["pvalue"])])
     for source in (tester, tester.test(), study):
         ax = Figure().subplots()
         assert pl.volcano(source, ax=ax) is ax
@@ -65,31 +65,38 @@ def test_volcano_keeps_a_hit_without_an_effect_and_a_pvalue_of_zero(ax):
     )
     pl.volcano(table, ax=ax).figure.draw_without_rendering()
     assert_allclose(points(ax), [[2, 1], [0, 307.65]], rtol=1e-4)
-    assert legend(ax) == ["not significant", "significant, no estimate", r"a\$\frac\$b"]
+    assert legend(ax)[:2] == ["not significant", "significant, no estimate"]
+    assert ax.texts[-1].get_text() == r"a\$\frac\$b"
 
 
 def test_volcano_of_several_levels_shows_the_largest_effect(study, ax):
     table = study.varm["arms"].dropna(subset="pvalue")
     largest = table[["effect[b]", "effect[c]"]].abs().max(axis=1).fillna(0)
     pl.volcano(study, key="arms", ax=ax)
-    assert_allclose(np.sort(np.abs(points(ax)[:, 0])), np.sort(largest))
+    assert_allclose(np.sort(np.abs(np.log(points(ax)[:, 0]))), np.sort(largest))
 
 
 def test_forest_shows_both_effects_of_the_top_taxa(tester, ax):
     top = tester.summary(top=4).top
-    pl.forest(tester, top=4, ax=ax)
-    assert [tick.get_text() for tick in ax.get_yticklabels()] == list(top.index)
-    assert_allclose(ax.lines[0].get_xdata(), top["effect"])
-    assert_allclose(ax.lines[1].get_xdata(), top["presence_effect"])
-    assert_allclose(ax.collections[0].get_segments()[0][:, 0], top[["ci_low", "ci_high"]].iloc[0])
+    assert pl.forest(tester, top=4, show="both", ax=ax) is ax
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == list(top.index.str.replace("_", " "))
+    for panel, prefix in zip(ax.figure.axes, ("", "presence_"), strict=True):
+        rows = tester.test().loc[top.index]
+        ratios = np.exp(rows[[prefix + name for name in ("effect", "ci_low", "ci_high")]].to_numpy())
+        assert panel.get_xscale() == "log"
+        assert_allclose(panel.lines[0].get_xdata(), ratios[:, 0])
+        assert_allclose(panel.collections[0].get_segments()[0][:, 0], ratios[0, 1:])
+    alone = pl.forest(tester, top=4, show="presence", ax=Figure().subplots())
+    assert alone.get_xlabel() == "Odds ratio of presence"
+    assert_allclose(alone.lines[0].get_xdata(), ratios[:, 0])
 
 
 def test_forest_shows_each_level_or_the_one_asked_for(study, taxon, ax):
     pl.forest(study, [taxon], key="arms", ax=ax)
-    assert legend(ax) == ["b: abundance", "b: presence", "c: abundance", "c: presence"]
+    assert legend(ax) == ["b", "c"]
     one = pl.forest(study, [taxon], key="arms", level="c", ax=Figure().subplots())
     assert one.get_title() == "c against a"
-    assert_allclose(one.lines[0].get_xdata(), study.varm["arms_c"].loc[taxon, "effect"])
+    assert_allclose(one.lines[0].get_xdata(), np.exp(study.varm["arms_c"].loc[taxon, "effect"]))
 
 
 def test_qq_pairs_sorted_pvalues_with_uniform_quantiles():

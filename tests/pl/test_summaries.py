@@ -54,7 +54,7 @@ def test_boxes_of_two_columns_stand_side_by_side_in_the_order_of_time(ax):
     assert texts(ax.get_xticklabels()) == ["Week 4\nn = 4", "Week 12\nn = 4"]
     means = np.vstack([points.get_offsets() for points in ax.collections[1::2]])
     assert_allclose(means, [[-0.2, 0.03], [0.2, 0.04], [0.8, 0.01], [1.2, 0.02]])
-    assert texts(ax.get_legend().get_texts()) == ["a", "b"]
+    assert texts(ax.get_legend().get_texts())[:2] == ["a", "b"]
 
 
 def test_a_trajectorys_average_counts_each_subject_once(ax):
@@ -78,20 +78,24 @@ def test_times_are_drawn_in_their_true_order(ax, times):
 
 def test_the_volcano_marks_directions_and_bounds(ax):
     pl.volcano(RESULTS, top=0, ax=ax)
-    assert texts(ax.get_legend().get_texts()) == [
+    assert [" ".join(text.split()) for text in texts(ax.get_legend().get_texts())] == [
         "not significant",
         "significant, up",
         "significant, mixed",
-        "lower bound",
+        "lower bound: at least this",
+        "largest p with q ≤ 0.05",
     ]
     assert_allclose(ax.collections[1].get_offsets(), [[-0.9, 9], [3, 5]])
     assert_allclose(ax.lines[0].get_xydata(), [[3, 5]])
+    assert_allclose(ax.lines[-1].get_ydata(), 4)
 
 
 def test_the_forest_runs_an_open_interval_to_the_edge(ax):
     pl.forest(RESULTS, ax=ax)
     assert_allclose(ax.collections[0].get_segments()[1][:, 0], [1, ax.get_xlim()[1]])
-    assert texts(ax.texts) == ["up", "up", "mixed", "← lower", "higher →"]
+    assert_allclose(ax.lines[0].get_xdata(), [-0.9, np.nan, 0.1, 0.2])
+    assert_allclose(ax.lines[1].get_xydata(), [[3, 1]])
+    assert texts(ax.get_yticklabels())[2] == "spread (mixed)"
 
 
 def test_the_heatmap_takes_its_sign_from_the_direction(ax):
@@ -107,3 +111,15 @@ def test_names_break_and_shorten_between_words():
     head, tail = shorten(name).split("…")
     assert set(f"{head} {tail}".split()) < set(name.split())
     assert len(shorten("x" * 100)) == 48
+
+
+@pytest.mark.parametrize("subject", ["who", None])
+def test_a_time_series_has_a_panel_per_subject_with_the_exposure_shaded(ax, subject):
+    metadata = pd.DataFrame({"who": np.repeat(["p", "q"], 12), "day": range(24)})
+    metadata["drug"] = np.where(metadata["day"].isin([3, 4, 18]), "on", "off")
+    pl.trajectories(shares(range(24)), "t", "day", subject, "drug", metadata=metadata, ax=ax)
+    panels = ax.figure.axes
+    assert len(panels) == (2 if subject else 1)
+    assert_allclose(np.concatenate([panel.lines[0].get_ydata() for panel in panels]), np.arange(24) / 100)
+    spans = [(span.get_x(), span.get_width()) for panel in panels for span in panel.patches]
+    assert spans == [(2.5, 2), (17.5, 1)]

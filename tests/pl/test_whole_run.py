@@ -47,7 +47,7 @@ def test_a_pair_of_one_variable(source, tester, ax):
     expected = tester.test(("10", "5"), variable="dose").nsmallest(5, "pvalue")
     pl.forest(source, variable="dose", level=(10, 5), top=5, ax=ax)
     assert ax.get_title() == "10 against 5"
-    assert_allclose(ax.lines[0].get_xdata(), expected["effect"])
+    assert_allclose(ax.lines[0].get_xdata(), np.exp(expected["effect"]))
 
 
 def test_the_test_for_any_difference(source, tester, ax):
@@ -60,7 +60,7 @@ def test_each_cohort_and_their_pool(source, tester, ax):
     taxon = tester.test()["pvalue"].idxmin()
     pl.cohort_forest(source, taxon, ax=ax)
     effects = [tester.test(cohort=cohort)["effect"][taxon] for cohort in ("north", "south", None)]
-    assert_allclose(np.concatenate([line.get_xdata() for line in ax.lines[:2]]), effects)
+    assert_allclose(np.concatenate([line.get_xdata() for line in ax.lines[:2]]), np.exp(effects))
 
 
 def test_the_heatmap_has_every_contrast(source, tester, ax):
@@ -91,8 +91,8 @@ def test_a_taxon_of_any_rank_has_its_box_plot(study, ax):
 @pytest.mark.parametrize(
     ("options", "negative", "positive"),
     [
-        ({"variable": "group", "reference": "treated"}, "higher in treated", "higher in control"),
-        ({"variable": "dose"}, "lower than in 0", "higher than in 0"),
+        ({"variable": "group", "reference": "treated"}, "lower in control", "higher in control"),
+        ({"variable": "dose"}, "lower than the reference", "higher than the reference"),
         (
             {"variable": "dose", "contrasts": "rest"},
             "lower than in all the others",

@@ -86,10 +86,10 @@ def test_they_plot_their_effects_in_their_unit(name, sources):
     for source in sources[:-1]:
         volcano = skda.pl.volcano(source, level=level, ax=Figure().subplots(), **which)
         x = np.concatenate([points.get_offsets()[:, 0] for points in volcano.collections])
-        assert_allclose(np.sort(x[x != 0]), np.sort(rows["effect"].dropna()))
+        assert_allclose(np.sort(np.log(x[x != 1])), np.sort(rows["effect"].dropna()))
         assert volcano.get_title() == ("c against a" if level else "treated against control")
         for ax in (volcano, skda.pl.forest(source, ax=Figure().subplots())):
-            assert UNITS[name[0]] in " ".join(ax.get_xlabel().split())
+            assert UNITS[name[0]].removeprefix("log ") in " ".join(ax.get_xlabel().lower().split())
         columns = skda.pl.heatmap(source, ax=Figure().subplots()).get_xticklabels()
         assert len(columns) == {"group": 1, "arm": 2, "cohorts": 3}[name[2:]]
 
@@ -99,7 +99,7 @@ def test_cohorts_open_from_the_long_table(sources):
     for source in sources[:3]:
         assert opened(source).cohorts == ["north", "south"]
         ax = skda.pl.cohort_forest(source, "F2", ax=Figure().subplots())
-        assert ax.lines[1].get_xdata() == pytest.approx(-1.1652913)
+        assert ax.lines[1].get_xdata() == pytest.approx(np.exp(-1.1652913))
 
 
 @pytest.mark.parametrize("name", [f"3/{run}" for run in FACTS])
