@@ -36,14 +36,20 @@ def axis_title(family: Family, unit: EffectUnit) -> str:
     """As in "Odds ratio of presence". A bare table may not state its unit."""
     if not is_ratio(unit):
         return f"Effect: {unit.words}" if unit.words else "Effect"
-    words = unit.words.removeprefix("log ") or unit.scale
+    words = _ratio_words(unit)
     title = words[0].upper() + words[1:]
     return f"{title}, {family.per_step} of {family.analysis.variable}" if family.is_per_unit else title
 
 
+def _ratio_words(unit: EffectUnit) -> str:
+    """The Tobit's unit is a difference in "log odds", whose ratio is that of the odds."""
+    words = unit.words.removeprefix("log ") or unit.scale
+    return words if "ratio" in words or unit.scale in words else f"ratio of {words}"
+
+
 def format_effect(value: float, digits: int = 2) -> str:
     """Without an exponent where that is short."""
-    text = f"{float(f'{value:.{digits}g}'):,.15g}" if 1e-4 <= abs(value) < 1e6 else f"{value:.{digits}g}"
+    text = f"{float(f'{value:.{digits}g}'):,.15g}" if 1e-4 <= abs(value) < 1e6 else f"{value:.2g}"
     return text.replace("-", "−")
 
 
@@ -66,15 +72,16 @@ def describe_result(family: Family, position: int, separator: str = " ") -> str:
     digits = 2 + int(
         np.clip(-np.log10(np.abs(shown[np.isfinite(logs)] - 1).max(initial=0) + 1e-9) + 0.5, 0, 4)
     )
-    effect, low, high = (format_effect(value, digits) for value in shown)
-    name = str(unit.scale) if is_ratio(unit) else "effect"
+    effect, low, high = (f"{value:.{digits - 1}f}" if digits > 2 else format_effect(value) for value in shown)
+    # Any other effect is per some change in the taxon, which has to be said.
+    name = f"{_ratio_words(unit) if is_ratio(unit) else unit.words or 'effect'}:"
+    if unit.scale == EffectScale.FOLD_CHANGE:
+        name = unit.scale
     status = family.text("effect_status")[position]
     if status in BOUND_SIGNS:
         effect = f"{BOUND_SIGNS[status]} {effect}"
     if family.is_per_unit and is_ratio(unit):
         effect += f" {family.per_step}"
-    elif unit.scale is EffectScale.HAZARD_RATIO:
-        effect += " per SD of log abundance"
     ends = {LOWER_BOUND: f"from {low}", UPPER_BOUND: f"up to {high}"}.get(status, f"{low} to {high}")
     interval = f"{separator}(95% CI {ends})" if np.isfinite(logs[1:]).any() else ""
     return f"{name} {effect}{interval}, {verdict}"

@@ -54,7 +54,11 @@ def test_the_plot_has_the_testers_samples_and_counts_those_at_risk():
     at_risk = [text.get_text() for text in ax.texts[3 : 3 + len(ax.get_xticks())]]
     assert at_risk == [str((lacking["months"] >= tick).sum()) for tick in ax.get_xticks()]
     row = tester.test(subset="treated").loc[taxon]
-    assert ax.texts[0].get_text().startswith(f"Hazard ratio {np.exp(row['effect']):.2g}")
+    assert (
+        ax.texts[0]
+        .get_text()
+        .startswith(f"Hazard ratio per SD of log abundance: {np.exp(row['effect']):.2g}")
+    )
     assert ax.texts[0].get_text().endswith(f"q = {row['qvalue']:.2g}")
     alone = study[study.obs["group"] == "treated"]
     without_tester = skda.pl.kaplan_meier(alone, taxon, variable, ax=Figure().subplots())

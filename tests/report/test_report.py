@@ -160,7 +160,9 @@ def test_the_tobits_effects_are_not_worded_or_drawn_as_fold_changes(variable, un
     assert test["axis"].startswith(f"Effect ({unit}")
     assert "finding it" not in str(test["presence_ratio"])
     assert not re.search("times (higher|lower)", prose(page))
-    assert unit in " ".join(skda.pl.volcano(tester, ax=Figure().subplots()).get_xlabel().split())
+    assert unit.removeprefix("log ") in " ".join(
+        skda.pl.volcano(tester, ax=Figure().subplots()).get_xlabel().split()
+    )
 
 
 @pytest.mark.parametrize(
