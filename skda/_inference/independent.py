@@ -15,7 +15,7 @@ def null_of_independent(design: Design, basis: Floats) -> NullModel:
     """`basis` spans the covariates."""
     variable = design.variable
     if isinstance(variable, Survival):
-        return MartingalePermutation(design, basis, variable.events)
+        return MartingalePermutation(design, basis, variable)
     if isinstance(variable, Interaction):
         products = {variable.name, *variable.margins}.difference(variable.factors)
         null = InteractionPermutation(design, basis, products)
