@@ -128,11 +128,14 @@ class _Derivatives:
         return at_event - values * self.expected + self.risk * sets.sums_over_events(means / self.at_risk)
 
 
-def fit_taxa(risk_sets: RiskSets, rows: Floats, start: Floats, clusters: Clusters) -> tuple[Floats, Floats]:
-    """The coefficient of each taxon's first row, and its standard error: a robust one if clusters repeat.
+def fit_taxa(
+    risk_sets: RiskSets, rows: Floats, start: Floats, clusters: Clusters
+) -> tuple[Floats, Floats, Bools]:
+    """The coefficient of each taxon's first row, its standard error, and whether it was shrunk.
 
-    `rows` are standardised, taxa × rows × samples. Where the likelihood has no maximum, as when no carrier
-    has an event, the coefficient is shrunk as a log odds ratio of presence is.
+    `rows` are standardised, taxa × rows × samples. Where the likelihood hardly bounds the coefficient, as
+    when no carrier has an event, it is shrunk as a log odds ratio of presence is. Otherwise its standard
+    error is a robust one if clusters repeat.
     """
     coef, variance, robust = _maximise(risk_sets, rows, start, clusters, _TINY_RIDGE)
     unbounded = variance > 1 / RIDGE
@@ -140,7 +143,7 @@ def fit_taxa(risk_sets: RiskSets, rows: Floats, start: Floats, clusters: Cluster
         coef[unbounded], variance[unbounded], robust[unbounded] = _maximise(
             risk_sets, rows[unbounded], start, clusters, RIDGE
         )
-    return coef, np.sqrt(np.where(clusters.repeated & ~unbounded, robust, variance))
+    return coef, np.sqrt(np.where(clusters.repeated & ~unbounded, robust, variance)), unbounded
 
 
 def _maximise(

@@ -151,6 +151,9 @@ class _Pool:
         side = weighted_mean(self.bounds, variances)
         bound = np.where(np.abs(side) > 0.5, np.sign(side), 0.0)
         findings = replace(untested(OK, self.size), main=main, components=components, bound=bound)
+        if any(found.shrunk is not None for found in self.found):
+            share = weighted_mean(self._stack(self.found, "shrunk"), variances)
+            findings = replace(findings, shrunk=(share > 0.5).astype(float))
         if any(found.mean_effect is not None for found in self.found):
             means = weighted_mean(self._stack(self.found, "mean_effect"), variances)
             findings = replace(findings, mean_effect=np.where(bound == 0, means, np.nan))

@@ -28,7 +28,7 @@ class AssociationResult:
     direction : str or None
         ``"up"`` or ``"down"`` overall, or ``"mixed"`` if the evidence is in spread or in parts that differ.
     effect_status : str
-        ``"ok"``, ``"lower bound"``, ``"upper bound"``, or why there is no effect.
+        ``"ok"``, ``"lower bound"``, ``"upper bound"``, ``"shrunk"``, or why there is no effect.
     mean_effect : float
         Beside the omnibus test's `effect`, the adjusted log ratio of plain means.
     prevalence, mean, n_present : dict

@@ -25,6 +25,7 @@ FAILED = "failed"
 PRESENCE = "presence"
 LOWER_BOUND = "lower bound"
 UPPER_BOUND = "upper bound"
+SHRUNK = "shrunk"
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Findings:
     driver: np.ndarray | None = None
     #: 1 where the effect is a lower bound, and -1 where it is an upper one.
     bound: Floats | None = None
+    #: 1 where a prior has drawn a hazard ratio towards 1.
+    shrunk: Floats | None = None
     error: np.ndarray | None = None
     #: In the test of a whole factor, each contrast's effect.
     level_effects: Mapping[str, Floats] = field(default_factory=dict)
@@ -74,12 +77,13 @@ class Findings:
         return _merge([self], lambda arrays: arrays[0][taxa])
 
     def effect_status(self) -> np.ndarray:
-        """Why each effect is missing, or that it is a bound."""
+        """Why each effect is missing, or that it is a bound or was shrunk."""
         lacking = "see each level" if self.level_effects else "not estimable"
         status = np.where(self.status == OK, lacking, self.status)
         if self.main is not None and self.main.effect is not None:
             side = np.zeros(len(status)) if self.bound is None else self.bound
-            known = np.select([side > 0, side < 0], [LOWER_BOUND, UPPER_BOUND], OK)
+            shrunk = np.zeros(len(status)) if self.shrunk is None else self.shrunk
+            known = np.select([side > 0, side < 0, shrunk > 0], [LOWER_BOUND, UPPER_BOUND, SHRUNK], OK)
             status = np.where(np.isnan(self.main.effect), status, known)
         return status.astype(object)
 

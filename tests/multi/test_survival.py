@@ -10,6 +10,7 @@ from statsmodels.duration.hazard_regression import PHReg
 import skda
 from skda import MultiTaxonTester
 from skda._design.cox import RiskSets
+from skda._inference.community import community_pvalue
 
 SURV = "Surv(months, died)"
 
@@ -175,3 +176,25 @@ def test_it_stands_beside_other_variables_and_works_for_one_taxon(table, sheet):
 def test_bad_outcomes_are_named(table, sheet, variable, columns, options, message):
     with pytest.raises(ValueError, match=message):
         fit(table, sheet.assign(**columns), variable, **options)
+
+
+def test_a_ratio_that_the_prior_has_shrunk_says_so(table, sheet):
+    """No carrier of `spared` has the event, so that Cox's estimate is infinite."""
+    spared = (sheet["died"] == 0) & (sheet["months"] > 15)
+    found = fit(table.assign(spared=20 * spared), sheet, min_prevalence=0).test()
+    assert found.loc["spared", "effect_status"] == "shrunk"
+    assert found.loc["spared", "effect"] < 0
+    assert (found.loc[["t0", "t1"], "effect_status"] == "ok").all()
+
+
+@pytest.mark.parametrize("censored", [0, 0.05, 0.25, 0.9])
+def test_after_a_common_end_the_community_test_is_that_of_permuted_residuals(table, sheet, censored):
+    event = np.random.default_rng(0).exponential(size=len(sheet))
+    end = np.quantile(event, 1 - censored)
+    sheet = sheet.assign(months=np.minimum(event, end), died=1 * (event <= end))
+    residuals = RiskSets(sheet["months"].to_numpy(), event <= end).martingale_residuals(np.zeros(len(sheet)))
+    ranks = table.div(table.sum(axis=1), axis=0).rank().to_numpy()
+    ranks = ranks - ranks.mean(axis=0)
+    drawn = np.random.default_rng(1).permuted(np.tile(residuals, (3999, 1)), axis=1)
+    expected = community_pvalue(np.vstack([residuals, drawn]) @ ranks)
+    assert fit(table, sheet).community_test()["pvalue"].item() == pytest.approx(expected, abs=0.06)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skda._arrays import Floats
+from skda._arrays import Bools, Floats
 from skda._design.cox import RiskSets, fit_taxa, within_strata
 from skda._design.taxa import Taxa, smallest_positive
 from skda._design.variables.survival import Survival, strata_codes
@@ -18,11 +18,12 @@ def with_hazard_ratios(findings: Findings, null: NullModel, taxa: Taxa) -> Findi
     """The tests of any calibrated method, with hazard ratios as their effects."""
     components = dict(findings.components)
     if PRESENCE in components and (z := components[PRESENCE].z) is not None:
-        components[PRESENCE] = _hazard_ratio(null, taxa, taxa.detected, z)
-    return replace(findings, main=_per_sd_of_log_abundance(null, taxa), components=components)
+        components[PRESENCE], _ = _hazard_ratio(null, taxa, taxa.detected, z)
+    main, shrunk = _per_sd_of_log_abundance(null, taxa)
+    return replace(findings, main=main, shrunk=shrunk.astype(float), components=components)
 
 
-def _per_sd_of_log_abundance(null: NullModel, taxa: Taxa) -> Estimate:
+def _per_sd_of_log_abundance(null: NullModel, taxa: Taxa) -> tuple[Estimate, Bools]:
     """A zero counts as half the taxon's smallest abundance."""
     logs = np.log(np.maximum(taxa.abundance, smallest_positive(taxa.abundance) / 2))
     logs = (logs - logs.mean(axis=1, keepdims=True)) / logs.std(axis=1, ddof=1, keepdims=True)
@@ -31,8 +32,8 @@ def _per_sd_of_log_abundance(null: NullModel, taxa: Taxa) -> Estimate:
     return _hazard_ratio(null, taxa, logs, z)
 
 
-def _hazard_ratio(null: NullModel, taxa: Taxa, measure: Floats, z: Floats) -> Estimate:
-    """Per unit of a `measure` of each taxon, with an interval that agrees with its test `z`."""
+def _hazard_ratio(null: NullModel, taxa: Taxa, measure: Floats, z: Floats) -> tuple[Estimate, Bools]:
+    """Per unit of a `measure` of each taxon, with an interval that agrees with `z`, and if it was shrunk."""
     design = null.design
     outcome = design.variable
     assert isinstance(outcome, Survival)
@@ -47,7 +48,7 @@ def _hazard_ratio(null: NullModel, taxa: Taxa, measure: Floats, z: Floats) -> Es
     start = np.append(
         np.zeros(1 + taxa.taxon_covariates.shape[1]), covariates @ outcome.predictor / len(strata)
     )
-    coef, se = fit_taxa(risk_sets, design_matrix, start, design.clusters)
+    coef, se, shrunk = fit_taxa(risk_sets, design_matrix, start, design.clusters)
     se *= null.regressor.autocorrelation_factor(standardised)
     sd = np.where(sd > 0, sd, np.nan)
-    return estimated(z, coef / sd, se / sd)
+    return estimated(z, coef / sd, se / sd), shrunk
