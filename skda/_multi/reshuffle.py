@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc, ndtr
 from sklearn.base import clone
 
 from skda._arrays import Ints
@@ -25,6 +26,8 @@ from skda._multi.tester import MultiTaxonTester
 
 _LEVELS = (0.05, 0.01, 0.001)
 _MOST_DRAWS = 20
+#: An excess of small p-values counts from so many standard errors.
+_STANDARD_ERRORS = 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,11 +42,14 @@ class CalibrationReport:
         The number of significant taxa, all of them false, in each reshuffle.
     scheme : str
         How the variable was reshuffled.
+    community : DataFrame
+        The community test's p-values: a row per reshuffle, and a column per variable, rank and subset.
     """
 
     pvalues: pd.DataFrame
     discoveries: pd.Series
     scheme: str
+    community: pd.DataFrame
 
     @property
     def rates(self) -> pd.DataFrame:
@@ -59,18 +65,36 @@ class CalibrationReport:
 
     @property
     def inflated(self) -> bool:
-        """Whether any ratio is more than three standard errors over 1."""
+        """Whether any ratio is over 1 by three standard errors, or the community test errs as clearly."""
+        return self._taxa_are_inflated() or self._community_is_inflated()
+
+    def _taxa_are_inflated(self) -> bool:
         rates = self.rates
-        return bool((rates["ratio"] - 3 * rates["se"] > 1).any())
+        return bool((rates["ratio"] - _STANDARD_ERRORS * rates["se"] > 1).any())
+
+    def _community_is_inflated(self) -> bool:
+        """A binomial test of each column, with Bonferroni's correction."""
+        rejections = (self.community <= _LEVELS[0]).sum()
+        tails = bdtrc(rejections - 1, self.community.count(), _LEVELS[0])
+        return bool((tails * len(tails) < ndtr(-_STANDARD_ERRORS)).any())
+
+    def _describe_community(self) -> str:
+        tests = self.community.count().sum()
+        if not tests:
+            return ""
+        rejections = (self.community <= _LEVELS[0]).sum().sum()
+        verdict = "That is too often." if self._community_is_inflated() else "That is within chance."
+        return f"\nThe community test had p <= {_LEVELS[0]} in {rejections} of {tests}. {verdict}"
 
     def __repr__(self) -> str:
-        verdict = (
-            "Small p-values are too common." if self.inflated else "No excess of small p-values was seen."
-        )
+        verdict = "No excess of small p-values was seen."
+        if self._taxa_are_inflated():
+            verdict = "Small p-values are too common."
         return (
             f"{len(self.pvalues)} reshuffles of {self.scheme}. A ratio of 1 is right, and less is cautious.\n"
             f"{self.rates.to_string(float_format='{:.3g}'.format)}\n"
             f"{(self.discoveries > 0).sum()} of them gave a false discovery. {verdict}"
+            f"{self._describe_community()}"
         )
 
 
@@ -86,8 +110,15 @@ def _reshufflers(settings: Any, whole: Dataset, time: Any) -> Iterator[tuple[Stu
             yield study, rows, Reshuffler(study, None if time is None else time[rows])
 
 
-def _pvalues(tester: MultiTaxonTester) -> tuple[pd.Series, int]:
-    """Those of each variable and rank, and the number of discoveries when all are corrected together."""
+class _Rerun(NamedTuple):
+    #: Of each variable, rank and taxon.
+    pvalues: pd.Series
+    #: When all are corrected together.
+    discoveries: int
+    community: pd.Series
+
+
+def _pvalues(tester: MultiTaxonTester) -> _Rerun:
     analyses = [analysis for analysis in tester.results_.analyses if not analysis.cohort]
     pvalues, significant = variable_tests(tester.results_, analyses)
     index = analyses[0].taxa.index
@@ -97,10 +128,14 @@ def _pvalues(tester: MultiTaxonTester) -> tuple[pd.Series, int]:
         ]
         index = pd.MultiIndex.from_tuples(rows, names=["subset", "variable", "rank", "taxon"])
         index = index if tester.by else index.droplevel("subset")
-    return pd.Series(pvalues, index), int(significant.sum())
+    community = pd.Series(
+        {(each.subset, each.variable, each.rank): each.community[None][0] for each in analyses}
+    )
+    community = community.rename_axis(["subset", "variable", "rank"])
+    return _Rerun(pd.Series(pvalues, index), int(significant.sum()), community)
 
 
-def _refit(tester: MultiTaxonTester, X: Any, draw: Callable[[], pd.DataFrame]) -> tuple[pd.Series, int]:
+def _refit(tester: MultiTaxonTester, X: Any, draw: Callable[[], pd.DataFrame]) -> _Rerun:
     """In a small study, a reshuffle can land on a covariate or leave a level one subject: draw again."""
     for _ in range(_MOST_DRAWS - 1):
         with suppress(ValueError):
@@ -122,7 +157,8 @@ def check_calibration(
 
     Independent samples swap values. Subjects swap whole courses of values, so that a variable
     keeps its pattern over visits; a course that changes is also reversed half the time. A time
-    series is shifted in a circle, so that the variable keeps its drift. For an interaction, the
+    series is shifted in a circle, so that the variable keeps its drift. With `coordinates`, the
+    values are laid out along a random map that is as smooth as their own. For an interaction, the
     column that changes within the fewest subjects is reshuffled, and a time to event moves with its
     event. Swaps stay within strata, cohorts and subsets, and are of the unit of inference. Several
     variables are each reshuffled.
@@ -148,7 +184,8 @@ def check_calibration(
     Returns
     -------
     CalibrationReport
-        The p-values, and how often they fall under 0.05, 0.01 and 0.001.
+        The p-values, and how often they fall under 0.05, 0.01 and 0.001, and the same check of the
+        community test.
 
     Notes
     -----
@@ -185,11 +222,12 @@ def check_calibration(
                 **{name: dataset.frame[name].array[sources[name]] for name in sources}
             )
 
-        pvalues, discoveries = zip(*(_refit(trial, X, draw) for _ in range(n_permutations)), strict=True)
+        reruns = [_refit(trial, X, draw) for _ in range(n_permutations)]
+    pvalues, discoveries, community = zip(*reruns, strict=True)
     schemes = list(dict.fromkeys(reshuffler.scheme for _, _, reshuffler in found))
     scheme = ", ".join(schemes[:5])
     if len(schemes) > 5:
         scheme += f" and {len(schemes) - 5} more variables"
     if tester.by:
         scheme += f", in each {tester.by}"
-    return CalibrationReport(pd.DataFrame(pvalues), pd.Series(discoveries), scheme)
+    return CalibrationReport(pd.DataFrame(pvalues), pd.Series(discoveries), scheme, pd.DataFrame(community))

@@ -1,16 +1,18 @@
-"""Reshuffles of a tested variable that keep the design: its units, its strata and its course in time."""
+"""Reshuffles of a tested variable that keep the design: its units, its strata, and its time or space."""
 
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from skda._arrays import Floats, Ints
 from skda._design.model.grouping import joint_codes, varies_in
 from skda._design.model.study import Study
 from skda._design.series import series_weight
+from skda._inference.spatial import MoranEigenvectors
 
-#: A series is moved by the one of this many shifts that leaves it least like itself.
+#: A series or a map is moved by the one of this many draws that leaves it least like itself.
 _SHIFTS = 5
 
 
@@ -33,6 +35,20 @@ def _shuffled_columns(study: Study) -> list[str]:
         return varies_in(study.data[name], study.design.subjects).sum(), study.samples.frame[name].nunique()
 
     return [min(columns, key=changes)]
+
+
+class _Map:
+    """The `values` of units at `points`, from which others with the same autocorrelation are drawn."""
+
+    def __init__(self, values: Floats, points: Floats) -> None:
+        self.values = values - values.mean()
+        self._patterns = MoranEigenvectors(points, np.full((1, len(values)), len(values) ** -0.5))
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        if not self._patterns.of(self.values).any():  # all units have the same course
+            return rng.random(len(self.values))
+        drawn = self._patterns.randomise(self.values, rng, _SHIFTS)
+        return drawn[np.abs(drawn @ self.values).argmin()]
 
 
 class Reshuffler:
@@ -64,8 +80,16 @@ class Reshuffler:
         repeated = design.clusters.repeated
         self._changes = any(varies_in(study.data[name], design.subjects).any() for name in self.columns)
         is_series = self._changes and series_weight(design) > 0 if repeated else time is not None
+        is_series = is_series and design.points is None
         self._shifts = is_series
         self._units = _members(design.subjects[order] if repeated or not is_series else self._blocks)
+
+        self._map = None
+        if design.points is not None:
+            column = design.x if len(self.columns) > 1 else study.data[self.columns[0]]
+            values = np.vstack([rankdata(getattr(column, "codes", column)), design.points])[:, order]
+            means = np.column_stack([values[:, visits].mean(axis=1) for visits in self._units])
+            self._map = _Map(means[0], means[1:])
 
         if is_series:
             how = "in time, within subjects" if repeated else "in time"
@@ -75,6 +99,8 @@ class Reshuffler:
             how = "among samples"
         within = f" within {' and '.join(names)}" if names else ""
         self.scheme = f"{' and '.join(self.columns)} {how}{within}"
+        if self._map is not None:
+            self.scheme += ", as smoothly in space as it was"
 
     def draw(self, rng: np.random.Generator) -> Ints:
         places = self._shifted(rng) if self._shifts else self._swapped(rng)
@@ -85,9 +111,13 @@ class Reshuffler:
     def _swapped(self, rng: np.random.Generator) -> Ints:
         blocks = self._blocks[[visits[0] for visits in self._units]]
         shuffled = rng.permutation(len(blocks))
+        takers = np.argsort(blocks, kind="stable")
+        if self._map is not None:  # the k-th lowest place of a new map takes the k-th lowest value
+            shuffled = shuffled[np.argsort(self._map.values[shuffled], kind="stable")]
+            takers = np.lexsort((self._map.draw(rng), blocks))
         donors = shuffled[np.argsort(blocks[shuffled], kind="stable")]
         places = np.arange(len(self._rows))
-        for taker, donor in zip(np.argsort(blocks, kind="stable"), donors, strict=True):
+        for taker, donor in zip(takers, donors, strict=True):
             course = _stretched(self._units[donor], len(self._units[taker]))
             places[self._units[taker]] = course[::-1] if self._changes and rng.random() < 0.5 else course
         return places

@@ -39,7 +39,7 @@ def describe_run(results: Results) -> str:
         counts = in_columns([_count(family) for family in strongest(families, _MOST_COUNTS)])
         if len(families) > _MOST_COUNTS:
             counts.append(f"The report has all {len(families):,} comparisons.")
-        paragraphs.append("\n".join(counts))
+        paragraphs.insert(1, "\n".join(counts))
     with_hits = [family for family in families if not family.overall and leading_hits(results, family, 1)]
     listed = strongest(with_hits, _MOST_LISTS)
     for family in listed:
