@@ -22,7 +22,8 @@ from skda._inference.drift import Drift
 from skda._inference.null_model import NullModel, Scores, ZScores
 from skda._inference.regressor import Regressor
 
-#: A score's spatial part has one of so many ranges, a roughness, and a share of the variance.
+#: A score's spatial part has the kernel's range or one of so many shorter ones, a smoothness,
+#: and a share of the variance.
 _RANGES = 5
 _SMOOTHNESS = (1, 2)
 _SHARES = (0.1, 0.25, 0.5, 0.75, 0.9, 0.99)
@@ -43,14 +44,17 @@ class MoranEigenvectors:
         return values @ self.vectors
 
     def spectra(self) -> Floats:
-        """White noise, alone or with a field whose spectrum is flat up to some pattern and then falls."""
-        positive = self.eigenvalues[self.eigenvalues > TOLERANCE]
-        spectra = [np.ones(len(self.eigenvalues))]
-        for rank in np.geomspace(1, len(positive), _RANGES).astype(int) if len(positive) else ():
-            falling = self.eigenvalues / (self.eigenvalues + positive[rank - 1])
-            fields = (falling**power for power in _SMOOTHNESS)
-            spectra += [1 - share + share * field / field.mean() for field in fields for share in _SHARES]
-        return np.array(spectra)
+        """White noise, alone or with a field whose spectrum falls at once, or from some pattern on."""
+        eigenvalues = self.eigenvalues
+        white = np.ones(len(eigenvalues))
+        n_spatial = np.count_nonzero(eigenvalues > TOLERANCE)
+        if not n_spatial:
+            return white[None]
+        bends = eigenvalues[np.geomspace(1, n_spatial, _RANGES).round().astype(int) - 1]
+        shapes = [eigenvalues, *(eigenvalues / (eigenvalues + bend) for bend in bends)]
+        fields = [shape**power for shape in shapes for power in _SMOOTHNESS]
+        mixed = [1 - share + share * field / field.mean() for field in fields for share in _SHARES]
+        return np.array([white, *mixed])
 
     def randomise(self, x: Floats, rng: np.random.Generator, count: int) -> Floats:
         """Moran spectral randomisation: `x` with random signs for its patterns, a row for each draw.
