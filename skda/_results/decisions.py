@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 ALL_VARIABLES = "all variables"
 _MOST_NAMED = 6
+_NO_OTHER = "none, as these data allow no other choice"
 #: For each source of depth, the choice and its reason.
 _DEPTH_SOURCES = {
     DepthSource.TOTALS: ("each sample's total", "no column of reads was named"),
@@ -67,14 +68,18 @@ def list_decisions(results: "Results") -> list[Decision]:
 
 def _of_variable(results: "Results", analyses: Sequence[Analysis]) -> Iterator[Decision]:
     """Its subsets, ranks and cohorts share rows. A choice that holds for only some subsets names them."""
-    subsets: dict[Decision, dict[str, None]] = {}
+    reasons: dict[Decision, dict[str, str]] = {}
     for analysis in analyses:
         for decision in (*_of_reference(results, analysis), *of_design(analysis.design)):
-            subsets.setdefault(decision, {})[analysis.subset] = None
+            choice = replace(decision, reason="", override=decision.override or _NO_OTHER)
+            reasons.setdefault(choice, {})[analysis.subset] = decision.reason
     n_subsets = len({analysis.subset for analysis in analyses})
-    for decision, names in subsets.items():
-        where = "" if len(names) == n_subsets else f" (in {results.by} {joined(names, _MOST_NAMED)})"
-        yield replace(decision, choice=decision.choice + where)
+    for decision, by_subset in reasons.items():
+        where = "" if len(by_subset) == n_subsets else f" (in {results.by} {joined(by_subset, _MOST_NAMED)})"
+        subset, reason = next(iter(by_subset.items()))
+        if len(set(by_subset.values())) > 1:
+            reason = f"in {results.by} {subset}, for example, {reason}"
+        yield replace(decision, choice=decision.choice + where, reason=reason)
     if procedures := [analysis.design.procedure for analysis in analyses if analysis.design.procedure]:
         whole = merge_procedures(procedures)
         yield from _of_depth(analyses[0].variable, whole.depth)

@@ -11,6 +11,7 @@ from skda._design.model.contrasts import ContrastKind
 from skda._design.model.description import DesignSummary
 from skda._design.model.facts import (
     FormKind,
+    Layout,
     MethodFacts,
     MethodKind,
     NullFacts,
@@ -116,6 +117,7 @@ def _clauses(
         yield from _depth(whole)
         yield _method(whole.method, most)
         yield from _inference(designs, whole, most)
+        yield from _within_subjects(designs, most)
         if in_detail:
             yield from _lesser_steps(procedures)
         if results.cohorts:
@@ -298,7 +300,26 @@ def _inference(designs: Sequence[DesignSummary], whole: Procedure, most: int) ->
         nulls = " or ".join(users)
     else:
         nulls = joined(f"{words} (for {joined(names, most)})" for words, names in users.items())
+    if designs[0].coordinates:
+        nulls += ", with variances inflated for spatial autocorrelation (Moran eigenvectors)"
     yield f"p-values came from a saddlepoint approximation to the null distribution under {nulls}"
+
+
+def _within_subjects(designs: Sequence[DesignSummary], most: int) -> Iterator[str]:
+    """Of the variables that change within subjects, which were compared only there."""
+    uses = {Layout.WITHIN_SUBJECTS: "only within", Layout.WITHIN_AND_BETWEEN: "both within and between"}
+    parts = []
+    for layout, words in uses.items():
+        alike = [design for design in designs if design.layout is layout and design.procedure]
+        within = [facts for design in alike if design.procedure for facts in design.procedure.within]
+        if not within or not any(design.procedure and design.procedure.nulls for design in alike):
+            continue
+        columns = list(alike[0].subject_columns)
+        subjects = unit_nouns(columns[-1] if columns and within[0].innermost else alike[0].subject)[1]
+        variables = _named((design.variable for design in alike), most, "variable")
+        parts.append(f"{words} {subjects}" + (f" for {variables}" if len(alike) < len(designs) else ""))
+    if parts:
+        yield f"samples were compared {', and '.join(parts)}"
 
 
 def _resampling(null: NullFacts, design: DesignSummary) -> str:

@@ -160,4 +160,4 @@ def test_a_products_reference_changes_only_the_sign(make):
 def test_the_summary_says_what_was_done(make, words):
     counts, columns, options = make(np.random.default_rng(0))
     tester = MultiTaxonTester(**{"variable": "x"} | options).fit(counts, metadata=pd.DataFrame(columns))
-    assert words in str(tester.summary())
+    assert words in " ".join(str(tester.summary()).split())

@@ -48,7 +48,7 @@ def test_in_absolute_terms_only_the_bloom_changes(bloom, options):
     assert (found["presence_pvalue"][STILL] < 0.05).mean() < 0.1
     is_absolute = options.get("normalization") != "reference"
     words = "tested was absolute abundance" if is_absolute else "relative to the typical taxon"
-    assert words in str(tester.summary())
+    assert words in " ".join(str(tester.summary()).split())
 
 
 def test_the_reference_leaves_out_the_bloom(bloom):

@@ -14,12 +14,14 @@ from skda._design.model.facts import (
     AnyDifference,
     BaselineVisits,
     DepthFacts,
+    Layout,
     NullFacts,
     NullKind,
     PooledTests,
     Sensitivity,
     Threshold,
     ThresholdUnit,
+    WithinFacts,
 )
 from skda._results.evidence import describe_evidence, leading_components
 from skda._results.family import Family
@@ -131,12 +133,15 @@ def test_the_paragraph_fits_with_every_step_and_long_names(study):
         method=replace(analysis.design.procedure.method, pooled=PooledTests(NullKind.SIGN_FLIP, 99)),
         nulls=tuple(NullFacts(kind, True, True) for kind in NullKind),
         depth=DepthFacts((), 0.2, Threshold(9, ThresholdUnit.READS, 0.1), 9, True),
+        within=(WithinFacts(False, 0.1, 3, False),),
         sensitivity_tests=tuple(Sensitivity),
         any_difference=AnyDifference.COLUMNS,
     )
     design = replace(
         analysis.design,
         procedure=procedure,
+        layout=Layout.WITHIN_AND_BETWEEN,
+        coordinates=("east", "north"),
         covariates=tuple(names),
         taxon_covariates=("dna",),
         baseline=BaselineVisits(names[0], tuple(names), "", 0),
@@ -147,7 +152,10 @@ def test_the_paragraph_fits_with_every_step_and_long_names(study):
     analyses = [replace(analysis, design=design), *cohorts]
     text = replace(results, analyses=analyses, correction="fdr_weighted").methods()
     assert len(text.split()) <= 250
-    assert all(term in text for term in ("subsampled", "meta-analysis", "confidence intervals", "doi:"))
+    assert all(
+        term in text
+        for term in ("subsampled", "meta-analysis", "spatial", "between", "confidence intervals", "doi:")
+    )
 
 
 def test_a_taxon_that_is_lost_leads_with_presence_and_one_that_shrinks_with_its_fold_change():
