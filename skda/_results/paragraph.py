@@ -342,7 +342,7 @@ def _resampling(null: NullFacts, design: DesignSummary) -> str:
 
 def _lesser_steps(procedures: Sequence[Procedure]) -> Iterator[str]:
     if any(procedure.method.pooled for procedure in procedures):
-        yield "as the study was small, moderated t-tests were added, with resamples pooled across taxa"
+        yield "small comparisons also had moderated t-tests, with resamples pooled across taxa"
     for test in dict.fromkeys(test for procedure in procedures for test in procedure.sensitivity_tests):
         yield _SENSITIVITY_TESTS[test]
     if any(procedure.any_difference for procedure in procedures):
