@@ -34,7 +34,7 @@ class Interface:
         if self.way == "table":
             tester = skda.MultiTaxonTester(self.method(), subject=subject, **design)
             row = tester.fit(counts, metadata=meta).test(level).loc[taxon, COLUMNS]
-            return Outcome(row, " ".join(str(tester.summary()).split()))
+            return Outcome(row, str(tester.summary()))
         adata = AnnData(counts.to_numpy(), meta.loc[counts.index], pd.DataFrame(index=counts.columns))
         if self.way == "anndata":
             return self._one(self.method(**design).fit(adata, taxon, subject=subject), level)
