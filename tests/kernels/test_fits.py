@@ -100,7 +100,7 @@ def test_mixed_logistic_maximises_the_integrated_likelihood():
         ).sum()
 
     theta = np.array([[0.0, 0.0, 1.0]])
-    found, variance = fit_mixed_logistic(y[None], rows, np.empty((1, 0, 120)), np.arange(0, 121, 5), theta)
+    found, variance, _ = fit_mixed_logistic(y[None], rows, np.empty((1, 0, 120)), np.arange(0, 121, 5), theta)
     oracle = optimize.minimize(lambda theta: -loglik(theta), [0, 0, 1])
     assert found[0] == pytest.approx(-oracle.fun, abs=1e-3)
     np.testing.assert_allclose(theta[0], oracle.x, atol=2e-3)

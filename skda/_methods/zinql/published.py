@@ -38,7 +38,7 @@ def _fit_presence(regressor: Regressor, taxa: Taxa, design_matrix: Floats) -> tu
         varies = ~y.all(axis=1)
         start_sigma = np.ones(len(y))
         theta = np.column_stack([np.clip(fit.coef, -5, 5), start_sigma])[varies]
-        loglik[varies], variance[varies] = fit_mixed_logistic(
+        loglik[varies], variance[varies], _ = fit_mixed_logistic(
             y[varies], design_matrix, taxa.taxon_covariates[varies], regressor.clusters.starts, theta
         )
         fit.coef[varies] = theta[:, :-1]

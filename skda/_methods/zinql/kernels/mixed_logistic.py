@@ -104,20 +104,22 @@ def _evaluate(
 @kernel
 def fit_mixed_logistic(
     outcome: Floats, covariates: Floats, taxon_covariates: Floats, starts: Ints, theta: Floats
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, Floats]:
     """Maximise each taxon's likelihood from the values in `theta`.
 
-    Returns the maxima, and the variances of the coefficient of the last row of `covariates`.
+    Returns the maxima, the variances of the coefficient of the last row of `covariates`, and the lower
+    triangles of the information matrices.
 
     σ must start away from 0, which is a stationary point whether or not it is the maximum.
     """
     size = theta.shape[1]
     loglik, variance = np.empty(len(outcome)), np.empty(len(outcome))
     gradient, step, trial = np.empty(size), np.empty(size), np.empty(size)
-    information, factor = np.empty((size, size)), np.empty((size, size))
+    informations, factor = np.empty((len(outcome), size, size)), np.empty((size, size))
     design_matrix = np.empty((size - 1, outcome.shape[1]))
     place(covariates, np.int64(0), design_matrix)
     for t in range(len(outcome)):
+        information = informations[t]
         place(taxon_covariates[t], len(covariates), design_matrix)
         loglik[t] = _evaluate(outcome[t], design_matrix, starts, theta[t], gradient, information)
         for _ in range(100):
@@ -137,4 +139,4 @@ def fit_mixed_logistic(
         fill(step, 0.0)
         step[len(covariates) - 1] = 1.0
         variance[t] = ascent_step(information, step, factor)
-    return loglik, variance
+    return loglik, variance, informations
