@@ -1,6 +1,6 @@
 """What the one-taxon estimators share: a taxon is fitted as a table of one column."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -35,7 +35,7 @@ from skda._inputs.table.sums import Rank
 from skda._inputs.table.values import Table
 from skda._messages import check_choice, listed
 from skda._results.account import with_account
-from skda._results.one_taxon import AssociationResult
+from skda._results.one_taxon import AssociationResult, ModelSummary, describe_test
 from skda._route.any_difference import by_contrast
 from skda._route.comparison import Comparison, comparisons_of
 from skda._route.findings import OK
@@ -63,6 +63,8 @@ class TaxonEstimator(BaseEstimator):
     variable: Any
     covariates: Any
     reference: Any
+    #: The model's name at the top of its summary. By default, the class's.
+    _title: ClassVar[str] = ""
     #: False for a method whose own model is a regression on the variable, or of it.
     _tests_survival: ClassVar[bool] = True
 
@@ -99,7 +101,9 @@ class TaxonEstimator(BaseEstimator):
         """The covariates of parts that have their own."""
         return []
 
-    def _inspect(self, study: Study, values: Floats) -> None:
+    def _inspect(
+        self, study: Study, comparisons: Sequence[Comparison], values: Floats, layer: str | None
+    ) -> None:
         """Set any fitted attributes that a table of results has no use for."""
 
     def fit(
@@ -163,12 +167,11 @@ class TaxonEstimator(BaseEstimator):
         self._findings = findings
         self._groups = {level: source.counts[study][level] for level in study.groups}
         self._contrasts = study.contrasts
-        self._depth_column = depth if isinstance(depth, str) else None
-        self._layer = layer
+        self._taxon = y if isinstance(y, str) else getattr(y, "name", None)
         self._from_anndata = isinstance(X, AnnData)
         self.design_ = summary
         with np.errstate(all="ignore"):
-            self._inspect(study, (values * scale.to_reads)[None, study.rows].copy())
+            self._inspect(study, comparisons, values, layer)
         return self
 
     def _model(self, X: Any, frame: pd.DataFrame, reserved: list[str]) -> Model:
@@ -236,25 +239,40 @@ class TaxonEstimator(BaseEstimator):
         Returns
         -------
         DataFrame
-            A row per component, headed by what was compared. ``print(model.design_)`` and
-            ``attrs["design"]`` give the unit, the coding, and the samples and subjects per level.
+            A row per component. It prints under a header with the model, the samples, the comparison and
+            the p-value. ``print(model.design_)`` and ``attrs["design"]`` say more of how the data were read.
         """
         result = self.test(level)
         contrast = find_contrast(level, self._contrasts)
-        found = self._findings[None if contrast is None else contrast.key]
+        key = None if contrast is None else contrast.key
+        found = self._findings[key]
         rows = {
             name: [*_interval(estimate), estimate.pvalue[0]] for name, estimate in found.components.items()
         }
+        for name, pvalue in self._combined_pvalues(key).items():
+            rows[name] = [*_interval(None), pvalue]
         rows["overall"] = [*_interval(found.main), result.pvalue]
         table = pd.DataFrame(rows.values(), pd.Index(rows, name="component"), [*INTERVAL_COLUMNS, "pvalue"])
-        return self._annotate(table, result)
+        return self._annotate(table, level)
 
-    def _annotate(self, table: pd.DataFrame, result: AssociationResult) -> pd.DataFrame:
-        table = table.assign(normalization=self.design_.normalization)
+    def _combined_pvalues(self, key: str | None) -> dict[str, float]:
+        """For a method that can combine its components in several ways, each way's p-value of a contrast."""
+        return {}
+
+    def _annotate(self, table: pd.DataFrame, level: object) -> pd.DataFrame:
+        result = self.test(level)
+        table = ModelSummary(table.assign(normalization=self.design_.normalization))
         against = "" if result.reference is None else f" against {result.reference}"
         table.columns.name = f"{result.variable if result.level == ANY_LEVEL else result.level}{against}"
         table.attrs = {"unit": result.unit, "level": result.level, "reference": result.reference}
         table.attrs |= {"status": result.status, "direction": result.direction, "design": str(self.design_)}
+        contrast = find_contrast(level, self._contrasts)
+        table.attrs["header"] = {
+            "Model": self._title or type(self).__name__,
+            "Inference": "calibrated" if self._is_calibrated() else "published",
+            **({} if self._taxon is None else {"Taxon": str(self._taxon)}),
+            **describe_test(result, self.design_, None if contrast is None else contrast.words),
+        }
         return table
 
     def __sklearn_is_fitted__(self) -> bool:

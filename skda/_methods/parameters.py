@@ -23,6 +23,9 @@ _SHARED = {
         ``"published"`` is the paper's own test, which makes false discoveries on real data.""",
     "{fitted}": """design_ : DesignSummary
         How the data were read, and what was dropped.""",
+    "{params}": """params_ : DataFrame
+        Every parameter of the fit with the variable, by ``part`` and ``term``: ``coef``, ``se``, ``ci_low``
+        and ``ci_high``, per unit of the columns as given. NaN where the data do not determine it.""",
 }
 
 

@@ -1,10 +1,19 @@
-"""The result of testing one taxon."""
+"""The result of testing one taxon, and its summary."""
 
 import math
+import textwrap
 from dataclasses import dataclass, field
+from html import escape
+
+import pandas as pd
+
+from skda._design.model.description import DesignSummary
+
+_WIDTH = 80
+_FIGURES = "{:.3g}".format
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class AssociationResult:
     """One taxon's test.
 
@@ -54,3 +63,59 @@ class AssociationResult:
     mean: dict[str, float] = field(default_factory=dict)
     n_present: dict[str, int] = field(default_factory=dict)
     mean_effect: float = math.nan
+
+    def __repr__(self) -> str:
+        shown: list[str] = []
+        if self.status != "ok":
+            shown.append(f"status={self.status!r}")
+        for name in ("pvalue", "effect", "ci_low", "ci_high"):
+            if not math.isnan(value := getattr(self, name)):
+                shown.append(f"{name}={value:.3g}")
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def describe_test(result: AssociationResult, design: DesignSummary, contrast: str | None) -> dict[str, str]:
+    """The lines of a summary's header. Without the words of a `contrast`, the test is of any difference."""
+    compared = contrast or "any difference"
+    lines = {
+        "Samples": design.describe_size(design.n_samples, design.n_subjects),
+        "Comparison": compared if design.variable in compared.split() else f"{design.variable}: {compared}",
+        "Covariates": ", ".join(design.covariates),
+        "Effect": result.unit,
+        "P-value": _FIGURES(result.pvalue) if result.status == "ok" else f"none ({result.status})",
+        "Direction": result.direction,
+    }
+    return {heading: text for heading, text in lines.items() if text}
+
+
+class ModelSummary(pd.DataFrame):
+    """A DataFrame that is shown whole, under ``attrs["header"]``. Any frame made from it is a plain one."""
+
+    def _shown(self) -> tuple[dict[str, str], pd.DataFrame, list[str]]:
+        """The header, the table, and as its footnotes the columns of text that hold one value."""
+        table = pd.DataFrame(self).rename_axis(index=None, columns=None)
+        texts = table.select_dtypes(exclude="number")
+        constant = [name for name in texts if texts[name].nunique(dropna=False) == 1]
+        notes = [f"{name}: {table[name].iloc[0]}" for name in constant]
+        return self.attrs.get("header", {}), table.drop(columns=constant), notes
+
+    def __repr__(self) -> str:
+        header, table, notes = self._shown()
+        lines = [
+            textwrap.fill(text, _WIDTH, initial_indent=f"{heading + ':':12}", subsequent_indent=" " * 12)
+            for heading, text in header.items()
+        ]
+        body = table.to_string(float_format=_FIGURES, na_rep="", line_width=_WIDTH, col_space=8).splitlines()
+        width = min(_WIDTH, max(len(line) for line in "\n".join([*lines, *body]).splitlines()))
+        thick, thin = "=" * width, "-" * width
+        return "\n".join([thick, *lines, thin, *map(str.rstrip, body), thick, *notes])
+
+    def _repr_html_(self) -> str:
+        header, table, notes = self._shown()
+        left = 'style="text-align: left"'
+        rows = "".join(
+            f"<tr><th {left}>{escape(heading)}</th><td {left}>{escape(text)}</td></tr>"
+            for heading, text in header.items()
+        )
+        body = table.to_html(float_format=_FIGURES, na_rep="", border=0)
+        return f"<div><table>{rows}</table>{body}<p>{escape('; '.join(notes))}</p></div>"

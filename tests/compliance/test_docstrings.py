@@ -17,7 +17,7 @@ ESTIMATORS = [
 METHODS = {
     method.__qualname__: method
     for estimator in ESTIMATORS
-    for name in ("fit", "test", "summary", "predict", "score", "variance", "transform")
+    for name in ("fit", "test", "summary", "predict", "predict_outcome", "score", "variance", "transform")
     if (method := getattr(estimator, name, None))
 }
 
@@ -47,5 +47,6 @@ def test_records_document_their_fields(record):
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_fitted_attributes_are_documented(estimator, counts, meta):
     data = (counts, meta["group"]) if estimator is skda.MultiTaxonTester else (meta[["group"]], counts["t0"])
-    fitted = {name for name in vars(estimator().fit(*data)) if name.endswith("_")}
+    model = estimator().fit(*data)
+    fitted = {name for name in [*vars(model), "params_"] if name.endswith("_") and hasattr(model, name)}
     assert fitted - {"n_features_in_", "feature_names_in_"} == set(documented(estimator, "Attributes"))

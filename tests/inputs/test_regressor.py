@@ -70,14 +70,19 @@ def test_after_anndata_columns_are_found_by_name(adata):
     for frame in (adata.obs.iloc[:, ::-1], adata.obs[["day", "age"]]):
         assert_allclose(model.predict(frame), model.predict(adata))
     counts = adata.layers["counts"]
-    expected = r2_score(counts[:, 0], model.predict(adata, counts.sum(axis=1)))
+    expected = r2_score(counts[:, 0], model.predict(adata))
+    assert_allclose(model.predict(adata), model.predict(adata, counts.sum(axis=1)))
     assert model.score(adata, "t0") == pytest.approx(expected)
 
 
 def test_scoring_counts_needs_the_depth_that_fit_had(X, counts):
     model = FlexibleQuasiLikelihood().fit(X[["group"]], counts["t0"], depth=X["reads"])
-    with pytest.raises(ValueError, match="both fit and score"):
-        model.score(X[["group"]], counts["t0"])
+    with pytest.raises(ValueError, match="that of these samples is not known"):
+        model.score(X[["group"]].add_prefix("new ", axis=0), counts["t0"].add_prefix("new "))
+    with pytest.raises(ValueError, match="fitted without `depth`"):
+        FlexibleQuasiLikelihood().fit(X[["group"]], counts["t0"]).score(
+            X[["group"]], counts["t0"], depth=X["reads"]
+        )
     weights = pd.Series(np.arange(72.0), X.index)
     expected = r2_score(counts["t0"], model.predict(X[["group"]], X["reads"]), sample_weight=weights)
     assert model.score(X[["group"]], counts["t0"], weights[::-1], depth=X["reads"]) == pytest.approx(expected)

@@ -134,7 +134,10 @@ def parse_survival(text: object, columns: Sequence[str]) -> SurvivalTerm | None:
     splits = [(inside[:k], inside[k + 1 :]) for k, sign in enumerate(inside) if sign == ","]
     if not splits:
         raise ValueError(f"{text!r} needs two columns: Surv(time, event).")
+    splits = [pair[::-1] if _names_event_first(*pair) else pair for pair in splits]
     first, second = next((pair for pair in splits if find_column(_bare(pair[0]), columns)), splits[0])
+    if _names_event_first(first, second):
+        raise ValueError(f"{text!r} names one argument twice. Write Surv(time=..., event=...).")
     time = require_column(_bare(first), columns, "time")
     sign = value = ""
     second = _KEYWORD.sub("", second)
@@ -152,6 +155,11 @@ def parse_survival(text: object, columns: Sequence[str]) -> SurvivalTerm | None:
         raise ValueError(f"{text!r} needs two different columns: Surv(time, event).")
     name = f"Surv({time}, {event} {sign} {value})" if sign else f"Surv({time}, {event})"
     return SurvivalTerm(name, (time, event), sign=sign, value=value.strip("'\""))
+
+
+def _names_event_first(first: str, second: str) -> bool:
+    """As in R, an argument without a keyword takes the place that is left."""
+    return "event" in _KEYWORD.findall(first) or "time" in _KEYWORD.findall(second)
 
 
 def _bare(argument: str) -> str:

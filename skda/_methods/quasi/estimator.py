@@ -2,40 +2,32 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
-from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from skda._arrays import Floats
 from skda._design.design import Design
-from skda._design.model.arguments import (
-    amounts,
-    as_frame,
-    is_labelled,
-    match_each_other,
-    per_sample,
-    read_taxon,
-)
 from skda._design.model.effects import ODDS_OF_PRESENCE, EffectScale, EffectUnit
 from skda._design.model.model import Model
 from skda._design.model.study import Study
+from skda._design.taxa import Taxa
 from skda._inference.intervals import INTERVAL_COLUMNS, estimated
-from skda._methods.estimator import TaxonEstimator, header
 from skda._methods.parameters import check_number, documented, is_published
 from skda._methods.quasi.method import CalibratedQuasi, PublishedQuasi
 from skda._methods.quasi.model import QuasiSettings
-from skda._methods.quasi.regression import regress
+from skda._methods.quasi.regression import QuasiRegression, regress
+from skda._methods.regression.columns import Columns
+from skda._methods.regression.estimator import NewSamples, TaxonRegressor
 from skda._route.method import Method
 
 
 @documented
-class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
+class FlexibleQuasiLikelihood(TaxonRegressor):
     """Regress a taxon's mean abundance, with a variance function learnt from the data (Shi et al. 2023).
 
     The mean has a log link and the log depth as offset. The effect is the log ratio of mean abundance.
@@ -56,6 +48,8 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
     Attributes
     ----------
     {fitted}
+    {params}
+        Its one part is ``mean``.
     coef_ : ndarray
         A coefficient per coded column, in the order of ``X``. It is 0 for an aliased one.
     coef_names_ : list of str
@@ -79,9 +73,8 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
     True
     """
 
-    __metadata_request__predict: ClassVar = {"depth": True}
-    __metadata_request__score: ClassVar = {"depth": True}
-
+    _title = "Flexible quasi-likelihood"
+    _regression: QuasiRegression
     _tests_survival = False
 
     def __init__(
@@ -123,96 +116,26 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
         method = PublishedQuasi if is_published(self.inference) else CalibratedQuasi
         return lambda design: method(design, settings)
 
-    def _inspect(self, study: Study, values: Floats) -> None:
-        model = study.model
-        labels = study.coding.labels
-        self._terms = model
-        self._coding = study.coding
-        names = [name for term in model.terms for name in labels[term.name]]
-        places = [
-            model.columns.index(term.name) if term.parsed is None else len(model.columns)
-            for term in model.terms
-            for _ in labels[term.name]
-        ]
-        self._order = np.argsort(places, kind="stable")
-        design_matrix = np.concatenate(list(study.coding.rows.values()))
-        fit = regress(study.design, design_matrix, len(study.tested), values, self._settings())
-        self._variance = fit.variance
+    def _regress(self, study: Study, columns: Columns, taxon: Taxa) -> None:
+        self._regression = fit = regress(columns, taxon, study.design.clusters, self._settings())
         self.mean_range_ = fit.variance.mean_range
-        self.depth_column_ = self._depth_column
-        self.coef_names_ = [names[j] for j in self._order]
-        self.intercept_ = float(fit.coef[0])
-        self.coef_ = fit.coef[1:][self._order]
-        self._se = np.append(fit.se[0], fit.se[1:][self._order])
-        self._tested = labels[study.design.name]
+        self.depth_column_ = self._depths.column
+        self.coef_names_ = list(columns.names)
+        self.intercept_ = float(fit.log_mean.coef[0])
+        self.coef_ = fit.log_mean.coef[1:].copy()
         self.n_iter_ = abs(fit.steps)
         if fit.steps < 0:
             warnings.warn(
-                f"No convergence in max_iter={self.max_iter} steps.", ConvergenceWarning, stacklevel=3
+                f"No convergence in max_iter={self.max_iter} steps.", ConvergenceWarning, stacklevel=4
             )
 
-    def predict(self, X: Any, depth: Any = None) -> Floats:
-        """Return the mean abundance.
+    def _mean(self, new: NewSamples) -> Floats:
+        return np.exp(self._regression.log_mean(new.x))
 
-        Parameters
-        ----------
-        X : DataFrame, array or AnnData
-            The columns used at fit.
-        depth : Series, array or str, optional
-            Total reads, which turn the relative abundance into an expected count. If a column gave the depth
-            at fit, that column is the default.
-
-        Returns
-        -------
-        ndarray
-            A mean per sample, NaN where a covariate is missing.
-        """
-        check_is_fitted(self)
-        frame = as_frame(X)
-        if not isinstance(X, AnnData) and not (self._from_anndata and is_labelled(X)):
-            validate_data(self, header(X, frame), skip_check_array=True, reset=False)
-            frame = frame.set_axis(self._terms.columns[: frame.shape[1]], axis=1)
-        coded = self._coding.encode(self._terms.read(frame, self._coding.levels))
-        design_matrix = np.concatenate(list(coded.values()))[self._order]
-        mean = np.exp(self.intercept_ + self.coef_ @ design_matrix)
-        depths = amounts(self._depth_column if depth is None else depth, frame, "depth", is_labelled(X))
-        return mean if depths is None else mean * depths
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, depth: Any = None) -> float:
-        """Return the R² of the predicted means.
-
-        Parameters
-        ----------
-        X : DataFrame, array or AnnData
-            The columns used at fit.
-        y : Series, array or str
-            The observed abundance, as at fit.
-        sample_weight : array, optional
-            Each sample's weight in the score.
-        depth : Series, array or str, optional
-            As for :meth:`predict`.
-
-        Returns
-        -------
-        float
-            The coefficient of determination, over the samples without missing values.
-        """
-        check_is_fitted(self)
-        frame = as_frame(X)
-        depth = self._depth_column if depth is None else depth
-        if not is_labelled(X):
-            y, depth, sample_weight = match_each_other(y=y, depth=depth, sample_weight=sample_weight)
-        values, scale, *_ = read_taxon(X, y, frame, depth, self._layer if isinstance(y, str) else None)
-        if scale.normalization != self.design_.normalization and values.max() > 1:
-            raise ValueError(
-                "Pass `depth` to both fit and score, or to neither. In cross-validation, make it the name "
-                "of a column of X, or enable metadata routing."
-            )
-        predicted = self.predict(X, scale.size_factor)
+    def _score(self, new: NewSamples, y: Floats, weights: Floats) -> float:
+        predicted = self._mean(new) * self._units(new)
         known = ~np.isnan(predicted)
-        weights = per_sample(sample_weight, frame, "sample_weight", is_labelled(X))
-        weights = None if weights is None else weights.to_numpy(dtype=float)[known]
-        return float(r2_score((values * scale.to_reads)[known], predicted[known], sample_weight=weights))
+        return float(r2_score(y[known], predicted[known], sample_weight=weights[known]))
 
     def variance(self, mu: Any) -> Floats:
         """Return the fitted variance function.
@@ -228,7 +151,7 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
             The variance at each mean.
         """
         check_is_fitted(self)
-        return self._variance(np.array(mu, dtype=float))
+        return self._regression.variance(np.array(mu, dtype=float))
 
     def summary(self, level: object = None) -> pd.DataFrame:
         """Return each coefficient with its interval and p-value.
@@ -244,13 +167,16 @@ class FlexibleQuasiLikelihood(RegressorMixin, TaxonEstimator):
             A row per coefficient. The tested variable's rows are those of :meth:`test`. The others
             have the paper's sandwich Wald test, as the ``inference`` column says.
         """
-        overall = self.test(level)
-        coef = np.append(self.intercept_, self.coef_)
+        check_is_fitted(self)
+        fit = self._regression.log_mean
         with np.errstate(all="ignore"):
-            wald = estimated(coef / self._se, coef, self._se)
+            wald = estimated(fit.coef / fit.se, fit.coef, fit.se)
             columns = wald.interval() | {"pvalue": wald.pvalue, "inference": "published"}
-        table = pd.DataFrame(columns, pd.Index(["intercept", *self.coef_names_], name="coefficient"))
-        for name, contrast in zip(self._tested, self._contrasts, strict=False):
+        table = pd.DataFrame(columns, pd.Index(fit.names, name="coefficient"))
+        for row, contrast in zip(np.flatnonzero(self._columns.is_tested), self._contrasts, strict=False):
             result = self.test(contrast)
-            table.loc[name] = [*(getattr(result, c) for c in (*INTERVAL_COLUMNS, "pvalue")), self.inference]
-        return self._annotate(table, overall)
+            table.iloc[1 + row] = [
+                *(getattr(result, c) for c in (*INTERVAL_COLUMNS, "pvalue")),
+                self.inference,
+            ]
+        return self._annotate(table, level)

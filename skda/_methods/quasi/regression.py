@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
+import pandas as pd
 
 from skda._arrays import Floats
-from skda._design.basis import extend_basis
-from skda._design.design import Design
-from skda._design.taxa import Taxa, no_taxon_covariates
+from skda._design.clusters import Clusters
+from skda._design.taxa import Taxa
 from skda._methods.quasi.kernels.spline import variance_at
-from skda._methods.quasi.model import QuasiFit, QuasiSettings
+from skda._methods.quasi.model import MEAN, QuasiFit, QuasiSettings
+from skda._methods.regression.columns import Coefficients, Columns, Predictor
 
 
 @dataclass(frozen=True)
@@ -32,49 +32,24 @@ class VarianceFunction:
 
 
 @dataclass(frozen=True)
-class Regression:
-    """One taxon's coefficients, the intercept first. `steps` is negative without convergence."""
+class QuasiRegression:
+    """Equations 1 and 2. `steps` is negative without convergence."""
 
-    coef: Floats
-    se: Floats
+    log_mean: Coefficients
     variance: VarianceFunction
     steps: int
 
-
-def _orthogonalise(x: Floats, n_tested: int) -> tuple[Floats, list[int]]:
-    """A basis, and the rows of `x` that are not aliased. The tested rows, which come first, enter last."""
-    basis = np.ones((1, x.shape[1]))
-    kept: list[int] = []
-    for j in [*range(n_tested, len(x)), *range(n_tested)]:
-        extended = extend_basis(basis, [x[j]])
-        if len(extended) > len(basis):
-            kept.append(j)
-        basis = extended
-    return basis, kept
+    def parts(self) -> dict[str, pd.DataFrame]:
+        return {MEAN: self.log_mean.table()}
 
 
-def _change_of_basis(basis: Floats, x: Floats) -> Floats:
-    """The matrix that turns coefficients of `basis` into an intercept and slopes on `x`."""
-    identity = np.eye(len(basis))
-    centres = x.mean(axis=1)
-    triangle = basis[1:] @ (x.T - centres) / x.shape[1]
-    to_slopes = solve_triangular(triangle, identity[1:])
-    to_intercept = identity[0] - centres @ to_slopes
-    return np.vstack([to_intercept, to_slopes])
-
-
-def regress(design: Design, x: Floats, n_tested: int, values: Floats, settings: QuasiSettings) -> Regression:
-    """β and its standard errors from Equation 7, for an intercept and the design matrix `x`."""
-    coef = np.zeros(len(x) + 1)
-    se = np.full(len(x) + 1, np.nan)
-    if not values.any():
-        coef[0] = -np.inf
-        return Regression(coef, se, VarianceFunction(np.full(settings.n_splines + 2, np.nan), np.nan), 0)
-    basis, kept = _orthogonalise(x, n_tested)
-    taxa = Taxa(values, design.scale.size_factor, no_taxon_covariates(values))
-    fit = QuasiFit(taxa, basis, taxa.taxon_covariates, settings)
-    convert = _change_of_basis(basis, x[kept])
-    estimable = [0, *(j + 1 for j in kept)]
-    coef[estimable] = convert @ fit.beta[0]
-    se[estimable] = np.sqrt(np.diag(convert @ fit.sandwich(design.clusters)[0] @ convert.T))
-    return Regression(coef, se, VarianceFunction(fit.splines[0], float(taxa.least[0, 0])), int(fit.steps[0]))
+def regress(columns: Columns, taxon: Taxa, clusters: Clusters, settings: QuasiSettings) -> QuasiRegression:
+    """β, and its standard errors from Equation 7."""
+    predictor = Predictor(columns, columns.terms)
+    if not taxon.reads.any():
+        no_variance = VarianceFunction(np.full(settings.n_splines + 2, np.nan), np.nan)
+        return QuasiRegression(predictor.undetermined(-np.inf), no_variance, 0)
+    fit = QuasiFit(taxon, predictor.basis, taxon.taxon_covariates, settings)
+    log_mean = predictor.coefficients(fit.beta[0], fit.sandwich(clusters)[0])
+    variance = VarianceFunction(fit.splines[0], float(taxon.least[0, 0]))
+    return QuasiRegression(log_mean, variance, int(fit.steps[0]))

@@ -12,5 +12,6 @@ The paper, in the code, with the symbols of docs/methods/tobit.md:
 - Section 2.5, sandwich standard errors and the Wald test: `model.TobitFit.influence`, `published`.
 
 `published` is the test as the paper has it. `calibrated` is the default, which gives the scores of the fit
-without the outcome to a null model. `method` has what the two have in common.
+without the outcome to a null model. `method` has what the two have in common. `regression` has the
+whole model of one taxon, with the parameters and predictions that the estimator shows.
 """

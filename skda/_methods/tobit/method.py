@@ -17,7 +17,7 @@ from skda._design.taxa import Taxa
 from skda._inference.combine import SMALLEST, two_sided
 from skda._inference.intervals import Estimate
 from skda._inference.regressor import Regressor
-from skda._methods.tobit.kernels.likelihood import LOG_SD, MEAN, SHIFT, SLOPE
+from skda._methods.tobit.kernels.likelihood import SHIFT, SLOPE
 from skda._methods.tobit.model import LogAbundance, TobitFit, abundance_model, joint_model
 from skda._route.direction import find_direction
 from skda._route.findings import OK, PRESENCE, Findings, untested, with_status
@@ -37,19 +37,6 @@ class TobitSettings:
     zero_covariates: Sequence[str] | None
     detection_limit: float | None
     mixture: bool
-
-
-@dataclass(frozen=True)
-class TobitDetails:
-    """One taxon's joint fit. The arrays have a value per sample, on the scale of log abundance."""
-
-    loglik: float
-    sigma: float
-    steps: int
-    absence: Floats
-    latent: Floats
-    limit: Floats
-    mean: Floats
 
 
 @dataclass(frozen=True)
@@ -88,23 +75,6 @@ class Tobit(Method):
     def _fit_joint(self, null_fit: TobitFit) -> TobitFit:
         taxon_covariates = self._outcome_taxon_covariates(null_fit)
         return joint_model(null_fit, self.outcome, self.binary, self.regressor.basis, taxon_covariates).fit()
-
-    def details(self, taxon: Taxa) -> TobitDetails:
-        """The joint fit, taken back from the standardised scale."""
-        fit = self._fit_joint(self.fit_null(taxon))
-        data = fit.model.data
-        centre, scale = data.centre[0], data.scale[0]
-        log_jacobian = data.n_detected[0] * np.log(scale) + len(self.outcome) * np.log(self.outcome_scale)
-        of_mean = np.flatnonzero(fit.predictor == MEAN)
-        return TobitDetails(
-            loglik=float(fit.loglik[0] - log_jacobian),
-            sigma=float(scale * np.exp(fit.coefficient(LOG_SD)[0])),
-            steps=int(abs(fit.steps[0])),
-            absence=1 - fit.present[0],
-            latent=centre + scale * fit.latent[0],
-            limit=np.log(data.threshold / taxon.size_factor).ravel(),
-            mean=centre + scale * (fit.theta[0, of_mean] @ fit.covariates[of_mean]),
-        )
 
     def _to_data_units(self, data: LogAbundance) -> dict[int, Floats]:
         """The factor that turns each standardised coefficient into an effect."""

@@ -11,4 +11,5 @@ The paper, in the code:
 
 `published` is the test as the paper has it. `calibrated` is the default, which gives the scores of the two
 parts (`presence`, `quantile`) to a null model. `method` has what the two have in common.
+`regression` has the whole model of one taxon, with the parameters and predictions that the estimator shows.
 """

@@ -1,16 +1,50 @@
-"""The first part of Section 2.1, without the random intercept: logit P(Y > 0) = γX + Zξ.
+"""The first part of Section 2.1: logit P(Y > 0) = γX + Zξ + h.
 
-The calibrated tests use this marginal model, and leave repeated visits to the null model.
+The calibrated tests use the marginal model, without the random intercept h, and leave repeated visits to the
+null model.
 """
 
+from typing import NamedTuple
+
+import numpy as np
+
 from skda._arrays import Floats
+from skda._design.clusters import Clusters
 from skda._design.taxa import Taxa
 from skda._inference.intervals import Estimate, estimated
 from skda._inference.null_model import Scores
 from skda._inference.regressor import Regressor
 from skda._kernels.logistic import PRECISE
 from skda._methods.scores.logit import LogitFit, fit_logit
+from skda._methods.zinql.kernels.mixed_logistic import fit_mixed_logistic
 from skda._route.findings import PRESENCE
+
+_WEAK_RIDGE = 1e-4  # keeps estimates finite under separation
+
+
+class MixedFit(NamedTuple):
+    """A row per taxon. The last of `theta` is the standard deviation of h. See `fit_mixed_logistic`."""
+
+    theta: Floats
+    loglik: Floats
+    variance: Floats
+    information: Floats
+
+
+def fit_presence(detected: Floats, design_matrix: Floats, taxon_covariates: Floats) -> LogitFit:
+    """By maximum likelihood, without h."""
+    return fit_logit(detected, design_matrix, taxon_covariates, PRECISE**3, _WEAK_RIDGE)
+
+
+def fit_with_random_intercept(
+    detected: Floats, design_matrix: Floats, taxon_covariates: Floats, clusters: Clusters, start: Floats
+) -> MixedFit:
+    """By maximum likelihood, from the coefficients without h. Each taxon has a zero."""
+    start_sigma = np.ones(len(detected))
+    theta = np.column_stack([np.clip(start, -5, 5), start_sigma])
+    return MixedFit(
+        theta, *fit_mixed_logistic(detected, design_matrix, taxon_covariates, clusters.starts, theta)
+    )
 
 
 def presence_scores(taxa: Taxa, null_fit: LogitFit) -> Scores:

@@ -12,17 +12,13 @@ from skda._inference.intervals import Estimate, estimated, tested
 from skda._inference.null_model import Scores, ZScores
 from skda._inference.per_unit import as_given
 from skda._inference.regressor import Regressor
-from skda._kernels.logistic import PRECISE
 from skda._kernels.quantile import fit_quantiles
 from skda._kernels.residuals import residualize
-from skda._methods.scores.logit import fit_logit
 from skda._methods.scores.rank import rank_scores
-from skda._methods.zinql.kernels.mixed_logistic import fit_mixed_logistic
 from skda._methods.zinql.method import ZINQL
+from skda._methods.zinql.presence import fit_presence, fit_with_random_intercept
 from skda._methods.zinql.quantile import component_name, enough_present, estimate_quantiles
 from skda._route.findings import Findings
-
-_WEAK_RIDGE = 1e-4  # keeps estimates finite under separation
 
 
 def _fit_presence(regressor: Regressor, taxa: Taxa, design_matrix: Floats) -> tuple[Floats, Floats, Floats]:
@@ -31,17 +27,16 @@ def _fit_presence(regressor: Regressor, taxa: Taxa, design_matrix: Floats) -> tu
     Returns the log-likelihood, the coefficients, and the variance of γ if `design_matrix` ends with X.
     """
     y = taxa.detected
-    fit = fit_logit(y, design_matrix, taxa.taxon_covariates, PRECISE**3, _WEAK_RIDGE)
+    fit = fit_presence(y, design_matrix, taxa.taxon_covariates)
     loglik = (xlogy(y, fit.probability) + xlogy(1 - y, 1 - fit.probability)).sum(axis=1)
     variance = 1 / regressor.multiplier(fit.weights, taxa.taxon_covariates).information
     if regressor.clusters.repeated:
         varies = ~y.all(axis=1)
-        start_sigma = np.ones(len(y))
-        theta = np.column_stack([np.clip(fit.coef, -5, 5), start_sigma])[varies]
-        loglik[varies], variance[varies], _ = fit_mixed_logistic(
-            y[varies], design_matrix, taxa.taxon_covariates[varies], regressor.clusters.starts, theta
+        mixed = fit_with_random_intercept(
+            y[varies], design_matrix, taxa.taxon_covariates[varies], regressor.clusters, fit.coef[varies]
         )
-        fit.coef[varies] = theta[:, :-1]
+        loglik[varies], variance[varies] = mixed.loglik, mixed.variance
+        fit.coef[varies] = mixed.theta[:, :-1]
     return loglik, fit.coef, variance
 
 

@@ -22,10 +22,10 @@ def enough_present(basis: Floats, taxa: Taxa) -> Bools:
     return taxa.n_detected >= len(basis) + taxa.taxon_covariates.shape[1] + _LEAST_RESIDUAL_DF
 
 
-def _above_zero(logs: Floats, taxa: Taxa) -> Floats:
+def above_zero(logs: Floats, detected: Floats) -> Floats:
     """Moved above 0 where the taxon is present, since the kernel skips zeros."""
     positive = logs + (1 - logs.min(axis=1, keepdims=True))
-    positive *= taxa.detected
+    positive *= detected
     return positive
 
 
@@ -41,7 +41,9 @@ def quantile_scores(
         logs, covariates, taxon_covariates = taxa.present_logs, basis, taxa.taxon_covariates
     else:
         logs, covariates, taxon_covariates = residuals, basis[:1], no_taxon_covariates(residuals)
-    psi, _, _ = fit_quantiles(_above_zero(logs, taxa), covariates, taxon_covariates, levels, noise, True)
+    psi, _, _ = fit_quantiles(
+        above_zero(logs, taxa.detected), covariates, taxon_covariates, levels, noise, True
+    )
     psi[~enough_present(basis, taxa)] = 0.0
     return Scores(tuple(map(component_name, levels)), psi, taxa.detected, where_present=True)
 
@@ -50,7 +52,7 @@ def estimate_quantiles(regressor: Regressor, taxa: Taxa, levels: Floats, z: Floa
     """β(τ), the log ratio at each of the sorted `levels`, with its test in that column of `z`."""
     multiplier = regressor.multiplier(taxa.detected, taxa.taxon_covariates)
     tested_terms = regressor.tested_rows(multiplier, taxa.taxon_covariates)
-    logs = _above_zero(taxa.present_logs, taxa)
+    logs = above_zero(taxa.present_logs, taxa.detected)
     psi, beta, sparsity = fit_quantiles(
         logs, regressor.basis, tested_terms, levels, regressor.design.noise, True
     )
