@@ -27,13 +27,13 @@ def study():
     rng = np.random.default_rng(0)
     subject = np.arange(600) // 3
     columns = {
-        "group": np.where(subject < 100, "treated", "control"),
+        "group": np.where(subject % 4 < 2, "treated", "control"),
         "age": rng.normal(size=600),
         "subject": subject,
         "reads": rng.integers(2000, 40000, 600),
     }
     X = pd.DataFrame(columns, [f"s{k}" for k in range(600)])
-    median = X["reads"] * np.exp(-7 + (subject < 100) + 0.4 * X["age"])
+    median = X["reads"] * np.exp(-7 + (subject % 4 < 2) + 0.4 * X["age"])
     y = np.rint((rng.random(600) < 0.8) * median * rng.lognormal(0, 0.5, 600))
     return X, y, 0.8 * median * np.exp(0.125)
 

@@ -25,7 +25,9 @@ class Columns:
         self._coding = coding = study.coding
         terms = [term for term in model.terms for _ in coding.labels[term.name]]
         names = [name for term in model.terms for name in coding.labels[term.name]]
-        places = [model.columns.index(t.name) if t.parsed is None else len(model.columns) for t in terms]
+        places = [
+            model.columns.index(t.name) if t.name in model.columns else len(model.columns) for t in terms
+        ]
         self._order = np.argsort(places, kind="stable")
         self.names = [names[j] for j in self._order]
         self.terms = [terms[j].name for j in self._order]
