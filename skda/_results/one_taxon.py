@@ -1,15 +1,13 @@
 """The result of testing one taxon, and its summary."""
 
 import math
-import textwrap
 from dataclasses import dataclass, field
-from html import escape
 
 import pandas as pd
 
 from skda._design.model.description import DesignSummary
+from skda._results.display import WIDTH, as_html, facts_as_text
 
-_WIDTH = 80
 _FIGURES = "{:.3g}".format
 
 
@@ -91,31 +89,28 @@ def describe_test(result: AssociationResult, design: DesignSummary, contrast: st
 class ModelSummary(pd.DataFrame):
     """A DataFrame that is shown whole, under ``attrs["header"]``. Any frame made from it is a plain one."""
 
-    def _shown(self) -> tuple[dict[str, str], pd.DataFrame, list[str]]:
+    def _shown(self) -> tuple[list[tuple[str, str]], pd.DataFrame, list[tuple[str, str]]]:
         """The header, the table, and as its footnotes the columns of text that hold one value."""
         table = pd.DataFrame(self).rename_axis(index=None, columns=None)
         texts = table.select_dtypes(exclude="number")
-        constant = [name for name in texts if texts[name].nunique(dropna=False) == 1]
-        notes = [f"{name}: {table[name].iloc[0]}" for name in constant]
-        return self.attrs.get("header", {}), table.drop(columns=constant), notes
+        notes = [(name, str(texts[name].iloc[0])) for name in texts if texts[name].nunique(dropna=False) == 1]
+        return list(self.attrs.get("header", {}).items()), table.drop(columns=list(dict(notes))), notes
 
     def __repr__(self) -> str:
         header, table, notes = self._shown()
-        lines = [
-            textwrap.fill(text, _WIDTH, initial_indent=f"{heading + ':':12}", subsequent_indent=" " * 12)
-            for heading, text in header.items()
-        ]
-        body = table.to_string(float_format=_FIGURES, na_rep="", line_width=_WIDTH, col_space=8).splitlines()
-        width = min(_WIDTH, max(len(line) for line in "\n".join([*lines, *body]).splitlines()))
+        above = facts_as_text(header).splitlines()
+        body = table.to_string(float_format=_FIGURES, na_rep="", line_width=WIDTH, col_space=8).splitlines()
+        width = min(WIDTH, max(map(len, [*above, *body])))
         thick, thin = "=" * width, "-" * width
-        return "\n".join([thick, *lines, thin, *map(str.rstrip, body), thick, *notes])
+        return "\n".join([thick, *above, thin, *map(str.rstrip, body), thick, facts_as_text(notes)]).rstrip()
 
     def _repr_html_(self) -> str:
         header, table, notes = self._shown()
-        left = 'style="text-align: left"'
-        rows = "".join(
-            f"<tr><th {left}>{escape(heading)}</th><td {left}>{escape(text)}</td></tr>"
-            for heading, text in header.items()
-        )
-        body = table.to_html(float_format=_FIGURES, na_rep="", border=0)
-        return f"<div><table>{rows}</table>{body}<p>{escape('; '.join(notes))}</p></div>"
+        rows = [[name, *map(_cell, values)] for name, *values in table.itertuples()]
+        return f"<div>{as_html([*header, *notes])}{as_html(rows, ['', *table.columns])}</div>"
+
+
+def _cell(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return "" if math.isnan(value) else _FIGURES(value)
