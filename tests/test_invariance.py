@@ -33,6 +33,7 @@ OPTIONS = {
     "normalization": (0.15, 1, ["reference"]),
     "mutually_adjusted": (0.5, 1, [False]),
     "estimator": (0.25, 1, [ZINQLTester(), FlexibleQuasiLikelihood(), JointMixtureTobit()]),
+    "within_subjects": (0.2, 2, [False]),
 }
 #: What tells the rows of a result apart.
 KEYS = ["subset", "rank", "cohort", "variable", "level", "reference", "taxon"]

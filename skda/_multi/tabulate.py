@@ -15,6 +15,7 @@ from skda._inputs.table.measures import GroupSummary
 from skda._multi.correction import add_qvalues
 from skda._multi.dataset import Dataset
 from skda._multi.outcome import Outcome
+from skda._multi.too_small import mark_too_small
 from skda._results.analysis import Analysis, row_key
 from skda._results.long_table import Columns, LongTable
 from skda._results.results import Results
@@ -51,7 +52,7 @@ def make_results(
     add_qvalues(long_table, settings.correction, settings.alpha)
     with config_context(print_changed_only=True):
         method = " ".join(repr(settings.estimator).split())
-    return Results(
+    results = Results(
         analyses,
         alpha=float(settings.alpha),
         correction=settings.correction,
@@ -67,6 +68,8 @@ def make_results(
         _long_table=long_table,
         _pseudocounts=whole.pseudocounts,
     )
+    mark_too_small(results)
+    return results
 
 
 def _plain(value: Any) -> Any:

@@ -94,7 +94,8 @@ class Family:
 
     @property
     def can_discover(self) -> bool:
-        return self.analysis.design.smallest_pvalue <= self.alpha or self.n_significant > 0
+        design = self.analysis.design
+        return self.n_significant > 0 or (design.smallest_pvalue <= self.alpha and not design.too_small)
 
     @cached_property
     def ranked(self) -> Ints:

@@ -56,10 +56,11 @@ def within_clauses(design: DesignSummary) -> list[str]:
 
 
 def within_decisions(design: DesignSummary) -> Iterator[Decision]:
-    """Only calibrated tests leave a choice."""
+    """Only calibrated tests leave a choice, and only if the subjects differ in their means."""
     for where, own in _by_question(design):
         first = own[0]
-        if first.is_given or not (design.procedure and design.procedure.nulls):
+        is_calibrated = bool(design.procedure and design.procedure.nulls)
+        if first.is_given or not is_calibrated or all(each.fraction == 1 for each in own):
             continue
         reason = (
             f"{_span([each.fraction for each in own], '.0%')} of the variable's variance lies within "

@@ -89,7 +89,7 @@ def headline(results: Results, families: Sequence[Family]) -> str:
     level = describe_level(results.correction, results.alpha)
     if not any(family.can_discover for family in families):
         return (
-            "This design cannot give a discovery, whatever the data show: it is too small. "
+            "In practice this design cannot give a discovery: it is too small. "
             "Taxa are ranked by the size of their effects, as leads only."
         )
     if len(families) == 1:

@@ -12,6 +12,8 @@ from skda._design.basis import extend_basis
 from skda._design.comparisons import independent_rows
 from skda._design.design import Design
 from skda._design.model.coding import label
+from skda._design.model.description import DesignSummary
+from skda._design.model.facts import Layout
 from skda._design.model.grouping import Membership, varies_in
 from skda._design.model.terms import Term
 from skda._design.series import is_series
@@ -46,7 +48,25 @@ def check_terms(terms: dict[str, Floats], term: Term, ids: pd.Index) -> None:
         )
 
 
-def check_subjects(design: Design, per_level: dict[str, tuple[int, int]], column: str) -> None:
+def ways_on(summary: DesignSummary) -> str:
+    """Sentences on how few subjects, with many samples that differ in the variable, may be tested instead."""
+    is_within = summary.layout in (Layout.WITHIN_SUBJECTS, Layout.WITHIN_AND_BETWEEN)
+    if not is_within or summary.n_samples <= 2 * summary.n_subjects:
+        return ""
+    advice = ""
+    if list(summary.subject_columns) == [summary.subject]:
+        strata = option("strata", [*summary.strata_columns, summary.subject])
+        advice += (
+            f" If each {summary.subject} is a block of independent samples, "
+            f"use {strata} in place of {option('subject')}."
+        )
+    if not summary.time:
+        advice += f" If each was sampled many times, name the column of times with {option('time')}."
+    return advice
+
+
+def check_subjects(design: Design, per_level: dict[str, tuple[int, int]], summary: DesignSummary) -> bool:
+    """Whether it warned that the units are too few for a significant p-value."""
     if is_series(design):
         subjects = {level: samples for level, (samples, _) in per_level.items()}
         n_units = len(design.x)
@@ -54,9 +74,7 @@ def check_subjects(design: Design, per_level: dict[str, tuple[int, int]], column
         subjects = {level: count for level, (_, count) in per_level.items()}
         n_units = design.clusters.count
     lone = [level for level, count in subjects.items() if count < 2]
-    hint = ""
-    if design.within and design.time is None:
-        hint = f" If they were sampled many times, name the column of times with {option('time')}."
+    hint = ways_on(summary)
     if n_units < 2 or len(subjects) - len(lone) < min(2, len(subjects)):
         where = f"level {listed(lone)} of {design.name!r} has" if lone else "the study has"
         raise ValueError(
@@ -69,9 +87,11 @@ def check_subjects(design: Design, per_level: dict[str, tuple[int, int]], column
         n_permutations = 2**n_units if design.within else math.comb(n_units, smallest_group)
         if n_permutations < _FEWEST_PERMUTATIONS:
             warn(
-                f"The design is too thin: with {counted_units(n_units, column)}, no p-value for "
+                f"The design is too thin: with {counted_units(n_units, summary.subject)}, no p-value for "
                 f"{design.name!r} can fall much under 0.05.{hint}"
             )
+            return True
+    return False
 
 
 def check_changes_within(design: Design, tested: Floats, subjects: Sequence[str]) -> None:

@@ -90,6 +90,9 @@ class DesignSummary:
     outer_unit, effect_differs_by_unit : bool
         Whether the unit of inference is an outer one because the units within it could not be taken as
         independent, and whether the taxa showed that.
+    too_thin, too_small : bool
+        Whether the units are too few for a p-value under 0.05, and whether the test of a table found
+        nothing and hardly could have.
     small_groups : tuple of str
         The compared levels that have very few subjects.
     untested_variables, untested_cohorts : tuple of str
@@ -149,6 +152,8 @@ class DesignSummary:
     n_strata: int = 0
     outer_unit: bool = False
     effect_differs_by_unit: bool = False
+    too_thin: bool = False
+    too_small: bool = False
     small_groups: tuple[str, ...] = ()
     excluded_taxa: ExcludedTaxa | None = None
     pseudocount: Pseudocount | None = None
@@ -233,6 +238,8 @@ def dropped_nouns(dropped: DroppedSamples) -> tuple[str, str]:
     """What one and several such samples are called."""
     if dropped.reason is DropReason.EMPTY:
         return "empty sample", "empty samples"
+    if dropped.reason is DropReason.IDLE_STRATUM:
+        return "sample in a stratum with nothing to compare", "samples in strata with nothing to compare"
     why = (
         "missing values"
         if dropped.reason is DropReason.INCOMPLETE

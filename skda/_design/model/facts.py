@@ -40,6 +40,8 @@ class DropReason(StrEnum):
     #: With fewer reads than `min_depth`.
     SHALLOW = "shallow"
     INCOMPLETE = "incomplete"
+    #: In a stratum where the tested variable has one value.
+    IDLE_STRATUM = "idle stratum"
 
 
 @dataclass(frozen=True)
@@ -149,6 +151,8 @@ class PooledTests:
 
     kind: NullKind
     n_permutations: int
+    #: Their part of the prior weight of all components.
+    weight: float = 0.0
 
 
 @dataclass(frozen=True)

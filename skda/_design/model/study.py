@@ -20,6 +20,7 @@ from skda._design.model.coding import Coding, label
 from skda._design.model.contrasts import TREND, Contrast, ContrastKind, Contrasts, contrast_scores
 from skda._design.model.design_matrix import make_design, needs_strata_term, with_strata
 from skda._design.model.grouping import varies_in
+from skda._design.model.idle_strata import without_idle_strata
 from skda._design.model.model import Model
 from skda._design.model.nesting import dependent_level
 from skda._design.model.samples import Samples, arrange_samples, choose_samples
@@ -43,6 +44,7 @@ class Study:
         self.summary = study_facts.summary_of_arguments(samples, model)
         data = samples.read(model)
         rows = choose_samples(samples, data, model.tested, self.summary)
+        rows = without_idle_strata(samples, [data[name] for name in model.tested.columns], rows, self.summary)
 
         # The variable suggests a level of nested units, and the taxa may call for one further out.
         self._arrange(data, rows, level=None)
@@ -114,7 +116,7 @@ class Study:
         if self.samples.doubt_of_time and series_weight(design):
             raise ValueError(self.samples.doubt_of_time)
         check_survey(design)
-        checks.check_subjects(design, study_facts.compared_levels(summary), self.clusters.name)
+        summary.too_thin = checks.check_subjects(design, study_facts.compared_levels(summary), summary)
         if design.within_subjects is True:
             checks.check_changes_within(design, self.tested, list(self.samples.grouping.subjects))
         checks.check_strata(self.tested, self.clusters, design.name)

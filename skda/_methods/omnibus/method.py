@@ -177,5 +177,6 @@ class Omnibus(Combined):
         return inflation_by_spread(np.nan_to_num(findings.scatter), x)
 
     def facts(self, n_taxa: int) -> MethodFacts:
-        pooled = self.pooled.tests() if self.pooled and self._pooled_weight(n_taxa) else None
+        weight = self._pooled_weight(n_taxa)
+        pooled = replace(self.pooled.tests(), weight=weight) if self.pooled and weight else None
         return replace(self._facts(MethodKind.OMNIBUS, n_taxa), pooled=pooled)
