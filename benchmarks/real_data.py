@@ -47,6 +47,9 @@ def parse_arguments():
     parser.add_argument(
         "--signals", nargs="+", choices=list(SIGNALS), default=list(SIGNALS), help="kinds to mix"
     )
+    parser.add_argument(
+        "--between-subjects", action="store_true", help="run null and signals with within_subjects=False"
+    )
     parser.add_argument("--replicates", type=int, default=20, help="tables per design")
     parser.add_argument("--taxa", type=int, default=100, help="most taxa per table")
     parser.add_argument("--samples", type=int, default=150, help="most samples in an independent design")

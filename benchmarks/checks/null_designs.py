@@ -57,6 +57,27 @@ def time_varying(samples, rng):
     return {"x": (phase % 1 < 0.5).astype(int), "time": samples["time"].to_numpy()}
 
 
+def _usual_diversity(samples):
+    """Each sample's subject, and the rank from -1 to 1 of that subject's mean diversity."""
+    subject = pd.factorize(samples["subject"])[0]
+    means = samples["diversity"].groupby(subject).mean()
+    return subject, 2 * rankdata(means) / len(means) - 1
+
+
+def attrition(samples, rng):
+    """Two visits in a random order, of which subjects with a diverse community tend to miss the second."""
+    subject, diversity = _usual_diversity(samples)
+    visit = pd.Series(rng.random(len(samples))).groupby(subject).rank().to_numpy() - 1
+    stays = rng.random(len(diversity)) < expit(0.5 - 3 * diversity)
+    return {"x": np.where(visit <= stays[subject], visit, np.nan)}
+
+
+def drug_users(samples, rng):
+    """A drug at random visits, which subjects with a diverse community take more often."""
+    subject, diversity = _usual_diversity(samples)
+    return {"x": rng.binomial(1, expit(2 * diversity - 1)[subject])}
+
+
 def group_by_time(samples, rng):
     group, time = between_subjects(samples, rng).values()
     return {"x": group * time, "group": group, "time": time}
@@ -65,8 +86,8 @@ def group_by_time(samples, rng):
 INDEPENDENT = {
     f.__name__: f for f in (balanced, unbalanced, three_levels, continuous, confounded, depth_tied)
 }
-REPEATED = {f.__name__: f for f in (between_subjects, time_varying, group_by_time)}
-WITH_SIGNALS = ("balanced", "between_subjects", "time_varying")
+REPEATED = {f.__name__: f for f in (between_subjects, time_varying, attrition, drug_users, group_by_time)}
+WITH_SIGNALS = ("balanced", "between_subjects", "time_varying", "attrition", "drug_users")
 
 
 def fold(values, depth, rng, by=4):

@@ -44,7 +44,10 @@ def draw_trial(table, samples, design, signals, args, rng):
     metadata = samples[["subject", "depth"]].assign(**labels).rename(index=str)
     settings = {"variable": "x", "covariates": [name for name in labels if name != "x"] or None}
     settings["subject"] = "subject" if design in REPEATED else False
-    return pd.DataFrame(counts, index=metadata.index).add_prefix("taxon"), metadata, settings, altered
+    settings["within_subjects"] = False if args.between_subjects else "auto"
+    seen = metadata["x"].notna().to_numpy()
+    counts = pd.DataFrame(counts, index=metadata.index).add_prefix("taxon")
+    return counts[seen], metadata[seen], settings, altered
 
 
 def estimators(methods, design):

@@ -144,7 +144,7 @@ def number_study(fraction, between, within, seed=0):
     return counts_of(metadata, between * usual + within * change, rng), metadata
 
 
-@pytest.mark.parametrize("fraction", [0.01, 0.05, 0.08, 0.12, 0.2, 0.5, 0.9])
+@pytest.mark.parametrize("fraction", [0.01, 0.03, 0.06, 0.12, 0.2, 0.5, 0.9])
 def test_both_sides_of_the_switch_answer_their_question(fraction):
     null = [fit(*number_study(fraction, 0, 0, seed)).pvalues_ for seed in range(4)]
     assert np.mean(np.concatenate(null) < 0.05) < 0.13
