@@ -7,7 +7,7 @@ discoveries? Are implanted signals found, and with how few subjects?
 import argparse
 from functools import partial
 
-from checks import comparisons, halves, lookalikes, trials, units
+from checks import artefacts, comparisons, halves, lookalikes, trials, units
 from checks.null_designs import INDEPENDENT, REPEATED, SIGNALS
 from checks.study import load
 from methods import METHODS
@@ -18,6 +18,7 @@ SECTIONS = {
     "comparisons": comparisons.report,
     "signals": trials.report_signals,
     "units": units.report,
+    "artefacts": artefacts.report,
     **{name: partial(lookalikes.report, name) for name in lookalikes.INDEPENDENT},
 }
 UNITS = (4, 5, 6, 8, 12, 16, 20, 30, 40)
