@@ -96,9 +96,7 @@ class _Pool:
         of_ranks = self.ok * (1 - (1 - prevalence) ** 3)
         information = np.array([[_information(each.design)] for each in comparisons])
         self.weights = information * of_ranks
-        self.average_z = partial(
-            average_z, prevalence=(information * prevalence).sum(axis=0) / information.sum()
-        )
+        self.average_z = partial(average_z, prevalence=prevalence)
         self.presence_weights = information * self.ok * prevalence * (1 - prevalence)
         self.effect_weights = (
             np.array([[_information(as_given(each.design))] for each in comparisons]) * of_ranks

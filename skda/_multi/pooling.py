@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, ndtr, softmax
 
-from skda._arrays import Bools, Floats
+from skda._arrays import Bools, Floats, Ints
 from skda._inference.combine import SMALLEST, z_score
 from skda._inference.intervals import Estimate, estimated
 
@@ -20,8 +20,9 @@ _RATIOS = 2.0 ** np.arange(-7, 9)
 #: Among a table's taxa they are log-normal, with one of these medians, and one of these SDs of their logs.
 _MEDIANS = 2.0 ** np.arange(-7, 8.1, 0.25)
 _SPREADS = np.array([0.35, 0.75, 1.25, 1.75, 2.25])
-#: Spreads × medians × ratios: each of those distributions.
+#: A row for each of those distributions.
 _DISTRIBUTIONS = softmax(-0.5 * (np.log(_RATIOS / _MEDIANS[:, None]) / _SPREADS[:, None, None]) ** 2, axis=2)
+_DISTRIBUTIONS = _DISTRIBUTIONS.reshape(-1, len(_RATIOS))
 #: Before the data, the median taxon's I² is uniform from 0 to 1.
 _LOG_PRIOR = np.log(_MEDIANS / (1 + _MEDIANS) ** 2)
 #: From a prevalence of 0 to one of 1, the median rises by one of these numbers of its steps.
@@ -56,7 +57,8 @@ def average_z(z: Floats, information: Floats, prevalence: Floats) -> ZScore:
     relative = information[:, tested] / typical
     z = np.where(relative > 0, z[:, tested], 0.0)
     z_scores, log_likelihoods = np.stack([_given_ratio(z, relative, ratio) for ratio in _RATIOS], axis=1)
-    probabilities = _posterior_of_ratios(softmax(log_likelihoods, axis=0), prevalence[tested])
+    prevalence = (information * prevalence).sum(axis=0)[tested] / information.sum(axis=0)[tested]
+    probabilities = _posterior_of_ratios(softmax(log_likelihoods, axis=0), prevalence.round(9))
     upper_tail = (probabilities * ndtr(-z_scores)).sum(axis=0)
     lower_tail = (probabilities * ndtr(z_scores)).sum(axis=0)
     pvalue = np.clip(2 * np.minimum(upper_tail, lower_tail), SMALLEST, 1.0)
@@ -80,20 +82,28 @@ def _posterior_of_ratios(likelihoods: Floats, prevalence: Floats) -> Floats:
     One fold change moves a common taxon's z-score further than a rare one's. So the variance between
     cohorts may rise with prevalence, and taxa of similar prevalence share its distribution.
     """
-    classes, class_of_taxon = np.unique(np.rint(prevalence * _CLASSES) / _CLASSES, return_inverse=True)
-    members = class_of_taxon == np.arange(len(classes))[:, None]
+    classes, class_of_taxon = np.unique(np.rint(prevalence * _CLASSES), return_inverse=True)
+    members = 1.0 * (class_of_taxon == np.arange(len(classes))[:, None])
     marginals = _DISTRIBUTIONS @ likelihoods + SMALLEST
-    # The position of each class's median: trends × the typical taxon's medians × classes.
-    offsets = np.rint(_TRENDS[:, None, None] * (classes - np.median(classes[class_of_taxon]))).astype(int)
-    medians = np.clip(np.arange(len(_MEDIANS))[:, None] + offsets, 0, len(_MEDIANS) - 1)
-    of_classes = (np.arange(len(_SPREADS))[:, None, None, None], medians, np.arange(len(classes)))
     log_marginals = np.log(marginals) @ members.T
-    joint = softmax(_LOG_PRIOR + log_marginals[of_classes].sum(axis=-1))
-    by_class = np.zeros(log_marginals.shape)
-    np.add.at(by_class, of_classes, joint[..., None])
-    return likelihoods * np.tensordot(
-        _DISTRIBUTIONS, by_class[..., class_of_taxon] / marginals, ((0, 1), (0, 1))
-    )
+    cells = _cells_of_classes((classes - np.median(classes[class_of_taxon])) / _CLASSES)
+    posterior = softmax(_LOG_PRIOR + log_marginals.take(cells).sum(axis=0))
+    by_class = np.bincount(cells.ravel(), np.tile(posterior.ravel(), len(classes)), log_marginals.size)
+    by_taxon = by_class.reshape(log_marginals.shape) @ members
+    return likelihoods * (_DISTRIBUTIONS.T @ (by_taxon / marginals))
+
+
+def _cells_of_classes(prevalence: Floats) -> Ints:
+    """Each class's distribution, as a cell of distributions × classes. `prevalence` is less the median's.
+
+    The result is classes × trends × spreads × the median taxon's medians.
+    """
+    classes, trends, spreads, medians = np.ogrid[
+        : len(prevalence), : len(_TRENDS), : len(_SPREADS), : len(_MEDIANS)
+    ]
+    steps = np.rint(_TRENDS[trends] * prevalence[classes]).astype(int)
+    rows = spreads * len(_MEDIANS) + np.clip(medians + steps, 0, len(_MEDIANS) - 1)
+    return rows * len(prevalence) + classes
 
 
 def _is_known(effects: Floats, errors: Floats) -> Bools:
