@@ -20,6 +20,10 @@ def is_batched(estimator: Any) -> bool:
     return isinstance(estimator, TaxonEstimator) and estimator._is_batched()
 
 
+def is_calibrated(estimator: Any) -> bool:
+    return is_batched(estimator) and estimator._is_calibrated()
+
+
 def comparisons_for(estimator: Any, study: Study, pooled: Study | None) -> list[Comparison]:
     if is_batched(estimator):
         return estimator._comparisons(study, pooled)

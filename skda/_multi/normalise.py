@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from skda._arrays import Bools, Floats
+from skda._design.design import Design
 from skda._design.forms import with_functional_forms
 from skda._design.model.arguments import amounts
 from skda._design.model.facts import ReferenceTaxa
 from skda._design.model.study import Study
+from skda._design.within import choose_subjects, with_subject_means
 from skda._inputs.ids import id_strings
 from skda._inputs.table.measures import scale_of
 from skda._inputs.table.scale import NORMALIZATIONS, DepthSource, Scale
@@ -82,7 +84,16 @@ def _joined(scales: Mapping[str, Scale], cohorts: Mapping[str, Bools], n: int) -
     return replace(first, **arrays)  # type: ignore[arg-type]
 
 
-def use_reference_taxa(dataset: Dataset, study: Study) -> None:
+def _as_adjusted(design: Design, calibrated: bool) -> Design:
+    """With what its test will be adjusted for, as far as that leaves the variable testable."""
+    subjects, _ = choose_subjects(design, calibrated)
+    with_forms = with_functional_forms(design)
+    design = design if with_forms.skip_reason else with_forms
+    within = design if subjects is None else with_subject_means(design, subjects)
+    return design if within.skip_reason else within
+
+
+def use_reference_taxa(dataset: Dataset, study: Study, calibrated: bool) -> None:
     """Rescale `study` by the taxa that change as the typical one does, sought among the most prevalent."""
     table = dataset.table
     positives = table.count_positive(study.rows) * ~dataset.excluded
@@ -96,10 +107,7 @@ def use_reference_taxa(dataset: Dataset, study: Study) -> None:
     columns = np.sort(candidates)
     values = next(table.chunks(study.rows, columns, len(columns)))[np.searchsorted(columns, candidates)]
     designs = [design for design in study.directions() if design.skip_reason is None] or [study.design]
-    designs = [
-        design if (with_forms := with_functional_forms(design)).skip_reason else with_forms
-        for design in designs
-    ]
+    designs = [_as_adjusted(design, calibrated) for design in designs]
     scale = study.design.scale
     reference = find_reference(designs, values * scale.to_reads)
     chosen = reference.chosen

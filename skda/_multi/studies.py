@@ -8,6 +8,7 @@ from skda._design.model.grouping import read_grouping
 from skda._design.model.samples import Samples
 from skda._design.model.study import Study
 from skda._messages import listed, warn
+from skda._methods.choose import is_calibrated
 from skda._multi.cohort_columns import check_cohort_columns
 from skda._multi.dataset import Dataset
 from skda._multi.normalise import use_reference_taxa
@@ -32,7 +33,7 @@ def make_studies(settings: Any, dataset: Dataset) -> tuple[dict[Study, list[Stud
             run = _cohorts_of(study, samples) if samples.cohorts else [study]
             if settings.normalization == "reference":
                 for part in run:
-                    use_reference_taxa(dataset, part)
+                    use_reference_taxa(dataset, part, is_calibrated(settings.estimator))
             studies[study] = run
         except ValueError as error:
             untestable[model.tested.name] = str(error)

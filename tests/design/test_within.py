@@ -223,3 +223,11 @@ def test_blocks_named_as_subjects_get_advice_that_works():
     with pytest.warns(DesignWarning, match=r"use strata=\['id'\] in place of subject"):
         assert not fit(table, metadata).summary().can_discover
     assert fit(table, metadata, subject=None, strata=["id"]).test().loc["t5", "significant"]
+
+
+def test_reference_taxa_are_those_that_do_not_change_within_subjects():
+    table, metadata = attrition()
+    changed = ["t12", "t13", "t14", "t15"]
+    table[changed] = table[changed].mul(1 + 3 * metadata["x"].astype(int), axis=0)
+    found = fit(table, metadata, normalization="reference").test().drop("t19")
+    assert list(found.index[found["significant"]]) == changed
