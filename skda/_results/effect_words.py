@@ -81,7 +81,7 @@ def describe_result(family: Family, position: int, separator: str = " ") -> str:
     if status in BOUND_SIGNS:
         effect = f"{BOUND_SIGNS[status]} {effect}"
     if family.is_per_unit and is_ratio(unit):
-        effect += f" {family.per_step}"
+        effect += f" {family.per_step} of {family.analysis.variable}"
     ends = {LOWER_BOUND: f"from {low}", UPPER_BOUND: f"up to {high}"}.get(status, f"{low} to {high}")
     interval = f"{separator}(95% CI {ends})" if np.isfinite(logs[1:]).any() else ""
     return f"{name} {effect}{interval}, {verdict}"

@@ -83,10 +83,10 @@ class Abundance:
                 lines.append(f"Any difference{where}: {describe_qvalue(test.numbers('qvalue')[position])}")
             for family in contrasts if len(contrasts) <= _MOST_EFFECTS else ():
                 result = describe_result(family, position, "\n")
-                is_plain = not where and (family.is_survival or (family.is_per_unit and len(columns) == 1))
-                lines.append(
-                    result[0].upper() + result[1:] if is_plain else f"{family.comparison}{where}: {result}"
-                )
+                # A slope or a hazard ratio says itself what it is per.
+                what = "" if family.is_survival or family.is_per_unit else family.comparison
+                heading = f"{what}{where}".removeprefix(", ")
+                lines.append(f"{heading}: {result}" if heading else result[0].upper() + result[1:])
         return "\n".join(lines)
 
     def label_axes(self, ax: Axes, x: str, caption: str = "", above: float = 4) -> None:

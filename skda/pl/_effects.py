@@ -37,13 +37,17 @@ class _RatioLocator(Locator):
         return base ** (step * np.arange(np.floor(first / step), np.ceil(last / step) + 1))
 
 
+def _format_tick(value: float, position: int) -> str:
+    return format_effect(value, digits=12)
+
+
 def set_effect_axis(ax: Axes, unit: EffectUnit, limits: Floats) -> None:
     """Ratios have a log axis. A line marks no effect."""
     if is_ratio(unit):
         ax.set_xscale("log")
         ax.xaxis.set_major_locator(_RatioLocator())
         ax.xaxis.set_minor_locator(NullLocator())
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: format_effect(value, 12)))
+        ax.xaxis.set_major_formatter(FuncFormatter(_format_tick))
     ax.set_xlim(*limits)
     ax.axvline(1 if is_ratio(unit) else 0, color="0.5", linewidth=0.6, zorder=1)
 

@@ -73,6 +73,8 @@ def plot_title(family: Family, with_variable: bool = False) -> str:
 
 
 def _comparison(family: Family) -> str:
+    if family.step != 1:
+        return f"{family.per_step} of {family.analysis.variable}"
     if family.contrast is not None:
         if family.contrast.kind == ContrastKind.INDICATOR:
             return f"{family.contrast.level}: {family.contrast.words}"

@@ -92,3 +92,13 @@ def test_an_axis_of_ratios_names_one_and_its_ticks_stay_apart(reach, left):
     assert "1" in [tick.get_text() for tick in ticks]
     assert len(ticks) >= 2
     assert not any(a.get_window_extent().overlaps(b.get_window_extent()) for a, b in combinations(ticks, 2))
+
+
+def test_a_slope_in_large_units_is_drawn_and_named_per_one_step(study):
+    adata = study.copy()
+    adata.obs["dose"] = np.random.default_rng(0).normal(5000, 300, adata.n_obs)
+    tester = skda.MultiTaxonTester(variable="dose").fit(adata)
+    taxon = tester.test()["pvalue"].idxmin()
+    ax = pl.forest(tester, [taxon], ax=column())
+    assert ax.get_title() == "per 100 units of dose"
+    assert ax.lines[0].get_xdata() == pytest.approx(np.exp(100 * tester.test()["effect"][taxon]))
