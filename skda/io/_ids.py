@@ -26,12 +26,16 @@ def r_name(name: str) -> str:
 
 def renamed_by_r(names: Collection[str], ids: Collection[str]) -> dict[str, str]:
     """Pair each name with the one ID that R would turn into it, or that R would turn it into."""
-    spare = set(ids).difference(names)
+    known = set(ids)
+    spare = known.difference(names)
     originals: dict[str, list[str]] = {}
     for name in spare:
         originals.setdefault(r_name(name), []).append(name)
+    may_be_renamed = any(name.startswith("X") or "." in name for name in spare)
     pairs = {}
-    for name in sorted(set(names).difference(ids)) if spare else ():
+    for name in names if may_be_renamed else filter(originals.__contains__, names):
+        if name in known:
+            continue
         if len(originals.get(name, ())) == 1:
             pairs[name] = originals[name][0]
         elif r_name(name) in spare:
