@@ -27,9 +27,7 @@ def run(options: Options, finish_compiling: Callable[[], None]) -> None:
     output, file = (Path(options[name]).expanduser() for name in ("output", "variables"))
     destination = (output, [*input_files(options), file], options["overwrite"], SCAN_FILES)
     with plain_messages(), exit_on_interrupt(), compile_notice():
-        if len(options["table"]) > 1 and not is_profile(
-            options["table"][0], options["encoding"], options["decimal"]
-        ):
+        if len(options["table"]) > 1 and not is_profile(options["table"][0], options["encoding"]):
             raise ValueError("A scan takes one table of taxa. Give the second table with --variables.")
         check_options(options)
         check_output(*destination)

@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from skda._inputs.metadata.numbers import is_number
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._rows import Page
-from skda.io._sheet import first_rows
 
 _RANK_CODE = re.compile(r"[URDKPCOFGS]\d*|-")
 _DOMAINS = ("Bacteria", "Archaea", "Eukaryota", "Viruses")
@@ -18,19 +19,26 @@ _DOMAINS = ("Bacteria", "Archaea", "Eukaryota", "Viruses")
 
 def _is_report_row(cells: list[str]) -> bool:
     """The percentage, the clade's reads, its own reads, two counts of minimizers or none, rank, ID, name."""
-    cells = [cell.strip() for cell in cells]
     return (
         len(cells) in (6, 8)
-        and all(map(str.isdecimal, cells[1:-3]))
-        and bool(_RANK_CODE.fullmatch(cells[-3]))
+        and cells[1].strip().isdecimal()
+        and bool(_RANK_CODE.fullmatch(cells[-3].strip()))
     )
 
 
+def _without_padding(cells: list[str]) -> list[str]:
+    return [cell for cell in cells if cell.strip()]
+
+
 def is_kraken_report(page: Page) -> bool:
-    return page.separator is not None and any(
-        (_is_report_row(row.cells) and row.cells[-2:] == ["1", "root"])
-        or row.cells[-3:] == ["U", "0", "unclassified"]
-        for row in first_rows(page.rows())
+    """A report starts with the unclassified reads, or else with the root."""
+    rows = (_without_padding(row.cells) for row in (islice(page.rows(), 10) if page.separator else ()))
+    return any(
+        len(cells) > 4
+        and is_number(cells[0].strip())
+        and cells[-1] in ("root", "unclassified")
+        and _RANK_CODE.fullmatch(cells[-3])
+        for cells in rows
     )
 
 
@@ -39,13 +47,14 @@ def kraken_table(page: Page, sample: str) -> FeatureTable:
     reads: Counter[str] = Counter()
     ancestors: list[tuple[int, str]] = []  # The indent and the level of each, from the top.
     for row in page.rows(indented=True):
-        line, cells = row
+        line = row.line
+        cells = _without_padding(row.cells)
         if not _is_report_row(cells):
             if row.is_comment:
                 continue
             raise ReadError(f"Line {line} is no row of a Kraken report. Use the report as Kraken wrote it.")
         code = cells[-3].strip()
-        name = re.sub("[;|]", " ", cells[-1].strip())
+        name = " ".join(re.sub("[;|]", " ", cells[-1]).split())
         indent = len(cells[-1]) - len(cells[-1].lstrip())
         if not indent and code not in ("U", "R", "-", "R1", "D"):
             raise ReadError(

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Literal
 
 import pandas as pd
 
 from skda._inputs.metadata.numbers import is_number
-from skda._inputs.table.lineage import RANK_OF_COLUMN, RANK_OF_LETTER
+from skda._inputs.table.lineage import RANK_OF_COLUMN, RANK_OF_LETTER, is_lineage
 from skda._messages import listed
 from skda._spelling import option
 from skda.io._files import ReadError
@@ -53,7 +53,7 @@ class Layout:
 
 def find_layout(sheet: Sheet, stem: str, listed_in_metadata: Collection[str], record: Record) -> Layout:
     """Recognise the tool that wrote `sheet`. A file of one unnamed sample calls it `stem`."""
-    sheet = _with_ids_from_the_end(sheet, listed_in_metadata)
+    sheet = _with_ids_from_the_end(_with_header(sheet, stem), listed_in_metadata)
     header = sheet.header
     corner = header[0].lstrip("# ").lower()
     if len(header) == 1:
@@ -95,8 +95,20 @@ def find_layout(sheet: Sheet, stem: str, listed_in_metadata: Collection[str], re
         return replace(with_ids_in(sheet, j), orientation="samples_as_rows")
     if j := _later_ids(sheet):
         record.notes.append(f"Took the IDs from column {header[j]!r}.")
-        return with_ids_in(sheet, j)
+        layout = with_ids_in(sheet, j)
+        return layout if all(is_text(sheet.top_of(k)) for k in range(1, j)) else replace(layout, before_ids=0)
     return Layout(_with_lineages(_without_row_numbers(sheet)), _kind(sheet), None, _described(header, above))
+
+
+def _with_header(sheet: Sheet, stem: str) -> Sheet:
+    """One sample's list of taxa and numbers may have no header, as Kraken's in MetaPhlAn's style has none."""
+    first = sheet.header
+    if len(first) != 2 or not first[0] or names_ids(first[0]) or not sheet.head:
+        return sheet
+    if not is_number(first[1]) and not is_lineage(first[0]):
+        return sheet
+    row = Row(sheet.head[0].line - 1, first)
+    return replace(sheet, header=["taxon", stem], rows=lambda: chain([row], sheet.rows()))
 
 
 def _kind(sheet: Sheet) -> str:
@@ -104,13 +116,17 @@ def _kind(sheet: Sheet) -> str:
 
 
 def with_ids_in(sheet: Sheet, column: int) -> Layout:
-    """Move the column of IDs to the front. Row numbers, which have no name, are dropped."""
+    """Move the column of IDs to the front. Row numbers, which have no name, are dropped.
+
+    The columns before it are no abundances, unless no numbers follow it.
+    """
     before = [j for j in range(column) if sheet.header[j]]
     others = [*before, *range(column + 1, len(sheet.header))]
     if sheet.header[column].lower() in RANK_OF_COLUMN:  # It is still a rank.
         others.insert(len(before), column)
     moved = sheet.columns([column, *others])
-    return Layout(moved, _kind(sheet), None, before_ids=len(before))
+    are_last = all(is_text(sheet.top_of(j)) for j in range(column + 1, len(sheet.header)))
+    return Layout(moved, _kind(sheet), None, before_ids=0 if are_last else len(before))
 
 
 def _later_ids(sheet: Sheet) -> int:
@@ -121,6 +137,10 @@ def _later_ids(sheet: Sheet) -> int:
         return 0
     if not header[0] and not all(map(str.isdecimal, first)):
         return 0
+    if header[0].lower() in RANK_OF_COLUMN:
+        for j, name in enumerate(header):
+            if names_taxon_ids(name) and is_text(sheet.top_of(j)):
+                return j
     after_taxonomy = False
     for j, name in enumerate(header):
         cells = sheet.top_of(j)

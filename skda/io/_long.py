@@ -102,7 +102,11 @@ def long_table(sheet: Sheet, columns: Sequence[str], decimal: str | None, record
         var[taxon] = taxa
     record.notes.append(f"Read a row for each {sample!r} and {taxon!r}, with the abundance in {abundance!r}.")
     varying = [name for name in others if name not in (*by_sample, *by_taxon)]
-    record.leave_out("long_columns", varying, "columns that vary within both a sample and a taxon")
+    if varying:
+        record.left_out["long_columns"] = varying
+        record.warn(
+            f"Left out {listed(varying)}: neither each sample nor each taxon has only one value there."
+        )
     table = FeatureTable(AnnData(values, obs, var), "long", "samples_as_rows", separator=sheet.page.separator)
     table.declared_metadata = set(by_sample)
     return table

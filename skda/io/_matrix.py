@@ -154,7 +154,9 @@ def sheet_table(
     marks = Marks()
     reader = _MatrixReader(sheet, text_columns, is_skipped, metadata_names)
     values = reader.read(marks, ".")
-    if marks.decimal_mark("The table", sheet.page.separator, decimal) == "," and marks.open:
+    # In a format of whole counts, the separator is no evidence that 1.200 has a decimal point.
+    separator = None if layout.format in ("bracken", "dada2") else sheet.page.separator
+    if marks.decimal_mark("The table", separator, decimal) == "," and marks.open:
         del values
         values = _MatrixReader(sheet, text_columns, is_skipped, metadata_names).read(marks, ",")
     passed_over = [*skipped, *reader.skipped]

@@ -1,6 +1,7 @@
 """A table that comes as a file per sample, as Kraken, Bracken and MetaPhlAn write them."""
 
 from collections.abc import Collection, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from skda._inputs.metadata.numbers import is_number
-from skda._messages import listed
+from skda._messages import check_unique, listed
 from skda.io import _files
 from skda.io._cohorts import cohort_names
 from skda.io._copies import Namesakes
@@ -16,11 +17,12 @@ from skda.io._features import FeatureTable
 from skda.io._files import ReadError, check_size
 from skda.io._input import File, Input
 from skda.io._kraken import is_kraken_report, kraken_table
-from skda.io._layouts import find_layout
+from skda.io._layouts import Layout, find_layout
 from skda.io._matrix import sheet_table
-from skda.io._names import ANNOTATIONS, SAMPLE_HEADER, is_text, names_ids
+from skda.io._names import ANNOTATIONS, SAMPLE_HEADER, is_text
 from skda.io._record import Record
-from skda.io._sheet import first_rows, read_sheet
+from skda.io._rows import Page
+from skda.io._sheet import read_sheet
 
 
 class Profiles(Input):
@@ -40,11 +42,7 @@ class Profiles(Input):
         for sample, file in zip(cohort_names(self.files), self.files, strict=True):
             source = Input(file, "table of one sample", self.encoding, None, record := Record())
             with source.blamed():
-                if (profile := _read_profile(source, self.decimal)) is None:
-                    raise ReadError(
-                        "It does not hold one sample's abundances. List only the files that do, or only "
-                        "whole tables, which are then cohorts."
-                    )
+                profile = _read_profile(source, self.decimal)
             profiles[sample] = profile.data
             kinds[profile.format, *profile.data.obs] = source.path.name
             self.record.absorb(record)
@@ -67,34 +65,48 @@ def files_in(folder: Path, others: Collection[File]) -> list[Path]:
     return [path for path in files if not path.name.startswith(".")]
 
 
-def is_profile(file: File, encoding: str, decimal: str | None) -> bool:
+def is_profile(file: File, encoding: str) -> bool:
     """Whether a file holds one sample. Whatever is wrong with it is left for its reader to say."""
     try:
-        return _read_profile(Input(file, "table", encoding, None, Record()), decimal) is not None
+        page = Input(file, "table", encoding, None, record := Record()).pages()[0]
+        return is_kraken_report(page) or _has_one_sample(_layout(page, record))
     except ValueError:
         return False
 
 
-def _read_profile(source: Input, decimal: str | None) -> FeatureTable | None:
-    """Taxa × one sample, or None for a table of another shape."""
+def _layout(page: Page, record: Record) -> Layout:
+    """A blank control's file may be a single line, which is then no header."""
+    rows = list(islice(page.rows(), 2))
+    is_one_taxon = len(rows) == 1 and len(rows[0].cells) == 2 and is_number(rows[0].cells[1])
+    sheet = read_sheet(page, ["taxon", "abundance"] if is_one_taxon else None)
+    return find_layout(sheet, "abundance", (), record)
+
+
+def _has_one_sample(layout: Layout) -> bool:
+    sheet = layout.sheet
+    names = enumerate(sheet.header)
+    numbers = (
+        j for j, name in names if j and name.lower() not in ANNOTATIONS and not is_text(sheet.top_of(j))
+    )
+    has_samples_as_rows = SAMPLE_HEADER.fullmatch(sheet.header[0]) and layout.format != "metaphlan"
+    return len(list(numbers)) == 1 and not has_samples_as_rows
+
+
+def _read_profile(source: Input, decimal: str | None) -> FeatureTable:
+    """Taxa × one sample."""
     page = source.pages()[0]
     if is_kraken_report(page):
-        return kraken_table(page, "sample")
-    head = first_rows(page.rows())
-    first = head[0].cells if head and not head[0].is_comment else []
-    has_no_header = len(first) == 2 and first[0] and not names_ids(first[0]) and is_number(first[1])
-    sheet = read_sheet(page, ["taxon", "abundance"] if has_no_header else None)
-    if SAMPLE_HEADER.fullmatch(sheet.header[0]) and not sheet.header[0].startswith("#"):
-        return None
-    layout = find_layout(sheet, "abundance", (), source.record)
-    numbers = (
-        j
-        for j, name in enumerate(layout.sheet.header)
-        if j and name.lower() not in ANNOTATIONS and not is_text(layout.sheet.top_of(j))
-    )
-    if len(list(numbers)) != 1:
-        return None
-    return sheet_table(layout, Namesakes(pd.DataFrame()), (None, None), decimal, source.record)
+        return kraken_table(page, "abundance")
+    layout = _layout(page, source.record)
+    if not _has_one_sample(layout):
+        raise ReadError(
+            "It does not hold one sample's abundances. List only the files that do, or only whole tables, "
+            "which are then cohorts."
+        )
+    profile = sheet_table(layout, Namesakes(pd.DataFrame()), (None, None), decimal, source.record)
+    profile.data.obs_names = [" ".join(name.split()) for name in profile.data.obs_names]
+    check_unique(profile.data.obs_names, "IDs in the first column")
+    return profile
 
 
 def _side_by_side(profiles: dict[str, AnnData]) -> AnnData:

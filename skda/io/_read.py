@@ -166,7 +166,7 @@ def read(
 
     if not (tables := _as_list(table)):
         raise ValueError("The list of tables is empty.")
-    profiles = tables if len(tables) > 1 and is_profile(tables[0], encoding, decimal) else []
+    profiles = tables if len(tables) > 1 and is_profile(tables[0], encoding) else []
     if profiles:
         tables = [Path(profiles[0]).expanduser().resolve().parent]
     if len(tables) == 1:

@@ -38,8 +38,10 @@ def read_table(file: Input, metadata_file: Input | None, settings: Settings, rec
     found = file.table(metadata_file)
     cells = pd.DataFrame()
     if metadata_file:
+        with file.blamed():
+            names = _first_names(found)
         with metadata_file.blamed():
-            sheet = metadata_file.sheet_about(_first_names(found), file)
+            sheet = metadata_file.sheet_about(names, file)
             cells = sheet.frame()
     named = Namesakes(cells)
     with file.blamed():

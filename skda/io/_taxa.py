@@ -104,7 +104,7 @@ def describe_samples(table: FeatureTable, named: Namesakes, conventions: Convent
             data.obs[name] = conventions.without_codes(data.obs[name])
     else:
         if not sparse.issparse(data.X):  # a sheet, in which skda told text from abundances
-            _report_metadata(table, [name for name in data.obs if name not in named], record)
+            _report_metadata(table, [name for name in data.obs if name not in named.cells], record)
             others = [name for name in data.var if name.lower() not in ANNOTATIONS]
             if others:
                 record.left_out["text_columns"] = others

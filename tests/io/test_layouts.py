@@ -19,6 +19,7 @@ LAYOUTS = {
     "mothur": "label|Group|numASVs|ASV1|ASV2\nASV|a|2|1|4\nASV|b|2|2|0\nASV|c|2|3|6\n",
     "humann, reactions": "# Reaction HUMAnN v4|a_CPM|b_CPM|c_CPM\nR|1|2|3\nR!g__D|1|1|1\nS|4|0|6\n",
     "humann, strata": "# Gene Family|a-CPM|b-CPM|c-CPM\nK1!g__D.s__x|1|2|3\nK1!unclassified|4|0|6\n",
+    "tsv, ranks first and IDs last": "phylum|genus|a|b|c|OTU\nP|Dorea|1|2|3|x\nP|Dorea|4|0|6|y\n",
     "tsv, IDs last": "a|b|c|taxon\n1|2|3|Dorea\n4|0|6|Blautia\n",
 }
 

@@ -24,7 +24,8 @@ def test_a_melted_table_is_the_table(seed, write):
         noise=rng.random(len(long)),
     )
     long = long[long["Abundance"] > 0].sample(frac=1, random_state=seed)[rng.permutation(long.columns)]
-    adata = read(write("t.csv", long.to_csv(sep=";", decimal=",", index=seed < 3)))
+    with pytest.warns(UserWarning, match="Left out 'noise'"):
+        adata = read(write("t.csv", long.to_csv(sep=";", decimal=",", index=seed < 3)))
     assert adata.to_df().loc[counts.index, counts.columns].equals(counts)
     assert adata.obs["reads"].astype(float).sort_index().tolist() == counts.sum(axis=1).tolist()
     assert set(adata.obs) == {"reads", "species"}

@@ -43,6 +43,7 @@ WRITERS = {
     ),
     "metaphlan, version 2": lines("#SampleID\tMetaphlan2_Analysis\nk__B\t100.0\n", "k__B|s__{}\t{}.0\n"),
     "tsv, no header": lines("", "k__B|s__{}\t{}\n"),
+    "tsv, a title": lines("Reads of one sample\n", "k__B|s__{}\t{}\n"),
     "csv": lines("taxon,count\n", "{},{}\n"),
 }
 

@@ -75,7 +75,7 @@ def own_level(annotations: pd.DataFrame, rank: str) -> pd.DataFrame:
         raise ValueError(f"Unknown rank {rank!r}. {choice} {option('taxonomy')} with such a column.")
     if len(columns) > 1:
         raise ValueError(f"The rank {rank!r} may be any of the columns {listed(columns)}. Rename the others.")
-    labels = ["" if pd.isna(value) else label(value).strip() for value in annotations[columns[0]]]
+    labels = ["" if pd.isna(value) else " ".join(label(value).split()) for value in annotations[columns[0]]]
     named = [None if MISSING.fullmatch(text) or text.lower() == "unassigned" else text for text in labels]
     return pd.DataFrame({rank: pd.Categorical(named)}, annotations.index)
 
