@@ -105,6 +105,14 @@ def scan_decisions(scan: Scan, variables: pd.DataFrame, subject: object) -> list
         override = f"{option('subject', inner)}, if those are independent and their labels unique"
         decisions.append(Decision(ALL_VARIABLES, Topic.UNIT, design.subject, reason, override))
     decisions += of_design(design)
+    within = variables.index[variables["within_subjects"] & (variables["status"] == OK)]
+    if len(within) and scan.design.within_subjects == "auto":
+        choice = "samples were compared only within each subject"
+        reason = "enough of the variable's variance lies within subjects"
+        override = option("within_subjects", False)
+        decisions.append(
+            Decision(joined(within, _MOST_NAMED), Topic.WITHIN_SUBJECTS, choice, reason, override)
+        )
     decisions += of_depth_sources(ALL_VARIABLES, [scan.design.scale.source])
     decisions += of_forms(ALL_VARIABLES, covariate_forms(scan.with_forms))
     subsampled = variables.index[variables["depth_quantile"] < 1]

@@ -82,6 +82,7 @@ class ScanTester(BaseEstimator):
     variables_ : DataFrame
         For each variable, its ``status`` and ``n_samples``, the ``level`` and ``reference`` if it has two
         named levels, and the ``depth_quantile`` to which samples were subsampled: 1 if they were not.
+        ``within_subjects`` says whether each subject was compared only with itself.
     taxa_ : DataFrame
         For each taxon, its ``name`` to show, ``prevalence`` and ``status``.
     taxon_names_ : Series
@@ -328,6 +329,7 @@ def _describe_variables(variables: Variables, outcome: Outcome) -> pd.DataFrame:
         "status": outcome.checks.status,
         "n_samples": outcome.checks.n_samples,
         "depth_quantile": outcome.depth_quantiles,
+        "within_subjects": outcome.checks.only_within,
         "level": levels[:, 1],
         "reference": levels[:, 0],
     }

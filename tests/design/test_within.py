@@ -95,6 +95,8 @@ def test_one_taxon_and_a_scan_agree_with_the_table():
         single = fit(table, metadata, ranks, within_subjects=choice).test()
         scan = ScanTester(ranks, subject="id", within_subjects=choice, progress=False)
         scan.fit(table, metadata[["x"]], metadata=metadata[["id"]])
+        assert scan.variables_.loc["x", "within_subjects"] == (choice == "auto")
+        assert ("within subjects" in set(scan.decisions()["topic"])) == (choice == "auto")
         z = -ndtri(single["pvalue"] / 2)
         np.testing.assert_allclose(scan.zscores_.loc["x"].abs(), z, atol=0.3)
 
