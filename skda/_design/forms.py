@@ -5,165 +5,28 @@ same nonlinear way. So nonlinear terms are added by forward selection, while the
 variable are associated with them. docs/methods/covariates.md has the reasons.
 """
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from enum import Enum, auto
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
-from scipy.special import ndtri
 
-from skda._arrays import Floats, Ints
+from skda._arrays import Floats
 from skda._design.basis import extend_basis, is_binary, orthonormal, spans
-from skda._design.candidates import Association, CandidateTests
-from skda._design.clusters import Clusters
+from skda._design.candidates import CandidateTests
 from skda._design.comparisons import CONFOUNDED, independent_rows
-from skda._design.design import Design, FunctionalForm, orientation
+from skda._design.design import Design, orientation
 from skda._design.model.facts import CovariateForm, FormKind
+from skda._design.nonlinear import Covariate, GrowingForm, NonlinearTerm, TermKind, best_terms, samples_of
 from skda._design.taxa import no_taxon_covariates
 from skda._kernels.logistic import LABEL_RIDGE, PRECISE, fit_logistic
 from skda._kernels.ranks import rank_above_zeros, sorting_order
 
-#: The squared z-scores of the taxa and of the variable must add up to this.
-_ENOUGH = 14.0
-#: A factor needs this much more for each of its columns, over the share of the information that they leave.
-_PER_COLUMN = 0.25
-#: The taxa's z-score must also reach this, or less where the variable's is between these two, or beyond.
-_LEAST_OF_TAXA = 2.3
-_VARIABLE_SUFFICES = (3.0, 5.0)
-#: A nonlinear term is left out if it could move no common taxon's z-score by the root of this.
-_LEAST_SQUARED_BIAS = 0.05
-#: The z-score that the taxa are credited with: where they are too few to ask, where the term is
-#: a factor, and where they have already shown the covariate to be nonlinear.
-_WITHOUT_TAXA, _FACTOR_WITHOUT_TAXA, _ONCE_SHOWN = 2.3, 3.15, 2.8
-_FEW_TAXA = 5
-_MANY_TAXA = 20
-_COSINES = 6
-_FINER_COSINES = 20
-_CUTS = 24
-_FEWEST_BESIDE_A_STEP = 4
-_MOST_NONLINEAR_TERMS = 8
-_MOST_LEVELS = 100
 _FEWEST_DF = 6
-
-
-class _Kind(Enum):
-    CURVE = auto()
-    STEP = auto()
-    FACTOR = auto()
-
-
-@dataclass(frozen=True)
-class _NonlinearTerm:
-    covariate: "_Covariate"
-    kind: _Kind
-    rows: Floats
-    #: How far its association is beyond what it needs.
-    strength: float
-    #: For a step, the place of the first distinct value above it.
-    cut: int = 0
-
-
-class _Covariate:
-    """A numeric covariate, its candidate nonlinear terms, and those that have been chosen."""
-
-    def __init__(self, name: str, values: Floats, clusters: Clusters) -> None:
-        self.name = name
-        self.values = values
-        self.changes = clusters.changes(values)
-        self.distinct, self.codes, self.counts = np.unique(values, return_inverse=True, return_counts=True)
-        independent = len(values) if self.changes else clusters.count
-        self.could_be_factor = len(self.distinct) <= min(independent / 2, _MOST_LEVELS)
-        self.determines_variable = False
-        self.chosen: list[_NonlinearTerm] = []
-
-    def curves(self) -> Floats:
-        """Its normal scores, near the log of a skewed covariate; squares; and cosines of its ranks."""
-        places = (np.cumsum(self.counts) - self.counts / 2) / len(self.values)
-        count = np.clip(len(self.values) // 8, _COSINES, _FINER_COSINES) if self.chosen else _COSINES
-        cosines = np.cos(np.pi * np.arange(1, count + 1)[:, None] * places)
-        scores = ndtri(places)
-        standardised = (self.distinct - self.values.mean()) / self.values.std()
-        return np.vstack([scores, standardised**2, scores**2, cosines])[:, self.codes]
-
-    def cuts(self) -> Ints:
-        below = np.cumsum(self.counts)
-        return 1 + np.flatnonzero(np.minimum(below, len(self.values) - below) >= _FEWEST_BESIDE_A_STEP)
-
-    def steps(self, cuts: Ints) -> Floats:
-        return (self.codes >= cuts[:, None]).astype(float)
-
-    def levels(self) -> Floats:
-        return (self.codes == np.arange(1, len(self.distinct))[:, None]) * 1.0
-
-    @property
-    def is_factor(self) -> bool:
-        """Once nonlinear terms take half of the columns that a factor would, it becomes one."""
-        if any(term.kind is _Kind.FACTOR for term in self.chosen):
-            return True
-        return self.could_be_factor and 2 * len(self.chosen) >= len(self.distinct) - 2
-
-    def form(self) -> FunctionalForm:
-        if self.is_factor:
-            factor = CovariateForm(self.name, FormKind.FACTOR, n_levels=len(self.distinct))
-            return FunctionalForm(self.levels(), factor)
-        curved = any(term.kind is _Kind.CURVE for term in self.chosen)
-        steps = sorted(float(self.distinct[term.cut]) for term in self.chosen if term.kind is _Kind.STEP)
-        facts = CovariateForm(self.name, FormKind.CURVE if curved else FormKind.LINE, tuple(steps))
-        return FunctionalForm(np.vstack([term.rows for term in self.chosen]), facts)
-
-
-def _strength(association: Association, kind: _Kind, covariate: _Covariate, n_taxa: int) -> Floats:
-    """How far each candidate's association is beyond what it needs."""
-    most = _FACTOR_WITHOUT_TAXA if kind is _Kind.FACTOR else _WITHOUT_TAXA
-    credit = float(np.interp(n_taxa, [_FEW_TAXA, _MANY_TAXA], [most, 0]))
-    if covariate.chosen and kind is not _Kind.FACTOR:
-        credit = _ONCE_SHOWN
-    of_taxa = np.maximum(association.of_taxa, credit)
-    # A variable that is a function of the covariate follows any such term, so only the taxa count.
-    of_variable = np.where(covariate.determines_variable, 0.0, association.of_variable)
-    eligible = of_taxa >= np.interp(of_variable, _VARIABLE_SUFFICES, [_LEAST_OF_TAXA, 0])
-    eligible &= (association.squared_bias > _LEAST_SQUARED_BIAS) | (n_taxa <= _FEW_TAXA)
-    eligible &= ~association.determines | (kind is _Kind.FACTOR)
-    return np.where(eligible, of_taxa**2 + of_variable**2 - _ENOUGH, -np.inf)
-
-
-def _best_step(covariate: _Covariate, tests: CandidateTests) -> Iterator[_NonlinearTerm]:
-    """Sought among a few evenly spaced cuts, and then ever more finely around the best."""
-    cuts = covariate.cuts()
-    while len(cuts):
-        stride = math.ceil(len(cuts) / _CUTS)
-        grid = np.arange(stride // 2, len(cuts), stride)
-        tried = np.union1d(grid, len(cuts) - 1 - grid)  # symmetric, so the covariate's sign does not matter
-        rows = covariate.steps(cuts[tried])
-        strength = _strength(tests.for_each(rows), _Kind.STEP, covariate, len(tests.taxa))
-        # Two steps can fit clusters' means equally well. The choice must not depend on the covariate's sign.
-        tied = np.flatnonzero(np.isclose(strength, strength.max()))
-        best = tied[:: orientation(covariate.values)][0]
-        if stride == 1 or strength[best] <= 0:
-            yield _NonlinearTerm(covariate, _Kind.STEP, rows[best, None], strength[best], cuts[tried[best]])
-            return
-        cuts = cuts[max(tried[best] - stride + 1, 0) : tried[best] + stride]
-
-
-def _nonlinear_terms(covariate: _Covariate, tests: CandidateTests) -> Iterator[_NonlinearTerm]:
-    """The best supported of each kind."""
-    if covariate.could_be_factor:
-        rows = covariate.levels()
-        association = tests.for_all(rows)
-        covariate.determines_variable |= bool(association.determines[0])
-        strength = _strength(association, _Kind.FACTOR, covariate, len(tests.taxa))
-        if len(tests.taxa) > _FEW_TAXA:
-            # A factor holds any curve too. It goes first only if the taxa follow it far more than one row.
-            share_left = max(tests.df - len(rows), 2) / tests.df
-            strength = (strength - _PER_COLUMN * len(rows) / share_left) / np.sqrt(len(rows))
-        yield _NonlinearTerm(covariate, _Kind.FACTOR, rows, strength[0])
-    if len(covariate.chosen) < _MOST_NONLINEAR_TERMS:
-        rows = covariate.curves()
-        strength = _strength(tests.for_each(rows), _Kind.CURVE, covariate, len(tests.taxa))
-        yield _NonlinearTerm(covariate, _Kind.CURVE, rows[strength.argmax(), None], strength.max())
-        yield from _best_step(covariate, tests)
+#: A shared step may move by this many of the covariate's values.
+_NEARBY = 6
 
 
 def _candidate_tests(design: Design, x: Floats | None, ranks: Floats, within: bool) -> CandidateTests | None:
@@ -185,41 +48,123 @@ def _numbers(design: Design) -> list[str]:
     return list(compress(names, independent_rows(np.ones((1, rows.shape[1])), rows)[0]))
 
 
-def with_functional_forms(design: Design, use_variable: bool = True) -> Design:
-    """Give each numeric covariate the functional form that the data call for.
-
-    Without `use_variable` the taxa alone decide, and the forms serve for any variable.
-    """
-    covariates = [_Covariate(name, design.terms[name][0], design.clusters) for name in _numbers(design)]
-    if not covariates:
+def _with_forms(design: Design, forms: Mapping[str, GrowingForm], use_variable: bool) -> Design:
+    """With the terms chosen so far, and with a `skip_reason` if they leave nothing of the variable."""
+    nonlinear = [forms[name] for name in design.numeric_terms if name in forms and forms[name].chosen]
+    if not nonlinear:
         return design
-    abundance = design.common / design.scale.size_factor
-    ranks = rank_above_zeros(abundance, sorting_order(abundance))
-    x = design.x / design.x.std() if use_variable else None
-    while True:
-        found: list[_NonlinearTerm] = []
-        for within in (False, True):
-            tried = [
-                covariate
-                for covariate in covariates
-                if not covariate.is_factor and (not within or covariate.changes)
-            ]
-            if tried and (tests := _candidate_tests(design, x, ranks, within)):
-                for covariate in tried:
-                    found += _nonlinear_terms(covariate, tests)
+    design = replace(design, forms={form.name: form.at(design.terms[form.name][0]) for form in nonlinear})
+    if use_variable and any(spans(design.basis(), row) for row in (design.x, design.variable.values)):
+        return replace(design, skip_reason=CONFOUNDED)
+    return design
+
+
+class _Selection:
+    """Forward selection. A term that any design calls for goes into all of them."""
+
+    def __init__(self, designs: Sequence[Design], use_variable: bool) -> None:
+        self.use_variable = use_variable
+        numbers = [_numbers(design) for design in designs]
+        self.forms = {
+            name: GrowingForm(name, list(compress(designs, (name in names for names in numbers))))
+            for name in dict.fromkeys(name for names in numbers for name in names)
+        }
+        n_tries = Counter(map(samples_of, designs))
+        self.searches: list[tuple[Design, list[Covariate]]] = []
+        #: The common taxa's, by the identity of a design's scale, which those of one study share.
+        self.ranks: dict[int, Floats] = {}
+        for design, names in compress(zip(designs, numbers, strict=True), numbers):
+            tries = n_tries[samples_of(design)]
+            self.searches.append((design, [Covariate(self.forms[name], design, tries) for name in names]))
+            if id(design.scale) not in self.ranks:
+                abundance = design.common / design.scale.size_factor
+                self.ranks[id(design.scale)] = rank_above_zeros(abundance, sorting_order(abundance))
+
+    def run(self) -> dict[str, GrowingForm]:
+        while self._add_best():
+            pass
+        for form in self.forms.values():
+            if form.steps and not form.is_factor:
+                self._drop_needless(form)
+        return self.forms
+
+    def _tests(self) -> Iterator[tuple[Covariate, CandidateTests]]:
+        """For each covariate in each design and at each level of variation, given the terms so far."""
+        for design, covariates in self.searches:
+            so_far = _with_forms(design, self.forms, self.use_variable)
+            if so_far.skip_reason:
+                continue
+            x = design.x / design.x.std() if self.use_variable else None
+            for within in (False, True):
+                tried = [
+                    each for each in covariates if not each.form.is_factor and (not within or each.changes)
+                ]
+                if tried and (tests := _candidate_tests(so_far, x, self.ranks[id(design.scale)], within)):
+                    yield from ((covariate, tests) for covariate in tried)
+
+    def _add_best(self) -> bool:
+        found = (term for covariate, tests in self._tests() for term in best_terms(covariate, tests))
         best = max(found, key=lambda term: term.strength, default=None)
         if best is None or best.strength <= 0:
-            break
-        best.covariate.chosen.append(best)
-        design = replace(design, forms={**design.forms, best.covariate.name: best.covariate.form()})
-        if use_variable and any(spans(design.basis(), row) for row in (design.x, design.variable.values)):
-            return replace(design, skip_reason=CONFOUNDED)
-    many = [each.name for each in covariates if len(each.chosen) > 2 and not each.is_factor]
-    return (
-        _with_collapsed_terms(design, many)
-        if many and use_variable and design.variable_is_permuted
-        else design
-    )
+            return False
+        is_shared_step = best.kind is TermKind.STEP and len(self.searches) > 1
+        best.covariate.form.chosen.append(self._placed_by_all(best) if is_shared_step else best)
+        return True
+
+    def _placed_by_all(self, step: NonlinearTerm) -> NonlinearTerm:
+        """Moved to the nearby value with the most support over all designs."""
+        own = step.covariate
+        cuts = own.cuts()
+        nearby = cuts[np.abs(cuts - np.searchsorted(own.distinct, step.threshold)) <= _NEARBY]
+        thresholds = own.form.distinct[np.isin(np.searchsorted(own.distinct, own.form.distinct), nearby)]
+        support = np.zeros(len(thresholds))
+        for covariate, tests in self._tests():
+            if covariate.form is own.form:
+                association = tests.for_each((covariate.values >= thresholds[:, None]).astype(float))
+                support += np.maximum(association.of_taxa, 0) ** 2 + association.of_variable**2
+        tied = thresholds[np.isclose(support, support.max())]
+        return replace(step, threshold=float(tied[:: orientation(own.values)][0]))
+
+    def _drop_needless(self, form: GrowingForm) -> None:
+        """An early term may only have stood in for a step that was found later."""
+        for term in form.chosen[:-1]:
+            with_term = form.chosen
+            form.chosen = [other for other in with_term if other is not term]
+            if any(term.is_supported(each, tests) for each, tests in self._tests() if each.form is form):
+                form.chosen = with_term
+
+
+class SharedForms:
+    """One functional form for each numeric covariate, which serves all of `designs`.
+
+    They are chosen when they are first needed. Without `use_variable` the taxa alone decide, and the forms
+    serve for any variable.
+    """
+
+    def __init__(self, designs: Iterable[Design], use_variable: bool = True) -> None:
+        self._designs = list(designs)
+        self._use_variable = use_variable
+
+    @cached_property
+    def _forms(self) -> dict[str, GrowingForm]:
+        return _Selection(self._designs, self._use_variable).run()
+
+    def apply(self, design: Design) -> Design:
+        """`design` may be any comparison among the samples on which the forms were chosen."""
+        design = _with_forms(design, self._forms, self._use_variable)
+        many = [
+            name
+            for name, form in design.forms.items()
+            if len(form.rows) > 2 and form.facts.kind is not FormKind.FACTOR
+        ]
+        if many and self._use_variable and design.skip_reason is None and design.variable_is_permuted:
+            return _with_collapsed_terms(design, many)
+        return design
+
+
+def with_functional_forms(design: Design, use_variable: bool = True) -> Design:
+    """Give each numeric covariate the functional form that this design alone calls for."""
+    return SharedForms([design], use_variable).apply(design)
 
 
 def _with_collapsed_terms(design: Design, names: list[str]) -> Design:

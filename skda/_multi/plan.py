@@ -16,6 +16,7 @@ from skda._methods.omnibus.estimator import OmnibusTester
 from skda._multi.dataset import Dataset, counted_once, subsets_of
 from skda._multi.studies import make_studies
 from skda._multi.untestable import Untestable
+from skda._route.comparison import shared_forms
 from skda._route.findings import ABSENT, EXCLUDED, NO_COVARIATE, RARE, SPIKE_IN
 from skda._route.jobs import Job, Source
 from skda._spelling import option
@@ -52,6 +53,7 @@ def _jobs(settings: Any, dataset: Dataset, untestable: Untestable) -> Iterator[J
     samples = next(iter(studies)).samples
     if settings.subject is not False:
         refuse_unnamed_structure(samples, list(pooled))
+    _share_forms(studies, settings.mutually_adjusted)
     comparisons = {study: comparisons_for(settings.estimator, study, pooled[study]) for study in pooled}
 
     for rank in dataset.tested_ranks():
@@ -59,6 +61,15 @@ def _jobs(settings: Any, dataset: Dataset, untestable: Untestable) -> Iterator[J
         for study, skipped in skipped_taxa(dataset, source, studies, settings.min_prevalence).items():
             for comparison in comparisons[study]:
                 yield Job(source, study, comparison, skipped, pooled[study])
+
+
+def _share_forms(studies: Mapping[Study, list[Study]], mutually_adjusted: bool) -> None:
+    """Variables that are tested one at a time must not depend on each other, so each has its own."""
+    every = [part for parts in studies.values() for part in parts]
+    for sharing in [every] if mutually_adjusted else studies.values():
+        forms = shared_forms(sharing)
+        for study in sharing:
+            study.forms = forms
 
 
 def source_of(dataset: Dataset, rank: Rank, studies: list[Study]) -> Source:

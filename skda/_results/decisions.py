@@ -17,7 +17,7 @@ from skda._results.account import merge_procedures
 from skda._results.analysis import Analysis
 from skda._results.overview import main_analyses
 from skda._results.sentences import (
-    describe_forms,
+    describe_form,
     describe_pseudocount,
     describe_reads_lost,
     describe_threshold,
@@ -70,7 +70,9 @@ def _of_variable(results: "Results", analyses: Sequence[Analysis]) -> Iterator[D
     """Its subsets, ranks and cohorts share rows. A choice that holds for only some subsets names them."""
     reasons: dict[Decision, dict[str, str]] = {}
     for analysis in analyses:
-        for decision in (*_of_reference(results, analysis), *of_design(analysis.design)):
+        design = analysis.design
+        forms = of_forms(analysis.variable, design.procedure.forms if design.procedure else ())
+        for decision in (*_of_reference(results, analysis), *of_design(design), *forms):
             choice = replace(decision, reason="", override=decision.override or _NO_OTHER)
             reasons.setdefault(choice, {})[analysis.subset] = decision.reason
     n_subsets = len({analysis.subset for analysis in analyses})
@@ -81,9 +83,7 @@ def _of_variable(results: "Results", analyses: Sequence[Analysis]) -> Iterator[D
             reason = f"in {results.by} {subset}, for example, {reason}"
         yield replace(decision, choice=decision.choice + where, reason=reason)
     if procedures := [analysis.design.procedure for analysis in analyses if analysis.design.procedure]:
-        whole = merge_procedures(procedures)
-        yield from _of_depth(analyses[0].variable, whole.depth)
-        yield from of_forms(analyses[0].variable, whole.forms)
+        yield from _of_depth(analyses[0].variable, merge_procedures(procedures).depth)
 
 
 def _of_reference(results: "Results", analysis: Analysis) -> Iterator[Decision]:
@@ -100,6 +100,10 @@ def _of_reference(results: "Results", analysis: Analysis) -> Iterator[Decision]:
     if design.reference is None or is_given or not is_used or design.kind == "survival" or not others:
         return
     reason = "none was named, so it is the first testable level, in the categories' order or else sorted"
+    subjects = {level: count for level, (_, count) in design.per_level.items()}
+    if lone := [level for level in others if subjects[level] < 2 <= subjects.get(design.reference, 0)]:
+        reason += f"; {joined(lone, _MOST_NAMED)} cannot be tested, having only one subject"
+    others.sort(key=lambda level: level in lone)
     other = {design.columns[0]: others[0]} if len(design.columns) == 1 else others[0]
     yield Decision(design.variable, Topic.REFERENCE, design.reference, reason, option("reference", other))
 
@@ -190,13 +194,13 @@ def _of_depth(variable: str, depth: DepthFacts) -> Iterator[Decision]:
 
 
 def of_forms(variable: str, forms: Sequence[CovariateForm]) -> Iterator[Decision]:
-    nonlinear = {form.covariate for form in forms if form.steps or form.kind is not FormKind.LINE}
-    for covariate, words in describe_forms(forms).items():
+    for form in forms:
+        covariate = form.covariate
         name = covariate if covariate.isidentifier() else f"`{covariate}`"
-        if covariate in nonlinear:
+        if form.steps or form.kind is not FormKind.LINE:
             reason = "the data departed from a straight line, which could have left confounding"
             override = option("covariates", f"I({name})")
         else:
             reason = "there was too little evidence that a straight line leaves confounding"
             override = option("covariates", f"bs({name}, df=4)")
-        yield Decision(variable, Topic.FORM, f"{covariate} as {words}", reason, override)
+        yield Decision(variable, Topic.FORM, f"{covariate} as {describe_form(form)}", reason, override)

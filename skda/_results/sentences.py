@@ -328,22 +328,11 @@ def describe_form(form: CovariateForm) -> str:
     return f"{words} with {'a step' if len(form.steps) == 1 else 'steps'} at {places}"
 
 
-def describe_forms(forms: Iterable[CovariateForm]) -> dict[str, str]:
-    """By covariate. Its form may differ between comparisons."""
-    alternatives: dict[str, list[str]] = {}
-    for form in forms:
-        alternatives.setdefault(form.covariate, []).append(describe_form(form))
-    return {
-        covariate: words[0] if len(words) == 1 else f"{' or '.join(words)}, depending on the comparison"
-        for covariate, words in alternatives.items()
-    }
-
-
 def form_clauses(forms: Iterable[CovariateForm]) -> list[str]:
     """Covariates of the same form share a clause."""
     sharing: dict[str, list[str]] = {}
-    for covariate, words in describe_forms(forms).items():
-        sharing.setdefault(words, []).append(covariate)
+    for form in forms:
+        sharing.setdefault(describe_form(form), []).append(form.covariate)
     return [
         f"the covariate {names[0]} was fitted as {words}"
         if len(names) == 1

@@ -1,6 +1,6 @@
 """One tested column with its method. It is all that a worker needs, besides a chunk of taxa."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import numpy as np
 from skda._design.comparisons import with_variable_where_known
 from skda._design.depth import DepthPlan, plan_depth
 from skda._design.design import Design
-from skda._design.forms import with_functional_forms
+from skda._design.forms import SharedForms
 from skda._design.model.study import Study
 from skda._design.within import Subjects, choose_subjects, of_informative_subjects, with_subject_means
 from skda._inference.choose import choose_null
@@ -21,13 +21,13 @@ from skda._route.sensitivity import with_sensitivity_tests
 from skda._spelling import option
 
 
-def calibrated_design(design: Design, subjects: Subjects | None) -> Design:
+def calibrated_design(design: Design, subjects: Subjects | None, forms: SharedForms) -> Design:
     """With its covariates' functional forms, and comparing any `subjects` only with themselves."""
     if subjects is None:
-        return with_functional_forms(design)
+        return forms.apply(design)
     design, subjects = of_informative_subjects(design, subjects)
     if design.skip_reason is None:
-        design = with_functional_forms(design)
+        design = forms.apply(design)
     return design if design.skip_reason else with_subject_means(design, subjects)
 
 
@@ -39,16 +39,23 @@ class Comparison:
     """
 
     def __init__(
-        self, design: Design, key: str | None, prepare: Callable[[Design], Method], calibrated: bool
+        self,
+        design: Design,
+        key: str | None,
+        prepare: Callable[[Design], Method],
+        calibrated: bool,
+        forms: SharedForms | None = None,
     ) -> None:
         if design.points is not None and not calibrated:
             raise ValueError(
                 f"{option('coordinates')} needs calibrated inference, since a method's own test takes no "
                 f"account of space. Use one of skda's methods with {option('inference', 'calibrated')}."
             )
+        forms = forms or SharedForms([design])
+        self._unused_forms = None if calibrated else forms
         subjects, self.within = choose_subjects(design, calibrated)
         if calibrated and design.skip_reason is None:
-            design = calibrated_design(design, subjects)
+            design = calibrated_design(design, subjects, forms)
             # Only a series or a survey needs them again, and every worker's task would hold them.
             if design.time is None and design.points is None:
                 design = replace(design, common_in_input=design.common_in_input[:0])
@@ -65,7 +72,7 @@ class Comparison:
     @cached_property
     def calibrated_plan(self) -> DepthPlan:
         """The community test has it whatever the method."""
-        design = self.design if self.calibrated else with_functional_forms(self.design)
+        design = self._unused_forms.apply(self.design) if self._unused_forms else self.design
         return plan_depth(design.with_fitted_variable())
 
     @cached_property
@@ -93,7 +100,19 @@ def comparisons_of(
 ) -> list[Comparison]:
     """One for each contrast and, if there are several, one for each level against the rest."""
     keyed = [*study.designs().items(), *((None, design) for design in against_rest(study, pooled))]
-    return [Comparison(design, key, prepare, calibrated) for key, design in keyed]
+    forms = study.forms or shared_forms([study])
+    return [Comparison(design, key, prepare, calibrated, forms) for key, design in keyed]
+
+
+def shared_forms(studies: Iterable[Study]) -> SharedForms:
+    """Chosen on each level against the rest, so that the reference and the contrasts have no say."""
+    designs = (
+        design
+        for study in studies
+        if study.design.numeric_terms
+        for design in study.directions() or list(study.designs().values())[:1]
+    )
+    return SharedForms(design for design in designs if design.skip_reason is None)
 
 
 def against_rest(study: Study, pooled: Study | None) -> list[Design]:

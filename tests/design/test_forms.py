@@ -150,3 +150,42 @@ def test_unrelated_columns_get_little_support_however_few_degrees_of_freedom_the
         for _ in range(100)
     ]
     assert np.mean(np.greater(z_scores, stats.norm.isf(0.05))) < 0.12
+
+
+def forms_in(tester):
+    decisions = tester.decisions()
+    return decisions.loc[decisions["topic"] == "functional form", "choice"].tolist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_comparisons_variables_and_cohorts_share_a_form(seed):
+    rng = np.random.default_rng(seed)
+    late = DAY >= 53
+    group = np.where(rng.random(N) < 0.15 + 0.6 * late, "a", rng.choice(["b", "c"], N))
+    metadata = pd.DataFrame({"x": group, "y": rng.random(N) < 0.5, "z": DAY, "site": np.arange(N) % 2})
+    table = table_following(rng, late * 1.0)
+    for options in ({"contrasts": "pairwise"}, {"cohort": "site"}, {"variable": ["x", "y"]}):
+        tester = MultiTaxonTester(**{"variable": "x", "covariates": "z"} | options)
+        (form,) = forms_in(tester.fit(table, metadata=metadata))
+        assert form.startswith("z as a straight line with a step at 5")
+    assert forms_in(fit(table, metadata, reference="c")) == forms_in(fit(table, metadata))
+
+
+def test_variables_that_are_tested_one_at_a_time_keep_their_own_forms():
+    table, metadata = confounded(1, DAY, np.sin(DAY / 9) / 2 + 0.5)
+    metadata["y"] = np.random.default_rng(0).normal(size=N) + 2 * np.cos(DAY / 20)
+    both = MultiTaxonTester(variable=["x", "y"], covariates="z", mutually_adjusted=False, subject=False)
+    found = both.fit(table, metadata=metadata).test(variable="x")["pvalue"]
+    assert_allclose(found, fit(table, metadata).pvalues_)
+
+
+@pytest.mark.parametrize("oldest", [2, 3, 4, 6])
+def test_a_step_needs_four_subjects_on_each_side(oldest):
+    rng = np.random.default_rng(oldest)
+    subject = np.arange(N) // 3
+    old = subject >= 60 - oldest
+    metadata = pd.DataFrame({"x": old | (subject % 5 == 0), "z": 15 + subject, "id": subject})
+    tester = fit(table_following(rng, old * 2.0), metadata, subject="id")
+    (form,) = tester.design_.procedure.forms
+    assert (np.diff([15, *form.steps, 75]) >= 4).all()
+    assert oldest < 4 or 75 - oldest in form.steps

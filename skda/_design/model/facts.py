@@ -220,7 +220,7 @@ class AnyDifference(StrEnum):
 
 @dataclass(frozen=True)
 class Procedure:
-    """How a variable was tested. Its comparisons, or its cohorts, may differ in null model and in forms."""
+    """How a variable was tested. Its comparisons, or its cohorts, may differ in null model."""
 
     method: MethodFacts
     #: Empty for a test as published, and for a third party's.

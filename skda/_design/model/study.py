@@ -15,6 +15,7 @@ from skda._design.comparisons import (
     without_redundant_rows,
 )
 from skda._design.design import Design
+from skda._design.forms import SharedForms
 from skda._design.model import checks, study_facts
 from skda._design.model.coding import Coding, label
 from skda._design.model.contrasts import TREND, Contrast, ContrastKind, Contrasts, contrast_scores
@@ -23,6 +24,7 @@ from skda._design.model.grouping import varies_in
 from skda._design.model.idle_strata import without_idle_strata
 from skda._design.model.model import Model
 from skda._design.model.nesting import dependent_level
+from skda._design.model.reference import choose_references
 from skda._design.model.samples import Samples, arrange_samples, choose_samples
 from skda._design.model.survey import check_survey
 from skda._design.model.survival import SurvivalTerm
@@ -40,6 +42,8 @@ class Study:
         self.model = model
         self.cohort = ""
         self.reference_taxa = pd.Index([])
+        #: The covariates' functional forms, if it shares them with other studies.
+        self.forms: SharedForms | None = None
         self._designs: dict[str, Design] | None = None
         self.summary = study_facts.summary_of_arguments(samples, model)
         data = samples.read(model)
@@ -72,7 +76,7 @@ class Study:
         model = self.model
         self.rows, self.clusters = arrange_samples(self.samples, data, model.tested, rows, level)
         self.data = {column: values[self.rows] for column, values in data.items()}
-        self.coding = Coding(model.terms, self.data, model.references)
+        self.coding = Coding(model.terms, self.data, choose_references(model, self.data, self.clusters))
         self.tested = self.coding.rows[model.tested.name]
         self.design = make_design(self.samples, model, self.rows, self.data, self.coding, self.clusters)
         self.summary.kind = self.design.variable.kind
