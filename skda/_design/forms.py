@@ -83,9 +83,6 @@ class _Selection:
     def run(self) -> dict[str, GrowingForm]:
         while self._add_best():
             pass
-        for form in self.forms.values():
-            if form.steps and not form.is_factor:
-                self._drop_needless(form)
         return self.forms
 
     def _tests(self) -> Iterator[tuple[Covariate, CandidateTests]]:
@@ -95,10 +92,9 @@ class _Selection:
             if so_far.skip_reason:
                 continue
             x = design.x / design.x.std() if self.use_variable else None
+            growing = [each for each in covariates if not each.form.is_factor]
             for within in (False, True):
-                tried = [
-                    each for each in covariates if not each.form.is_factor and (not within or each.changes)
-                ]
+                tried = [each for each in growing if each.changes or not within]
                 if tried and (tests := _candidate_tests(so_far, x, self.ranks[id(design.scale)], within)):
                     yield from ((covariate, tests) for covariate in tried)
 
@@ -124,14 +120,6 @@ class _Selection:
                 support += np.maximum(association.of_taxa, 0) ** 2 + association.of_variable**2
         tied = thresholds[np.isclose(support, support.max())]
         return replace(step, threshold=float(tied[:: orientation(own.values)][0]))
-
-    def _drop_needless(self, form: GrowingForm) -> None:
-        """An early term may only have stood in for a step that was found later."""
-        for term in form.chosen[:-1]:
-            with_term = form.chosen
-            form.chosen = [other for other in with_term if other is not term]
-            if any(term.is_supported(each, tests) for each, tests in self._tests() if each.form is form):
-                form.chosen = with_term
 
 
 class SharedForms:

@@ -61,11 +61,6 @@ class NonlinearTerm:
             return (values >= self.threshold) * 1.0
         return np.interp(values, self.covariate.distinct, self.heights)
 
-    def is_supported(self, covariate: "Covariate", tests: CandidateTests) -> bool:
-        """Whether it would be added in the design of `covariate`."""
-        association = tests.for_each(self.row(covariate.values)[None])
-        return bool(_strength(association, self.kind, covariate, len(tests.taxa))[0] > 0)
-
 
 class GrowingForm:
     """The nonlinear terms that have been chosen for a covariate, in any of the designs that have it."""
