@@ -58,7 +58,7 @@ class NonlinearTerm:
     def row(self, values: Floats) -> Floats:
         """A curve is level beyond the values that it was chosen on."""
         if self.heights is None:
-            return (values >= self.threshold) * 1.0
+            return (values >= self.threshold).astype(float)
         return np.interp(values, self.covariate.distinct, self.heights)
 
 
