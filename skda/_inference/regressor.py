@@ -41,7 +41,11 @@ class Regressor:
         self.scale = float(self.x @ (design.x - design.x.mean())) / len(self.x)
 
     def multiplier(
-        self, weights: Floats | None, taxon_covariates: Floats, variables: Floats | None = None
+        self,
+        weights: Floats | None,
+        taxon_covariates: Floats,
+        variables: Floats | None = None,
+        correlation: float = WORKING_CORRELATION,
     ) -> Multiplier:
         """For scores whose slopes in the linear predictor are -`weights`. `variables` stand in for x."""
         if weights is None and variables is None and not taxon_covariates.shape[1]:
@@ -52,7 +56,7 @@ class Regressor:
         control = leverage = None
         if self.clusters.repeated:
             values, control, leverage = weigh_subjects(
-                residuals, weights, self.basis, taxon_covariates, self.clusters.starts, WORKING_CORRELATION
+                residuals, weights, self.basis, taxon_covariates, self.clusters.starts, correlation
             )
         slope = np.einsum("ti,ti,ti->t", weights, values, residuals)
         informative = slope > 1e-10 * weights.sum(axis=1)

@@ -45,6 +45,15 @@ def test_zinql_is_a_logit_and_quantile_regressions(visits, inference):
         assert_allclose(params.loc[f"quantile_{level}", "se"], oracle.bse, rtol=0.25)
 
 
+def test_quantile_effects_with_subjects_vary_as_their_standard_errors_say():
+    """In this simulation a subject with few positive visits has low counts."""
+    studies = [skda.datasets.make_zinql_simulation1(random_state=seed) for seed in range(60)]
+    replicates = pd.DataFrame(np.column_stack([study.X[:, 1] for study in studies]), studies[0].obs_names)
+    tester = skda.MultiTaxonTester(ZINQLTester(), variable="antibiotics", subject="subject", depth="depth")
+    found = tester.fit(replicates, metadata=studies[0].obs.assign(depth=10**6)).test()
+    assert found["effect"].std() == pytest.approx(found["se"].mean(), rel=0.3)
+
+
 def test_calibrated_presence_sums_its_scores_by_subject(visits):
     X, y, subject = visits
     found = ZINQLTester("x").fit(X, y, subject=subject).params_.loc["presence"]

@@ -1,5 +1,7 @@
 """The second part of Section 2.1, Equation 1, on log abundance: Q(τ | Y > 0) = β(τ)X + Zα(τ)."""
 
+from dataclasses import replace
+
 from skda._arrays import Bools, Floats
 from skda._design.taxa import Taxa, no_taxon_covariates
 from skda._inference.intervals import Estimate, estimated
@@ -49,9 +51,14 @@ def quantile_scores(
 
 
 def estimate_quantiles(regressor: Regressor, taxa: Taxa, levels: Floats, z: Floats) -> dict[str, Estimate]:
-    """β(τ), the log ratio at each of the sorted `levels`, with its test in that column of `z`."""
-    multiplier = regressor.multiplier(taxa.detected, taxa.taxon_covariates)
-    tested_terms = regressor.tested_rows(multiplier, taxa.taxon_covariates)
+    """β(τ), the log ratio at each of the sorted `levels`, with its test in that column of `z`.
+
+    As in the paper, every positive sample counts alike, and only the standard error allows for subjects. A
+    covariate that weighs subjects would follow their number of positive visits, and so their abundance, and
+    make the quantile far noisier than that error says.
+    """
+    multiplier = regressor.multiplier(taxa.detected, taxa.taxon_covariates, correlation=0.0)
+    tested_terms = regressor.tested_rows(replace(multiplier, control=None), taxa.taxon_covariates)
     logs = above_zero(taxa.present_logs, taxa.detected)
     psi, beta, sparsity = fit_quantiles(
         logs, regressor.basis, tested_terms, levels, regressor.design.noise, True
