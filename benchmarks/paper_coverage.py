@@ -60,7 +60,7 @@ def zinql(replicates, rng):
         frames = [study.obs.drop(columns="depth") for study in studies]
         pooled = pd.concat(
             [
-                frame.assign(subject=frame["subject"].cat.codes + np.int64(500 * k))
+                frame.assign(subject=frame["subject"].cat.codes.astype(int) + 500 * k)
                 for k, frame in enumerate(frames)
             ],
             ignore_index=True,
