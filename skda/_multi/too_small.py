@@ -31,6 +31,7 @@ def mark_too_small(results: Results) -> None:
         if lowest_level(design, whole.n_tested, results.correction) <= results.alpha:
             continue
         design.too_small = True
-        design.cautions = [describe_too_small(design, whole.n_tested), *design.cautions]
+        caution = describe_too_small(design, whole.n_tested)
+        design.cautions = [*design.cautions, caution]
         if not (analysis.cohort or design.too_thin):
-            warn(design.cautions[0])
+            warn(caution)
