@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from skda._design.model.variables import find_variable
 from skda._inputs.metadata.labels import label
+from skda._inputs.table.lineage import rank_name
 from skda._inputs.table.pseudocount import Pseudocounts
 from skda._inputs.table.sums import Rank
 from skda._inputs.table.values import Table
@@ -175,7 +176,7 @@ class Results(ResultsMixin):
                 variable = find_variable(variable, [*self.variables, *self.untestable])
             wanted["variable"] = variable
         if rank is not None:
-            wanted["rank"] = str(rank).lower()
+            wanted["rank"] = rank_name(rank)
         if cohort is not None and cohort != "":
             wanted["cohort"] = label(cohort)
         found = self.analyses

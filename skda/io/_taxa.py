@@ -12,6 +12,7 @@ from skda._inputs.table.lineage import RANK_OF_COLUMN, RANKS, is_lineage, rank_t
 from skda._inputs.table.nesting import SAMPLES_COMPARED, one_rank, parents_of
 from skda._inputs.table.values import check_abundances
 from skda._messages import listed
+from skda._spelling import option
 from skda.io._columns import Conventions, storable, typed_columns
 from skda.io._copies import Namesakes
 from skda.io._features import FeatureTable
@@ -119,10 +120,12 @@ def _report_metadata(table: FeatureTable, metadata_names: list[str], record: Rec
         table.declared_metadata or are_taxa(table.data.var_names) or sums_to_whole(table.data.X, axis=1)
     )
     if text and not is_split:
+        is_guess = record.facts["orientation_source"] == "text"
+        other_way = f" If the text describes taxa instead, set {option('orientation')}." if is_guess else ""
         raise ReadError(
             f"It has sample information that is not abundances: {listed(text)}. A weight or a score beside "
             f"it would pass for a taxon, so {how_to_split()} "
-            f"The numbers start with {listed(table.data.var_names, 10)}."
+            f"The numbers start with {listed(table.data.var_names, 10)}.{other_way}"
         )
     if metadata_names:
         is_expected = table.corner == "index" or all(map(METADATA_NAME.fullmatch, guessed))
