@@ -54,6 +54,7 @@ def test_the_worst_pvalue_is_that_of_a_run_without_a_cohort(table, people):
     )
 
 
+@pytest.mark.filterwarnings("ignore:Cohorts .west. have no value")
 def test_what_one_cohort_lacks_is_tested_in_the_rest(table, people):
     west = people["site"] == "west"
     table.loc[west, "t0"] = 0
