@@ -168,3 +168,12 @@ def test_a_position_is_advised_as_coordinates_which_then_account_for_it(simulate
     table = simulate(frame, {k: 3 * shift for k, shift in enumerate(taxa)})
     assert "any other axis with coordinates" in refusal(table, frame)
     fit(table, frame.assign(site=site, elevation=elevation), coordinates=["east", "north"])
+
+
+def test_subplots_are_named_by_their_plot_and_treatment(simulate):
+    plot, x, _ = np.unravel_index(np.arange(96), (8, 2, 6))
+    frame = sheet(x=np.where(x, "mown", "grazed"), plot=plot, subplot=2 * plot + x)
+    table = simulate(frame, alike="subplot")
+    without = fit(table, frame[["x", "plot"]], subject=["plot", "x"])
+    assert without.design_.n_subjects == 16
+    assert_array_equal(without.pvalues_, fit(table, frame, subject=["plot", "subplot"]).pvalues_)
