@@ -129,12 +129,13 @@ def test_subjects_are_evidence_though_a_number_tells_them_apart(change, simulate
 def test_a_crossed_column_is_not_advised_as_the_subject(simulate):
     kind = np.arange(240) % 8
     frame = sheet(x=np.random.default_rng(0).random(240) < 0.2 + 0.6 * (kind % 2), kind=kind.astype(str))
+    frame = frame.rename(columns={"kind": "gut type"})
     table = simulate(frame, shifts_by(kind))
     message = refusal(table, frame)
     assert "subject" not in message
     assert "Only you can know" in message
-    assert "add 'C(kind)' to covariates" in message
-    assert not fit(table, frame, covariates="C(kind)").test()["significant"].any()
+    assert "add 'C(`gut type`)' to covariates" in message
+    assert not fit(table, frame, covariates="C(`gut type`)").test()["significant"].any()
 
 
 def test_a_column_that_splits_named_subjects_is_not_advised_as_the_subject(simulate):
@@ -177,3 +178,10 @@ def test_subplots_are_named_by_their_plot_and_treatment(simulate):
     without = fit(table, frame[["x", "plot"]], subject=["plot", "x"])
     assert without.design_.n_subjects == 16
     assert_array_equal(without.pvalues_, fit(table, frame, subject=["plot", "subplot"]).pvalues_)
+
+
+def test_a_column_that_cuts_across_outer_units_is_not_advised_as_a_unit(simulate):
+    plot, x, core = np.unravel_index(np.arange(144), (6, 2, 12))
+    frame = sheet(x=x, plot=plot, core=core + 12 * x, **{"tray number": 2 * core + x})
+    message = refusal(simulate(frame, alike="tray number"), frame, subject=["plot", "core"])
+    assert "subject=" not in message

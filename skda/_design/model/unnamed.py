@@ -11,6 +11,7 @@ from skda._arrays import Floats
 from skda._design.dependence import ClusterMeans, ClusterSlopes
 from skda._design.design import Design
 from skda._design.forms import with_functional_forms
+from skda._design.model.grouping import Grouping, varies_in
 from skda._design.model.samples import Samples
 from skda._design.model.search import Finding, find_structure
 from skda._design.model.structure import Structure, read_structure
@@ -37,7 +38,16 @@ def _cause(finding: Finding, variable: str, what: str) -> str:
     )
 
 
-def _ways_to_name(finding: Finding, variable: str, subjects: list[str]) -> Iterator[str]:
+def _cuts_across_units(finding: Finding, grouping: Grouping) -> bool:
+    """Whether it splits the unit of inference, or fails to nest with any other that was named."""
+    view = finding.view
+    groups = finding.pairs.groups
+    levels = grouping.nested_codes(view.tests.design.rows[view.samples])
+    is_crossed = (varies_in(groups, codes).any() and varies_in(codes, groups).any() for codes in levels)
+    return finding.splits_subjects or any(is_crossed)
+
+
+def _ways_to_name(finding: Finding, variable: str, grouping: Grouping) -> Iterator[str]:
     """How the analysis can allow for the column."""
     structure = finding.structure
     name = structure.name
@@ -48,7 +58,7 @@ def _ways_to_name(finding: Finding, variable: str, subjects: list[str]) -> Itera
         series = finding.within.name
         yield f"If they are time series, set {option('subject', series)} and {option('time', name)}."
     elif finding.in_runs:
-        if not subjects:
+        if not grouping.subjects:
             yield f"If it is the time of a series, set {option('time', name)}."
         if not structure.dates:
             yield position
@@ -58,29 +68,30 @@ def _ways_to_name(finding: Finding, variable: str, subjects: list[str]) -> Itera
     elif finding.is_crossed and not isinstance(finding.view, ClusterSlopes):
         if structure.could_be_axis:
             yield position
-        yield f"{only_you} If it is a cause, such as a batch, add 'C({name})' to {option('covariates')}."
-    elif finding.splits_subjects:
-        yield (
-            f"Its groups cut across the subjects, and each holds about one value of {variable!r}. "
-            "If they are batches, this study cannot tell their effect from the variable's."
-        )
-    else:
-        units = [name, *subjects] if subjects else name
+        factor = f"C({name})" if name.isidentifier() else f"C(`{name}`)"
+        yield f"{only_you} If it is a cause, such as a batch, add {factor!r} to {option('covariates')}."
+    elif not _cuts_across_units(finding, grouping):
+        units = [name, *grouping.subjects] if grouping.subjects else name
         yield f"If it marks subjects, cages or plots, set {option('subject', units)}."
+    else:
+        yield (
+            "Its groups cut across the units that you named, so they cannot be units too. If they are "
+            f"batches, this study cannot tell their effect from that of {variable!r}."
+        )
 
 
-def _message(findings: Sequence[Finding], variable: str, subjects: list[str], ignored: Sequence[str]) -> str:
+def _message(findings: Sequence[Finding], variable: str, samples: Samples) -> str:
     """About the first finding. To go on without naming anything, all of their columns must be ignored."""
     finding = findings[0]
     name, *others = dict.fromkeys(each.structure.name for each in findings)
     what = "subjects" if isinstance(finding.view, ClusterMeans | ClusterSlopes) else "samples"
-    ways = " ".join(_ways_to_name(finding, variable, subjects))
+    ways = " ".join(_ways_to_name(finding, variable, samples.grouping))
     also = f" The same shows in {listed(others)}." if others else ""
     return (
         f"The column {name!r} shows that the {what} are not independent: {_cause(finding, variable, what)}. "
         f"Ignoring that would make the test's variance about {finding.inflation:.1f} times what it is taken "
         f"for, and give false discoveries.{also} {ways} If it is a result of the variable or of the taxa, "
-        f"set {option('ignore_columns', [*ignored, name, *others])}."
+        f"set {option('ignore_columns', [*samples.ignored_columns, name, *others])}."
     )
 
 
@@ -129,9 +140,7 @@ def refuse_structure(
         findings = find_structure(with_forms, list(terms.values()), structures)
     if findings:
         variable = list(terms)[findings[0].view.tests.term_of[findings[0].test]]
-        raise ValueError(
-            _message(findings, variable, list(samples.grouping.subjects), samples.ignored_columns)
-        )
+        raise ValueError(_message(findings, variable, samples))
 
 
 @contextmanager
