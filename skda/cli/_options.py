@@ -121,8 +121,8 @@ def analyse(
         Names, _option("CODE...", "Your own codes for missing metadata: -9, or bmi=0 for one column.")
     ] = None,
     date_order: Annotated[str | None, _option("ORDER", "dmy or mdy, where the dates leave it open.")] = None,
-    sheet: Annotated[str | None, _option("NAME", "The table's worksheet.")] = None,
-    metadata_sheet: Annotated[str | None, _option("NAME", "The metadata's worksheet.")] = None,
+    sheet: Annotated[str | None, _option("NAME", "The table's worksheet or R object.")] = None,
+    metadata_sheet: Annotated[str | None, _option("NAME", "The metadata's worksheet or R object.")] = None,
     layer: Annotated[str | None, _option("NAME", "The layer of an h5ad file to test.")] = None,
     decimal: Annotated[str | None, _option("MARK", "The decimal mark: '.' or ','.")] = None,
     encoding: Annotated[str, _option("NAME", "The encoding of text files.")] = "utf-8",

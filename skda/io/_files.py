@@ -21,7 +21,9 @@ MAX_IDS = 1_000_000
 
 ZIP = b"PK\x03\x04"
 HDF5 = b"\x89HDF"
-_PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
+_PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma} | {
+    b"BZh%d1AY&" % k: bz2 for k in range(1, 10)
+}
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     b"\x28\xb5\x2f\xfd": "compressed with zstd",

@@ -14,12 +14,12 @@ from skda._spelling import option
 from skda.io import _workbooks
 from skda.io._containers import hdf5_table, json_table
 from skda.io._features import FeatureTable
-from skda.io._files import HDF5, ReadError, open_source
+from skda.io._files import HDF5, ReadError, Source, open_source
 from skda.io._kraken import is_kraken_report, kraken_table
-from skda.io._r_objects import is_r_file, r_table
+from skda.io._r_objects import is_r_file, r_content
 from skda.io._record import Record
 from skda.io._rows import Page, pages
-from skda.io._sheet import Sheet
+from skda.io._sheet import Sheet, read_sheet
 
 File = str | os.PathLike[str]
 
@@ -59,7 +59,8 @@ class Input:
                 table = hdf5_table(source.read())
                 return replace(table, format="qza") if source.is_artifact else table
             if is_r_file(source):
-                return r_table(source, self.record)
+                content = self._r_content(source)
+                return read_sheet(content) if isinstance(content, Page) else content
             if re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', source.read(1000)):
                 return json_table(source)
             book = pages(source, self.encoding)
@@ -79,10 +80,13 @@ class Input:
         if source.read(4) == HDF5:
             raise ReadError("It is a BIOM or h5ad table. Give a CSV, TSV or xlsx file.")
         if is_r_file(source):
-            raise ReadError(
-                "It is an R data file, which is read only as the table. Save its data frame with write.csv()."
-            )
+            if isinstance(content := self._r_content(source), Page):
+                return [content]
+            raise ReadError("It is a whole study, which is read only as the table.")
         return pages(source, self.encoding)
+
+    def _r_content(self, source: Source) -> FeatureTable | Page:
+        return r_content(source, self.path.stat().st_size, self.role, self.sheet, self.record)
 
     def _taken_by(self, other: "Input | None") -> str | None:
         return other.sheet if other and other.path.resolve() == self.path.resolve() else None

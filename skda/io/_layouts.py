@@ -112,7 +112,7 @@ def _with_header(sheet: Sheet, stem: str) -> Sheet:
 
 
 def _kind(sheet: Sheet) -> str:
-    return {None: "xlsx", "\t": "tsv"}.get(sheet.page.separator, "csv")
+    return {None: sheet.page.format, "\t": "tsv"}.get(sheet.page.separator, "csv")
 
 
 def with_ids_in(sheet: Sheet, column: int) -> Layout:

@@ -92,7 +92,7 @@ def read(
     date_order : {"dmy", "mdy"}, optional
         Whether day or month comes first, where dates such as ``01/02/2024`` leave it open.
     sheet, metadata_sheet : str, optional
-        The worksheet of each workbook. By default, the one whose content fits.
+        The worksheet of each workbook, or the object of each R workspace. By default, the one that fits.
     decimal : {".", ","}, optional
         The decimal mark, where numbers such as ``1,234`` leave it open.
     encoding : str, default="utf-8"

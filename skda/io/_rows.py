@@ -45,6 +45,7 @@ class Page(NamedTuple):
     separator: str | None = None
     name: str = ""
     hidden: bool = False
+    format: str = "xlsx"  # of a page without a separator
 
 
 def normalised(text: str) -> str:

@@ -33,5 +33,4 @@ loop <- new.env()
 loop$itself <- loop
 save(helper, loop, ps, sum, file = "workspace.RData")
 save(ps, turned, file = "two.RData")
-saveRDS(sheet, "frame.rds")
 saveRDS(1:2e9, "sequence.rds")
