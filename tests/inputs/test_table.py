@@ -1,7 +1,6 @@
 """Every container is checked alike, and gives the same results, in analyses and in `pp`."""
 
 import anndata
-import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,6 +65,7 @@ def test_a_polars_table_keeps_its_names(counts, meta, expected, with_ids):
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix, sparse.csc_matrix, sparse.coo_matrix])
 def test_dask_arrays(study, meta, expected, layout):
+    da = pytest.importorskip("dask.array")
     lazy = da.from_array(study.X, chunks=(30, 5)).map_blocks(layout)
     assert_allclose(MultiTaxonTester().fit(lazy, list(meta["group"])).pvalues_, expected["pvalue"], rtol=1e-6)
     drawn = pp.Rarefier(100).fit_transform(lazy)

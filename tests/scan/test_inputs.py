@@ -3,7 +3,6 @@
 import pickle
 
 import anndata
-import dask.array
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,7 +40,7 @@ FORMS = {
     "nullable": lambda frame, _: frame.astype("Int64"),
     "objects": lambda frame, _: frame.astype(object),
     "sparse": lambda frame, _: sparse.csr_array(frame.to_numpy()),
-    "dask": lambda frame, _: dask.array.from_array(frame.to_numpy(), chunks=(50, 11)),
+    "dask": lambda frame, _: pytest.importorskip("dask.array").from_array(frame.to_numpy(), chunks=(50, 11)),
     "backed": backed,
     "backed sparse": lambda frame, folder: backed(frame, folder, sparse.csr_matrix),
     "on another scale": lambda frame, _: np.exp(frame.astype(float)) - 5,
