@@ -32,7 +32,8 @@ def unequal_spread(table, rng, sizes, stretch):
     counts = table[rng.permutation(len(table))[: sum(sizes)]].copy()
     group = np.arange(len(counts)) < sizes[0]
     depth = counts.sum(axis=1)
-    for reads in counts.T[(counts > 0).mean(axis=0) >= 0.1]:
+    for taxon in np.flatnonzero((counts > 0).mean(axis=0) >= 0.1):
+        reads = counts[:, taxon]
         found = np.flatnonzero(reads)
         ordered = found[np.argsort(reads[found] / depth[found])]
         from_median = np.linspace(-1, 1, len(found))
@@ -46,6 +47,18 @@ def unequal_spread(table, rng, sizes, stretch):
     }
 
 
+def noisier(table, rng, sizes):
+    """Each abundance of the first group is multiplied by log-normal noise with a median of 1."""
+    counts = table[rng.permutation(len(table))[: sum(sizes)]]
+    group = 1.0 * (np.arange(len(counts)) < sizes[0])
+    noisy = counts * np.exp(rng.normal(size=counts.shape) * group[:, None])
+    counts = np.rint(noisy * (counts.sum(axis=1) / noisy.sum(axis=1))[:, None])
+    return {
+        "Community test": community_pvalue(counts, "x", {"x": group}),
+        "PERMANOVA": permanova(counts, group, rng),
+    }
+
+
 def common_end(table, rng, n, with_event):
     counts = table[rng.permutation(len(table))[:n]]
     event = rng.exponential(size=len(counts))
@@ -54,12 +67,25 @@ def common_end(table, rng, n, with_event):
     return {"Community test": community_pvalue(counts, "Surv(time, event)", columns)}
 
 
+def unknown_depth(table, rng, n, n_taxa):
+    """Relative abundances of a few taxa, where one group has a fifth of the reads."""
+    counts = table[rng.permutation(len(table))[:n]]
+    group = np.arange(len(counts)) % 2
+    counts = rng.binomial(counts, (np.where(group, 0.2, 1) * rng.uniform(0.4, 1, len(counts)))[:, None])
+    taxa = rng.permutation(np.flatnonzero((counts > 0).mean(axis=0) >= 0.1))[:n_taxa]
+    relative = counts[:, taxa] / counts.sum(axis=1, keepdims=True).clip(1)
+    relative = np.column_stack([relative, (1 - relative.sum(axis=1)).clip(0)]).round(8)
+    return {"Community test": community_pvalue(relative, "x", {"x": group})}
+
+
 DESIGNS = {
     "Equal spread, 40 and 40": (unequal_spread, (40, 40), 1),
     "Unequal spread, 40 and 40": (unequal_spread, (40, 40), 3),
     "Unequal spread, 20 (wider) and 60": (unequal_spread, (20, 60), 3),
     "40 patients, 90% with the event before a common end": (common_end, 40, 0.9),
     "100 patients, 10% with it": (common_end, 100, 0.1),
+    "Log-normal noise in one group, 40 and 40": (noisier, (40, 40)),
+    "25 taxa without depths, a fifth of the reads in one group": (unknown_depth, 100, 25),
 }
 
 
@@ -70,10 +96,14 @@ def main():
     parser.add_argument("table", nargs="?", help="a table of counts; otherwise one is simulated")
     parser.add_argument("--orientation", help="as for skda.read")
     parser.add_argument("--replicates", type=int, default=200, help="tables per design")
+    parser.add_argument("--only", default="", help="the designs whose name has this text")
     args = parser.parse_args()
     table = read_table(args)
-    rng, rows = np.random.default_rng(0), []
+    rows = []
     for name, (design, *settings) in DESIGNS.items():
+        if args.only not in name:
+            continue
+        rng = np.random.default_rng(0)
         with warnings.catch_warnings(action="ignore"):
             trials = pd.DataFrame([design(table, rng, *settings) for _ in range(args.replicates)])
         rows.append(

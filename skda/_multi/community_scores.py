@@ -1,6 +1,7 @@
 """Is there any difference in the table as a whole? See docs/methods/community.md."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,8 @@ _DRAWS = 999
 _DRAWS_IF_LARGE = 199
 _LARGE = 2500
 _CELLS_AT_ONCE = 2_000_000
+#: A detection threshold without subsampling leaves all taxa a small bias of one sign, which a sum would show.
+_THRESHOLD_FACTOR = 3
 
 
 class CommunityTest:
@@ -29,6 +32,8 @@ class CommunityTest:
 
     def __init__(self, comparison: Comparison, values: Floats, measurements: Floats | None) -> None:
         plan = comparison.calibrated_plan
+        if not plan.design.scale.depth_is_known:
+            plan = replace(plan, threshold=_THRESHOLD_FACTOR * plan.threshold)
         self.design = design = plan.design
         self.null = choose_null(design, design.basis())
         reads = plan.apply(values.take(design.rows, axis=1) * comparison.design.scale.to_reads)
