@@ -27,7 +27,7 @@ _LEAST_SQUARED_BIAS = 0.05
 #: The z-score that the taxa are credited with: where they are too few to ask, where the term is
 #: a factor, and where they have already shown a term of the same kind.
 _WITHOUT_TAXA, _FACTOR_WITHOUT_TAXA = 2.3, 3.15
-_AFTER_A_STEP, _AFTER_A_CURVE = 2.3, 2.8
+_AFTER_ONE_STEP, _ONCE_SHOWN = 2.3, 2.8
 _FEW_TAXA = 5
 _MANY_TAXA = 20
 _COSINES = 6
@@ -164,7 +164,7 @@ def _strength(association: Association, kind: TermKind, covariate: Covariate, n_
     most = _FACTOR_WITHOUT_TAXA if kind is TermKind.FACTOR else _WITHOUT_TAXA
     credit = float(np.interp(n_taxa, [_FEW_TAXA, _MANY_TAXA], [most, 0]))
     if kind in covariate.shown:
-        earned = _AFTER_A_STEP if kind is TermKind.STEP else _AFTER_A_CURVE
+        earned = _AFTER_ONE_STEP if covariate.shown == [TermKind.STEP] else _ONCE_SHOWN
         # Each variable or level that is tested on these samples is another try.
         credit = math.sqrt(max(earned**2 - 2 * math.log(covariate.n_tries), credit**2))
     of_taxa = np.maximum(association.of_taxa, credit)

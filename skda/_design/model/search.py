@@ -31,8 +31,8 @@ from skda._design.series import is_series, series_codes
 _FOLLOWS = 0.04
 #: Significance levels for the intraclass correlation: for a refusal, and for the steps around it.
 _STRICT_ALPHA, _LENIENT_ALPHA = 1e-5, 1e-2
-#: For batches that cut across subjects: the level, and the inflation that matters in a tenth of the taxa.
-_BATCH_ALPHA, _OF_FEW_TAXA = 1e-3, 1.5
+#: For batches that cut across subjects: the inflation that matters in a tenth of the taxa.
+_OF_FEW_TAXA = 1.5
 #: Over the number of contrasts between groups, the correlation that is put down to their being subtypes.
 _OF_SUBTYPES = 0.25
 #: Up to this many contrasts, subtypes may change a minority of the taxa by any amount.
@@ -103,7 +103,7 @@ class Finding:
     def matters(self, alpha: float) -> bool:
         if isinstance(self.view, AcrossClusters):
             # No allowance is due: a subtype is a kind of subject, or lies within one value of the variable.
-            is_clear = self.icc.pvalue < max(alpha, _BATCH_ALPHA)
+            is_clear = self.icc.pvalue < _LENIENT_ALPHA
             return is_clear and self.inflation > _OF_FEW_TAXA and self.is_crossed
         return self.beyond_subtypes > TOLERATED_INFLATION and self.icc.pvalue < alpha
 
