@@ -92,6 +92,8 @@ class ModelSummary(pd.DataFrame):
     def _shown(self) -> tuple[list[tuple[str, str]], pd.DataFrame, list[tuple[str, str]]]:
         """The header, the table, and as its footnotes the columns of text that hold one value."""
         table = pd.DataFrame(self).rename_axis(index=None, columns=None)
+        if {"effect", "se"} <= set(table):  # breaking ties leaves a trace in an effect of 0
+            table = table.assign(effect=table["effect"].mask(table["effect"].abs() < 1e-6 * table["se"], 0.0))
         texts = table.select_dtypes(exclude="number")
         notes = [(name, str(texts[name].iloc[0])) for name in texts if texts[name].nunique(dropna=False) == 1]
         return list(self.attrs.get("header", {}).items()), table.drop(columns=list(dict(notes))), notes

@@ -171,6 +171,12 @@ def test_what_the_data_do_not_determine_is_missing(visits):
         assert not absent.predict(X).any()
 
 
+def test_separation_gives_a_wide_interval(visits):
+    X, y, subject = visits
+    params = ZINQLTester("x").fit(X, y * X["x"], subject=subject).params_
+    assert params.loc[("presence", "x"), "se"] > 5
+
+
 def test_a_time_to_event_has_no_parameters(visits):
     X, y, _ = visits
     model = ZINQLTester("Surv(age, x)").fit(X, y)

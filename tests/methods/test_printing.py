@@ -28,7 +28,7 @@ def test_names_stay_text_in_a_notebook(method, meta, counts):
 
 
 @pytest.mark.parametrize("inference", ["calibrated", "published"])
-@pytest.mark.parametrize("variable", ["group", "arm", "group:day"])
+@pytest.mark.parametrize("variable", ["group", "arm", "visit", "group:day"])
 def test_one_zinql_fit_gives_both_combinations(adata, variable, inference):
     fits = {
         combine: ZINQLTester(variable, combine=combine, inference=inference).fit(

@@ -129,10 +129,15 @@ def _change_of_basis(basis: Floats, x: Floats) -> Floats:
     return np.vstack([to_intercept, to_slopes])
 
 
-def sandwich(information: Floats, scores: Floats, clusters: Clusters) -> Floats:
-    """The covariance of parameters whose `scores` (parameters × samples) are independent between clusters."""
-    influence = np.linalg.pinv(np.nan_to_num(information), hermitian=True) @ clusters.totals(scores)
-    return influence @ influence.T
+def sandwich(information: Floats, scores: Floats, clusters: Clusters, ridge: Floats | float = 0.0) -> Floats:
+    """The covariance of parameters whose `scores` (parameters × samples) are independent between clusters.
+
+    A `ridge` that is part of the information counts as a prior, with its own variance. Under separation the
+    scores vanish, and without it a coefficient that only the ridge keeps finite would seem precise.
+    """
+    inverse = np.linalg.pinv(np.nan_to_num(information), hermitian=True)
+    influence = inverse @ clusters.totals(scores)
+    return influence @ influence.T + (inverse * ridge) @ inverse
 
 
 def wald_table(names: list[str], coef: Floats, se: Floats) -> pd.DataFrame:

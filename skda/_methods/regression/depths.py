@@ -9,6 +9,7 @@ from anndata import AnnData
 from skda._arrays import Floats
 from skda._design.model.arguments import amounts, is_labelled
 from skda._design.model.study import Study
+from skda._inputs.table.pseudocount import without_pseudocounts
 from skda._inputs.table.scale import DepthSource
 from skda._inputs.table.values import Table
 
@@ -25,6 +26,7 @@ class Depths:
         self.layer = layer
         self.were_used = scale.normalization != "none"
         self._are_row_sums = self.were_used and scale.source is not DepthSource.GIVEN
+        self._had_pseudocounts = study.samples.pseudocounts is not None
         analysed = study.design.scale
         #: If y was not in reads, what it would be for the whole sample, such as 1 or 100.
         self.whole: float | None = None
@@ -53,7 +55,8 @@ class Depths:
         if given is not None:
             return given
         if self._are_row_sums and isinstance(X, AnnData):
-            return Table(X, self.layer).totals
+            table = Table(X, self.layer)
+            return (without_pseudocounts(table)[0] if self._had_pseudocounts else table).totals
         if self._constant is not None:
             return np.full(len(frame), self._constant)
         places = self._at_fit.index.get_indexer(self._identities(frame))

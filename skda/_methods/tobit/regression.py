@@ -93,7 +93,7 @@ class JointRegression:
             theta[place[k][:1]] += offset
         # Section 2.5's sandwich.
         scores = fit.covariates * fit.scores[0, fit.predictor]
-        covariance = change @ sandwich(fit.information[0], scores, clusters) @ change.T
+        covariance = change @ sandwich(fit.information[0], scores, clusters, fit.ridge) @ change.T
         if data.detected.all():  # nothing then says how likely a structural zero is, or what goes with one
             for k in (ABSENCE, SHIFT):
                 covariance[place[k], place[k]] = np.nan

@@ -19,7 +19,7 @@ from skda._methods.scores.logit import LogitFit, fit_logit
 from skda._methods.zinql.kernels.mixed_logistic import fit_mixed_logistic
 from skda._route.findings import PRESENCE
 
-_WEAK_RIDGE = 1e-4  # keeps estimates finite under separation
+WEAK_RIDGE = 1e-4  # keeps estimates finite under separation
 
 
 class MixedFit(NamedTuple):
@@ -33,7 +33,7 @@ class MixedFit(NamedTuple):
 
 def fit_presence(detected: Floats, design_matrix: Floats, taxon_covariates: Floats) -> LogitFit:
     """By maximum likelihood, without h."""
-    return fit_logit(detected, design_matrix, taxon_covariates, PRECISE**3, _WEAK_RIDGE)
+    return fit_logit(detected, design_matrix, taxon_covariates, PRECISE**3, WEAK_RIDGE)
 
 
 def fit_with_random_intercept(

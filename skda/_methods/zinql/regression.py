@@ -15,7 +15,7 @@ from skda._design.taxa import Taxa
 from skda._inference.intervals import CRITICAL
 from skda._kernels.quantile import fit_quantiles
 from skda._methods.regression.columns import Coefficients, Columns, Predictor, sandwich, wald_table
-from skda._methods.zinql.presence import fit_presence, fit_with_random_intercept
+from skda._methods.zinql.presence import WEAK_RIDGE, fit_presence, fit_with_random_intercept
 from skda._methods.zinql.quantile import above_zero, component_name, enough_present
 from skda._route.findings import PRESENCE
 
@@ -60,9 +60,11 @@ class TwoPartRegression:
             covariance: Floats = np.linalg.pinv(lower + np.tril(lower, -1).T, hermitian=True)
             log_odds = predictor.coefficients(mixed.theta[0, :-1], covariance[:-1, :-1])
             return _Presence(log_odds, abs(mixed.theta[0, -1]), np.sqrt(covariance[-1, -1]))
-        information = (basis * fit.weights) @ basis.T
+        information = (basis * fit.weights) @ basis.T + WEAK_RIDGE * np.eye(len(basis))
         if self.clusters.repeated:
-            covariance = sandwich(information, basis * (detected - fit.probability), self.clusters)
+            covariance = sandwich(
+                information, basis * (detected - fit.probability), self.clusters, WEAK_RIDGE
+            )
         else:
             covariance = np.linalg.pinv(information, hermitian=True)
         return _Presence(predictor.coefficients(fit.coef[0], covariance))
