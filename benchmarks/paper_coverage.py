@@ -1,7 +1,7 @@
 """How often each interval of `params_` holds the truth, in each paper's simulation at its larger sample size.
 
 The quasi-likelihood and the Tobit are simulated from their own models, so the truth is known. ZINQ-L's
-simulations are not linear in log abundance, so its truth is the fit to all replicates together.
+simulations are not linear in log abundance, so its truth is the fit to 100 replicates together.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from tables import print_table
 from skda import datasets
 
 WANTED = (0.92, 0.98)
+POOLED = 100
 #: Of Simulation 2's 118 taxa, the first common and the first rare ones.
 TAXA = ["taxon_1", "taxon_2", "taxon_59", "taxon_60"]
 
@@ -61,7 +62,7 @@ def zinql(replicates, rng):
         pooled = pd.concat(
             [
                 frame.assign(subject=frame["subject"].cat.codes.astype(int) + 500 * k)
-                for k, frame in enumerate(frames)
+                for k, frame in enumerate(frames[:POOLED])
             ],
             ignore_index=True,
         )
@@ -71,7 +72,7 @@ def zinql(replicates, rng):
             model = METHODS["ZINQ-L"](variable="antibiotics", **settings)
             counts = [study.X[:, j] for study in studies]
             fits = [model.fit(X, y, subject="subject").params_ for X, y in zip(frames, counts, strict=True)]
-            truth = model.fit(pooled, np.concatenate(counts), subject="subject").params_["coef"]
+            truth = model.fit(pooled, np.concatenate(counts[:POOLED]), subject="subject").params_["coef"]
             found = coverage(fits, truth)
             # Only presence depends on the inference.
             yield f"{name}, {taxon}", inference, found.loc[["presence"]] if settings else found

@@ -73,35 +73,50 @@ class TwoPartRegression:
     def _where_present(self) -> Predictor:
         return Predictor(self.columns, self.quantile_terms, self.taxon.detected[0] > 0)
 
-    def _fit_quantiles(self, levels: Floats) -> tuple[Floats, Floats]:
+    @cached_property
+    def _logs(self) -> Floats:
+        return self.taxon.logs[0, self.taxon.detected[0] > 0]
+
+    @cached_property
+    def _noise(self) -> Floats:
+        return fixed_uniform(np.flatnonzero(self.taxon.detected[0]))
+
+    def _fit_quantiles(self, logs: Floats, levels: Floats) -> tuple[Floats, Floats]:
         """Equation 1 on log abundance: the parameters of the basis and the rank scores ψ, a row per level."""
-        present = self.taxon.detected[0] > 0
         basis = self._where_present.basis
-        logs = self.taxon.logs[:, present]
-        shifted = above_zero(logs, np.ones(logs.shape))
-        noise = fixed_uniform(np.flatnonzero(present))
+        shifted = above_zero(logs[None], np.ones((1, len(logs))))
         # The solver returns the coefficient of one row, so each takes its turn.
         theta = np.empty((len(levels), len(basis)))
         for j, row in enumerate(basis):
             others = np.delete(basis, j, axis=0)
-            psi, coef, _ = fit_quantiles(shifted, others, row[None, None].copy(), levels, noise, True)
+            psi, coef, _ = fit_quantiles(shifted, others, row[None, None].copy(), levels, self._noise, True)
             theta[:, j] = coef[0]
         theta[:, 0] -= (shifted - logs).mean()
         return theta, psi[0]
 
     @cached_property
     def _quantiles(self) -> list[Coefficients]:
-        """At each of `levels`, with Powell's sandwich, in which the scores are summed by subject."""
+        """At each of `levels`, with Powell's sandwich, in which the scores are summed by subject.
+
+        Tied counts have no density, and their quantile jumps from one count to the next. So the sandwich is
+        that of a fit with the ties spread out, and the size of a jump is added to the error. Where one
+        is near, the two fits are half of it apart.
+        """
         if not self.taxon.reads.any():
             return [Predictor(self.columns, self.quantile_terms).undetermined(-np.inf)] * len(self.levels)
         present = self.taxon.detected[0] > 0
         basis = self._where_present.basis
+        levels = np.array(self.levels)
+        spread = _without_ties(self._logs, self._noise)
+        thetas, _ = self._fit_quantiles(self._logs, levels)
         found = []
-        for tau, theta, psi in zip(self.levels, *self._fit_quantiles(np.array(self.levels)), strict=True):
-            density = _density_at_zero(self.taxon.logs[0, present] - theta @ basis, tau)
+        for tau, theta, smooth, psi in zip(levels, thetas, *self._fit_quantiles(spread, levels), strict=True):
+            density = _density_at_zero(spread - smooth @ basis, tau)
             scores = np.zeros((len(basis), len(present)))
             scores[:, present] = basis * psi
             covariance = sandwich((basis * density) @ basis.T, scores, self.clusters)
+            jump = 2 * (theta - smooth)
+            covariance += np.outer(jump, jump)
             if not (enough_present(basis[1:], self.taxon).all() and np.isfinite(density).all()):
                 covariance[:] = np.nan
             found.append(self._where_present.coefficients(theta, covariance))
@@ -124,7 +139,7 @@ class TwoPartRegression:
 
     @cached_property
     def _grid_coefficients(self) -> Floats:
-        return self._fit_quantiles(_GRID)[0] @ self._where_present.convert.T
+        return self._fit_quantiles(self._logs, _GRID)[0] @ self._where_present.convert.T
 
     def _quantile_function(self, x: Floats) -> Floats:
         """Q(τ | Y > 0) as samples × `_GRID`. Sorting mends quantiles that cross."""
@@ -155,6 +170,13 @@ class TwoPartRegression:
     def mean(self, x: Floats) -> Floats:
         """E(Y), the integral of the two-part quantile function."""
         return self.probability(x) * self._quantile_function(x).mean(axis=1) * self._tail_factor
+
+
+def _without_ties(values: Floats, uniform: Floats) -> Floats:
+    """Equal values are spread evenly, halfway to the next value on either side. Others stay as they are."""
+    distinct, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+    edges = np.concatenate([distinct[:1], (distinct[1:] + distinct[:-1]) / 2, distinct[-1:]])
+    return np.where(counts[place] > 1, edges[place] + uniform * np.diff(edges)[place], values)
 
 
 def _density_at_zero(residuals: Floats, tau: float) -> Floats:
