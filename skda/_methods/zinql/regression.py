@@ -115,8 +115,9 @@ class TwoPartRegression:
             scores = np.zeros((len(basis), len(present)))
             scores[:, present] = basis * psi
             covariance = sandwich((basis * density) @ basis.T, scores, self.clusters)
-            jump = 2 * (theta - smooth)
-            covariance += np.outer(jump, jump)
+            # Groups jump independently. For groups of equal size this gives each the square of its own jump.
+            jumps = basis * (2 * (theta - smooth) @ basis)
+            covariance += jumps @ jumps.T / basis.size
             if not (enough_present(basis[1:], self.taxon).all() and np.isfinite(density).all()):
                 covariance[:] = np.nan
             found.append(self._where_present.coefficients(theta, covariance))
