@@ -63,12 +63,9 @@ class ResidualPermutation(ClusterPermutation):
         return residual_spread(self.rows, self.residuals, self.known)
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        keys = self._orientation() * rng.random((count, self.clusters.count))
+        # In this order, -x has the draws of x, negated.
+        keys = orientation(self.x) * rng.random((count, self.clusters.count))
         return self._assign_by_rank(self.errors, keys) * self.spread
-
-    def _orientation(self) -> int:
-        """The order in which residuals are assigned, such that -x has the draws of x, negated."""
-        return orientation(self.x)
 
     def cumulants(self) -> Floats:
         second, third, fourth = ((self.distribution * self.support**k).sum(axis=1) for k in (2, 3, 4))

@@ -27,7 +27,22 @@ class MartingalePermutation(ResidualPermutation):
         super().__init__(design, basis)
 
     def fit_spread(self) -> Floats:
-        """A residual's variance is the probability of an event during the follow-up that was planned.
+        """A cluster's observed and expected events both estimate its residual's variance without bias.
+
+        This is the mix of the two that is uncorrelated with the residuals.
+        """
+        expected = self.clusters.first(self.outcome.events) - self.x
+        share = np.clip(-(expected @ self.x) / (self.x @ self.x), 0, 1)
+        return _as_spread(expected + share * self.x)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        """`spread` is near 0 for some large residuals, so whole resamples need one that is smoother."""
+        spread = _as_spread(self._probability_of_event())
+        keys = rng.random((count, self.clusters.count))
+        return self._assign_by_rank(self.residuals / spread, keys) * spread
+
+    def _probability_of_event(self) -> Floats:
+        """During the follow-up that was planned. It is the residual's variance.
 
         An event hides when follow-up would have ended, so that is taken from those who were censored later.
         Each of them stands for as many as the inverse of its probability of surviving so long.
@@ -43,8 +58,8 @@ class MartingalePermutation(ResidualPermutation):
         risk_sets = RiskSets(times, events, self.strata)
         later, baseline = risk_sets.sums_at_risk(np.array([weights, weights * hazard / risk]))
         planned = np.where(later > 0.5, risk * baseline / np.maximum(later, 0.5), np.inf)
-        variance = -np.expm1(-np.where(events, planned, hazard))
-        return np.sqrt(np.maximum(variance / variance.mean(), LEAST_SPREAD**2))
+        return -np.expm1(-np.where(events, planned, hazard))
 
-    def _orientation(self) -> int:
-        return 1  # the sign of a martingale residual is not the user's choice
+
+def _as_spread(variance: Floats) -> Floats:
+    return np.sqrt(np.maximum(variance / variance.mean(), LEAST_SPREAD**2))
