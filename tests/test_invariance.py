@@ -34,6 +34,7 @@ OPTIONS = {
     "mutually_adjusted": (0.5, 1, [False]),
     "estimator": (0.25, 1, [ZINQLTester(), FlexibleQuasiLikelihood(), JointMixtureTobit()]),
     "within_subjects": (0.2, 2, [False]),
+    "ignore_columns": (0.2, 1, ["weight", ["cage", "day"]]),
 }
 #: What tells the rows of a result apart.
 KEYS = ["subset", "rank", "cohort", "variable", "level", "reference", "taxon"]
