@@ -28,6 +28,16 @@ def test_the_tutorial_shows_the_code_of_its_script():
     assert " ".join(command.replace("\\", "").split()) in " ".join(script.split())
 
 
+def test_the_examples_of_the_readme_find_something():
+    names = {}
+    one_method, omnibus = re.findall(r"```python\n(.*?)```", read("README.md"), re.DOTALL)
+    exec(one_method, names)
+    assert names["model"].test().pvalue < 0.001
+    assert names["results"]["significant"].any()
+    exec(omnibus, names)
+    assert names["tester"].test()["significant"].any()
+
+
 @pytest.mark.parametrize("name", ["test", "scan"])
 def test_every_option_is_in_the_manual(name):
     listed = set(re.findall(r"--[a-z0-9-]+", read("docs/command.md")))
