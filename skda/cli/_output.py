@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -65,7 +66,11 @@ def _replace_all(stage: Path, folder: Path, files: Sequence[str]) -> None:
             undo.callback(target.replace, source)
         undo.pop_all()
     for path in earlier.values():
-        path.unlink()
+        try:
+            path.unlink()
+        except PermissionError:  # Windows moves a read-only file, but does not remove it.
+            path.chmod(stat.S_IWRITE)
+            path.unlink()
 
 
 def _check_earlier(folder: Path, inputs: Sequence[Path], overwrite: bool, files: Sequence[str]) -> None:

@@ -104,6 +104,14 @@ def test_a_file_that_cannot_be_replaced_leaves_all_earlier_ones(run, snapshot, m
     assert f"{name}, so nothing was written. Close it" in done.stderr
 
 
+def test_a_read_only_result_is_replaced_like_any_other():
+    for text in ("earlier", "later"):
+        with staged_output(Path("out"), [], True) as stage:
+            (stage / "results.tsv").write_text(text)
+        Path("out/results.tsv").chmod(0o444)
+    assert (os.listdir("out"), Path("out/results.tsv").read_text()) == (["results.tsv"], "later")
+
+
 def test_files_are_staged_with_the_usual_permissions():
     Path("plain").mkdir()
     with staged_output(Path("out"), [], False) as stage:
