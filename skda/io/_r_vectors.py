@@ -1,6 +1,6 @@
 """R's vectors as names and as columns."""
 
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -19,6 +19,7 @@ COLUMN_BYTES = 10_000
 ID_BYTES = 500
 _BASIC_CLASSES = {r.LIST: "list", r.TEXT: "character", r.CLOSURE: "function", r.LOGICAL: "logical"}
 _SECONDS_PER_DAY = 86_400
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)  # On Windows, datetime.fromtimestamp takes nothing earlier.
 #: In seconds from 1970. A time beyond it, such as Inf, is missing.
 _FURTHEST_TIME = 1e15
 
@@ -109,7 +110,7 @@ def _zone(times: RObject) -> tzinfo | None:
 
 def _utc_offset(second: float, zone: tzinfo | None) -> float:
     try:
-        local = datetime.fromtimestamp(second, UTC).astimezone(zone)
+        local = (_EPOCH + timedelta(seconds=second)).astimezone(zone)
     except (ValueError, OverflowError, OSError):  # after the year 9999 or, for Windows' own zone, before 1970
         local = datetime.now(UTC).astimezone(zone)
     return (local.replace(tzinfo=UTC) - local).total_seconds()
