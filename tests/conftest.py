@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it on import, and scikit-learn skips a check without it
 
@@ -9,6 +10,8 @@ from anndata import AnnData
 from threadpoolctl import threadpool_limits
 
 import skda
+
+collect_ignore = [] if find_spec("selenium") and find_spec("pypdf") else ["report/test_browser.py"]
 
 
 @pytest.fixture(autouse=True, scope="session")
