@@ -57,7 +57,7 @@ class TwoPartRegression:
                 detected, basis, self.taxon.taxon_covariates, self.clusters, fit.coef
             )
             lower = np.tril(mixed.information[0])
-            covariance: Floats = np.linalg.pinv(lower + np.tril(lower, -1).T, hermitian=True)
+            covariance = np.linalg.pinv(lower + np.tril(lower, -1).T, hermitian=True).astype(float)
             log_odds = predictor.coefficients(mixed.theta[0, :-1], covariance[:-1, :-1])
             return _Presence(log_odds, abs(mixed.theta[0, -1]), np.sqrt(covariance[-1, -1]))
         information = (basis * fit.weights) @ basis.T + WEAK_RIDGE * np.eye(len(basis))
