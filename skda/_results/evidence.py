@@ -146,25 +146,25 @@ def _prevalences(family: Family, taxon: int, log_odds_ratio: float) -> str:
     It is empty unless two groups were compared. It is also empty if these plain percentages point against
     the odds ratio, which allows for covariates, subjects and cohorts.
     """
-    contrast = family.contrast
-    if contrast is None:
-        return ""
-    if contrast.kind == ContrastKind.INDICATOR:
-        here, there = _prevalence(family, taxon, "1"), _prevalence(family, taxon, "0")
-    elif contrast.kind == ContrastKind.LEVELS:
-        here, there = (_prevalence(family, taxon, str(each)) for each in (contrast.level, contrast.reference))
-    elif contrast.kind == ContrastKind.AGAINST_REST:
-        sizes = {level: size for level, (size, _) in family.analysis.design.per_level.items()}
-        rest = [level for level in sizes if level != contrast.level]
-        if not rest:
-            return ""
-        here = _prevalence(family, taxon, contrast.level)
-        prevalences = [_prevalence(family, taxon, level) for level in rest]
-        there = float(np.average(prevalences, weights=[sizes[level] for level in rest]))
-    else:
-        return ""
+    here, there = (prevalences[taxon] for prevalences in compared_prevalences(family))
     return f"found in {here:.0%} against {there:.0%}" if (here - there) * log_odds_ratio > 0 else ""
 
 
-def _prevalence(family: Family, taxon: int, level: str) -> float:
-    return family.numbers(level_column("prevalence", level))[taxon]
+def compared_prevalences(family: Family) -> tuple[Floats, Floats]:
+    """Each taxon's in the contrast's level and in its reference. NaN unless two groups were compared."""
+
+    def prevalence(level: object) -> Floats:
+        return family.numbers(level_column("prevalence", str(level)))
+
+    contrast = family.contrast
+    if contrast and contrast.kind == ContrastKind.INDICATOR:
+        return prevalence(1), prevalence(0)
+    if contrast and contrast.kind == ContrastKind.LEVELS:
+        return prevalence(contrast.level), prevalence(contrast.reference)
+    if contrast and contrast.kind == ContrastKind.AGAINST_REST:
+        sizes = {level: size for level, (size, _) in family.analysis.design.per_level.items()}
+        if rest := [level for level in sizes if level != contrast.level]:
+            weights = [sizes[level] for level in rest]
+            return prevalence(contrast.level), np.average(list(map(prevalence, rest)), 0, weights)
+    unknown = np.full(len(family.taxa), np.nan)
+    return unknown, unknown
