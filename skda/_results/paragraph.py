@@ -78,12 +78,11 @@ _SENSITIVITY_TESTS = {
 _COMMUNITY = "the whole community was tested by resampling all taxa's rank scores under the same design"
 
 
-def methods_paragraph(results: "Results", with_community: bool = True) -> str:
+def methods_paragraph(results: "Results") -> str:
     """As much as fits in `MOST_WORDS`."""
     analyses = main_analyses(results)
-    with_community = with_community and bool(analyses[0].community)
     for most, in_detail in _LEVELS_OF_DETAIL:
-        text = prose(_clauses(results, analyses, most, in_detail, with_community))
+        text = prose(_clauses(results, analyses, most, in_detail))
         if len(text.split()) <= MOST_WORDS:
             break
     return text
@@ -102,9 +101,7 @@ def _procedures(analyses: Sequence[Analysis]) -> list[Procedure]:
     return [analysis.design.procedure for analysis in analyses if analysis.design.procedure]
 
 
-def _clauses(
-    results: "Results", analyses: Sequence[Analysis], most: int, in_detail: bool, with_community: bool
-) -> Iterator[str]:
+def _clauses(results: "Results", analyses: Sequence[Analysis], most: int, in_detail: bool) -> Iterator[str]:
     designs = [analysis.design for analysis in analyses]
     yield _question(results, analyses, most)
     yield from _adjustments(results, designs, most)
@@ -132,7 +129,7 @@ def _clauses(
         if designs[0].unit:
             yield f"the effect is the {designs[0].unit}"
     yield _correction(results, analyses)
-    if in_detail and with_community:
+    if in_detail and analyses[0].community:
         yield _COMMUNITY
 
 

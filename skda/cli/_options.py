@@ -127,6 +127,10 @@ def analyse(
     decimal: Annotated[str | None, _option("MARK", "The decimal mark: '.' or ','.")] = None,
     encoding: Annotated[str, _option("NAME", "The encoding of text files.")] = "utf-8",
     metadata_encoding: Annotated[str | None, _option("NAME", "The metadata's, if it differs.")] = None,
+    title: Annotated[str | None, _option("TEXT", "What the study is, at the top of the report.")] = None,
+    labels: Annotated[
+        str | None, _option("NAME", "The column of the taxonomy that names the taxa in the report.")
+    ] = None,
     h5ad: Annotated[bool, _flag("--h5ad", "Also write data and results to results.h5ad.")] = False,
     overwrite: Annotated[bool, _flag("--overwrite", "Replace earlier results in DIR.")] = False,
 ) -> None:
@@ -142,7 +146,7 @@ def analyse(
 #: The options of ``skda test`` that a scan has no use for.
 _ONLY_OF_TEST = {
     *("variable", "cohort", "by", "one_at_a_time", "contrasts", "baseline", "period"),
-    *("method", "inference", "hypothesis", "seed", "h5ad"),
+    *("method", "inference", "hypothesis", "seed", "title", "labels", "h5ad"),
 }
 
 

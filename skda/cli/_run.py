@@ -20,6 +20,7 @@ from skda.cli._signals import exit_on_interrupt
 from skda.cli._study import Options, input_files, ranks_of, read_study
 from skda.cli._summary import describe_run
 from skda.cli._tester import check_options, make_tester
+from skda.report._families import check_labels
 
 
 def run(options: Options, typed: Sequence[str], finish_compiling: Callable[[], None]) -> None:
@@ -31,11 +32,13 @@ def run(options: Options, typed: Sequence[str], finish_compiling: Callable[[], N
         check_options(options)
         check_output(*destination)
         adata = read_study(options)
+        check_labels(adata, options["labels"])
         tester = make_tester(adata, options)
         finish_compiling()
         tester.fit(adata)
         command = shlex.join(["skda", "test", *typed])
-        page = report.to_html(adata, tester, warnings=warned, command=command, seed=options["seed"])
+        settings = {name: options[name] for name in ("title", "labels", "seed")}
+        page = report.to_html(adata, tester, warnings=warned, command=command, **settings)
         with staged_output(*destination) as stage:
             (stage / REPORT).write_text(page, encoding="utf-8", errors="replace")
             _write_results(adata, tester, options, stage)

@@ -1,13 +1,15 @@
 """An effect in words: "5.5 times lower in CD than in nonIBD". `page/words.js` writes the numbers alike."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from skda._design.model.contrasts import ContrastKind
 from skda._design.model.effects import EffectScale
+from skda._results.effect_words import axis_title, effect_unit, is_ratio
 from skda._results.family import Family
-from skda._route.findings import LOWER_BOUND, UPPER_BOUND
+from skda._route.findings import LOWER_BOUND, SHRUNK, UPPER_BOUND
 
 _BOUNDS = {LOWER_BOUND: ("at least ", "at most "), UPPER_BOUND: ("at most ", "at least ")}
 
@@ -45,10 +47,25 @@ def presence_ratio(family: Family) -> dict[str, str] | None:
     return {"before": "odds of finding it ", "after": ""}
 
 
-def axis_title(family: Family) -> str:
-    if not family.is_ratio:
-        return f"Effect {context(family)}"
-    return f"{'Hazard' if family.is_survival else 'Abundance'} {context(family)}"
+def describe_axis(family: Family, presence: bool = False) -> dict[str, Any]:
+    """How figures show an effect. `name` stands before one taxon's number."""
+    unit = effect_unit(family, presence)
+    title = axis_title(family, unit)
+    name = "Fold change" if unit.scale == EffectScale.FOLD_CHANGE else title
+    return {"title": title, "name": name, "is_ratio": is_ratio(unit)}
+
+
+def compared_samples(family: Family) -> tuple[str, str] | None:
+    """The level's samples and the reference's, if two groups were compared."""
+    contrast = family.contrast
+    if contrast is None:
+        return None
+    variable = family.analysis.variable
+    return {
+        ContrastKind.LEVELS: (f"the {contrast.level} samples", f"the {contrast.reference} samples"),
+        ContrastKind.AGAINST_REST: (f"the {contrast.level} samples", "the other groups"),
+        ContrastKind.INDICATOR: (f"the samples with {variable} = 1", f"the samples with {variable} = 0"),
+    }.get(contrast.kind)
 
 
 def rounded(value: float, digits: int = 2) -> str:
@@ -75,8 +92,10 @@ def effect_words(family: Family, taxon: int) -> str:
     effect = family.numbers("effect")[taxon] * family.step
     if not np.isfinite(effect):
         return ""
-    if_positive, if_negative = _BOUNDS.get(family.text("effect_status")[taxon], ("", ""))
+    status = family.text("effect_status")[taxon]
+    if_positive, if_negative = _BOUNDS.get(status, ("", ""))
     if not family.is_ratio:
         return if_positive + rounded(effect, 3)
     bound = if_negative if effect < 0 else if_positive
-    return f"{'hazard ' if family.is_survival else ''}{bound}{_ratio_words(effect)}"
+    shrunk = " (shrunk)" if status == SHRUNK else ""
+    return f"{'hazard ' if family.is_survival else ''}{bound}{_ratio_words(effect)}{shrunk}"

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skda._arrays import Bools
 from skda._messages import counted, joined
+from skda._results.evidence import EFFECT, describe_evidence, leading_components
 from skda._results.family import Family, variable_words
 from skda._results.results import Results
 from skda._results.words import describe_community, describe_level, describe_status
@@ -23,7 +25,6 @@ class Hit:
 
     taxon: int
     name: str
-    effect: str
     evidence: str
 
 
@@ -62,14 +63,33 @@ def leading_hits(results: Results, family: Family, most: int) -> list[Hit]:
         taxa = taxa[family.significant[taxa]]
     letter = "p" if results.correction is None else "q"
     evidence = family.numbers("qvalue")
-    directions = family.text("direction")
-    hits = []
-    for taxon in taxa[:most]:
-        effect = effect_words(family, taxon)
-        if effect and family.significant[taxon] and directions[taxon] == "mixed":
-            effect = f"{effect} (mixed)"
-        hits.append(Hit(int(taxon), family.names[taxon], effect, f"{letter} = {rounded(evidence[taxon])}"))
-    return hits
+    return [
+        Hit(int(taxon), family.names[taxon], f"{letter} = {rounded(evidence[taxon])}")
+        for taxon in taxa[:most]
+    ]
+
+
+def rests_on_one_cohort(family: Family) -> Bools:
+    """The hits whose p-value, with some cohort left out, misses the level even before any correction."""
+    return family.significant & (family.numbers("worst_leave_one_out_pvalue") > family.alpha)
+
+
+def describe_hit(family: Family, taxon: int) -> tuple[str, str]:
+    """The evidence that made a hit, and what else a reader should know of it."""
+    effect = effect_words(family, taxon)
+    if family.overall or not family.significant[taxon]:
+        return effect, ""
+    lead = effect
+    others = []
+    if leading_components(family)[taxon] != EFFECT:
+        lead = describe_evidence(family, taxon, intervals=False).first
+        if effect:
+            others.append(f"abundance {effect}" if family.is_ratio and not family.is_survival else effect)
+    if family.text("direction")[taxon] == "mixed":
+        others.append("mixed")
+    if rests_on_one_cohort(family)[taxon]:
+        others.append("rests on one cohort")
+    return lead, "; ".join(others)
 
 
 def _count_taxa(families: Sequence[Family], masks: Sequence[np.ndarray]) -> int:

@@ -17,7 +17,8 @@ _OUTPUT = ("--output", "-o")
 _FOLDER_IN_TEXT = re.compile(r"""(?<![^\s'"(=])(?:~|[A-Za-z]:)?[/\\](?:[^\s/\\'"]+[/\\])+""")
 _QUOTED = re.compile(r"(?<!\w)'([^']+)'(?!\w)")
 _BOUNDARY = re.compile(r"[\W_]|$")
-_MOST_LEVELS = 50
+#: In the name of a factor's column, as in ``subject[T.12]``.
+_LEVEL_OF_COLUMN = re.compile(r"(?<=\[)T\.[^\]]+(?=\])")
 
 
 def _is_path(value: str, option: str) -> bool:
@@ -69,26 +70,34 @@ def command_without_folders(command: str) -> str:
     return shlex.join(without_folders(word, paths) for word in _words(command))
 
 
-def private_ids(obs: pd.DataFrame, results: Results, left_out: Iterable[str]) -> set[str]:
-    """Those of samples and subjects, but for the left-out ones and any that are also a name in the model."""
+def private_ids(obs: pd.DataFrame, results: Results) -> set[str]:
+    """Those of samples and subjects, and the labels in covariates and strata, which may be subjects."""
     designs = [analysis.design for analysis in results.analyses]
-    subjects = {name for design in designs for name in design.subject_columns if name in obs}
+    columns = {name for design in designs for name in design.subject_columns}
+    terms = {term for design in designs for term in (*design.covariates, *design.strata_columns)}
+    for name in obs.select_dtypes(exclude=["number", "bool"]):
+        if any(str(name) in term for term in terms):
+            columns.add(name)
     ids = set(obs.index)
-    for name in subjects:
+    for name in columns.intersection(obs.columns):
         ids.update(map(label, obs[name].dropna().unique()))
-    terms = {name for design in designs for name in (*design.columns, *design.coding)}
-    for name in terms.intersection(obs.columns).difference(subjects):
-        if obs[name].nunique() <= min(_MOST_LEVELS, len(obs) / 2):
-            ids -= set(map(label, obs[name].dropna().unique()))
-    return ids.difference(left_out, obs.columns)
+    return ids
 
 
-def without_ids(text: str, ids: set[str]) -> str:
-    """Messages quote IDs, sometimes with what a pipeline appended to them."""
+def public_names(obs: pd.DataFrame, results: Results) -> set[str]:
+    """The columns, and the groups that the report is about."""
+    levels = {level for analysis in results.analyses for level in analysis.design.per_level}
+    return {*obs.columns, *levels, *results.subsets, *results.cohorts}
+
+
+def without_ids(text: str, ids: set[str], public: set[str]) -> str:
+    """Messages quote IDs, sometimes with what a pipeline appended to them, or in the name of a column."""
 
     def hidden(quoted: re.Match[str]) -> str:
         name = quoted[1]
+        if name in public:
+            return quoted[0]
         is_id = any(name[: end.start()] in ids for end in _BOUNDARY.finditer(name))
-        return "…" if is_id else quoted[0]
+        return "…" if is_id else _LEVEL_OF_COLUMN.sub("…", quoted[0])
 
     return _QUOTED.sub(hidden, text)

@@ -10,8 +10,10 @@ from anndata import AnnData
 from skda._inputs.metadata.order import with_text_restored
 from skda._inputs.metadata.times import read_times
 from skda._results.analysis import Analysis
+from skda._results.family import Family
+from skda._results.ordination import ordinate
 from skda._results.results import Results
-from skda.report._packing import packed, packed_column
+from skda.report._packing import packed, packed_column, packed_table
 
 #: A value takes a byte: 0 for none, then equal steps of its log from the taxon's lowest to its highest.
 _STEPS, _NOT_ANALYSED = 253, 255
@@ -25,8 +27,7 @@ def pack_samples(
     adata: AnnData, results: Results, analyses: Sequence[Analysis], taxa: pd.DataFrame, time: str | None
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """Also returns where each of `taxa` stands among the abundances, and the range of its logs."""
-    # A fixed shuffle, so that a sample's place does not tell its row in the metadata.
-    order = np.random.default_rng(0).permutation(adata.n_obs)
+    order = _order(adata)
     held = taxa.sort_values("pvalue", kind="stable").head(MOST_VALUES // adata.n_obs).sort_index()
     block_size = max(1, _BLOCK_VALUES // adata.n_obs)
     blocks = []
@@ -50,6 +51,35 @@ def pack_samples(
         "designs": [_design(analysis, obs) for analysis in analyses],
     }
     return samples, ranges.reindex(taxa.index).fillna({"place": -1})
+
+
+def pack_ordinations(
+    adata: AnnData, results: Results, families: Sequence[Family]
+) -> tuple[list[dict[str, Any]], dict[Family, dict[str, Any]]]:
+    """The ordinations, and each family's community test with the place of its ordination among them.
+
+    The variables of a subset and rank share one, that of the variable with most samples.
+    """
+    sharing: dict[tuple[str, str], list[Family]] = {}
+    for family in families:
+        if family.n_tested > 1:
+            sharing.setdefault((family.analysis.subset, family.analysis.rank), []).append(family)
+    ordinations = []
+    communities = {}
+    for place, members in enumerate(sharing.values()):
+        largest = max((family.analysis for family in members), key=lambda each: each.design.n_samples)
+        found = ordinate(adata, results, largest)
+        coordinates = found.coordinates.reindex(adata.obs_names[_order(adata)])
+        ordinations.append(packed_table(coordinates) | {"explained": found.explained.tolist()})
+        for family in members:
+            pvalue, r2 = family.community
+            communities[family] = {"ordination": place, "words": f"p = {pvalue:.2g}, R² = {r2:.1%}"}
+    return ordinations, communities
+
+
+def _order(adata: AnnData) -> np.ndarray:
+    """A fixed shuffle, so that a sample's place does not tell its row in the metadata."""
+    return np.random.default_rng(0).permutation(adata.n_obs)
 
 
 def _quantised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

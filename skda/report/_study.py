@@ -1,8 +1,12 @@
 """The study in a few plain lines, for the top of the report and of the terminal."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import pandas as pd
 
 from skda._design.model.description import DesignSummary
+from skda._inputs.metadata.columns import read_column
 from skda._messages import counted, joined
 from skda._results.account import merge_depths
 from skda._results.family import variable_words
@@ -94,12 +98,26 @@ def cautions(results: Results) -> list[str]:
     return texts + [f"{name} was not tested. {why}" for name, why in results.untestable.items()]
 
 
-def describe_designs(results: Results) -> tuple[Lines, list[tuple[str, Lines]]]:
+def describe_threshold(results: Results) -> str:
+    """The prevalence below which a taxon is not tested."""
+    where = " in every cohort" if results.cohorts else ""
+    return f"under {100 * results.parameters['min_prevalence']:g}%{where}"
+
+
+def describe_designs(results: Results, obs: pd.DataFrame) -> tuple[Lines, list[tuple[str, Lines]]]:
     """The lines that hold for every analysis, and by name the other lines of each."""
+    covariates = {name for analysis in results.analyses for name in analysis.design.covariates if name in obs}
+    # A covariate's levels may be subjects, so they are not named.
+    factors = {name for name in covariates if isinstance(read_column(obs[name]), pd.Categorical)}
     by_name = {}
     for analysis in main_analyses(results):
-        taxa = describe_taxa(analysis.table())
-        by_name[name_analysis(results, analysis)] = [*analysis.design.facts(), ("Taxa", taxa)]
+        design = analysis.design
+        unnamed = dict.fromkeys(factors.intersection(design.covariates, design.coding), "factor")
+        by_name[name_analysis(results, analysis)] = [
+            *replace(design, coding=design.coding | unnamed).facts(),
+            ("Taxa", describe_taxa(analysis.table())),
+            ("Too few samples", f"a prevalence {describe_threshold(results)}"),
+        ]
     first, *others = by_name.values()
     shared = set(first).intersection(*others)
     apart = []

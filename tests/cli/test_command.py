@@ -16,7 +16,8 @@ def page():
 
 
 def test_results_are_the_librarys(run, written, study):
-    done = run(f"{SUBJECT} --time day --reference treated --correction holm --h5ad")
+    done = run(f"{SUBJECT} --time day --reference treated --correction holm --h5ad --title 'Diet & gut'")
+    assert "<h1>Diet &amp; gut</h1>" in page()
     tester = skda.MultiTaxonTester(
         variable="group", subject="subject", reference="treated", correction="holm"
     )

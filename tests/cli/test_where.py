@@ -68,4 +68,7 @@ def test_the_result_is_that_of_the_chosen_samples(run, written, study):
     assert_allclose(
         written()["pvalue"], skda.MultiTaxonTester(variable="group", subject="subject").fit(chosen).pvalues_
     )
-    assert f"Kept the {chosen.n_obs} of {study.n_obs}" in Path("out/report.html").read_text(encoding="utf-8")
+    page = Path("out/report.html").read_text(encoding="utf-8").partition("<script")[0]
+    assert f"Kept the {chosen.n_obs} of {study.n_obs}" in page
+    assert f"left out {study.n_obs - chosen.n_obs} of the samples" in page
+    assert not any(name in page for name in study.obs_names)

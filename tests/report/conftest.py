@@ -44,8 +44,7 @@ def awkward_tester(awkward):
         return tester.fit(awkward)
 
 
-@pytest.fixture(scope="session")
-def browser():
+def start_chromium():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     chromedriver = shutil.which("chromedriver")
     if not (chromium and chromedriver):
@@ -60,5 +59,28 @@ def browser():
         options.add_argument(flag)
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.add_argument("--no-sandbox")
-    with webdriver.Chrome(options, webdriver.ChromeService(chromedriver)) as driver:
+    return webdriver.Chrome(options, webdriver.ChromeService(chromedriver))
+
+
+def start_firefox():
+    geckodriver = shutil.which("geckodriver")
+    if not (shutil.which("firefox") and geckodriver):
+        pytest.skip("Firefox and geckodriver are not installed.")
+    from selenium import webdriver
+
+    options = webdriver.FirefoxOptions()
+    options.add_argument("--headless")
+    options.set_preference("network.dns.disabled", True)
+    return webdriver.Firefox(options, webdriver.FirefoxService(geckodriver))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with start_chromium() as driver:
+        yield driver
+
+
+@pytest.fixture(scope="module", params=[start_chromium, start_firefox], ids=["chromium", "firefox"])
+def each_browser(request):
+    with request.param() as driver:
         yield driver

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from pypdf import PdfReader
 from selenium.webdriver import ActionChains
@@ -15,7 +16,9 @@ from selenium.webdriver.support.ui import Select, WebDriverWait
 from statsmodels.duration.survfunc import SurvfuncRight
 
 import skda
+from skda._results.evidence import describe_evidence
 from skda.report import to_associations_tsv, to_html
+from skda.report._families import read_families
 
 UC = "dysbiosis_UC against @home"
 LAPTOP, PHONE = (1300, 900), (360, 700)
@@ -28,7 +31,8 @@ class Reader:
         self.path.write_text(to_html(study, tester, **settings), encoding="utf-8")
         table = pd.read_csv(StringIO(to_associations_tsv(study, tester)), sep="\t")
         self.associations = table.assign(
-            **{name: table[name].str.removeprefix("'") for name in ("taxon", "comparison")}
+            taxon=table["taxon"].str.removeprefix("'").str.replace("_", " "),
+            comparison=table["comparison"].str.removeprefix("'"),
         )
 
     def start(self):
@@ -102,12 +106,12 @@ def test_choosing_a_row_shows_that_taxons_effect_and_samples(reader, awkward):
     assert reader.all("#taxon h3") == [name]
     (verdict,) = reader.all("#verdict")
     assert "in dysbiosis_UC than in @home" in verdict
-    assert ratio_in(verdict) == pytest.approx(np.exp(expected["effect"]), rel=0.05)
+    assert ratio_in(verdict.split(". ")[-2]) == pytest.approx(np.exp(expected["effect"]), rel=0.05)
     assert float(re.search(r"q = ([^,]+),", verdict)[1]) == pytest.approx(expected["qvalue"], rel=0.05)
 
     kept = awkward[awkward.obs["age"].notna()]
-    shares = kept.to_df()[name] / kept.X.sum(axis=1)
-    points = reader.traces("abundance")[::3]
+    shares = kept.to_df()[name.replace(" ", "_")] / kept.X.sum(axis=1)
+    points = reader.traces("abundance")[:9:3]
     for trace, (_, group) in zip(points, shares.groupby(kept.obs["arm"], observed=True), strict=True):
         found = np.sort(group[group > 0])
         assert len(trace["y"]) == len(group)
@@ -117,13 +121,13 @@ def test_choosing_a_row_shows_that_taxons_effect_and_samples(reader, awkward):
 
 def test_choosing_a_point_of_the_volcano_shows_its_taxon(reader):
     reader.select("test", f"arm: {UC}")
-    highest = reader.contrast(UC)["pvalue"].idxmin()
+    highest = reader.contrast(UC)["qvalue"].pipe(lambda q: set(q.index[q == q.min()]))
     reader.find("#rows tbody tr:nth-child(5)").click()
     points = reader.browser.find_elements("css selector", "#volcano .scatterlayer .point")
     top = min(points, key=lambda point: point.rect["y"])
     reader.browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", top)
     ActionChains(reader.browser, duration=0).move_to_element(top).pause(0.2).click().perform()
-    reader.wait(lambda: reader.all("#taxon h3") == [highest])
+    reader.wait(lambda: reader.all("#taxon h3")[0] in highest)
 
 
 def test_the_page_words_an_effect_as_the_findings_do(reader):
@@ -131,13 +135,14 @@ def test_the_page_words_an_effect_as_the_findings_do(reader):
     name = first.find_element("css selector", "button")
     name.click()
     assert reader.all("#taxon h3") == [name.text]
-    assert first.text.removeprefix(name.text) in reader.all("#verdict")[0]
+    assert first.text.removeprefix(name.text).splitlines()[0] in reader.all("#verdict")[0]
 
 
 def test_search_finds_a_species_by_its_initial_and_a_comparison_by_its_name(reader):
     for text in ("E. coli", "e.coli", "escherichia COLI"):
         reader.search(text)
-        assert set(reader.all("#rows td.taxon")) == {"Escherichia_coli"}
+        assert set(reader.all("#rows td.taxon")) == {"Escherichia coli"}
+    assert set(reader.all("#rows .latin")) == {"Escherichia coli"}
     reader.search("dysbiosis_UC")
     assert set(reader.all("#rows td.test")) == {f"arm: {UC}"}
     assert reader.find("#count").text.startswith(f"{len(reader.contrast(UC))} rows")
@@ -147,7 +152,7 @@ def test_search_finds_a_species_by_its_initial_and_a_comparison_by_its_name(read
 
 def test_a_taxon_that_was_not_tested_says_why(reader):
     reader.search("rare one")
-    assert set(reader.all("#rows td.effect")) == {"not tested: found in too few samples"}
+    assert set(reader.all("#rows td.effect")) == {"not tested: found in too few samples (under 10%)"}
     reader.search("no such name")
     assert reader.find("#empty").text.startswith("No taxon or comparison")
 
@@ -162,7 +167,7 @@ def test_saved_rows_are_the_filtered_rows_of_associations(reader, tmp_path):
     assert path.name == "arm_dysbiosis_UC_against_home.csv"
     assert "'=SUM(A1:A2)" in set(saved["taxon"])
     assert set(saved["reference"]) == {"'@home"}
-    taxa = saved["taxon"].str.removeprefix("'")
+    taxa = saved["taxon"].str.removeprefix("'").str.replace("_", " ")
     assert sorted(taxa) == sorted(expected.index) == sorted(reader.all("#rows td.taxon"))
     numbers = ["pvalue", "qvalue", "qvalue_all", "effect", "ci_low", "ci_high", "prevalence"]
     assert_allclose(saved[numbers], expected.loc[taxa, numbers], rtol=1e-5)
@@ -175,6 +180,31 @@ def test_a_saved_figure_names_the_taxon_the_variable_and_the_reference_as_text(r
     texts = list(figure.getroot().itertext())
     assert {awkward.var_names[0], f"arm: {UC}", "<i>"} <= set(texts)
     assert not reader.all("b, i")
+    expected = reader.contrast(UC).loc[awkward.var_names[0]]
+    (effect,) = [text for text in texts if text.startswith("Fold change: ")]
+    drawn = [float(number) for number in re.findall(r"[\d.]+\b(?!%)", effect)]
+    assert_allclose(drawn, np.exp(expected[["effect", "ci_low", "ci_high"]].astype(float)), rtol=0.05)
+    assert any(text.startswith("q = ") for text in texts)
+
+
+def test_a_saved_volcano_has_names_a_threshold_and_ratios_but_no_ring(reader, tmp_path):
+    reader.select("test", f"arm: {UC}")
+    assert any(trace.get("marker", {}).get("size") == 17 for trace in reader.traces("volcano"))
+    layout = reader.browser.execute_script("return document.querySelector('#volcano .plot').layout")
+    assert_allclose(np.exp(layout["xaxis"]["tickvals"]), list(map(float, layout["xaxis"]["ticktext"])))
+    saved = reader.download("#volcano button", tmp_path)
+    texts = set(ElementTree.parse(saved).getroot().itertext())
+    assert {"=SUM(A1:A2)", "q = 0.05", "Fold change in typical abundance, zeros included"} <= texts
+    ring = reader.find("#volcano .scatterlayer .trace:last-child .point").get_attribute("d")
+    assert ring not in saved.read_text(encoding="utf-8")
+
+
+def test_the_ordination_is_that_of_the_plots(reader, awkward, awkward_tester):
+    reader.find("#findings [data-figure]").click()
+    ax = skda.pl.ordination(awkward, tester=awkward_tester, ax=Figure().subplots())
+    for trace, drawn in zip(reader.traces("ordination")[:3], ax.collections, strict=True):
+        assert_allclose(np.sort([trace["x"], trace["y"]]), np.sort(drawn.get_offsets().T), rtol=1e-5)
+    assert reader.browser.switch_to.active_element.get_attribute("id") == "community"
 
 
 def test_a_figure_is_saved_as_png(reader, tmp_path):
@@ -198,7 +228,7 @@ def test_back_restores_the_filters_the_rows_and_the_taxon_together(reader):
         reader.wait(lambda step=step: seen() == step)
 
     reader.search("coli")
-    reader.wait(lambda: reader.all("#taxon h3") == ["Escherichia_coli"])
+    reader.wait(lambda: reader.all("#taxon h3") == ["Escherichia coli"])
     before = seen()
     reader.browser.get("about:blank")
     reader.browser.back()
@@ -212,7 +242,7 @@ def test_paper_has_every_filtered_row_with_headings_and_every_section(reader, aw
     whole = " ".join(texts)
     assert "Filter: not significant" in whole
     assert awkward.obs_names[3] in whole.partition("What was left out")[2].partition("values (1)")[2]
-    assert "P-values were corrected" in whole
+    assert "Benjamini" in whole
     with_rows = [text for text in texts if text.count("arm: ") > 8]
     assert len(with_rows) > 1
     assert all("Taxon Comparison" in text for text in with_rows)
@@ -251,10 +281,13 @@ def test_survival_curves_are_kaplan_and_meiers(browser, tmp_path):
     without = study.obs[study.to_df()[taxon] == 0]
     expected = SurvfuncRight(without["months"], without["died"])
     curve = reader.traces("abundance")[0]
-    assert curve["name"] == f"not found: {without['died'].sum()} events in {len(without)}"
+    at_risk = pd.DataFrame({key: reader.traces("abundance")[-1][key] for key in ("x", "y", "text")})
+    for time, _, count in at_risk[at_risk["y"] == 0].to_numpy():
+        assert count == (without["months"] >= time).sum()
+    assert curve["name"] == f"absent: {without['died'].sum()} events in {len(without)}"
     assert_allclose(pd.Series(curve["y"], curve["x"])[expected.surv_times], expected.surv_prob)
     hazard_ratio = np.exp(tester.test().loc[taxon, "effect"])
-    assert ratio_in(reader.all("#verdict")[0]) == pytest.approx(hazard_ratio, rel=0.01)
+    assert ratio_in(reader.all("#verdict")[0].split("Hazard")[-1]) == pytest.approx(hazard_ratio, rel=0.01)
 
 
 def test_a_meta_analysis_shows_the_chosen_taxon_in_each_cohort(browser, tmp_path):
@@ -266,7 +299,8 @@ def test_a_meta_analysis_shows_the_chosen_taxon_in_each_cohort(browser, tmp_path
     reader.find("#rows tbody tr").click()
     rows = reader.associations[reader.associations["taxon"] == reader.all("#taxon h3")[0]]
     effects = rows.fillna({"cohort": "all"}).set_index("cohort")["effect"]
-    drawn = reader.traces("cohorts")[1]["x"]
+    pooled, cohorts = reader.traces("cohorts")[2:4]
+    drawn = cohorts["x"] + pooled["x"]
     assert_allclose(drawn, 1000 * effects[["north", "south", "west", "all"]], rtol=1e-6)
     assert "per 1,000 units of age" in reader.all("#verdict")[0]
     saved = pd.read_csv(reader.download("#save", tmp_path), encoding="utf-8-sig")
@@ -289,6 +323,82 @@ def test_an_odds_ratio_says_what_it_is_the_odds_of(browser, tmp_path, estimator,
     taxon = effects.abs().idxmin()
     reader = Reader(browser, tmp_path, study, tester).start()
     reader.search(taxon)
-    reader.wait(lambda: reader.all("#taxon h3") == [taxon])
+    reader.wait(lambda: reader.all("#taxon h3") == [taxon.replace("_", " ")])
     (fact,) = [text for text in reader.all("#taxon dd") if text.startswith(words)]
     assert ratio_in(fact) == pytest.approx(np.exp(effects[taxon]), rel=0.05)
+
+
+def test_hits_lead_with_the_evidence_that_made_them(browser, tmp_path):
+    study = skda.datasets.make_case_control_study(n_samples=200, n_taxa=15)
+    treated = (study.obs["group"] == "treated").to_numpy()
+    random = np.random.default_rng(0)
+    study.X[:, 0] = (random.random(200) < np.where(treated, 0.4, 0.95)) * random.integers(1, 50, 200) ** 2
+    study.X[treated, 0] *= 10
+    tester = skda.MultiTaxonTester(variable="group").fit(study)
+    (family,) = read_families(tester.results_)
+    expected = describe_evidence(family, 0).first
+    reader = Reader(browser, tmp_path, study, tester).start()
+    reader.search(study.var_names[0])
+    found, odds, abundance = reader.find("#rows td.effect").text.splitlines()
+    assert found.startswith(f"found in {(study.X[treated, 0] > 0).mean():.0%} against")
+    assert f"{found.removesuffix(' (mixed)')}, {odds}" == expected
+    assert ratio_in(abundance) == pytest.approx(np.exp(tester.test()["effect"].iloc[0]), rel=0.05)
+
+
+def test_a_meta_analysis_tells_bounds_and_hits_that_rest_on_one_cohort(browser, tmp_path):
+    study = skda.datasets.make_case_control_study(n_samples=240, n_taxa=15)
+    study.obs["site"] = np.repeat(["north", "south", "west"], 80)
+    study.var_names = ["Lacking", "Local", *study.var_names[2:]]
+    treated = (study.obs["group"] == "treated").to_numpy()
+    counts = np.random.default_rng(0).integers(50, 500, 240)
+    study.X[:, 0] = counts * (treated | (np.arange(240) > 225))
+    study.X[:, 1] = counts * np.where(treated, 20, 1) * (np.arange(240) < 80)
+    tester = skda.MultiTaxonTester(variable="group", cohort="site").fit(study)
+    reader = Reader(browser, tmp_path, study, tester).start()
+    reader.search("Lacking")
+    reader.wait(lambda: reader.all("#taxon h3") == ["Lacking"])
+    assert "absent from the control samples in 2 of 3 cohorts" in reader.all("#verdict")[0]
+    assert reader.traces("cohorts")[3]["marker"]["symbol"] == [*["triangle-right-open"] * 2, "square"]
+
+    reader.search("")
+    reader.resize(PHONE)
+    reader.select("show", "significant, resting on one cohort")
+    fragile = tester.test().query("significant and worst_leave_one_out_pvalue > 0.05").index
+    assert "Local" in fragile
+    assert set(reader.all("#rows td.taxon")) == set(fragile.str.replace("_", " "))
+    assert "rests on one cohort" in reader.find("#rows tbody tr").text
+    reader.select("show", "significant, not resting on one cohort")
+    assert {"Lacking", "Local"} & set(reader.all("#rows td.taxon")) == {"Lacking"}
+
+
+@pytest.mark.filterwarnings("ignore::skda.DesignWarning")
+def test_each_of_a_few_subjects_has_a_panel_with_its_exposure_shaded(browser, tmp_path):
+    study = skda.datasets.make_case_control_study(n_samples=120, n_taxa=15)
+    day = np.tile(np.arange(40), 3)
+    start = np.repeat([10, 15, 20], 40)
+    exposed = np.where((day >= start) & (day < start + 8), "yes", "no")
+    study.obs = pd.DataFrame(
+        {"who": np.repeat(list("DEF"), 40), "day": day, "drug": exposed}, study.obs_names
+    )
+    tester = skda.MultiTaxonTester(variable="drug", subject="who", time="day").fit(study)
+    reader = Reader(browser, tmp_path, study, tester).start()
+    reader.find("#rows tbody tr").click()
+    shapes = browser.execute_script("return document.querySelector('#trajectories .plot').layout.shapes")
+    assert sorted((shape["x0"], shape["x1"]) for shape in shapes) == [(9.5, 17.5), (14.5, 22.5), (19.5, 27.5)]
+    assert len({shape["yref"] for shape in shapes}) == 3
+    assert [trace["x"] for trace in reader.traces("trajectories")[:3]] == [list(range(40))] * 3
+
+
+def test_a_shrunk_hazard_ratio_says_so(browser, tmp_path):
+    study = skda.datasets.make_case_control_study(n_samples=100, n_taxa=15)
+    random = np.random.default_rng(0)
+    study.obs["months"] = random.uniform(1, 30, 100)
+    study.obs["died"] = (np.arange(100) >= 30) * 1
+    study.X[:, 0] = (np.arange(100) < 30) * random.integers(50, 500, 100)
+    tester = skda.MultiTaxonTester(variable="Surv(months, died)").fit(study)
+    assert tester.test()["effect_status"].iloc[0] == "shrunk"
+    reader = Reader(browser, tmp_path, study, tester).start()
+    assert "(shrunk)" in reader.all("#findings .leading div")[0]
+    assert "(shrunk)" in reader.all("#rows td.effect")[0]
+    assert "Report its direction" in reader.all("#verdict")[0]
+    assert "shrunk towards 1" in reader.all("#forest .legendtext")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 import zlib
 from base64 import b64decode
 from html import unescape
@@ -30,13 +31,13 @@ def unpacked(array):
 
 @pytest.fixture(scope="module")
 def page(awkward, awkward_tester):
-    warnings = [
+    messages = [
         "Check <this>.",
         "Skipped a line of /home/ada/private/table.tsv.",
         "Matched 'secret-sample-8_L001' of 'secret-mouse-8' in 'dysbiosis_UC'.",
     ]
     command = "skda test /home/ada/private/table.tsv --variable arm --output=private/out"
-    return to_html(awkward, awkward_tester, warnings=warnings, command=command, seed=7)
+    return to_html(awkward, awkward_tester, warnings=messages, command=command, seed=7)
 
 
 def test_names_stay_text(page, awkward):
@@ -157,7 +158,7 @@ def test_the_tobits_effects_are_not_worded_or_drawn_as_fold_changes(variable, un
     page = to_html(study, tester)
     (test,) = data_of(page)["tests"]
     assert not test["is_ratio"]
-    assert test["axis"].startswith(f"Effect ({unit}")
+    assert unit.removeprefix("log ") in test["axis"]["title"]
     assert "finding it" not in str(test["presence_ratio"])
     assert not re.search("times (higher|lower)", prose(page))
     assert unit.removeprefix("log ") in " ".join(
@@ -180,3 +181,45 @@ def test_an_effect_is_worded_by_its_kind_whatever_its_levels_are_called(options,
     study.obs["flag"] = np.resize([0, 1], 60)
     tests = data_of(to_html(study, skda.MultiTaxonTester(**options).fit(study)))["tests"]
     assert next(test["context"] for test in tests if not test["overall"]) == expected
+
+
+def test_the_title_and_the_labels_stay_text(awkward, awkward_tester):
+    labels = {"=SUM(A1:A2)": "<b>glycolysis_I</b>"}
+    page = to_html(awkward, awkward_tester, title="</title><b>Diet & gut", labels=labels)
+    assert "<b>" not in page.partition("<script")[0]
+    assert [unescape(text) for text in re.findall("<(?:title|h1)>([^<]*)", page)[:2]] == [
+        "</title><b>Diet & gut"
+    ] * 2
+    assert data_of(page)["taxa"]["name"]["levels"][1:3] == ["<b>glycolysis_I</b>", "Escherichia coli"]
+    with pytest.raises(ValueError, match="no column 'description'"):
+        to_html(awkward, awkward_tester, labels="description")
+
+
+def test_the_page_lists_the_decisions(page, awkward_tester):
+    table = unescape(page.split('<table id="decisions"')[1].split("</table>")[0])
+    decisions = awkward_tester.decisions()
+    assert table.count("<tr>") == len(decisions) + 1
+    assert all(text in table for text in decisions.to_numpy().ravel())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"covariates": ["mouse_id"]},
+        {"covariates": ["C(mouse_id)"]},
+        {"covariates": ["cage", "Mouse_ID"]},
+        {"covariates": "cage + mouse_id"},
+        {"strata": "mouse_id"},
+    ],
+)
+def test_subjects_that_are_covariates_or_strata_are_not_named(awkward, options):
+    study = awkward.copy()
+    study.obs = study.obs[["mouse_id"]].assign(
+        visit=np.repeat(["before", "after"], 45), cage=[f"secret-cage-{k % 45 // 5}" for k in range(90)]
+    )
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        tester = skda.MultiTaxonTester(variable="visit", **options).fit(study)
+    page = to_html(study, tester, warnings=[str(warning.message) for warning in caught])
+    assert not re.search("secret-(mouse|cage)", page)
+    assert "'before' against 'after'" in unescape(prose(page))

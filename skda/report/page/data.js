@@ -72,6 +72,7 @@ function linkRows(study) {
     row.taxon = study.taxa[row.taxon];
     row.test = study.tests[row.test];
     row.significant = row.significant === 1;
+    row.on_one_cohort = row.on_one_cohort === 1;
     row.tested = Number.isFinite(row.pvalue);
     row.cohorts = [];
     takeStep(row, row.test);

@@ -15,8 +15,20 @@ function breakable(text) {
   return text.split(/(?<=[_;|/])/).flatMap((word) => [word, document.createElement("wbr")]);
 }
 
-function small(text) {
-  return text && element("small", {}, breakable(text));
+function taxonName({ name, n_italic }) {
+  const latin = element("span", { className: "latin" }, name.slice(0, n_italic));
+  return [latin, ...breakable(name.slice(n_italic))];
+}
+
+function small(text, className = "") {
+  return text && element("small", { className }, breakable(text));
+}
+
+/** Brings a part into view, and takes the keyboard along. */
+function goTo(part) {
+  part.tabIndex = -1;
+  part.focus({ preventScroll: true });
+  part.scrollIntoView();
 }
 
 function simpleTable(headings, rows) {

@@ -1,19 +1,19 @@
 // What all figures share. A figure is {title, subtitle, caption, height, traces, layout}, drawn by plotly.js.
+// It may have `notes` under its subtitle, and `n_italic` letters at the start of its title.
 
 // Okabe and Ito's palette, whose colours stay distinct under the common kinds of colour blindness.
 const COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"];
 const GREY = "#999999";
 const INK = "#1a1a1a";
-const DIRECTION_STYLES = {
-  up: { color: COLOURS[1], symbol: "triangle-up" },
-  down: { color: COLOURS[0], symbol: "triangle-down" },
-  mixed: { color: COLOURS[3], symbol: "square" },
-};
 const PRINT_WIDTH = 660;
-/** Of a character in a title, and in a label, in pixels. */
-const CHARACTER_WIDTH = 7;
-const LABEL_WIDTH = 6;
-const LINE_HEIGHT = 18;
+/** A saved figure has this width, or twice it. In a journal's column of 85 mm, its text is then 6 to 7 points. */
+const COLUMN_WIDTH = 420;
+/** Of a character in a title, in other text and in a label, in pixels. They allow for DejaVu Sans, a wide font. */
+const TITLE_WIDTH = 8.4;
+const CHARACTER_WIDTH = 6.8;
+const LABEL_WIDTH = 6.2;
+const MARGIN = { l: 62, r: 16, b: 50 };
+const LINE_HEIGHT = 16;
 /** Of more points than this, those that hide one another are drawn once. */
 const MOST_POINTS = 2500;
 
@@ -31,13 +31,24 @@ function shortened(text, length) {
   return text.length <= length ? text : `${text.slice(0, half)}…${text.slice(1 - half)}`;
 }
 
-function linesOf(text, length) {
+/** `text` for plotly.js, with its first `nItalic` letters in italics. */
+function italicised(text, nItalic = 0) {
+  if (nItalic <= 0) return literal(text);
+  return `<i>${literal(text.slice(0, nItalic))}</i>${literal(text.slice(nItalic))}`;
+}
+
+/** A taxon's name on one line. */
+function labelOf({ name, n_italic }, length) {
+  return italicised(shortened(name, length), n_italic);
+}
+
+function linesOf(text, length, nItalic = 0) {
   const lines = [""];
-  for (const word of text.split(/(?<=[\s_;|])/)) {
+  for (const word of text.split(/(?<=[ _;|])/)) {
     if (lines.at(-1) && (lines.at(-1) + word).trimEnd().length > length) lines.push("");
     lines[lines.length - 1] += shortened(word, Math.max(length, 16));
   }
-  return lines.map((line) => literal(line.trimEnd()));
+  return lines.map((line, k) => italicised(line.trimEnd(), nItalic - lines.slice(0, k).join("").length));
 }
 
 function wrapped(text, length) {
@@ -76,9 +87,14 @@ function scatter(points, settings) {
   };
 }
 
+/** An entry of the key for marks that have no trace of their own. */
+function keyEntry(name, settings) {
+  return scatter([{ x: null, y: null }], { name, ...settings });
+}
+
 function axis(title, width, settings = {}) {
   return {
-    title: { text: wrapped(title, (width - 60) / LABEL_WIDTH), font: { size: 12 }, standoff: 8 },
+    title: { text: wrapped(title, (width - 60) / CHARACTER_WIDTH), font: { size: 12 }, standoff: 8 },
     type: "linear",
     automargin: true,
     fixedrange: true,
@@ -90,55 +106,73 @@ function axis(title, width, settings = {}) {
   };
 }
 
-/** Round log ratios above 0, about `count` of them up to `reach`. */
-function ratioTicks(reach, count) {
-  const steps = Array.from({ length: count + 1 }, (_, k) => k + 1);
-  const least = reach / (count + 0.5);
-  if (least > Math.log(3.5)) return steps.map((k) => k * Math.ceil(least / Math.LN10) * Math.LN10);
-  if (least > Math.LN2 || reach > Math.log(20))
-    return steps.map((k) => Math.log(3 ** (k % 2) * 10 ** (k >> 1)));
-  if (reach > Math.LN2) return steps.map((k) => k * Math.LN2);
-  const power = 10 ** Math.floor(Math.log10(least));
-  const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= least);
-  return steps.map((k) => Math.log1p(k * step));
+function labelledAxis(labels, settings) {
+  return axis("", 0, {
+    tickvals: labels.map((_, k) => k),
+    ticktext: labels,
+    tickfont: { size: 11 },
+    ...settings,
+  });
 }
 
-/** An axis of effects that names the direction and the reference. */
-function effectAxis(test, effects, width, plotWidth = width) {
-  const [low, high] = extent([0, ...effects]);
-  const span = high - low || 1;
-  const settings = { zeroline: true, zerolinecolor: GREY, range: [low - 0.06 * span, high + 0.06 * span] };
-  if (test.is_ratio) {
-    const reach = Math.max(-low, high) || 1;
-    const ticks = ratioTicks(reach, Math.max(1, Math.floor(((plotWidth / 70) * reach) / span)));
-    settings.tickvals = [0, ...ticks, ...ticks.map((tick) => -tick)];
-    const label = (tick) => `${rounded(Math.exp(Math.abs(tick)), 8)}×<br>${sideOf(tick)}`;
-    settings.ticktext = settings.tickvals.map((tick) => (tick ? label(tick) : "same"));
-    settings.tickangle = 0;
-  }
-  return axis(test.axis, plotWidth, settings);
+/** Round numbers from `low` to `high`, at most `count` steps apart. */
+function roundTicks(low, high, count) {
+  const least = (high - low || 1) / count;
+  const power = 10 ** Math.floor(Math.log10(least));
+  const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= least);
+  const first = Math.ceil(low / step);
+  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, k) => (first + k) * step);
+}
+
+/** The top of a figure of one taxon. */
+function taxonHeading(study, row, ending = "") {
+  const { name, n_italic } = row.taxon;
+  return { title: name + ending, n_italic, subtitle: row.test.title, notes: resultLines(study, row) };
+}
+
+/** plotly.js sets a key that is too long for one line in columns of equal width. */
+function keyHeight(figure, width) {
+  const widths = figure.traces.filter((each) => each.showlegend).map((each) => 45 + LABEL_WIDTH * each.name.length);
+  const room = figure.plotWidth ?? width - MARGIN.l - MARGIN.r;
+  if (!widths.length) return 0;
+  if (widths.reduce((sum, each) => sum + each) < room) return 30;
+  return 11 + 19 * Math.ceil(widths.length / Math.max(1, Math.floor(room / Math.max(...widths))));
 }
 
 function layoutOf(figure, width) {
-  const room = (width - 16) / CHARACTER_WIDTH;
-  const title = linesOf(figure.title, room * 0.92).map((line) => `<b>${line}</b>`);
-  const lines = [...title, ...linesOf(figure.subtitle, room)];
+  const title = linesOf(figure.title, (width - 16) / TITLE_WIDTH, figure.n_italic);
+  const texts = [figure.subtitle, ...(figure.notes ?? [])];
+  const lines = [
+    ...title.map((line) => `<b>${line}</b>`),
+    ...texts.flatMap((text) => linesOf(text, (width - 16) / CHARACTER_WIDTH)),
+  ];
   const top = 22 + LINE_HEIGHT * lines.length;
+  const key = keyHeight(figure, width);
   return {
     width,
-    height: top + figure.height,
+    height: top + figure.height + key,
     title: {
       text: lines.join("<br>"),
-      font: { size: 13 },
+      font: { size: 12 },
       x: 8 / width,
       y: 1,
       yanchor: "top",
       pad: { t: 22 },
     },
     font: { family: "Helvetica, Arial, sans-serif", size: 12, color: INK },
-    margin: { t: top, r: 16, b: 40, l: 50 },
-    legend: { orientation: "h", yref: "container", y: 0, yanchor: "bottom", x: 0, itemclick: false },
-    showlegend: figure.traces.some((trace) => trace.showlegend),
+    margin: { ...MARGIN, t: top, ...figure.margin },
+    legend: {
+      orientation: "h",
+      xref: "container",
+      x: 0,
+      yref: "container",
+      y: 0,
+      yanchor: "bottom",
+      font: { size: 11 },
+      itemclick: false,
+      itemdoubleclick: false,
+    },
+    showlegend: key > 0,
     hovermode: "closest",
     hoverlabel: { bgcolor: "white", font: { color: INK } },
     dragmode: false,
@@ -146,12 +180,14 @@ function layoutOf(figure, width) {
   };
 }
 
-function saveButton(plot, figure, format) {
+/** The figure is drawn anew for a journal's column, without the marks that serve only the screen. */
+function saveFigure(make, isWide, format) {
+  const width = isWide ? 2 * COLUMN_WIDTH : COLUMN_WIDTH;
+  const figure = make(width);
+  const layout = layoutOf(figure, width);
   const filename = fileName(`${figure.title} ${figure.subtitle}`);
-  const { width, height } = plot.layout;
-  const scale = format === "png" ? 3 : 1;
-  const onclick = () => Plotly.downloadImage(plot, { format, filename, width, height, scale });
-  return element("button", { type: "button", onclick }, `Save ${format.toUpperCase()}`);
+  const settings = { format, filename, width, height: layout.height, scale: format === "png" ? 4 : 1 };
+  Plotly.downloadImage({ data: figure.traces, layout }, settings);
 }
 
 /** Fills `box` with figures. Each maker takes a width, and returns a figure or nothing. */
@@ -163,10 +199,13 @@ function drawFigures(study, box, makers, isPrint) {
     const plot = element("div", { className: "plot" });
     const caption = element("figcaption", {}, `${figure.caption} `);
     box.append(element("figure", { id: name }, plot, caption));
-    Plotly.newPlot(plot, figure.traces, layoutOf(figure, width), { displayModeBar: false });
-    caption.append(
-      element("span", {}, saveButton(plot, figure, "svg"), " ", saveButton(plot, figure, "png")),
-    );
+    const traces = [...figure.traces, ...(isPrint ? [] : (figure.onScreen ?? []))];
+    Plotly.newPlot(plot, traces, layoutOf(figure, width), { displayModeBar: false });
+    const button = (format) => {
+      const onclick = () => saveFigure(make, figure.isWide, format);
+      return element("button", { type: "button", onclick }, `Save ${format.toUpperCase()}`);
+    };
+    caption.append(element("span", {}, button("svg"), " ", button("png")));
     plot.on("plotly_click", ({ points }) => {
       const row = rowAt(study, points[0].customdata ?? "");
       // The click must end before its plot is drawn again.

@@ -5,6 +5,8 @@ const SHORTEST_WITHIN_WORDS = 6;
 
 const SHOWN = {
   significant: (row) => row.significant,
+  robust: (row) => row.significant && !row.on_one_cohort,
+  fragile: (row) => row.on_one_cohort,
   other: (row) => row.tested && !row.significant,
   untested: (row) => !row.tested,
 };

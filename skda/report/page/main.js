@@ -56,19 +56,26 @@ function connectFilters() {
 function connectLinks() {
   for (const link of document.querySelectorAll("[data-test]")) {
     link.onclick = () => {
-      const { test, taxon } = link.dataset;
+      const { test, taxon, figure } = link.dataset;
       changeState({ ...START, test, row: taxon ? `${test}-${taxon}` : "" });
-      byId("explore").scrollIntoView();
+      goTo(byId(figure ?? "explore"));
       if (taxon) choose(rowAt(study, `${test}-${taxon}`));
     };
   }
   for (const link of document.querySelectorAll("[data-section]")) {
-    link.onclick = () => byId(link.dataset.section).scrollIntoView();
+    link.onclick = () => goTo(byId(link.dataset.section));
   }
-  byId("copy").onclick = () => {
-    getSelection().selectAllChildren(byId("paragraph"));
-    navigator.clipboard?.writeText(byId("paragraph").textContent);
-  };
+}
+
+async function copyMethods() {
+  const references = [...byId("references").children].map((item) => item.textContent);
+  try {
+    await navigator.clipboard.writeText([byId("paragraph").textContent, "", ...references].join("\n"));
+    byId("copied").textContent = "Copied.";
+  } catch {
+    getSelection().setBaseAndExtent(byId("paragraph"), 0, byId("copy").parentNode, 0);
+    byId("copied").textContent = "This browser did not allow it. The text is selected: press Ctrl+C or ⌘C.";
+  }
 }
 
 /** Paper gets every section, the rows beyond the page on screen, and figures of its own width. */
@@ -90,6 +97,7 @@ function connectPrinting() {
 connectFilters();
 connectLinks();
 connectPrinting();
+byId("copy").onclick = copyMethods;
 addEventListener("resize", showSoon);
 show();
 document.body.classList.add("ready");

@@ -4,113 +4,26 @@ const FOREST_ROWS = 15;
 const HEATMAP_ROWS = 25;
 const HEATMAP_COLUMNS = 24;
 
-/** −log₁₀ p, kept finite for a p-value that underflows. */
-function evidence(pvalue) {
-  return -Math.log10(Math.max(pvalue, 1e-300));
-}
-
-function hoverWords(study, row) {
-  return `${row.taxon.name}: ${outcomeWords(study, row)}, ${evidenceWords(study, row)}`;
-}
-
-function styleOf(row) {
-  if (!row.significant) return { color: GREY, symbol: "circle" };
-  return DIRECTION_STYLES[row.direction] ?? { color: COLOURS[1], symbol: "diamond" };
-}
-
-function volcano(study, test, chosen, width) {
-  const rows = test.rows.filter((row) => row.tested && isKnown(row.effect));
-  if (!rows.length) return null;
-  const pointOf = (row) => ({ x: row.effect, y: evidence(row.pvalue), row });
-  const kindOf = (row) =>
-    row.significant ? (DIRECTION_WORDS[row.direction] ?? "significant") : "not significant";
-  const traces = ["not significant", "lower", "higher", "mixed", "significant"].flatMap((kind) => {
-    const members = rows.filter((row) => kindOf(row) === kind);
-    if (!members.length) return [];
-    const points = withoutOverlap(members.map(pointOf)).map((p) => ({ ...p, hover: hoverWords(study, p.row) }));
-    const marker = { ...styleOf(members[0]), size: members[0].significant ? 8 : 6, opacity: 0.8 };
-    return scatter(points, { name: `${kind} (${members.length.toLocaleString("en")})`, marker });
-  });
-  if (rows.includes(chosen)) {
-    traces.push(scatter([pointOf(chosen)], { marker: { symbol: "circle-open", size: 17, color: INK } }));
-  }
-  return {
-    title: "Effect and evidence of each tested taxon",
-    subtitle: test.title,
-    caption:
-      "The higher a point, the stronger the evidence. Choose one to see its taxon; a ring marks the chosen one. " +
-      "A taxon can be significant with a small effect, if its presence or its spread changes.",
-    height: 390,
-    traces,
-    layout: {
-      xaxis: effectAxis(
-        test,
-        rows.map((row) => row.effect),
-        width,
-      ),
-      yaxis: axis("Evidence (−log₁₀ p)", 400, { rangemode: "tozero" }),
-    },
-  };
-}
-
-/** Each entry is {label, hover, style, effect, ci_low, ci_high}, and may have a `row` to choose. */
-function forest(test, entries, width) {
-  const room = Math.floor((0.47 * width) / LABEL_WIDTH);
-  const labels = entries.map((entry) => shortened(entry.label, room));
-  const labelWidth = LABEL_WIDTH * Math.max(...labels.map((label) => label.length));
-  const bars = entries.flatMap((entry, y) => [
-    { x: entry.ci_low, y },
-    { x: entry.ci_high, y },
-    { x: null, y },
-  ]);
-  const marker = {
-    color: entries.map((entry) => entry.style.color),
-    symbol: entries.map((entry) => entry.style.symbol),
-    size: 10,
-  };
-  const ends = entries.flatMap((entry) => [entry.effect, entry.ci_low, entry.ci_high]);
-  return {
-    height: 95 + 22 * entries.length,
-    traces: [
-      scatter(bars, { mode: "lines", line: { color: "#555555", width: 1.2 } }),
-      scatter(
-        entries.map((entry, y) => ({ ...entry, x: entry.effect, y })),
-        { marker },
-      ),
-    ],
-    layout: {
-      xaxis: effectAxis(test, ends, width, width - labelWidth),
-      yaxis: labelledAxis(labels.map(literal), { range: [entries.length - 0.4, -0.6] }),
-    },
-  };
-}
-
-function labelledAxis(labels, settings) {
-  return axis("", 0, {
-    tickvals: labels.map((_, k) => k),
-    ticktext: labels,
-    tickfont: { size: 11 },
-    ...settings,
-  });
-}
-
-function leadingEffects(study, test, rows, width) {
+/** With the prefix "presence_", the effects on presence. Their wide intervals would flatten the others. */
+function leadingEffects(study, test, rows, prefix, width) {
   const leading = rows.filter((row) => row.test === test && isKnown(row.effect)).slice(0, FOREST_ROWS);
-  if (!leading.length) return null;
   const entries = leading
     .sort((a, b) => b.effect - a.effect)
     .map((row) => ({
-      ...row,
+      ...estimateOf(row, prefix),
       row,
-      label: row.taxon.name,
+      label: row.taxon,
       hover: hoverWords(study, row),
-      style: styleOf(row),
+      mark: markOf(row),
     }));
+  if (!entries.some((entry) => isKnown(entry.effect))) return null;
   return {
-    title: "Effects with 95% intervals",
+    title: prefix ? "Effects on presence" : "Effects of the leading taxa",
     subtitle: test.title,
-    caption: "The table's first taxa in this comparison. Grey ones are not significant.",
-    ...forest(test, entries, width),
+    caption: prefix
+      ? "The same taxa, by whether they were found at all. A mark is the taxon's verdict, on all its evidence."
+      : "The table's first taxa in this comparison.",
+    ...forest(test[`${prefix}axis`], entries, width),
   };
 }
 
@@ -128,28 +41,32 @@ function heatmap(study, test, rows, width) {
   if (tests.length < 2 || !taxa.length) return null;
   const cells = taxa.flatMap((taxon, y) => tests.map((other, x) => ({ x, y, row: rowOf(taxon, other) })));
   const tested = cells.filter(({ row }) => row?.tested);
-  const traces = [...Object.keys(DIRECTION_WORDS), ""].map((direction) => {
-    const members = tested.filter(({ row }) => (row.significant ? row.direction : "") === direction);
+  const traces = Object.values(MARKS).flatMap((mark) => {
+    const members = tested.filter(({ row }) => markOf(row) === mark);
+    if (!members.length) return [];
     const points = members.map((cell) => ({
       ...cell,
       hover: `${cell.row.test.title}. ${hoverWords(study, cell.row)}`,
     }));
-    const size = members.map(({ row }) => (direction ? Math.min(18, 8 + evidence(row.qvalue)) : 4));
-    const marker = { color: GREY, ...DIRECTION_STYLES[direction], size, opacity: 1 };
-    return scatter(points, { name: DIRECTION_WORDS[direction] ?? "not significant", marker });
+    const size = members.map(({ row }) => (row.significant ? Math.min(18, 8 + evidence(row.qvalue)) : 4));
+    const marker = { color: mark.color, symbol: mark.symbol, opacity: 1 };
+    return [scatter(points, { marker: { ...marker, size } }), keyEntry(mark.name, { marker })];
   });
-  const names = taxa.map((taxon) => literal(shortened(taxon.name, Math.floor((0.47 * width) / LABEL_WIDTH))));
-  const room = (0.6 * width) / tests.length / LABEL_WIDTH;
+  const names = taxa.map((taxon) => labelOf(taxon, Math.floor((0.47 * width) / LABEL_WIDTH)));
+  const room = (0.52 * width) / tests.length / LABEL_WIDTH;
   const isUpright = room < 16;
   const titles = tests.map((other) => wrapped(shortened(other.title, 70), isUpright ? 36 : room));
   const longest = Math.min(36, Math.max(...tests.map((other) => other.title.length)));
   return {
     title: "The leading taxa in each comparison",
     subtitle: "Higher or lower than in the group named last, or as a number rises",
+    notes: ["A larger mark is stronger evidence"],
     caption:
       "The table's first significant taxa, in as many comparisons as fit, those with most hits. " +
-      "A larger mark is stronger evidence. Choose one to see it.",
-    height: (width < 500 ? 120 : 70) + (isUpright ? 5.5 * longest : 70) + 20 * taxa.length,
+      "Choose a mark to see its taxon.",
+    height: 30 + (isUpright ? 5.7 * longest : 70) + 20 * taxa.length,
+    plotWidth: 0.52 * width,
+    isWide: tests.length > 4,
     traces,
     layout: {
       xaxis: labelledAxis(titles, {
@@ -169,6 +86,7 @@ function qqPlot(study, test, width) {
     x: evidence((k + 1) / (rows.length + 1)),
     y: evidence(row.pvalue),
     row,
+    mark: row.significant ? MARKS.any : MARKS.none,
   }));
   const points = withoutOverlap(all).map((point) => ({ ...point, hover: hoverWords(study, point.row) }));
   const diagonal = [0, all[0].x].map((x) => ({ x, y: x }));
@@ -180,8 +98,8 @@ function qqPlot(study, test, width) {
       "differ, or that the model lacks a subject or a confounder.",
     height: 280,
     traces: [
-      scatter(diagonal, { mode: "lines", line: { color: GREY, width: 1 } }),
-      scatter(points, { marker: { color: points.map((point) => styleOf(point.row).color), size: 5 } }),
+      scatter(diagonal, { name: "by chance", mode: "lines", line: { color: GREY, width: 1 } }),
+      ...markedPoints(points, 7),
     ],
     layout: {
       xaxis: axis("Expected (−log₁₀ p)", width),
@@ -205,8 +123,11 @@ function showOverview(study, state, rows, chosen, isPrint) {
     volcano: (width) => volcano(study, test, marked, width),
   });
   draw("leading", [test.index, state.sort, FILTERS.map((name) => state[name])], {
-    forest: (width) => leadingEffects(study, test, rows, width),
+    forest: (width) => leadingEffects(study, test, rows, "", width),
+    presence: (width) => leadingEffects(study, test, rows, "presence_", width),
     heatmap: (width) => heatmap(study, test, rows, width),
   });
+  const whole = study.tests[state.test] ?? asked;
+  draw("community", whole.index, { ordination: (width) => ordination(study, whole, width) });
   draw("calibration", asked.index, { qq: (width) => qqPlot(study, asked, width) });
 }

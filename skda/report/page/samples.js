@@ -89,13 +89,13 @@ function abundanceWords(study, value) {
 }
 
 /** A log scale with room for zeros under it: `place` gives a value's height. */
-function abundanceScale(study, samples) {
+function abundanceScale(study, samples, mostTicks = 7) {
   const positive = samples.map((sample) => sample.value).filter((value) => value > 0);
   const [low, high] = positive.length ? extent(positive).map(Math.log10) : [-1, 0];
   const bottom = Math.floor(low);
   const top = Math.max(high, bottom + 1);
-  const zero = bottom - 0.14 * (top - bottom);
-  const step = Math.ceil((top - bottom) / 7);
+  const zero = bottom - (top - bottom) / mostTicks;
+  const step = Math.ceil((top - bottom) / mostTicks);
   const powers = Array.from({ length: Math.floor((top - bottom) / step) + 1 }, (_, k) => bottom + k * step);
   return {
     place: (value) => (value > 0 ? Math.max(zero, Math.log10(value)) : zero),
@@ -146,16 +146,21 @@ function boxPlot(study, row, samples, width) {
     const found = `${members.filter((sample) => sample.value > 0).length} of ${members.length}`;
     return room < 10 ? `${literal(shortened(label, 28))} (${found})` : `${wrapped(label, room)}<br>${found}`;
   });
-  const title = `${columns.map((column) => column.name).join(" and ")}, and samples with the taxon`;
+  const title = `${columns.map((column) => column.name).join(" and ")} (samples with the taxon, of all)`;
   const ticks = { tickvals: groups.map((_, k) => k), ticktext: labels, tickangle: room < 10 ? -45 : 0 };
   return {
-    title: row.taxon.name,
-    subtitle: row.test.title,
+    ...taxonHeading(study, row),
     caption:
       "A point is a sample, not adjusted for covariates. Boxes hold the middle half, zeros included, and " +
       `whiskers 90%. Diamonds are means.${row.cohorts.length ? " All cohorts are drawn together." : ""}`,
     height: room < 10 ? 400 : 330,
-    traces: groups.flatMap((group, x) => boxTraces(study, scale, group, x, samples.length)),
+    traces: [
+      ...groups.flatMap((group, x) => boxTraces(study, scale, group, x, samples.length)),
+      keyEntry("sample", { marker: { color: GREY } }),
+      keyEntry("mean", { marker: MEAN_MARKER }),
+      keyEntry("quartiles", { marker: { symbol: "square-open", size: 11, color: INK } }),
+      keyEntry("5% to 95%", { marker: { symbol: "line-ns-open", size: 9, color: INK } }),
+    ],
     layout: {
       xaxis: axis(title, width, { ...ticks, range: [-0.6, groups.length - 0.4] }),
       yaxis: scale.axis,
@@ -201,13 +206,20 @@ function scatterPlot(study, row, samples, width) {
   const points = samples.map((sample) => ({ x: xOf(sample), y: scale.place(sample.value) }));
   const means = meansAlong(study, scale, xOf, samples);
   return {
-    title: row.taxon.name,
-    subtitle: row.test.title,
+    ...taxonHeading(study, row),
     caption: `A point is a sample, not adjusted for covariates. Diamonds are the means of bins of equal size.${zeros}`,
     height: 330,
     traces: [
-      scatter(isLog ? points : withoutOverlap(points), { marker: sampleMarker(COLOURS[0], samples.length) }),
-      scatter(means, { mode: "lines+markers", marker: MEAN_MARKER, line: { color: INK, width: 1.2 } }),
+      scatter(isLog ? points : withoutOverlap(points), {
+        name: "sample",
+        marker: sampleMarker(COLOURS[0], samples.length),
+      }),
+      scatter(means, {
+        name: "mean of a bin",
+        mode: "lines+markers",
+        marker: MEAN_MARKER,
+        line: { color: INK, width: 1.2 },
+      }),
     ],
     layout: { xaxis: isLog ? { ...along.axis, type: "log", dtick: 1 } : along.axis, yaxis: scale.axis },
   };

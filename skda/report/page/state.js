@@ -26,9 +26,10 @@ function rowAt(study, key) {
   return rowOf(study.taxa[taxon], study.tests[test]);
 }
 
-/** Where the taxon's panel is not beside the reader, it is brought into view. */
+/** Where the taxon's panel is not beside the reader, or the choice was made in it, the reader goes there. */
 function choose(row) {
-  changeState({ row: keyOf(row) });
   const panel = byId("taxon");
-  if (getComputedStyle(panel).position !== "sticky") panel.scrollIntoView();
+  const wasInPanel = panel.contains(document.activeElement);
+  changeState({ row: keyOf(row) });
+  if (wasInPanel || getComputedStyle(panel).position !== "sticky") goTo(panel);
 }

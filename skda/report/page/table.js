@@ -11,24 +11,24 @@ function verdictMark(row) {
 
 function effectCell(study, row) {
   const mixed = row.significant && row.direction === "mixed" ? " (mixed)" : "";
-  const interval = intervalWords(row.ci_low, row.ci_high, row.test.is_ratio);
-  return [verdictMark(row), outcomeWords(study, row) + mixed, small(interval)];
+  const lead = otherLead(study, row);
+  if (!lead) return [verdictMark(row), outcomeWords(study, row) + mixed, small(effectInterval(row))];
+  return [verdictMark(row), lead.words + mixed, small(lead.detail), small(secondWords(row))];
 }
 
 function evidenceCell(study, row) {
   if (!row.tested) return [];
-  const value = rounded(study.corrected ? row.qvalue : row.pvalue);
-  return [value, small(row.significant ? "significant" : "not significant")];
-}
-
-function prevalenceCell(row) {
   const agreement = agreementWords(row);
-  return [percent(row.prevalence), small(agreement && `${agreement} agree`)];
+  return [
+    rounded(study.corrected ? row.qvalue : row.pvalue),
+    small(row.significant ? "significant" : "not significant"),
+    row.on_one_cohort ? small("rests on one cohort", "caution") : small(agreement && `${agreement} agree`),
+  ];
 }
 
 function tableRow(study, row) {
   const cell = (className, content) => element("td", { className }, content);
-  const name = element("button", { type: "button", className: "link" }, breakable(row.taxon.name));
+  const name = element("button", { type: "button", className: "link" }, taxonName(row.taxon));
   const line = element(
     "tr",
     { onclick: () => choose(row) },
@@ -36,7 +36,7 @@ function tableRow(study, row) {
     study.tests.length > 1 && cell("test", breakable(row.test.title)),
     cell("effect", effectCell(study, row)),
     cell("evidence", evidenceCell(study, row)),
-    cell("prevalence", prevalenceCell(row)),
+    cell("prevalence", percent(row.prevalence)),
   );
   line.classList.toggle("significant", row.significant);
   return line;
@@ -79,8 +79,10 @@ function showPages(page, nPages) {
     ["previous", page - 1],
     ["next", page + 1],
   ]) {
-    byId(id).disabled = target < 0 || target >= nPages;
-    byId(id).onclick = () => changeState({ page: String(target) });
+    // A button that is really disabled would lose the keyboard's focus.
+    const exists = target >= 0 && target < nPages;
+    byId(id).setAttribute("aria-disabled", !exists);
+    byId(id).onclick = exists ? () => changeState({ page: String(target) }) : null;
   }
 }
 
@@ -89,7 +91,6 @@ function showSort(sort) {
     const key = heading.dataset.sort;
     heading.setAttribute("aria-sort", { [key]: "ascending", [`-${key}`]: "descending" }[sort] ?? "none");
     heading.onclick = () => changeState({ sort: sort === key ? `-${key}` : key, page: "0" });
-    heading.onkeydown = (event) => event.key === "Enter" && heading.click();
   }
 }
 

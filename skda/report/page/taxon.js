@@ -2,33 +2,62 @@
 
 const MOST_OTHER_TESTS = 30;
 
+/** Which group lacks the taxon and, in a meta-analysis, in how many cohorts. */
+function absenceSentences(row) {
+  const parts = row.cohorts.length ? row.cohorts : [row];
+  if (!row.test.compared || !parts.some((part) => part.effect_status in BOUND_WORDS)) return [];
+  return ["found_in_level", "found_in_reference"].map((column, side) => {
+    const count = parts.filter((part) => part[column] === 0).length;
+    const where = row.cohorts.length ? ` in ${count} of ${counted(parts.length, "cohort")}` : "";
+    return count && `It is absent from ${row.test.compared[side]}${where}.`;
+  });
+}
+
+function effectSentences(study, row) {
+  if (!isKnown(row.effect) && !otherLead(study, row)) return [`${capitalised(outcomeWords(study, row))}.`];
+  const lead = otherLead(study, row);
+  const interval = effectInterval(row);
+  const effect = `${lead ? secondWords(row) : effectWords(row)} ${row.test.context}`;
+  return [
+    lead && `${capitalised(lead.words)}${lead.detail && `: ${lead.detail}`}.`,
+    isKnown(row.effect) && `${capitalised(effect)}${interval && ` (95% interval: ${interval})`}.`,
+  ];
+}
+
 function verdictSentences(study, row) {
-  const { test } = row;
   if (!row.tested) return [`Not tested: ${statusWords(study, row.status)}.`];
-  const interval = intervalWords(row.ci_low, row.ci_high, test.is_ratio);
-  const effect = isKnown(row.effect) ? `${effectWords(row)} ${test.context}` : outcomeWords(study, row);
   const values = study.corrected
     ? `${evidenceWords(study, row)}, p = ${rounded(row.pvalue)}`
     : evidenceWords(study, row);
+  const worst = rounded(row.worst_leave_one_out_pvalue);
   return [
     element("strong", {}, `${row.significant ? "Significant" : "Not significant"} (${values}).`),
-    `${capitalised(effect)}${interval && ` (95% interval: ${interval})`}.`,
+    ...effectSentences(study, row),
     row.direction === "mixed" &&
       "Its direction is mixed: the evidence is in its spread, or in parts that disagree.",
-    row.effect_status in BOUND_WORDS &&
-      "One group lacks the taxon, so the true change may be any amount larger.",
-    ...test.cautions,
+    ...absenceSentences(row),
+    row.effect_status in BOUND_WORDS && "The effect is only a bound: the true one may be any amount larger.",
+    row.effect_status === "shrunk" &&
+      "The data hardly bound this ratio, so it was shrunk towards 1. Report its direction, and not its size.",
+    row.on_one_cohort &&
+      element("span", { className: "caution" }, `It rests on one cohort, without which p = ${worst}.`),
+    ...row.test.cautions,
   ];
 }
 
 function presenceFact(row) {
   if (!isKnown(row.presence_effect)) return "";
-  const { presence_ratio: ratio, presence_unit: unit } = row.test;
-  const interval = intervalWords(row.presence_ci_low, row.presence_ci_high, ratio !== null);
-  const words = ratio
-    ? `${ratio.before}${ratioWords(row.presence_effect)}${ratio.after}`
-    : `${rounded(row.presence_effect, 3)}, as a ${unit}`;
-  return interval ? `${words} (${interval})` : words;
+  const { words, detail } = presenceWords(row);
+  return detail ? `${words} (${detail})` : words;
+}
+
+function overAllFact(study, row) {
+  if (!study.corrected || study.tests.length < 2 || !isKnown(row.qvalue_all)) return "";
+  const verdict = row.qvalue_all <= study.alpha ? "significant" : "not significant";
+  return (
+    `q = ${rounded(row.qvalue_all)}, so it is ${verdict} when the tests of all comparisons in this report ` +
+    "are corrected together, and not each comparison on its own"
+  );
 }
 
 function cohortFacts(row) {
@@ -49,13 +78,12 @@ function cohortFacts(row) {
 }
 
 function taxonFacts(study, row) {
-  const hasOverall = study.corrected && study.tests.length > 1 && isKnown(row.qvalue_all);
   const facts = [
     ["Prevalence", isKnown(row.prevalence) && `${percent(row.prevalence)} of the samples`],
     ["Mean abundance", isKnown(row.mean_effect) && ratioWords(row.mean_effect)],
     ["Presence", presenceFact(row)],
     ["Strongest evidence", row.tested && row.driver && (study.drivers[row.driver] ?? row.driver)],
-    ["Over all comparisons", hasOverall && `q = ${rounded(row.qvalue_all)}`],
+    ["Over all comparisons", overAllFact(study, row)],
     ...(row.cohorts.length ? cohortFacts(row) : []),
   ];
   const pair = ([term, text]) => [element("dt", {}, term), element("dd", {}, text)];
@@ -65,18 +93,22 @@ function taxonFacts(study, row) {
 function cohortForest(study, row, width) {
   if (!row.cohorts.length || !isKnown(row.effect)) return null;
   const entries = row.cohorts.map((part) => ({
-    ...part,
-    label: isKnown(part.effect) ? part.cohort : `${part.cohort} (none)`,
+    ...estimateOf(part),
+    label: { name: isKnown(part.effect) ? part.cohort : `${part.cohort} (none)` },
     hover: `${part.cohort}: ${effectWords(part, row.test)}, p = ${rounded(part.pvalue)}`,
-    style: { color: "#555555", symbol: "square" },
+    mark: { name: "one cohort", color: "#555555", symbol: "square" },
   }));
-  const pooled = { ...row, label: "All cohorts", hover: hoverWords(study, row) };
+  const pooled = {
+    ...estimateOf(row),
+    label: { name: "All cohorts" },
+    hover: hoverWords(study, row),
+    mark: { name: "their average", color: INK, symbol: "diamond" },
+  };
   const lacking = row.cohorts.some((part) => !isKnown(part.effect));
   return {
-    title: `${row.taxon.name} in each cohort`,
-    subtitle: row.test.title,
+    ...taxonHeading(study, row, " in each cohort"),
     caption: `Effects with 95% intervals.${lacking ? " A cohort with none had too little of the taxon." : ""}`,
-    ...forest(row.test, [...entries, { ...pooled, style: { ...styleOf(row), symbol: "diamond" } }], width),
+    ...forest(row.test.axis, [...entries, pooled], width),
   };
 }
 
@@ -89,7 +121,7 @@ function otherTests(study, chosen) {
       { type: "button", className: "link", onclick: () => choose(row) },
       breakable(row.test.title),
     ),
-    [verdictMark(row), outcomeWords(study, row)],
+    [verdictMark(row), leadWords(study, row)],
     row.tested ? evidenceWords(study, row) : "",
   ]);
   const heading =
@@ -104,9 +136,9 @@ function fillTaxon(study, box, row, isPrint) {
   const first = element("div", {});
   const others = element("div", {});
   const parts = [
-    element("h3", {}, breakable(taxon.name)),
+    element("h3", {}, taxonName(taxon)),
     small(
-      [taxon.lineage !== taxon.name && taxon.lineage, taxon.id !== taxon.name && `ID: ${taxon.id}`]
+      [taxon.lineage !== taxon.name && taxon.lineage, taxon.id.replaceAll("_", " ") !== taxon.name && `ID: ${taxon.id}`]
         .filter(Boolean)
         .join(". "),
     ),

@@ -1,8 +1,9 @@
-// One taxon over time, and the time to an event.
+// One taxon over time.
 
-const FEWEST_IN_CURVE = 10;
-/** Where subjects change group, fewer than this give no means, which would jump between them. */
-const FEWEST_FOR_MEANS = 10;
+/** So few subjects get a panel each, unless colour tells them apart. Means would jump between them. */
+const MOST_PANELS = 9;
+const PANEL_HEIGHT = 105;
+const SHADE_OPACITY = 0.25;
 
 /** Each subject's samples. Without subjects, samples at distinct times are one series. */
 function coursesOf(samples, subjects, xOf) {
@@ -16,6 +17,81 @@ function courseLines(courses, pointOf, color, opacity) {
   return scatter(points, { mode: "lines", opacity, line: { color, width: 0.8 } });
 }
 
+/** The stretches of a course that lie in a group. Each ends halfway to the next sample outside it. */
+function stretchesIn(course, group, xOf) {
+  const members = new Set(group.samples);
+  const halfway = (k, other) => (xOf(course[k]) + xOf(course[other] ?? course[k])) / 2;
+  const stretches = [];
+  course.forEach((sample, k) => {
+    if (!members.has(sample)) return;
+    if (!members.has(course[k - 1])) stretches.push({ x0: halfway(k, k - 1) });
+    stretches.at(-1).x1 = halfway(k, k + 1);
+  });
+  return stretches;
+}
+
+/** A panel for each subject, shaded where its samples are in another group than the first. */
+function subjectPanels({ courses, groups, xOf, pointOf, along, scale }) {
+  const layout = { shapes: [], annotations: [] };
+  const shaded = groups.slice(1);
+  const traces = courses.map((unsorted, k) => {
+    const course = unsorted.toSorted((a, b) => xOf(a) - xOf(b));
+    const number = k ? k + 1 : "";
+    const domain = [1 - (k + 1) / courses.length, 1 - (k + 0.2) / courses.length];
+    const title = k === Math.floor((courses.length - 1) / 2) ? scale.axis.title : undefined;
+    layout[`yaxis${number}`] = { ...scale.axis, domain, title, tickfont: { size: 11 } };
+    layout.xaxis = { ...along.axis, anchor: `y${number}` };
+    const inPanel = { yref: `y${number} domain` };
+    if (courses.length > 1) {
+      const corner = { xref: "paper", x: 0, y: 1, xanchor: "left", yanchor: "bottom", showarrow: false };
+      layout.annotations.push({ text: `Subject ${k + 1}`, ...inPanel, ...corner });
+    }
+    shaded.forEach((group, place) => {
+      const shade = { fillcolor: colourOf(place + 1), opacity: SHADE_OPACITY, line: { width: 0 }, layer: "below" };
+      const stretches = stretchesIn(course, group, xOf);
+      layout.shapes.push(...stretches.map((ends) => ({ ...ends, ...inPanel, y0: 0, y1: 1, ...shade })));
+    });
+    const style = { line: { color: INK, width: 1 }, marker: { size: 4 } };
+    return scatter(course.map(pointOf), { mode: "lines+markers", yaxis: `y${number}`, ...style });
+  });
+  const key = groups.map((group, k) => {
+    const fill = k ? { color: colourOf(k), opacity: 1.5 * SHADE_OPACITY } : { color: "white" };
+    const marker = { symbol: "square", size: 13, line: { color: GREY, width: 1 }, ...fill };
+    return keyEntry(literal(shortened(group.label, 40)), { marker });
+  });
+  return {
+    caption: `A point is a sample.${courses.length > 1 ? " Subjects are numbered in no particular order." : ""}`,
+    height: MARGIN.b + PANEL_HEIGHT * Math.max(2, courses.length),
+    traces: shaded.length ? [...traces, ...key] : traces,
+    layout,
+  };
+}
+
+/** All subjects in one panel, in the colour of their group, or grey if that changes. */
+function overlaidCourses(study, { courses, groups, byGroup, changing, xOf, pointOf, along, scale }) {
+  const opacity = Math.max(0.12, Math.min(0.6, 2.5 / (courses.length + 1) ** 0.7));
+  const thin = groups.flatMap((group, k) => [
+    courseLines(byGroup[k], pointOf, colourOf(k), opacity),
+    scatter(withoutOverlap(group.samples.map(pointOf)), {
+      marker: { color: colourOf(k), size: 3, opacity: 0.35 },
+    }),
+  ]);
+  const means = groups.map((group, k) =>
+    scatter(meansAlong(study, scale, xOf, group.samples), {
+      name: `${literal(shortened(group.label, 36))}, mean`,
+      mode: "lines+markers",
+      line: { color: colourOf(k), width: 2.5 },
+    }),
+  );
+  const key = courses.length ? [keyEntry("one subject", { mode: "lines", line: { color: GREY, width: 0.8 } })] : [];
+  return {
+    caption: "A point is a sample, not adjusted for covariates.",
+    height: 320,
+    traces: [courseLines(changing, pointOf, GREY, opacity), ...thin, ...means, ...key],
+    layout: { xaxis: along.axis, yaxis: scale.axis },
+  };
+}
+
 function trajectories(study, row, allSamples, width) {
   const { time } = study.samples;
   if (!time || row.test.is_survival) return null;
@@ -24,117 +100,21 @@ function trajectories(study, row, allSamples, width) {
   const by = columns.find((column) => column.name !== time.name);
   const groups = by ? groupsBy(by, samples) : [{ label: "all samples", samples }];
   const along = numberScale(time, width);
-  const scale = abundanceScale(study, samples);
   const xOf = ({ k }) => along.place(time.numbers[k]);
-  const pointOf = (sample) => ({ x: xOf(sample), y: scale.place(sample.value) });
 
   const groupOf = new Map(groups.flatMap((group) => group.samples.map((sample) => [sample, group])));
   const courses = coursesOf(samples, subjects, xOf);
   const staysIn = (course, group) => course.every((sample) => groupOf.get(sample) === group);
+  const byGroup = groups.map((group) => courses.filter((course) => staysIn(course, group)));
   const changing = courses.filter((course) => !staysIn(course, groupOf.get(course[0])));
-  const hasMeans = !changing.length || courses.length >= FEWEST_FOR_MEANS;
-  const opacity = Math.max(0.12, Math.min(0.6, 2.5 / (courses.length + 1) ** 0.7));
-  const thin = groups.flatMap((group, k) => [
-    courseLines(
-      courses.filter((course) => staysIn(course, group)),
-      pointOf,
-      colourOf(k),
-      opacity,
-    ),
-    scatter(withoutOverlap(group.samples.map(pointOf)), {
-      marker: { color: colourOf(k), size: hasMeans ? 3 : 5, opacity: hasMeans ? 0.35 : 0.9 },
-      ...(hasMeans ? {} : { name: literal(shortened(group.label, 40)) }),
-    }),
-  ]);
-  const means = (hasMeans ? groups : []).map((group, k) =>
-    scatter(meansAlong(study, scale, xOf, group.samples), {
-      name: literal(shortened(group.label, 40)),
-      mode: "lines+markers",
-      line: { color: colourOf(k), width: 2.5 },
-    }),
-  );
-  const captions = [
-    "A point is a sample.",
-    subjects && "A thin line joins those of one subject.",
-    hasMeans && "Thick lines are means.",
-  ];
+  const isFew = courses.length > 0 && courses.length <= MOST_PANELS;
+  const hasPanels = isFew && (changing.length > 0 || groups.length === 1);
+
+  const scale = abundanceScale(study, samples, hasPanels ? 3 : 7);
+  const pointOf = (sample) => ({ x: xOf(sample), y: scale.place(sample.value) });
+  const series = { courses, groups, byGroup, changing, xOf, pointOf, along, scale };
   return {
-    title: `${row.taxon.name} over time`,
-    subtitle: row.test.title,
-    caption: captions.filter(Boolean).join(" "),
-    height: 350,
-    traces: [courseLines(changing, pointOf, GREY, opacity), ...thin, ...means],
-    layout: { xaxis: along.axis, yaxis: scale.axis },
-  };
-}
-
-/** Kaplan and Meier's estimate, at each distinct time. */
-function survivalCurve(samples, times, events) {
-  const curve = [{ x: 0, y: 1, censored: false }];
-  let atRisk = samples.length;
-  for (const tied of groupedBy(samples, ({ k }) => times[k])) {
-    const nEvents = tied.filter(({ k }) => events[k]).length;
-    const y = curve.at(-1).y * (1 - nEvents / atRisk);
-    curve.push({
-      x: times[tied[0].k],
-      y,
-      censored: nEvents < tied.length,
-      hover: `${percent(y)}; ${atRisk} at risk`,
-    });
-    atRisk -= tied.length;
-  }
-  return curve;
-}
-
-/** Samples without the taxon against halves of the others or, if few lack it, thirds of all. */
-function abundanceGroups(samples) {
-  const absent = samples.filter((sample) => sample.value === 0);
-  const present = samples.filter((sample) => sample.value > 0);
-  const named = (parts, labels) =>
-    parts.map((members, k) => ({ label: parts.length === 1 ? "found" : labels[k], samples: members }));
-  if (absent.length < Math.min(FEWEST_IN_CURVE, present.length)) {
-    const thirds = cut(samples, (sample) => sample.value, 3);
-    return named(
-      thirds,
-      thirds.length === 3 ? ["lowest third", "middle third", "highest third"] : ["lower", "higher"],
-    );
-  }
-  const halves = cut(present, (sample) => sample.value, present.length < 2 * FEWEST_IN_CURVE ? 1 : 2);
-  return [
-    { label: "not found", samples: absent },
-    ...named(halves, ["found, lower half", "found, upper half"]),
-  ];
-}
-
-function kaplanMeier(study, row, samples, width) {
-  const [time, event] = columnsOf(study, row.test);
-  const events = event.codes.map((code) => event.levels[code] === "event");
-  const colours = [COLOURS[0], COLOURS[4], COLOURS[1]];
-  const traces = abundanceGroups(samples).flatMap((group, place) => {
-    const curve = survivalCurve(group.samples, time.numbers, events);
-    const nEvents = group.samples.filter(({ k }) => events[k]).length;
-    const name = `${group.label}: ${counted(nEvents, "event")} in ${group.samples.length}`;
-    const marker = { symbol: "line-ns-open", color: colours[place], size: 7 };
-    return [
-      scatter(curve, {
-        name,
-        mode: "lines",
-        hoverinfo: "text",
-        line: { color: colours[place], shape: "hv" },
-      }),
-      scatter(withoutOverlap(curve.filter((point) => point.censored)), { marker }),
-    ];
-  });
-  return {
-    title: `${row.taxon.name}: Kaplan–Meier curves`,
-    subtitle: row.test.title,
-    caption:
-      "Samples are grouped by their abundance, not adjusted for covariates. A tick is a censored time.",
-    height: 380,
-    traces,
-    layout: {
-      xaxis: axis(time.name, width, { rangemode: "tozero" }),
-      yaxis: axis("Proportion without the event", 330, { range: [0, 1.03], tickformat: ".0%" }),
-    },
+    ...taxonHeading(study, row, " over time"),
+    ...(hasPanels ? subjectPanels(series) : overlaidCourses(study, series)),
   };
 }
