@@ -129,13 +129,18 @@ def _change_of_basis(basis: Floats, x: Floats) -> Floats:
     return np.vstack([to_intercept, to_slopes])
 
 
+def inverse_of(information: Floats) -> Floats:
+    """It need not have full rank, and only its lower triangle is read."""
+    return np.linalg.pinv(np.nan_to_num(information), hermitian=True).astype(float)
+
+
 def sandwich(information: Floats, scores: Floats, clusters: Clusters, ridge: Floats | float = 0.0) -> Floats:
     """The covariance of parameters whose `scores` (parameters × samples) are independent between clusters.
 
     A `ridge` that is part of the information counts as a prior, with its own variance. Under separation the
     scores vanish, and without it a coefficient that only the ridge keeps finite would seem precise.
     """
-    inverse = np.linalg.pinv(np.nan_to_num(information), hermitian=True)
+    inverse = inverse_of(information)
     influence = inverse @ clusters.totals(scores)
     return influence @ influence.T + (inverse * ridge) @ inverse
 

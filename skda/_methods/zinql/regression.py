@@ -14,7 +14,14 @@ from skda._design.design import fixed_uniform
 from skda._design.taxa import Taxa
 from skda._inference.intervals import CRITICAL
 from skda._kernels.quantile import fit_quantiles
-from skda._methods.regression.columns import Coefficients, Columns, Predictor, sandwich, wald_table
+from skda._methods.regression.columns import (
+    Coefficients,
+    Columns,
+    Predictor,
+    inverse_of,
+    sandwich,
+    wald_table,
+)
 from skda._methods.zinql.presence import WEAK_RIDGE, fit_presence, fit_with_random_intercept
 from skda._methods.zinql.quantile import above_zero, component_name, enough_present
 from skda._route.findings import PRESENCE
@@ -56,8 +63,7 @@ class TwoPartRegression:
             mixed = fit_with_random_intercept(
                 detected, basis, self.taxon.taxon_covariates, self.clusters, fit.coef
             )
-            lower = np.tril(mixed.information[0])
-            covariance = np.linalg.pinv(lower + np.tril(lower, -1).T, hermitian=True).astype(float)
+            covariance = inverse_of(mixed.information[0])
             log_odds = predictor.coefficients(mixed.theta[0, :-1], covariance[:-1, :-1])
             return _Presence(log_odds, abs(mixed.theta[0, -1]), np.sqrt(covariance[-1, -1]))
         information = (basis * fit.weights) @ basis.T + WEAK_RIDGE * np.eye(len(basis))
@@ -66,7 +72,7 @@ class TwoPartRegression:
                 information, basis * (detected - fit.probability), self.clusters, WEAK_RIDGE
             )
         else:
-            covariance = np.linalg.pinv(information, hermitian=True)
+            covariance = inverse_of(information)
         return _Presence(predictor.coefficients(fit.coef[0], covariance))
 
     @cached_property
