@@ -242,7 +242,7 @@ def test_paper_has_every_filtered_row_with_headings_and_every_section(reader, aw
     whole = " ".join(texts)
     assert "Filter: not significant" in whole
     assert awkward.obs_names[3] in whole.partition("What was left out")[2].partition("values (1)")[2]
-    assert "Benjamini" in whole
+    assert "Taxa were called significant" in whole
     with_rows = [text for text in texts if text.count("arm: ") > 8]
     assert len(with_rows) > 1
     assert all("Taxon Comparison" in text for text in with_rows)

@@ -68,7 +68,7 @@ function labelledRatios([low, high], plotWidth) {
     const ratios = ratioTicks(low, high, count).filter((ratio) => ratio > Math.exp(low) && ratio < Math.exp(high));
     const tickvals = ratios.map(Math.log);
     const ticktext = ratios.map((ratio) => rounded(ratio, ratio < 0.99e-4 || ratio >= 1e9 ? 1 : 8));
-    const needed = (k) => 8 + (CHARACTER_WIDTH * (ticktext[k].length + ticktext[k - 1].length)) / 2;
+    const needed = (k) => 14 + (CHARACTER_WIDTH * (ticktext[k].length + ticktext[k - 1].length)) / 2;
     const fits = tickvals.every((tick, k) => !k || pixels * (tick - tickvals[k - 1]) >= needed(k));
     if (fits || count === 1) return { tickvals, ticktext };
   }

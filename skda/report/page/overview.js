@@ -21,7 +21,8 @@ function leadingEffects(study, test, rows, prefix, width) {
     title: prefix ? "Effects on presence" : "Effects of the leading taxa",
     subtitle: test.title,
     caption: prefix
-      ? "The same taxa, by whether they were found at all. A mark is the taxon's verdict, on all its evidence."
+      ? "The same taxa, by whether they were found at all. A mark is the taxon's verdict, on all its evidence. " +
+        "A taxon that is in nearly every sample may have no effect on presence."
       : "The table's first taxa in this comparison.",
     ...forest(test[`${prefix}axis`], entries, width),
   };

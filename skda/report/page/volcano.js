@@ -11,6 +11,8 @@ const NAME_COST = 1e4;
 /** And for a step of the line to the point to cross another name. */
 const CROSSING_COST = 40;
 const LEADER_STEPS = 12;
+/** A taxon that has no better place than this stays unnamed. */
+const HIGHEST_COST = 55;
 
 function overlap(box, other) {
   return ["x", "y"].every((side) => Math.abs(box[side] - other[side]) < box.half[side] + other.half[side]);
@@ -28,7 +30,7 @@ function leaderOf(point, name) {
 /** In pixels: a box of twice `half` for a name, near its `point` and clear of the `dots` and the other `names`. */
 function placeName(point, half, area, dots, names) {
   const count = (boxes, box) => boxes.filter((other) => overlap(box, other)).length;
-  let best = { cost: Infinity };
+  let best = { cost: HIGHEST_COST };
   for (let k = 0; k < GRID * GRID; k++) {
     const x = half.x + ((k % GRID) / (GRID - 1)) * (area.x - 2 * half.x);
     const y = half.y + (Math.floor(k / GRID) / (GRID - 1)) * (area.y - 2 * half.y);
@@ -38,22 +40,24 @@ function placeName(point, half, area, dots, names) {
     for (const dot of leaderOf(point, box)) box.cost += CROSSING_COST * count(names, dot);
     if (box.cost < best.cost) best = box;
   }
-  return best;
+  return best.half ? best : null;
 }
 
 /** Annotations for the first significant points. `area` is the plot's size in pixels. */
-function namePoints(points, { xaxis, yaxis }, area) {
+function namePoints(points, threshold, { xaxis, yaxis }, area) {
   const along = (value, [low, high]) => (value - low) / (high - low);
   const inPixels = ({ x, y }) => ({ x: area.x * along(x, xaxis.range), y: area.y * along(y, yaxis.range) });
   const dots = points.slice(0, MOST_AVOIDED).map((point) => ({ ...inPixels(point), half: { x: 5, y: 5 } }));
+  dots.push({ x: area.x / 2, y: inPixels({ y: threshold }).y, half: { x: area.x, y: 0 } });
   const names = [];
   const room = Math.floor((0.6 * area.x) / LABEL_WIDTH);
   const named = points.filter((point) => point.row.significant).slice(0, MOST_NAMED);
-  return named.map((point) => {
+  return named.flatMap((point) => {
     const { taxon } = point.row;
     const half = { x: (LABEL_WIDTH * Math.min(room, taxon.name.length)) / 2 + 2, y: 8 };
     const from = inPixels(point);
     const centre = placeName(from, half, area, dots, names);
+    if (!centre) return [];
     names.push(centre);
     dots.push(...leaderOf(from, centre));
     const leader = { arrowhead: 0, arrowwidth: 0.6, arrowcolor: "#555555", standoff: 3, borderpad: 0 };
@@ -81,10 +85,11 @@ function volcano(study, test, chosen, width) {
   const area = { x: width - MARGIN.l - MARGIN.r, y: VOLCANO_HEIGHT - MARGIN.b - 10 };
   const threshold = evidence(study.alpha);
   const top = extent([threshold, ...points.map((point) => point.y)])[1];
+  const headroom = rows.some((row) => row.significant) ? 1.25 : 1.08;
   const effects = rows.map((row) => row.effect);
   const axes = {
     xaxis: effectAxis(test.axis, effects, area.x),
-    yaxis: axis(`−log₁₀ ${letter}`, 400, { range: [-0.03 * top, 1.12 * top] }),
+    yaxis: axis(`−log₁₀ ${letter}`, 400, { range: [-0.03 * top, headroom * top] }),
   };
   const level = scatter(
     axes.xaxis.range.map((x) => ({ x, y: threshold })),
@@ -100,6 +105,6 @@ function volcano(study, test, chosen, width) {
     height: VOLCANO_HEIGHT,
     traces: [...markedPoints(points, 9, true), level],
     onScreen: points.filter((point) => point.row === chosen).map(({ x, y }) => scatter([{ x, y }], ring)),
-    layout: { ...axes, annotations: namePoints(points, axes, area) },
+    layout: { ...axes, annotations: namePoints(points, threshold, axes, area) },
   };
 }
