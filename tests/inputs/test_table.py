@@ -75,6 +75,7 @@ def test_dask_arrays(study, meta, expected, layout):
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
 def test_an_anndata_read_lazily(study, expected, layout, tmp_path):
     pytest.importorskip("xarray")
+    pytest.importorskip("dask")
     genera = pp.aggregate(study, "genus").to_df()
     study.X = layout(study.X)
     study.write_h5ad(tmp_path / "study.h5ad")

@@ -115,6 +115,7 @@ def test_a_study_summed_to_its_one_rank_has_the_results_in_varm(study, tmp_path)
 
 
 def test_lazily_read_results_open_and_are_replaced(study, tmp_path):
+    pytest.importorskip("dask")
     skda.tl.differential_abundance(study, "arm")
     study.write_h5ad(path := tmp_path / "study.h5ad")
     lazy = anndata.experimental.read_lazy(path)
