@@ -11,7 +11,8 @@ from threadpoolctl import threadpool_limits
 
 import skda
 
-collect_ignore = [] if find_spec("selenium") and find_spec("pypdf") else ["report/test_browser.py"]
+if not (find_spec("selenium") and find_spec("pypdf")):
+    collect_ignore = ["report/test_browser.py", "report/test_keyboard.py"]
 
 
 @pytest.fixture(autouse=True, scope="session")

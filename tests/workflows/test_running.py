@@ -3,7 +3,6 @@ import sys
 import joblib
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from statsmodels.stats.multitest import multipletests, multitest_methods_names
@@ -73,6 +72,7 @@ def test_threads_give_the_serial_results(method, adata):
 
 
 def test_dask_gives_the_serial_results(adata):
+    distributed = pytest.importorskip("distributed")
     methods = skda.ZINQLTester, skda.FlexibleQuasiLikelihood, skda.JointMixtureTobit, skda.OmnibusTester
     design = {"variable": "arm", "covariates": "bs(day, df=3)", "subject": "subject", "chunk_size": 2}
     testers = [MultiTaxonTester(method(), **design) for method in methods]
@@ -83,8 +83,8 @@ def test_dask_gives_the_serial_results(adata):
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
     }
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **loopback) as cluster,
-        Client(cluster) as client,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **loopback) as cluster,
+        distributed.Client(cluster) as client,
         joblib.parallel_config(backend="dask"),
     ):
         for tester, expected in zip(testers, serial, strict=True):
