@@ -214,7 +214,10 @@ class SignFlipScreen(Screen):
                 squares += np.square(contributions, out=contributions)
             variances[:, part] = squares
         changes = _squares_within(clusters, x, clusters.totals(known * 1.0))
-        variances = np.maximum(variances, changes @ self.permutation_variance.T)
+        # The least variance that `flip` trusts.
+        expected = changes @ self.permutation_variance.T
+        error = np.sqrt(2 * changes**2 @ self.permutation_variance.T**2)
+        variances = np.maximum(variances, expected**2 / (expected + error + 1e-300))
         z = totals / np.sqrt(np.where(self.testable & (variances > 1e-12), variances, np.nan))
         return z, np.full(len(z), _LIMIT_WITHIN)
 

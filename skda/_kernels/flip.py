@@ -6,7 +6,7 @@ import numpy as np
 
 from skda._arrays import Floats, Ints
 from skda._kernels.jit import inline, kernel
-from skda._kernels.linalg import dot
+from skda._kernels.linalg import add, dot
 from skda._kernels.saddlepoint import normal_z
 
 
@@ -31,10 +31,13 @@ def _sign_probabilities(multiplier: Floats, score: Floats, probability: Floats) 
 
     A rare exposure and a rare taxon seldom meet, so that most contributions are small and
     negative. Even odds would take that for evidence. That resampling permutes the subject's visits
-    and draws its total from all subjects'. Returns the variance of the sum under the first alone.
+    and draws its total from all subjects'.
+
+    Returns the least variance to trust: that of the sum under the first alone, less an allowance for
+    chance. A sum of squared normal terms with variances v has a standard error of √(2 Σ v²).
     """
     m = multiplier.shape[1]
-    subjects = square = cube = permutation_variance = 0.0
+    subjects = square = cube = permutation_variance = squared_variances = 0.0
     for g in range(m):
         total = multiplier[0, g] * multiplier[1, g]
         subjects += 1.0 if score[0, g] > 0.0 else 0.0
@@ -49,7 +52,47 @@ def _sign_probabilities(multiplier: Floats, score: Floats, probability: Floats) 
         probability[1, g] = 0.5 - 0.5 * skew / math.sqrt(4.0 + skew * skew)
         probability[0, g] = 1.0 - probability[1, g]
         permutation_variance += within
-    return permutation_variance
+        squared_variances += within**2
+    return permutation_variance**2 / (permutation_variance + math.sqrt(2.0 * squared_variances) + 1e-300)
+
+
+@inline
+def _absorbed_fractions(
+    multiplier: Floats, weight: Floats, leverage: Floats, starts: Ints, out: Floats
+) -> float:
+    """The fraction of the statistic's variance that the null fit absorbs from each subject, and their sum."""
+    variance = 1e-300
+    for g in range(len(out)):
+        own = 0.0
+        for i in range(starts[g], starts[g + 1]):
+            own += weight[i] * multiplier[i] ** 2
+        out[g] = leverage[g] * own
+        variance += own
+    absorbed = 0.0
+    for g in range(len(out)):
+        out[g] /= variance
+        absorbed += out[g]
+    return min(absorbed, 1.0)
+
+
+@inline
+def _contributions(
+    multiplier: Floats, score: Floats, starts: Ints, absorbed: Floats, kept: float, out: Floats
+) -> float:
+    """Each subject's contribution, and their sum, which is the statistic times the root of `kept`.
+
+    After the null fit, a sum with random signs has only that fraction of the statistic's variance. So the
+    statistic is shrunk to match. That is taken off the contributions, in proportion to what the fit
+    `absorbed` from each, so that the observed sum is still one of those that signs can give.
+    """
+    statistic = 0.0
+    for g in range(len(out)):
+        out[g] = 0.0
+        for i in range(starts[g], starts[g + 1]):
+            out[g] += multiplier[i] * score[i]
+        statistic += out[g]
+    add(-statistic / (1.0 + math.sqrt(kept)), absorbed, out)
+    return statistic * math.sqrt(kept)
 
 
 @kernel
@@ -71,25 +114,22 @@ def flip(
         np.empty(2),
     )
     support[0], support[1] = 0.0, 1.0
+    absorbed = np.empty(m)
     for t in range(taxa):
         weight, multiplier = weights[t % len(weights)], multipliers[t % len(multipliers)]
         _central_moments(multiplier, weight, starts, design)
+        kept = 1.0 - _absorbed_fractions(multiplier, weight, leverage[t % len(leverage)], starts, absorbed)
         for k in range(components):
             _central_moments(scores[t, k], weight, starts, moments)
-            permutation_variance = _sign_probabilities(design, moments, probability)
-            total = variance = 0.0
+            least_variance = kept * _sign_probabilities(design, moments, probability)
+            total = _contributions(multiplier, scores[t, k], starts, absorbed, kept, contributions[k])
+            variance = 0.0
             for g in range(m):
-                contribution = 0.0
-                for i in range(starts[g], starts[g + 1]):
-                    contribution += multiplier[i] * scores[t, k, i]
-                total += contribution
-                contributions[k, g] = contribution / math.sqrt(
-                    max(1.0 - leverage[t % len(leverage), g], 0.05)
-                )
-                size[g] = abs(contributions[k, g]) / probability[0 if contribution > 0.0 else 1, g]
+                contribution = contributions[k, g]
+                size[g] = abs(contribution) / probability[0 if contribution > 0.0 else 1, g]
                 variance += size[g] ** 2 * probability[0, g] * probability[1, g]
-            # Contributions that happen to be smaller than permutation would make them are not trusted.
-            trusted = max(variance, permutation_variance)
+            # Contributions that are clearly smaller than permutation would make them are not trusted.
+            trusted = max(variance, least_variance)
             z_scores[t, k] = np.nan
             if variance > 1e-12:
                 total *= math.sqrt(variance / trusted)
