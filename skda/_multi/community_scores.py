@@ -87,19 +87,25 @@ def compare_communities(
     found: dict[str | None, tuple[float, float]] = {}
     directions = []
     pvalues = []
+    widest = None
     for comparison in comparisons:
         is_testable = comparison.design.skip_reason is None and len(values) > 0
         test = CommunityTest(comparison, values, measurements) if is_testable else None
         if test is None or not len(test.taxa):
             found[comparison.key] = (np.nan, np.nan)
         elif comparison.key is None:
-            directions.append(test.design.x)
+            # Within subjects, each level leaves out those in which it never changes. Their residual is 0.
+            direction = np.zeros(values.shape[1])
+            direction[test.design.rows] = test.null.regressor.x
+            directions.append(direction)
             pvalues.append(test.pvalue())
-            last = test
+            if widest is None or len(test.design.rows) >= len(widest.design.rows):
+                widest = test
         else:
             found[comparison.key] = (test.pvalue(), test.r2([test.design.x]))
-    if directions:
-        found[None] = (float(simes(np.array([pvalues]))[0]), last.r2(directions))
+    if widest is not None:
+        r2 = widest.r2([direction[widest.design.rows] for direction in directions])
+        found[None] = (float(simes(np.array([pvalues]))[0]), r2)
     else:
         found[None] = found[comparisons[0].key]
     return found

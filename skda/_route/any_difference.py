@@ -29,7 +29,12 @@ def _any_difference(against_rest: list[Findings], contrasts: Mapping[str, Findin
     n_taxa = len(against_rest[0].pvalue)
     # The levels' findings go one below another. `places` is levels × taxa.
     places = np.arange(n_taxa * len(against_rest)).reshape(-1, n_taxa)
-    stacked = gather(zip(places, against_rest, strict=True), places.size)
+    # Only what has one value per taxon, since levels may be tested on different samples.
+    tests = [
+        Findings(each.status, each.pvalue, components=each.components, driver=each.driver, error=each.error)
+        for each in against_rest
+    ]
+    stacked = gather(zip(places, tests, strict=True), places.size)
     # Where no level was tested, the status given must not depend on their order.
     status_order = pd.factorize(stacked.status, sort=True)[0]
     ranking = np.where(np.isnan(stacked.pvalue), 2.0 + status_order, stacked.pvalue)

@@ -233,3 +233,13 @@ def test_reference_taxa_are_those_that_do_not_change_within_subjects():
     table[changed] = table[changed].mul(1 + 3 * metadata["x"].astype(int), axis=0)
     found = fit(table, metadata, normalization="reference").test().drop("t19")
     assert list(found.index[found["significant"]]) == changed
+
+
+def test_the_community_test_takes_levels_that_change_in_different_subjects():
+    rng = np.random.default_rng(0)
+    visits = [list("aabb")] * 14 + [list("aacc")] * 10 + [list("aaaa")] * 4
+    metadata = pd.DataFrame({"id": np.arange(28).repeat(4), "x": np.ravel(visits)}).rename(index=str)
+    counts = counts_of(metadata, 1.5 * (metadata["x"] == "b"), rng)
+    overall = fit(counts, metadata, contrasts="pairwise").community_test().iloc[0]
+    assert overall["pvalue"] < 0.01
+    assert 0.05 < overall["r2"] < 1
