@@ -1,19 +1,18 @@
 """Cox's proportional hazards model, with Efron's rule for ties; see docs/methods/survival.md."""
 
 import numpy as np
-from scipy.optimize import minimize
 
 from skda._arrays import Bools, Floats, Ints
 from skda._design.basis import orthonormal
 from skda._design.clusters import Clusters
+from skda._kernels.cox import fit_cox
 
 #: A normal prior with an SD of 2.5, for a standardised log hazard ratio that has no finite estimate.
 RIDGE = 1 / 2.5**2
 #: On standardised slopes. It keeps a fit finite where no carrier has an event, and hardly moves another.
 _TINY_RIDGE = 1e-4
-_MOST_STEPS = 50
-_LONGEST_STEP = 3.0
-_TOLERANCE = 1e-9
+#: Against the highest. Lower risks would be lost in the differences of running totals.
+_LOWEST_LOG_RISK = -25.0
 
 
 class RiskSets:
@@ -65,6 +64,35 @@ class RiskSets:
         risk = np.exp(predictor - predictor.max())
         return self.events - risk * self.sums_over_events(1 / self.sums_at_risk(risk))
 
+    def score_residuals(self, predictor: Floats, values: Floats) -> Floats:
+        """Each sample's part in the score of a covariate with these `values`."""
+        risk = np.exp(np.maximum(predictor - predictor.max(axis=-1, keepdims=True), _LOWEST_LOG_RISK))
+        at_risk = self.sums_at_risk(risk)
+        means = self.sums_at_risk(values * risk) / at_risk
+        expected = values * self.sums_over_events(1 / at_risk) - self.sums_over_events(means / at_risk)
+        return self.events * (values - self.mean_over_ties(means)) - risk * expected
+
+    def fit(self, own: Floats, shared: Floats, start: Floats, ridge: float) -> tuple[Floats, Floats]:
+        """A Cox model for each taxon, of its `own` rows (taxa × rows × samples) and the `shared` ones.
+
+        It gives their coefficients, and the covariances of these with the first, which has the `ridge`.
+        """
+        n = len(self.times)
+        first, end = self._tie
+        before = np.where(first > self._stratum[0], first - 1, n)
+        coef = np.tile(start, (len(own), 1))
+        covariances = fit_cox(
+            own.take(self._order, axis=2),
+            shared.take(self._order, axis=1),
+            self._is_event,
+            np.append(np.unique(self._stratum[0]), n),
+            np.array([end[self._is_event] - 1, before[self._is_event]]),
+            self._efron_fraction[self._is_event],
+            np.array([ridge, *[_TINY_RIDGE] * (len(start) - 1)]),
+            coef,
+        )
+        return coef, covariances
+
 
 def _running_totals(values: Floats) -> Floats:
     return np.concatenate([np.zeros((*values.shape[:-1], 1)), values.cumsum(axis=-1)], axis=-1)
@@ -89,82 +117,30 @@ def fit_covariates(risk_sets: RiskSets, rows: Floats) -> Floats:
     """The coefficients of the model without any taxon."""
     if not len(rows):
         return np.zeros(0)
-    from statsmodels.duration.hazard_regression import PHReg
-
-    model = PHReg(risk_sets.times, rows.T, risk_sets.events * 1, strata=risk_sets.strata, ties="efron")
-    identity = np.eye(len(rows))
-    # statsmodels' own Newton steps fail where a level of a covariate has no event.
-    return minimize(
-        lambda coef: _TINY_RIDGE * coef @ coef / 2 - model.loglike(coef),
-        np.zeros(len(rows)),
-        jac=lambda coef: _TINY_RIDGE * coef - model.score(coef),
-        hess=lambda coef: _TINY_RIDGE * identity - model.hessian(coef),
-        method="trust-exact",
-        options={"gtol": 1e-6},
-    ).x
-
-
-class _Derivatives:
-    """Of the log partial likelihood, for taxa that each have their own `rows`: taxa × rows × samples."""
-
-    def __init__(self, risk_sets: RiskSets, rows: Floats, coef: Floats) -> None:
-        self.risk_sets = risk_sets
-        self.rows = rows
-        predictor = np.einsum("tj,tji->ti", coef, rows)
-        self.risk = np.exp(np.maximum(predictor - predictor.max(axis=1, keepdims=True), -25.0))
-        self.at_risk = risk_sets.sums_at_risk(self.risk)
-        self.means = risk_sets.sums_at_risk(rows * self.risk[:, None]) / self.at_risk[:, None]
-        self.expected = self.risk * risk_sets.sums_over_events(1 / self.at_risk)
-        self.score = np.einsum("tji,ti->tj", rows, risk_sets.events - self.expected)
-        of_events = self.means[..., risk_sets.events]
-        self.information = (rows * self.expected[:, None]) @ rows.swapaxes(1, 2)
-        self.information -= of_events @ of_events.swapaxes(1, 2)
-
-    def influence(self, direction: Floats) -> Floats:
-        """Each sample's score residual along a `direction` of the coefficients."""
-        sets = self.risk_sets
-        values, means = (np.einsum("tj,tji->ti", direction, rows) for rows in (self.rows, self.means))
-        at_event = sets.events * (values - sets.mean_over_ties(means))
-        return at_event - values * self.expected + self.risk * sets.sums_over_events(means / self.at_risk)
+    coef, _ = risk_sets.fit(np.empty((1, 0, rows.shape[1])), rows, np.zeros(len(rows)), _TINY_RIDGE)
+    return coef[0]
 
 
 def fit_taxa(
-    risk_sets: RiskSets, rows: Floats, start: Floats, clusters: Clusters
+    risk_sets: RiskSets, own: Floats, shared: Floats, start: Floats, clusters: Clusters
 ) -> tuple[Floats, Floats, Bools]:
     """The coefficient of each taxon's first row, its standard error, and whether it was shrunk.
 
-    `rows` are standardised, taxa × rows × samples. Where the likelihood hardly bounds the coefficient, as
-    when no carrier has an event, it is shrunk as a log odds ratio of presence is. Otherwise its standard
+    The rows are standardised, and as for `RiskSets.fit`. Where the likelihood hardly bounds the coefficient,
+    as when no carrier has an event, it is shrunk as a log odds ratio of presence is. Otherwise its standard
     error is a robust one if clusters repeat.
     """
-    coef, variance, robust = _maximise(risk_sets, rows, start, clusters, _TINY_RIDGE)
-    unbounded = variance > 1 / RIDGE
+    coef, covariances = risk_sets.fit(own, shared, start, _TINY_RIDGE)
+    unbounded = covariances[:, 0] > 1 / RIDGE
     if unbounded.any():
-        coef[unbounded], variance[unbounded], robust[unbounded] = _maximise(
-            risk_sets, rows[unbounded], start, clusters, RIDGE
+        coef[unbounded], covariances[unbounded] = risk_sets.fit(own[unbounded], shared, start, RIDGE)
+    variance = covariances[:, 0]
+    if clusters.repeated:
+        n_own = own.shape[1]
+        predictor, direction = (
+            np.einsum("tj,tji->ti", weights[:, :n_own], own) + weights[:, n_own:] @ shared
+            for weights in (coef, covariances)
         )
-    return coef, np.sqrt(np.where(clusters.repeated & ~unbounded, robust, variance)), unbounded
-
-
-def _maximise(
-    risk_sets: RiskSets, rows: Floats, start: Floats, clusters: Clusters, ridge: float
-) -> tuple[Floats, Floats, Floats]:
-    """Newton's method. It gives the first coefficient, its variance, and that from clusters' residuals."""
-    penalty = np.diag([ridge, *[_TINY_RIDGE] * (len(start) - 1)])
-    coef = np.tile(start, (len(rows), 1))
-    moving = np.arange(len(rows))
-    for _ in range(_MOST_STEPS):
-        derivatives = _Derivatives(risk_sets, rows[moving], coef[moving])
-        slope = derivatives.score - np.diag(penalty) * coef[moving]
-        step = np.linalg.solve(derivatives.information + penalty, slope[..., None])[..., 0]
-        # No sample's log hazard may move far in one step, or Newton's steps overshoot where few carriers have
-        # the events.
-        step_length = np.ptp(np.einsum("tj,tji->ti", step, derivatives.rows), axis=1)
-        coef[moving] += step / np.maximum(step_length / _LONGEST_STEP, 1.0)[:, None]
-        moving = moving[np.einsum("tj,tj->t", step, slope) > _TOLERANCE]
-        if not len(moving):
-            break
-    derivatives = _Derivatives(risk_sets, rows, coef)
-    inverse_row = np.linalg.inv(derivatives.information + penalty)[:, 0]
-    robust = (clusters.totals(derivatives.influence(inverse_row)) ** 2).sum(axis=1)
-    return coef[:, 0], inverse_row[:, 0], robust
+        robust = (clusters.totals(risk_sets.score_residuals(predictor, direction)) ** 2).sum(axis=1)
+        variance = np.where(unbounded, variance, robust)
+    return coef[:, 0], np.sqrt(variance), unbounded

@@ -43,12 +43,9 @@ def _hazard_ratio(null: NullModel, taxa: Taxa, measure: Floats, z: Floats) -> tu
     covariates = within_strata(design.basis(), strata)
     sd = measure.std(axis=1)
     standardised = (measure - measure.mean(axis=1, keepdims=True)) / np.where(sd, sd, 1)[:, None]
-    for_each_taxon = np.broadcast_to(covariates, (len(taxa), *covariates.shape))
-    design_matrix = np.concatenate([standardised[:, None], taxa.taxon_covariates, for_each_taxon], axis=1)
-    start = np.append(
-        np.zeros(1 + taxa.taxon_covariates.shape[1]), covariates @ outcome.predictor / len(strata)
-    )
-    coef, se, shrunk = fit_taxa(risk_sets, design_matrix, start, design.clusters)
+    own = np.concatenate([standardised[:, None], taxa.taxon_covariates], axis=1)
+    start = np.append(np.zeros(own.shape[1]), covariates @ outcome.predictor / len(strata))
+    coef, se, shrunk = fit_taxa(risk_sets, own, covariates, start, design.clusters)
     se *= null.regressor.autocorrelation_factor(standardised)
     sd = np.where(sd > 0, sd, np.nan)
     return estimated(z, coef / sd, se / sd), shrunk
