@@ -54,7 +54,7 @@ class Dataset:
 
 def read_dataset(settings: Any, X: Any, y: Any, metadata: Any) -> Dataset:
     """`settings` are the parameters of a tester."""
-    table = Table(X, settings.layer)
+    table = Table(X, settings.layer, settings.n_jobs)
     frame, name = table_metadata(table, X, metadata, y if settings.variable is None else None)
     if settings.variable is None and name is None:
         known = f" The metadata columns are {listed(frame.columns, 40)}." if frame.shape[1] else ""

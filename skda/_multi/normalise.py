@@ -96,7 +96,7 @@ def _as_adjusted(design: Design, calibrated: bool) -> Design:
 def use_reference_taxa(dataset: Dataset, study: Study, calibrated: bool) -> None:
     """Rescale `study` by the taxa that change as the typical one does, sought among the most prevalent."""
     table = dataset.table
-    positives = table.count_positive(study.rows) * ~dataset.excluded
+    positives = table.taxon_sums(study.rows)[0] * ~dataset.excluded
     order = np.lexsort((id_strings(table.taxa), -positives))
     candidates = order[positives[order] >= max(3, 0.1 * len(study.rows))][:_MOST_CANDIDATES]
     if len(candidates) < FEWEST_CANDIDATES:

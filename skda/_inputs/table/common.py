@@ -21,12 +21,8 @@ def common_taxa(table: Table, cohorts: Iterable[Ints], allowed: Bools | bool = T
 
 def commonest(table: Table, rows: Ints, allowed: Bools | bool, most: int) -> Ints:
     """The positions of the `allowed` taxa that are found in most of `rows`, the commonest first."""
-    used = np.zeros(table.n)
-    used[rows] = 1
-    found = table.count_positive(rows) * allowed
-    totals = np.zeros(len(found))
-    for part, columns, block in table.blocks():
-        totals[columns] += used[part] @ block
+    found, totals = table.taxon_sums(rows)
+    found *= allowed
     # Ties are broken by abundance, so that the order of the columns does not matter.
     order = np.lexsort((-totals.astype(np.float32), -found))[:most]
     return order[found[order] > 0]

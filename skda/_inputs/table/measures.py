@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from skda._arrays import Floats, Ints
 from skda._inputs.table.detection import are_estimated_counts, find_one_read
@@ -50,28 +49,15 @@ def scale_of(table: Table, depth: Floats | None, normalise: bool = True, rows: I
 
 def _smallest_values(table: Table, rows: Ints) -> Floats:
     """The smallest positive value of the samples at `rows`, or 0 where it says nothing of detection."""
-    smallest = np.full(table.n, np.inf)
     found = table.n_detected
-    for part, _, block in table.blocks():
-        if sparse.issparse(block):
-            cells = block.tocoo()
-            positive = cells.data > 0
-            np.minimum.at(smallest[part], cells.row[positive], cells.data[positive].astype(float))
-        else:
-            smallest[part] = np.minimum(smallest[part], np.where(block > 0, block, np.inf).min(axis=1))
     if np.mean(found[rows] < len(table.taxa)) < _MIN_SAMPLES_WITH_ZEROS:
         return np.zeros(len(rows))
-    return np.where(found >= _MIN_DETECTED_TAXA, smallest, 0.0)[rows]
+    return np.where(found >= _MIN_DETECTED_TAXA, table.smallest, 0.0)[rows]
 
 
 def fingerprints(table: Table) -> Floats:
     """A number per sample that tells its composition from others', whatever the units and order of taxa."""
-    roots = np.zeros(table.n)
-    for rows, _, block in table.blocks():
-        block = block.astype(float, copy=False)
-        block_roots = block.sqrt() if sparse.issparse(block) else np.sqrt(block)
-        roots[rows] += np.asarray(block_roots.sum(axis=1)).ravel()
-    return roots / np.sqrt(np.where(table.totals > 0, table.totals, 1.0))
+    return table.roots / np.sqrt(np.where(table.totals > 0, table.totals, 1.0))
 
 
 @dataclass(frozen=True)
@@ -91,10 +77,7 @@ def summarise_groups(table: Table, groups: Mapping[_Key, Ints], scale: Scale) ->
     for k, positions in enumerate(groups.values()):
         members[k, positions] = 1
     to_relative = np.divide(scale.to_reads, scale.total, out=np.zeros(members.shape), where=members > 0)
-    present, totals = np.zeros((2, len(members), len(table.taxa)))
-    for rows, columns, block in table.blocks():
-        present[:, columns] += members[:, rows] @ (block > 0)
-        totals[:, columns] += to_relative[:, rows] @ block
+    present, totals = table.sums(members, to_relative)
     # A sum's last bits depend on how the table is stored. Ten digits do not.
     fractions, exponents = np.frexp(totals)
     totals = np.ldexp(np.rint(np.ldexp(fractions, 34)), exponents - 34)

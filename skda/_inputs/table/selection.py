@@ -25,7 +25,7 @@ def take_samples(table: Table, members: Bools) -> Table:
 
 def with_values(table: Table, values: Any, members: Bools | slice = slice(None)) -> Table:
     """A table of other `values`, with the names of this one's taxa and of its `members`."""
-    part = Table(values)
+    part = Table(values, n_jobs=table.n_jobs)
     part.taxa = table.taxa
     part.named = table.named
     part.samples = None if table.samples is None else table.samples[members]

@@ -1,8 +1,8 @@
 """A samples × taxa table, dense, sparse or on disk, read a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import methodcaller
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,20 @@ from sklearn.utils import check_array
 
 from skda._arrays import Floats, Ints
 from skda._inputs.frames import as_pandas, is_foreign_frame
+from skda._inputs.table.cells import BlockSummary, nonzero_cells, sum_by_taxon, summarise_block
 from skda._inputs.table.nesting import SAMPLES_COMPARED, one_rank
 from skda._messages import check_unique, listed
 from skda._spelling import option
+from skda._threads import map_in_threads
 
 _BLOCK_CELLS = 4_000_000
 #: The log of half a billion reads.
 _LARGEST_LOG = 20
+#: A pass over an array takes blocks this many times smaller, since each thread makes several copies of one.
+_DENSE_PARTS = 4
+#: A dense block's non-zero cells are kept beside it if their values take at most this share of its memory.
+_MOST_KEPT = 0.2
+_Result = TypeVar("_Result")
 
 
 def matrix_of(adata: AnnData, layer: str | None) -> Any:
@@ -126,11 +133,13 @@ def _sliceable(matrix: Any) -> tuple[Any, str]:
 class Table:
     """Every table that skda analyses or transforms is checked here.
 
-    `samples` is None, and `named` false, for a bare matrix. `totals` are the row sums over all taxa, and
-    `n_detected` each sample's number of positive values.
+    `samples` is None, and `named` false, for a bare matrix. One pass, in `n_jobs` threads, finds each
+    sample's `totals` over all taxa, its number of positive values `n_detected`, the `smallest` of those, and
+    the sum of their square `roots`.
     """
 
-    def __init__(self, X: Any, layer: str | None = None) -> None:
+    def __init__(self, X: Any, layer: str | None = None, n_jobs: int | None = 1) -> None:
+        self.n_jobs = n_jobs
         matrix, self.samples, taxa = _unwrapped(X, layer)
         self.named = taxa is not None
         self.taxa = pd.Index([f"x{j}" for j in range(matrix.shape[1])]) if taxa is None else taxa
@@ -141,16 +150,7 @@ class Table:
         check_unique(self.taxa, "taxon names")
         if self.samples is not None:
             check_unique(self.samples, "sample IDs in the table")
-        self.totals = np.zeros(self.n)
-        self.n_detected = np.zeros(self.n, np.int64)
-        self.integer = True
-        names = pd.RangeIndex(self.n) if self.samples is None else self.samples
-        for rows, columns, block in self.blocks():
-            check_abundances(block, names[rows], self.taxa[columns])
-            data = block.data if sparse.issparse(block) else block
-            self.integer = self.integer and (data.dtype.kind != "f" or bool((data == np.rint(data)).all()))
-            self.totals[rows] += np.asarray(block.astype(float, copy=False).sum(axis=1)).ravel()
-            self.n_detected[rows] += np.asarray((block > 0).sum(axis=1)).ravel()
+        self._summarise()
         if isinstance(X, AnnData) and "log1p" in X.uns and self._is_logged(X.uns["log1p"].get("base")):
             place = "X" if layer is None else f"The layer {layer!r}"
             raw = "" if X.raw is None else " If `raw` has them, pass `adata.raw.to_adata()`."
@@ -158,6 +158,47 @@ class Table:
                 f"{place} holds logged values (uns['log1p'] is set). "
                 f"Name the layer of counts with {option('layer')}, or put them back in X.{raw}"
             )
+
+    def _summarise(self) -> None:
+        names = pd.RangeIndex(self.n) if self.samples is None else self.samples
+        # Later sums over a dense table of mostly zeros are far quicker from its other cells, by block.
+        self._kept_cells: dict[tuple[int, int], sparse.csr_array] = {}
+
+        def summarise(rows: slice, columns: slice) -> BlockSummary:
+            cells = self._cells(rows, columns)
+            check_abundances(cells, names[rows], self.taxa[columns])
+            is_array = isinstance(self.matrix, np.ndarray)
+            if is_array and cells.data.nbytes <= _MOST_KEPT * self._block(rows, columns).nbytes:
+                self._kept_cells[rows.start, columns.start] = cells
+            return summarise_block(cells)
+
+        self.integer = True
+        self.totals = np.zeros(self.n)
+        self.n_detected = np.zeros(self.n, np.int64)
+        self.smallest = np.full(self.n, np.inf)
+        self.roots = np.zeros(self.n)
+        self._taxon_sums = np.zeros((2, len(self.taxa)))
+        for rows, columns, block in self._map_blocks(summarise):
+            self.integer = self.integer and block.integer
+            self.totals[rows] += block.totals
+            self.n_detected[rows] += block.n_detected
+            self.smallest[rows] = np.minimum(self.smallest[rows], block.smallest)
+            self.roots[rows] += block.roots
+            self._taxon_sums[:, columns] += block.taxon_sums
+
+    def _cells(self, rows: slice, columns: slice) -> sparse.csr_array:
+        kept = self._kept_cells.get((rows.start, columns.start))
+        return nonzero_cells(self._block(rows, columns)) if kept is None else kept
+
+    def _map_blocks(self, work: Callable[[slice, slice], _Result]) -> Iterator[tuple[slice, slice, _Result]]:
+        """Each block's rows and columns, and what `work` makes of them in a thread."""
+        size = _BLOCK_CELLS
+        by_column = self.format == "csc"
+        if isinstance(self.matrix, np.ndarray):
+            size //= _DENSE_PARTS
+            by_column = np.isfortran(self.matrix)  # as a frame's values usually are
+        bounds = list(self._bounds(0, len(self.taxa), by_column, size))
+        return map_in_threads(lambda block: (*block, work(*block)), bounds, self.n_jobs)
 
     def _is_logged(self, base: float | None) -> bool:
         """Whether the values are logs. scanpy's `log1p` key names no layer, and stays when X is restored."""
@@ -198,26 +239,40 @@ class Table:
 
     def blocks(self, first: int = 0, last: int | None = None) -> Iterator[tuple[slice, slice, Any]]:
         """Blocks along the axis that is quick to read, of the columns from `first` to `last`."""
-        columns = slice(first, len(self.taxa) if last is None else last)
-        if self.format == "csc":
-            step = max(1, _BLOCK_CELLS // self.n)
-            for start in range(first, columns.stop, step):
-                part = slice(start, min(start + step, columns.stop))
-                yield slice(None), part, self._block(slice(None), part)
-            return
-        step = max(1, _BLOCK_CELLS // len(self.taxa))
-        for start in range(0, self.n, step):
-            rows = slice(start, min(start + step, self.n))
+        last = len(self.taxa) if last is None else last
+        for rows, columns in self._bounds(first, last, self.format == "csc", _BLOCK_CELLS):
             yield rows, columns, self._block(rows, columns)
 
-    def count_positive(self, rows: Ints) -> Ints:
-        """In how many of `rows` each taxon is found."""
-        counts = np.zeros(len(self.taxa), dtype=np.int64)
-        used = np.zeros(self.n, dtype=bool)
-        used[rows] = True
-        for part, columns, block in self.blocks():
-            counts[columns] += np.asarray((block > 0)[used[part]].sum(axis=0)).ravel()
-        return counts
+    def _bounds(self, first: int, last: int, by_column: bool, size: int) -> Iterator[tuple[slice, slice]]:
+        if by_column:
+            step = max(1, size // self.n)
+            for start in range(first, last, step):
+                yield slice(None), slice(start, min(start + step, last))
+        else:
+            step = max(1, size // len(self.taxa))
+            for start in range(0, self.n, step):
+                yield slice(start, min(start + step, self.n)), slice(first, last)
+
+    def sums(self, members: Floats, weights: Floats) -> Floats:
+        """In how many of each group's `members` each taxon is found, and its sum with the group's `weights`.
+
+        Both are groups × samples, and the result is 2 × groups × taxa.
+        """
+
+        def of_block(rows: slice, columns: slice) -> Floats:
+            return sum_by_taxon(self._cells(rows, columns), members[:, rows], weights[:, rows])
+
+        sums = np.zeros((2, len(weights), len(self.taxa)))
+        for _, columns, part in self._map_blocks(of_block):
+            sums[..., columns] += part
+        return sums
+
+    def taxon_sums(self, rows: Ints) -> Floats:
+        """In how many of `rows` each taxon is found, and its total in them: 2 × taxa."""
+        used = np.zeros((1, self.n))
+        used[0, rows] = 1
+        is_whole_table = not self.n_detected[used[0] == 0].any()
+        return self._taxon_sums.copy() if is_whole_table else self.sums(used, used)[:, 0]
 
     def read(self, columns: Ints) -> Any:
         """The given columns, in rising order, as an array or a CSC matrix in memory."""
