@@ -8,7 +8,18 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-SECTIONS = ("command", "samples", "variables", "scans", "community", "features", "tools", "large", "fits")
+SECTIONS = (
+    "command",
+    "samples",
+    "variables",
+    "cohorts",
+    "scans",
+    "community",
+    "features",
+    "tools",
+    "large",
+    "fits",
+)
 ON_REQUEST = ("cold",)
 THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")
 

@@ -8,6 +8,7 @@ by chance is taken out of their z-scores.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -41,6 +42,10 @@ class Profiles:
     #: Of length 1, so that the product of two is the correlation of the taxa's scores.
     profile: Floats
     prevalence: Floats
+
+    @cached_property
+    def training(self) -> "TrainingTaxa":
+        return TrainingTaxa(self)
 
 
 def _profiles(scores: Floats, prevalence: Floats) -> Profiles:
@@ -93,9 +98,15 @@ def _principal_components(profile: Floats, votes: Floats) -> tuple[Floats, Float
 
     Noise reaches the Marchenko-Pastur edge.
     """
-    share, axes = np.linalg.eigh((profile.T * votes) @ profile / votes.sum())
-    excess = share - (profile.shape[1] ** -0.5 + votes.sum() ** -0.5) ** 2
-    return profile @ axes[:, excess > 0], np.sqrt(excess[excess > 0])
+    weighted = profile * np.sqrt(votes / votes.sum())[:, None]
+    edge = (profile.shape[1] ** -0.5 + votes.sum() ** -0.5) ** 2
+    # Both products have the same positive eigenvalues. Many cohorts make profiles longer than taxa are many.
+    is_wide = profile.shape[1] > len(profile)
+    share, axes = np.linalg.eigh(weighted @ weighted.T if is_wide else weighted.T @ weighted)
+    share, axes = share[share > edge], axes[:, share > edge]
+    if is_wide:
+        axes = weighted.T @ axes / np.sqrt(share)
+    return profile @ axes, np.sqrt(share - edge)
 
 
 class TrainingTaxa:

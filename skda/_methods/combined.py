@@ -110,7 +110,7 @@ class Combined(Method):
         training = None
         if self.weights is None and len(z) > 1:
             assert findings.profiles is not None
-            training = TrainingTaxa(findings.profiles)
+            training = findings.profiles.training
         combination = combine_components(z, prior, signed, training, self.null.is_permutation)
         driver = np.array(list(prior), dtype=object)[combination.strongest]
         return with_status(replace(findings, pvalue=combination.pvalue, driver=driver))

@@ -6,8 +6,9 @@ from typing import Any
 from skda._messages import warn
 from skda._methods.choose import summary_with_units
 from skda._multi.community import Figures, across_cohorts, community_tests
-from skda._multi.meta import Cohort, meta_analyse
+from skda._multi.meta import meta_analyse
 from skda._multi.outcome import Outcome
+from skda._multi.pooled_comparison import Cohort
 from skda._multi.untestable import Untestable
 from skda._results.account import with_account
 from skda._results.summary import count_statuses

@@ -46,34 +46,58 @@ def common_z(z: Floats, information: Floats) -> ZScore:
     return ZScore(total / np.sqrt(information.sum(axis=0)), np.zeros(z.shape[1]))
 
 
-def average_z(z: Floats, information: Floats, prevalence: Floats) -> ZScore:
-    """The random-effects test, averaged over the posterior of each taxon's variance between cohorts."""
-    information = np.where(np.isnan(z), 0.0, information)
-    if information.any(axis=1).sum() < 2:
-        return common_z(z, information)
-    tested = information.sum(axis=0) > 0
-    pooled = ZScore(np.full(len(tested), np.nan), np.zeros(len(tested)))
-    typical = information[information > 0].mean()
-    relative = information[:, tested] / typical
-    z = np.where(relative > 0, z[:, tested], 0.0)
-    z_scores, log_likelihoods = np.stack([_given_ratio(z, relative, ratio) for ratio in _RATIOS], axis=1)
-    prevalence = (information * prevalence).sum(axis=0)[tested] / information.sum(axis=0)[tested]
-    probabilities = _posterior_of_ratios(softmax(log_likelihoods, axis=0), prevalence.round(9))
-    upper_tail = (probabilities * ndtr(-z_scores)).sum(axis=0)
-    lower_tail = (probabilities * ndtr(z_scores)).sum(axis=0)
-    pvalue = np.clip(2 * np.minimum(upper_tail, lower_tail), SMALLEST, 1.0)
-    pooled.z[tested] = np.where(upper_tail < lower_tail, 1, -1) * z_score(pvalue)
-    pooled.between[tested] = _RATIOS @ probabilities / typical
-    return pooled
+class RandomEffects:
+    """The random-effects test, averaged over the posterior of each taxon's variance between cohorts.
 
+    It needs only sums over the cohorts, so a cohort is left out by subtracting its terms.
+    """
 
-def _given_ratio(z: Floats, information: Floats, ratio: float) -> Floats:
-    """The pooled z-score, and the restricted log likelihood, if effects vary with the variance `ratio`."""
-    precision = 1 / (1 + ratio * information)
-    weight = (precision * information).sum(axis=0)
-    pooled = (precision * np.sqrt(information) * z).sum(axis=0) / np.sqrt(weight)
-    scatter = (precision * z**2).sum(axis=0) - pooled**2
-    return np.array([pooled, (np.log(precision).sum(axis=0) - np.log(weight) - scatter) / 2])
+    def __init__(self, z: Floats, information: Floats, prevalence: Floats) -> None:
+        self._information = information = np.where(np.isnan(z), 0.0, information)
+        self._z = np.where(information > 0, z, 0.0)
+        self._typical = information[information > 0].mean() if information.any() else 1.0
+        self._prevalence = prevalence
+        self._has_taxa = information.any(axis=1)
+        self._totals = sum(map(self._terms, range(1, len(z))), self._terms(0))
+
+    def _terms(self, cohort: int) -> Floats:
+        """What a cohort adds to each of the sums that `average` names: sums × ratios × taxa."""
+        z = self._z[cohort]
+        information = self._information[cohort] / self._typical
+        precision = 1 / (1 + _RATIOS[:, None] * information)
+        terms = (
+            information,
+            information * self._prevalence[cohort],
+            precision * information,
+            precision * (np.sqrt(information) * z),
+            precision * z**2,
+            np.log(precision),
+        )
+        return np.stack(np.broadcast_arrays(*terms))
+
+    def average(self, without: int | None = None) -> ZScore:
+        """Over all cohorts, or all but one."""
+        used = np.arange(len(self._z)) != without
+        if (self._has_taxa & used).sum() < 2:
+            return common_z(self._z[used], self._information[used])
+        totals = self._totals if without is None else self._totals - self._terms(without)
+        tested = totals[0, 0] > 0
+        information, weighted_prevalence, weight, score, squares, log_precision = totals[:, :, tested]
+        z_scores = score / np.sqrt(weight)
+        restricted_log_likelihoods = (log_precision - np.log(weight) - (squares - z_scores**2)) / 2
+        prevalence = (weighted_prevalence[0] / information[0]).round(9)
+        probabilities = _posterior_of_ratios(softmax(restricted_log_likelihoods, axis=0), prevalence)
+        upper_tail = (probabilities * ndtr(-z_scores)).sum(axis=0)
+        lower_tail = (probabilities * ndtr(z_scores)).sum(axis=0)
+        pvalue = np.clip(2 * np.minimum(upper_tail, lower_tail), SMALLEST, 1.0)
+        pooled = ZScore(np.full(len(tested), np.nan), np.zeros(len(tested)))
+        pooled.z[tested] = np.where(upper_tail < lower_tail, 1, -1) * z_score(pvalue)
+        pooled.between[tested] = _RATIOS @ probabilities / self._typical
+        return pooled
+
+    def common(self) -> ZScore:
+        """As if the cohorts did not differ."""
+        return common_z(self._z, self._information)
 
 
 def _posterior_of_ratios(likelihoods: Floats, prevalence: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """What a method finds for each taxon of a chunk or a table."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -123,7 +123,8 @@ def _merge(records: list[Any], join: Callable[[list[Any]], np.ndarray]) -> Any:
     if first is None or isinstance(first, np.ndarray):
         return first if first is None else join(records)
     if not isinstance(first, dict):
-        return type(first)(**_merge([record and vars(record) for record in records], join))
+        parts = {f.name: [record and getattr(record, f.name) for record in records] for f in fields(first)}
+        return type(first)(**{name: _merge(values, join) for name, values in parts.items()})
     given = [record or {} for record in records]
     names = dict.fromkeys(name for record in given for name in record)
     return {name: _merge([record.get(name) for record in given], join) for name in names}

@@ -44,14 +44,25 @@ def test_a_shared_change_is_told_from_one_cohorts(method, table, people):
     )
 
 
-def test_the_worst_pvalue_is_that_of_a_run_without_a_cohort(table, people):
+def worst_over_reruns(table, people, estimator):
     reruns = [
-        pooled(table[keep := people["site"] != site], people[keep]).pvalues_
+        pooled(table[keep := people["site"] != site], people[keep], estimator).pvalues_
         for site in people["site"].unique()
     ]
-    assert_allclose(
-        pooled(table, people).test()["worst_leave_one_out_pvalue"], np.max(reruns, axis=0), rtol=1e-6
-    )
+    return pooled(table, people, estimator).test()["worst_leave_one_out_pvalue"] / np.max(reruns, axis=0)
+
+
+def test_the_worst_pvalue_is_that_of_a_run_without_a_cohort(table, people):
+    """A new run would scale its grid of variances anew."""
+    fixed = OmnibusTester(weights={"rank": 1, "presence": 0.5, "spread": 0.2})
+    assert_allclose(worst_over_reruns(table, people, fixed), 1, rtol=0.01)
+
+
+def test_learnt_weights_leave_the_worst_pvalue_near_that_of_a_new_run(table, people):
+    """A new run would also choose its training taxa anew."""
+    ratios = worst_over_reruns(table, people, OmnibusTester())
+    assert np.median(np.abs(ratios - 1)) < 0.02
+    assert_allclose(ratios[["t0", "t1"]], 1, rtol=0.05)
 
 
 @pytest.mark.filterwarnings("ignore:Cohorts .west. have no value")

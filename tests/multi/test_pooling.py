@@ -5,7 +5,7 @@ from scipy import stats
 from statsmodels.stats.meta_analysis import combine_effects
 
 from skda._multi.pooling import (
-    average_z,
+    RandomEffects,
     common_z,
     effect_variances,
     heterogeneity,
@@ -34,6 +34,10 @@ def test_a_bound_with_a_tiny_error_does_not_dominate():
     effects, errors, bounds = np.array([[1, 1, 1, 9], [0.5, 0.5, 0.5, 0.01], [0, 0, 0, 1]])[..., None]
     variances = effect_variances(effects, errors, np.ones((4, 1)), 0.0, bounds)
     assert weighted_mean(effects, variances) == pytest.approx(3)
+
+
+def average_z(z, information, prevalence):
+    return RandomEffects(z, information, np.broadcast_to(prevalence, z.shape)).average()
 
 
 def draw(rng, n_cohorts, variances):
@@ -77,3 +81,20 @@ def test_one_wild_taxon_takes_little_from_the_others():
     z[:, 1] = [30, 0, 0, 0, 0]
     pooled = average_z(z, information, np.ones(300)).z
     assert abs(pooled[1]) < 2 < 4 < pooled[0]
+
+
+@pytest.mark.parametrize("n_cohorts", [2, 3, 8])
+@np.errstate(invalid="ignore")
+def test_subtracting_a_cohort_is_pooling_the_others(n_cohorts):
+    """Exactly so where it leaves the typical information as it was."""
+    rng = np.random.default_rng(0)
+    z = rng.normal(0, 2, (n_cohorts, 60))
+    z[0, 10:20] = 30
+    z[1:, 0] = z[0, 1] = np.nan
+    information = rng.uniform(0.1, 5, z.shape) * ~np.isnan(z)
+    information /= information.sum(axis=1, keepdims=True) / np.count_nonzero(information, axis=1)[:, None]
+    arrays = (z, information, rng.random(z.shape))
+    model = RandomEffects(*arrays)
+    for cohort in range(n_cohorts):
+        others = average_z(*(np.delete(array, cohort, axis=0) for array in arrays))
+        assert_allclose(model.average(without=cohort).z, others.z, atol=1e-9)
