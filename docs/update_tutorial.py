@@ -60,7 +60,7 @@ def photograph_report() -> None:
         "--disable-sync",
         "--hide-scrollbars",
         "--run-all-compositor-stages-before-draw",
-        "--window-size=1300,1220",
+        "--window-size=1300,1350",
         "--virtual-time-budget=10000",
         f"--user-data-dir={Path('profile').resolve()}",
         "--screenshot=report.png",

@@ -257,7 +257,12 @@ class Results(ResultsMixin):
         return known[~known.index.duplicated()].reindex(samples).to_numpy()
 
     def _table(self, X: Any) -> Table:
-        """The fitted table, or some of its samples, with the values that were tested."""
+        """The fitted table, or some of its samples, with the values that were tested.
+
+        This checks every value, so whoever reads a large table in parts passes the result on as `X`.
+        """
+        if isinstance(X, Table):
+            return X
         table = Table(X, self.layer)
         if self._pseudocounts is None or self.input_samples is None:
             return table

@@ -27,7 +27,7 @@ _COLUMNS = (
     "pvalue", "qvalue", "qvalue_all", "effect", "ci_low", "ci_high", "mean_effect", "presence_effect",
     "presence_ci_low", "presence_ci_high", "prevalence", "n_cohorts", "n_agreeing", "i2",
     "heterogeneity_pvalue", "worst_leave_one_out_pvalue", "common_pvalue", "direction", "status",
-    "effect_status", "presence_effect_status", "driver",
+    "effect_status", "driver",
 )  # fmt: skip
 _COHORT_COLUMNS = ("pvalue", "effect", "ci_low", "ci_high", "effect_status")
 
@@ -57,9 +57,10 @@ def page_data(
     # Ranks share their samples and groups.
     designs = {_design_key(family): family.analysis for family in families}
     places = {key: place for place, key in enumerate(designs)}
-    samples, ranges = pack_samples(adata, results, list(designs.values()), taxa, time)
+    table = results._table(adata)
+    samples, ranges = pack_samples(adata, table, results, list(designs.values()), taxa, time)
     with_community = [each for each in families if each in shown and np.isfinite(each.community[0])]
-    ordinations, communities = pack_ordinations(adata, results, with_community)
+    ordinations, communities = pack_ordinations(adata, table, results, with_community)
     return {
         "corrected": results.correction is not None,
         "alpha": results.alpha,

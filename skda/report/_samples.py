@@ -9,6 +9,7 @@ from anndata import AnnData
 
 from skda._inputs.metadata.order import with_text_restored
 from skda._inputs.metadata.times import read_times
+from skda._inputs.table.values import Table
 from skda._results.analysis import Analysis
 from skda._results.family import Family
 from skda._results.ordination import ordinate
@@ -24,7 +25,12 @@ _UNITS = {"total": "Relative abundance", "none": "Abundance"}
 
 
 def pack_samples(
-    adata: AnnData, results: Results, analyses: Sequence[Analysis], taxa: pd.DataFrame, time: str | None
+    adata: AnnData,
+    table: Table,
+    results: Results,
+    analyses: Sequence[Analysis],
+    taxa: pd.DataFrame,
+    time: str | None,
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """Also returns where each of `taxa` stands among the abundances, and the range of its logs."""
     order = _order(adata)
@@ -34,7 +40,7 @@ def pack_samples(
     for rank, of_rank in held.groupby("rank", sort=False):
         for start in range(0, len(of_rank), block_size):
             ids = of_rank["id"].iloc[start : start + block_size]
-            abundances = results.abundances(adata, ids, rank=rank or None)
+            abundances = results.abundances(table, ids, rank=rank or None)
             blocks.append(_quantised(abundances.to_numpy().T))
     codes, lowest, highest = map(np.concatenate, zip(*blocks, strict=True))
     ranges = pd.DataFrame(
@@ -54,7 +60,7 @@ def pack_samples(
 
 
 def pack_ordinations(
-    adata: AnnData, results: Results, families: Sequence[Family]
+    adata: AnnData, table: Table, results: Results, families: Sequence[Family]
 ) -> tuple[list[dict[str, Any]], dict[Family, dict[str, Any]]]:
     """The ordinations, and each family's community test with the place of its ordination among them.
 
@@ -68,7 +74,7 @@ def pack_ordinations(
     communities = {}
     for place, members in enumerate(sharing.values()):
         largest = max((family.analysis for family in members), key=lambda each: each.design.n_samples)
-        found = ordinate(adata, results, largest)
+        found = ordinate(table, results, largest)
         coordinates = found.coordinates.reindex(adata.obs_names[_order(adata)])
         ordinations.append(packed_table(coordinates) | {"explained": found.explained.tolist()})
         for family in members:

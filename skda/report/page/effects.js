@@ -58,14 +58,18 @@ function ratioTicks(low, high, count) {
   const stride = Math.ceil(1 / perDecade);
   const multiples = perDecade >= 3.3 ? [1, 2, 5] : perDecade >= 2.1 ? [1, 3] : [1];
   const powers = Array.from({ length: last - first + 1 }, (_, k) => first + k);
-  return powers.filter((power) => power % stride === 0).flatMap((power) => multiples.map((m) => m * 10 ** power));
+  return powers
+    .filter((power) => power % stride === 0)
+    .flatMap((power) => multiples.map((m) => m * 10 ** power));
 }
 
 /** The most ticks whose labels stay apart. */
 function labelledRatios([low, high], plotWidth) {
   const pixels = plotWidth / (high - low);
   for (let count = MOST_TICKS; ; count--) {
-    const ratios = ratioTicks(low, high, count).filter((ratio) => ratio > Math.exp(low) && ratio < Math.exp(high));
+    const ratios = ratioTicks(low, high, count).filter(
+      (ratio) => ratio > Math.exp(low) && ratio < Math.exp(high),
+    );
     const tickvals = ratios.map(Math.log);
     const ticktext = ratios.map((ratio) => rounded(ratio, ratio < 0.99e-4 || ratio >= 1e9 ? 1 : 8));
     const needed = (k) => 14 + (CHARACTER_WIDTH * (ticktext[k].length + ticktext[k - 1].length)) / 2;

@@ -132,7 +132,9 @@ function taxonHeading(study, row, ending = "") {
 
 /** plotly.js sets a key that is too long for one line in columns of equal width. */
 function keyHeight(figure, width) {
-  const widths = figure.traces.filter((each) => each.showlegend).map((each) => 45 + LABEL_WIDTH * each.name.length);
+  const widths = figure.traces
+    .filter((each) => each.showlegend)
+    .map((each) => 45 + LABEL_WIDTH * each.name.length);
   const room = figure.plotWidth ?? width - MARGIN.l - MARGIN.r;
   if (!widths.length) return 0;
   if (widths.reduce((sum, each) => sum + each) < room) return 30;

@@ -35,7 +35,7 @@ function heatmap(study, test, rows, width) {
     .filter((other) => !other.overall && other.rank === test.rank)
     .map((other) => [other, nHits(other)])
     .sort((a, b) => b[1] - a[1])
-    .slice(0, Math.min(HEATMAP_COLUMNS, Math.floor(width / 52)))
+    .slice(0, Math.min(HEATMAP_COLUMNS, Math.floor(width / 64)))
     .map(([other]) => other)
     .sort((a, b) => a.index - b.index);
   const taxa = [...new Set(hits.map((row) => row.taxon))].slice(0, HEATMAP_ROWS);

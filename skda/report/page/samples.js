@@ -141,7 +141,7 @@ function boxPlot(study, row, samples, width) {
   const columns = columnsOf(study, row.test).slice(0, 2);
   const groups = crossedGroups(columns, samples);
   const scale = abundanceScale(study, samples);
-  const room = Math.floor((width - 90) / groups.length / CHARACTER_WIDTH);
+  const room = Math.floor((width - 90) / groups.length / CHARACTER_WIDTH) - 2;
   const labels = groups.map(({ label, samples: members }) => {
     const found = `${members.filter((sample) => sample.value > 0).length} of ${members.length}`;
     return room < 10 ? `${literal(shortened(label, 28))} (${found})` : `${wrapped(label, room)}<br>${found}`;

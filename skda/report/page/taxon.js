@@ -138,7 +138,10 @@ function fillTaxon(study, box, row, isPrint) {
   const parts = [
     element("h3", {}, taxonName(taxon)),
     small(
-      [taxon.lineage !== taxon.name && taxon.lineage, taxon.id.replaceAll("_", " ") !== taxon.name && `ID: ${taxon.id}`]
+      [
+        taxon.lineage !== taxon.name && taxon.lineage,
+        taxon.id.replaceAll("_", " ") !== taxon.name && `ID: ${taxon.id}`,
+      ]
         .filter(Boolean)
         .join(". "),
     ),

@@ -47,7 +47,12 @@ function subjectPanels({ courses, groups, xOf, pointOf, along, scale }) {
       layout.annotations.push({ text: `Subject ${k + 1}`, ...inPanel, ...corner });
     }
     shaded.forEach((group, place) => {
-      const shade = { fillcolor: colourOf(place + 1), opacity: SHADE_OPACITY, line: { width: 0 }, layer: "below" };
+      const shade = {
+        fillcolor: colourOf(place + 1),
+        opacity: SHADE_OPACITY,
+        line: { width: 0 },
+        layer: "below",
+      };
       const stretches = stretchesIn(course, group, xOf);
       layout.shapes.push(...stretches.map((ends) => ({ ...ends, ...inPanel, y0: 0, y1: 1, ...shade })));
     });
@@ -83,7 +88,9 @@ function overlaidCourses(study, { courses, groups, byGroup, changing, xOf, point
       line: { color: colourOf(k), width: 2.5 },
     }),
   );
-  const key = courses.length ? [keyEntry("one subject", { mode: "lines", line: { color: GREY, width: 0.8 } })] : [];
+  const key = courses.length
+    ? [keyEntry("one subject", { mode: "lines", line: { color: GREY, width: 0.8 } })]
+    : [];
   return {
     caption: "A point is a sample, not adjusted for covariates.",
     height: 320,

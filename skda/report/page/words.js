@@ -138,7 +138,9 @@ function resultLines(study, row) {
     evidenceWords(study, row) + (row.on_one_cohort ? "; rests on one cohort" : ""),
   ];
   // A line does not break within an interval.
-  return lines.filter(Boolean).map((text) => text.replace(/\(95%.*/, (part) => part.replaceAll(" ", "\u00a0")));
+  return lines
+    .filter(Boolean)
+    .map((text) => text.replace(/\(95%.*/, (part) => part.replaceAll(" ", "\u00a0")));
 }
 
 function statusWords(study, status) {
