@@ -56,7 +56,7 @@ function effectWords(row, test = row.test) {
 
 /** The main effect or, with the prefix "presence_", that on presence. A bound's interval is open on one side. */
 function estimateOf(row, prefix = "") {
-  const status = row[`${prefix}effect_status`];
+  const status = prefix ? "" : row.effect_status;
   return {
     effect: row[`${prefix}effect`],
     low: status === "upper bound" ? -Infinity : row[`${prefix}ci_low`],
