@@ -50,7 +50,10 @@ def partners(samples: Collection[str], ids: Collection[str]) -> dict[str, str]:
     the same ID.
     """
     known = set(ids)
-    pairs = {name: name for name in samples if name in known} | renamed_by_r(samples, known)
+    pairs = {name: name for name in samples if name in known}
+    if len(pairs) == len(samples):
+        return pairs
+    pairs |= renamed_by_r(samples, known)
     if not (spare := known.difference(pairs.values())):
         return pairs
     longer: dict[str, set[str]] = {}
@@ -81,11 +84,13 @@ def find_id_column(cells: pd.DataFrame, axes: list[pd.Index]) -> int:
     def match_rate(j: int) -> float:
         """The proportion of the table's row or column names that column `j` matches, whichever is larger."""
         ids = set(cells.iloc[:, j])
-        tops = (axis[:_IDS_COMPARED] for axis in axes)
+        tops = [axis[:_IDS_COMPARED] for axis in axes]
+        if any(len(top) == len(ids.intersection(top)) for top in tops):
+            return 1.0
         return max(len(set(partners(top, ids).values())) / len(top) for top in tops)
 
     named = [j for j, name in enumerate(cells.columns) if SAMPLE_HEADER.fullmatch(name)]
-    usual = {j: match_rate(j) for j in [*named, 0]}
+    usual = {j: match_rate(j) for j in dict.fromkeys([*named, 0])}
     best = max(usual, key=usual.__getitem__)
     values = cells.iloc[:, best]
     if not values[values != ""].is_unique:

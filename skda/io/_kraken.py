@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
@@ -26,8 +27,8 @@ def _is_report_row(cells: list[str]) -> bool:
     )
 
 
-def _without_padding(cells: list[str]) -> list[str]:
-    return [cell for cell in cells if cell.strip()]
+def _without_padding(cells: Iterable[str]) -> list[str]:
+    return list(filter(str.strip, cells))
 
 
 def is_kraken_report(page: Page) -> bool:

@@ -1,7 +1,7 @@
 """How each tool lays out its table in a sheet."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, takewhile
 from typing import Literal
@@ -176,7 +176,7 @@ def _with_lineages(sheet: Sheet) -> Sheet:
     )
 
 
-def _described(header: list[str], rows: list[list[str]]) -> pd.DataFrame:
+def _described(header: list[str], rows: Sequence[Sequence[str]]) -> pd.DataFrame:
     described = pd.DataFrame({cells[0]: cells[1:] for cells in rows}, header[1:])
     return described[~described.index.duplicated()]
 
@@ -240,7 +240,7 @@ def _lefse(sheet: Sheet) -> Layout:
         return names_ids(name) or bool(METADATA_NAME.fullmatch(name)) or not any(map(is_number, cells))
 
     top = list(takewhile(describes_samples, sheet.head))
-    rows = [sheet.header, *(row.cells for row in top)]
+    rows = [sheet.header, *(list(row.cells) for row in top)]
     numbered = ["", *(f"sample{j}" for j in range(1, len(sheet.header)))]
     could_be_ids = (cells for cells in rows if names_ids(cells[0]) or not any(map(is_number, cells)))
     header = next((cells for cells in could_be_ids if len(set(cells)) == len(cells)), numbered)

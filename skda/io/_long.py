@@ -14,8 +14,8 @@ from skda._spelling import option
 from skda.io import _files
 from skda.io._features import FeatureTable
 from skda.io._files import ReadError, check_size
-from skda.io._matrix import to_numbers
 from skda.io._names import ANNOTATIONS, SAMPLE_HEADER, is_text, names_taxon_ids
+from skda.io._numbers import to_numbers
 from skda.io._record import Record
 from skda.io._sheet import Sheet
 

@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -13,7 +12,7 @@ from anndata import AnnData
 from skda._arrays import Floats
 from skda._inputs.metadata.labels import label
 from skda._inputs.metadata.missing import is_missing_number
-from skda._inputs.metadata.numbers import Marks, is_number, to_floats
+from skda._inputs.metadata.numbers import Marks, is_number
 from skda._messages import check_unique, listed
 from skda._spelling import option
 from skda.io._copies import COPIES, Namesakes
@@ -21,6 +20,7 @@ from skda.io._features import FeatureTable
 from skda.io._files import ReadError
 from skda.io._layouts import Layout, Orientation
 from skda.io._names import ANNOTATIONS, METADATA_NAME, TOTAL, are_metadata, is_text, names_ids
+from skda.io._numbers import to_numbers
 from skda.io._record import Record
 from skda.io._rows import Row
 from skda.io._sheet import Sheet
@@ -30,23 +30,9 @@ _MOST_CELLS_WIDENED = 20_000_000
 _NO_NUMBERS = "It has no {} of numbers. Check that this is the feature table, not the metadata."
 
 
-def to_numbers(rows: list[list[str]], marks: Marks, mark: str) -> tuple[np.ndarray, set[str]]:
-    """Convert cells to numbers. Also return the cells that became NaN although they are not blank.
-
-    `mark` is taken as the decimal mark until a cell proves which one it is.
-    """
-    joined = "\0".join(map("\0".join, rows))
-    if joined and not joined.encode().translate(None, b"0123456789\0"):  # Counts have no notation to check.
-        with suppress(ValueError):
-            counts = np.loadtxt([joined], np.int64, delimiter="\0")
-            marks.has_unmarked = True
-            return counts.reshape(len(rows), -1), set()
-    codes, distinct = pd.factorize(np.array(rows, dtype=object).ravel())
-    cells = np.array(list(map(str.strip, distinct)), dtype=object)
-    are_numbers = marks.find_numbers(cells)
-    values = np.full(len(cells), np.nan)
-    values[are_numbers] = to_floats(cells[are_numbers], marks.decimal_mark("The table", None, mark))
-    return values[codes].reshape(len(rows), -1), set(cells[~are_numbers]) - {""}
+def _are_small_integers(numbers: np.ndarray) -> bool:
+    is_whole = numbers.dtype.kind == "i" or (numbers == numbers.round()).all()
+    return bool(is_whole and numbers.min() > -(2**31) and numbers.max() < 2**31)
 
 
 @dataclass
@@ -66,7 +52,7 @@ class _MatrixReader:
     text_rows: dict[str, list[str]] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)
 
-    def _abundances(self) -> Iterator[list[str]]:
+    def _abundances(self) -> Iterator[Sequence[str]]:
         """Yield the abundance cells of each row, and store its ID and text. Rows of text are set aside."""
         start = len(self.text_columns) + 1
         for line, cells in self.sheet.rows():
@@ -99,9 +85,9 @@ class _MatrixReader:
             if words:
                 i, j = next((i, j) for i, j in np.argwhere(np.isnan(numbers)) if chunk[i][j].strip())
                 raise self.refusal(len(self.ids) - len(chunk) + i, columns[j], chunk[i][j].strip())
-            if values.typecode == "i" and not ((abs(numbers) < 2**31) & (numbers == numbers.round())).all():
+            if values.typecode == "i" and not _are_small_integers(numbers):
                 values = array("d", values)
-            values.frombytes(numbers.astype(values.typecode).tobytes())
+            values.frombytes(numbers.astype(values.typecode, copy=False).data.cast("B"))
         if not self.ids:
             raise ReadError(_NO_NUMBERS.format("row"))
         for j, (name, is_known) in enumerate(self.text_columns.items()):

@@ -11,13 +11,16 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from skda._spelling import option
 from skda.io import _files
+from skda.io._cells import unsplit
 from skda.io._files import ZIP, ReadError, Source, check_size, parsing
 
 _INVISIBLE = re.compile("[\ufeff\u200b]")
@@ -28,7 +31,7 @@ class Row(NamedTuple):
     """A row that is not empty, and its line in the file."""
 
     line: int
-    cells: list[str]
+    cells: Sequence[str]
 
     @property
     def is_comment(self) -> bool:
@@ -71,8 +74,9 @@ def pages(source: Source, encoding: str) -> list[Page]:
     lines = -len(head)
     with source.open() as stream:
         while block := stream.read(2**20):
-            cells += block.count(separator.encode())
-            lines += block.count(b"\n")
+            codes = np.frombuffer(block, np.uint8)
+            cells += int(np.count_nonzero(codes == ord(separator)))
+            lines += int(np.count_nonzero(codes == ord("\n")))
     check_size(cells, _files.MAX_CELLS, "cells")
     check_size(lines, _files.MAX_IDS, "rows")
     return [Page(partial(_text_rows, source, encoding, separator), separator)]
@@ -109,17 +113,24 @@ def _most_agreeing_lines(lines_by_count: Counter[int]) -> int:
 
 def _text_rows(source: Source, encoding: str, separator: str, indented: bool = False) -> Iterator[Row]:
     """`indented` keeps the spaces that cells start with."""
-    reader = csv.reader(_lines(source, encoding), delimiter=separator, skipinitialspace=not indented)
+    lines = _lines(source, encoding)
+    dialect = csv.reader((), delimiter=separator, skipinitialspace=not indented).dialect
     line = 1
     width = 1
     try:
-        for cells in reader:
-            if reader.line_num > line and max(cell.count(separator) for cell in cells) >= width - 1 > 0:
+        for text in lines:
+            cells: Sequence[str] | None = unsplit(text, separator)
+            n_lines = 1
+            if cells is None:
+                reader = csv.reader(chain([text], lines), dialect)
+                cells = next(reader)
+                n_lines = reader.line_num
+            if n_lines > 1 and max(cell.count(separator) for cell in cells) >= width - 1 > 0:
                 raise csv.Error("a quoted cell holds a whole row")
             if any(map(str.strip, cells)):
                 width = len(cells)
                 yield Row(line, cells)
-            line = reader.line_num + 1
+            line += n_lines
     except csv.Error as error:
         raise ReadError(
             f"Line {line} cannot be split into cells ({error}). Look for an unclosed quotation mark."

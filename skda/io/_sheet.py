@@ -12,11 +12,14 @@ from typing import Self
 import pandas as pd
 
 from skda.io import _files
+from skda.io._cells import Cells, runs_of
 from skda.io._files import ReadError, check_size
 from skda.io._names import is_mothur_header, names_ids
 from skda.io._rows import Page, Row
 
 ONE_COLUMN = "It has only one column. Separate the columns with tabs, commas or semicolons."
+#: More runs of adjacent columns are quicker to pick from a line that is split whole.
+_FEW_RUNS = 5
 
 
 def _filled(row: Row) -> int:
@@ -42,7 +45,7 @@ class Sheet:
     header: list[str]
     rows: Callable[[], Iterator[Row]]
     page: Page
-    above: list[list[str]]
+    above: list[Sequence[str]]
 
     @cached_property
     def head(self) -> list[Row]:
@@ -56,11 +59,17 @@ class Sheet:
 
     def columns(self, chosen: Sequence[int], names: list[str] | None = None) -> Self:
         pick = itemgetter(*chosen, 0)  # which gives a tuple only for several
+        runs = runs_of(chosen)
+
+        def picked(cells: Sequence[str]) -> Sequence[str]:
+            if isinstance(cells, Cells) and 0 < len(runs) <= _FEW_RUNS:
+                return cells.pick(runs)
+            return list(pick(list(cells)))[:-1]
 
         def rows() -> Iterator[Row]:
             if list(chosen) == list(range(len(self.header))):
                 return self.rows()
-            return (Row(line, list(pick(cells))[:-1]) for line, cells in self.rows())
+            return (Row(line, picked(cells)) for line, cells in self.rows())
 
         return replace(self, header=names or [self.header[j] for j in chosen], rows=rows)
 
@@ -80,7 +89,7 @@ def read_sheet(page: Page, header: list[str] | None = None) -> Sheet:
     if not (head := first_rows(page.rows())):
         raise ReadError("The file is empty. Export it again.")
     start = -1 if header else _header_position(head)
-    header = header or head[start].cells
+    header = header or list(head[start].cells)
     body = [row.cells for row in head[start + 1 :] if not (row.is_comment and _filled(row) == 1)]
     if not body:
         raise ReadError(f"There are no rows of data below the header on line {head[start].line}.")
@@ -110,7 +119,7 @@ def _body(page: Page, start: int, used: list[int]) -> Iterator[Row]:
                 f"Line {row.line} has {row.cells[stray[0]]!r} in column {stray[0] + 1}, which has no "
                 "name. Name it in the header, or put quotes around cells that contain the separator."
             )
-        padded = row.cells + [""] * used[-1]
+        padded = [*row.cells, *[""] * used[-1]]
         yield Row(row.line, [padded[j] for j in used])
 
 
@@ -145,7 +154,7 @@ def _header_position(rows: list[Row]) -> int:
     return 0
 
 
-def _lacks_corner(header: list[str], body: list[list[str]]) -> bool:
+def _lacks_corner(header: list[str], body: list[Sequence[str]]) -> bool:
     """Whether the header has no field above the row names, as R writes it."""
     if any(len(cells) != len(header) + 1 for cells in body) or not any(cells[-1] for cells in body):
         return False

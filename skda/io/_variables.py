@@ -24,8 +24,9 @@ from skda.io._containers import backed_h5ad
 from skda.io._files import ReadError
 from skda.io._ids import find_id_column, partners
 from skda.io._input import File, Input
-from skda.io._matrix import CHUNK_CELLS, to_numbers
+from skda.io._matrix import CHUNK_CELLS
 from skda.io._names import SAMPLE_HEADER
+from skda.io._numbers import to_numbers
 from skda.io._record import Record
 from skda.io._sheet import Sheet
 
