@@ -1,5 +1,7 @@
 """Deciding whether a table's rows or its columns are the samples."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
@@ -40,18 +42,17 @@ def _find_orientation(table: FeatureTable, known_samples: list[str]) -> tuple[Or
         METADATA_NAME.fullmatch(name) or name.lower() == "class" for name in table.data.var
     )
     # Each clue is (speaks for rows, speaks for columns); the first that takes one side decides.
-    clues = {
-        "sample IDs": (_matches_better(in_rows, in_columns), _matches_better(in_columns, in_rows)),
-        "taxon names": (are_taxa(columns), are_taxa(rows) or has_taxonomy),
-        "totals": (sums_to_whole(table.data.X, axis=1), sums_to_whole(table.data.X, axis=0)),
-        "sample information": (metadata_in_columns, metadata_in_rows),
-        "header": (names_samples, bool(TAXON_HEADER.fullmatch(table.corner))),
-        # Without a metadata file, any text in the table is what is known of the samples.
-        "text": (False, False)
-        if known_samples
-        else (table.data.obs.shape[1] > 0, table.data.var.shape[1] > 0),
+    clues: dict[str, Callable[[], tuple[bool, bool]]] = {
+        "sample IDs": lambda: (_matches_better(in_rows, in_columns), _matches_better(in_columns, in_rows)),
+        "taxon names": lambda: (are_taxa(columns), are_taxa(rows) or has_taxonomy),
+        "totals": lambda: (sums_to_whole(table.data.X, axis=1), sums_to_whole(table.data.X, axis=0)),
+        "sample information": lambda: (metadata_in_columns, metadata_in_rows),
+        "header": lambda: (names_samples, bool(TAXON_HEADER.fullmatch(table.corner))),
     }
-    for source, (for_rows, for_columns) in clues.items():
+    if not known_samples:  # Without a metadata file, any text in the table is what is known of the samples.
+        clues["text"] = lambda: (table.data.obs.shape[1] > 0, table.data.var.shape[1] > 0)
+    for source, clue in clues.items():
+        for_rows, for_columns = clue()
         if for_rows != for_columns:
             return "samples_as_rows" if for_rows else "samples_as_columns", source
     found = f"the rows ({listed(rows, 3)}) or the columns ({listed(columns, 3)})"
