@@ -16,6 +16,7 @@ from skda._multi.tabulate import findings_columns
 from skda._route.findings import OK, Findings
 from skda._route.run import progress_bar
 from skda._scan.checks import VariableChecks, checksums
+from skda._scan.pairs import benjamini_hochberg
 from skda._scan.study import Scan
 
 COLUMNS = ["direction", *INTERVAL_COLUMNS, "effect_pvalue", "mean_effect", "effect_status"]
@@ -67,11 +68,11 @@ def _estimate(scan: Scan, column: int, values: Floats, checksum: float, taxa: In
 def _direction_needs_all_taxa(findings: Findings, n_taxa: int) -> bool:
     """A taxon whose spread changes has a direction only if its shift is a discovery among all taxa.
 
-    A shift within Bonferroni's bound is one whatever the others do, and so is in any subset of them.
+    A shift that is one even if all other taxa have p-values of 1 is one whatever they do.
     """
     if not findings.components:
         return False
     spread_changes = findings.components[SPREAD].pvalue <= _LEVEL
     shift = findings.components[RANK].pvalue
-    is_borderline = (_LEVEL / n_taxa < shift) & (shift <= _LEVEL)
+    is_borderline = (benjamini_hochberg(shift, n_taxa) > _LEVEL) & (shift <= _LEVEL)
     return bool((spread_changes & is_borderline).any())
