@@ -52,7 +52,7 @@ class Moments:
     heteroscedasticity: Floats
     #: The variables for which that is not 0, and by what share each cluster's variance exceeds their average.
     heteroscedastic: Ints
-    excess: np.ndarray
+    excess: Floats
 
 
 class ClusterPermutation(NullModel):
@@ -111,7 +111,7 @@ class ClusterPermutation(NullModel):
             shape,
             heteroscedasticity,
             heteroscedastic,
-            excess[heteroscedastic].astype(np.float32),
+            excess[heteroscedastic],
         )
 
     def calibrate(self, scores: Scores, taxon_covariates: Floats, covariance: bool) -> ZScores:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from skda._arrays import Floats, Ints
-from skda._design.basis import sum_of_squares
+from skda._design.basis import orthonormal, sum_of_squares
 from skda._design.clusters import Clusters
 from skda._design.taxa import no_taxon_covariates
 from skda._inference.label import LabelPermutation
@@ -35,6 +35,8 @@ _BLEND = 0.15
 #: So many clusters at each end of a score stand alone. Bins of the rest grow by this factor inwards.
 _SINGLES = 6
 _GROWTH = 1.6
+#: A relative error in a variance that is under the rounding of single precision.
+_NEGLIGIBLE = 1e-7
 
 
 def _slices(count: int, step: int) -> Iterator[slice]:
@@ -47,6 +49,21 @@ def _squares_within(clusters: Clusters, values: Floats, count: Floats) -> Floats
     return clusters.totals(values**2) - clusters.totals(values) ** 2 / np.maximum(count, 1)
 
 
+def _largest(values: Floats, count: int) -> Ints:
+    """The positions of each row's few largest values, which are overwritten. It beats `argpartition`."""
+    positions = np.empty((len(values), count), np.int64)
+    for k in range(count):
+        positions[:, k] = values.argmax(axis=1)
+        values[np.arange(len(values)), positions[:, k]] = -np.inf
+    return positions
+
+
+def _span_of_products(rows: Floats, most: int) -> Floats:
+    """Orthonormal rows that span the products of any two `rows`, or none if those are over `most`."""
+    first, second = np.triu_indices(len(rows))
+    return orthonormal(rows[first] * rows[second]) if len(first) <= most else rows[:0]
+
+
 def condense(weights: Floats) -> tuple[Floats, Floats, Ints]:
     """Bin each row into a few values and counts that keep its sums of squares and cubes.
 
@@ -54,9 +71,7 @@ def condense(weights: Floats) -> tuple[Floats, Floats, Ints]:
     """
     m = weights.shape[1]
     ends = min(_SINGLES, (m - 1) // 2)
-    lowest = np.argpartition(weights, ends, axis=1)[:, :ends]
-    highest = np.argpartition(weights, m - ends - 1, axis=1)[:, m - ends :]
-    singles = np.hstack([lowest, highest])
+    singles = np.hstack([_largest(-weights, ends), _largest(weights.copy(), ends)])
     rest = np.sort(weights, axis=1)[:, ends : m - ends]
     size = rest.shape[1]
     edges = np.cumsum(np.ceil(_GROWTH ** np.arange(1, 50))).astype(int)
@@ -150,12 +165,27 @@ class PermutationScreen(Screen):
         self.shape = np.array([cubes, sum_of_squares(squares), fitted])
         #: Each cluster's share of a score's variance.
         self.cluster_shares = squares.astype(np.float32)
+        self.products = _span_of_products(rows, min(squares.shape) // 4)
+        self.shares_of_products = self.products @ squares.T
+
+    def _excess_variance(self, excess: Floats) -> Floats:
+        """From each cluster's excess of variance, that of each sum: variables × all scores.
+
+        A number's spread is linear in the covariates, so its variance mostly lies in the span of their few
+        products. Only the variables of which that leaves something need a product over all clusters.
+        """
+        coordinates = excess @ self.products.T
+        left = excess - coordinates @ self.products
+        outside = sum_of_squares(left) > _NEGLIGIBLE**2
+        of_sums = coordinates @ self.shares_of_products
+        of_sums[outside] += left[outside].astype(np.float32) @ self.cluster_shares.T
+        return of_sums
 
     def approximate(self, null: ClusterPermutation) -> tuple[Floats, Floats]:
         moments = null.moments
         totals = (moments.centred @ self.residuals.T).astype(float)
         variances = np.outer(moments.variance, self.sums)
-        variances[moments.heteroscedastic] *= 1 + (moments.excess @ self.cluster_shares.T).astype(float)
+        variances[moments.heteroscedastic] *= 1 + self._excess_variance(moments.excess)
         z, shares = expand(totals, variances, moments.shape, self.shape)
         probabilities = null.probability if isinstance(null, LabelPermutation) else np.empty((len(z), 0))
         distributions = (null.spread, probabilities, null.support, null.distribution)

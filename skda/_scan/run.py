@@ -11,7 +11,7 @@ import numpy as np
 from skda._arrays import Floats, Ints
 from skda._design.depth import DepthPlan, plan_common_depth
 from skda._inference.combine import z_score
-from skda._inference.screen import screen_for
+from skda._inference.screen import Screen, screen_for
 from skda._route.findings import FAILED, OK, TOO_FEW
 from skda._route.retry import retry_singly
 from skda._route.run import progress_bar
@@ -144,19 +144,24 @@ def _groups(
         if fits is None:
             checks.status[sharing] = TOO_FEW
             continue
-        for kind, informative_size in product(kinds, [False, True]):
-            alike = sharing & (checks.kind == kind) & (checks.informative_size == informative_size)
-            if alike.any():
-                yield _group(scan, np.flatnonzero(alike), kind, fits)
+        for informative_size in (False, True):
+            alike = sharing & (checks.informative_size == informative_size)
+            by_kind = {kind: np.flatnonzero(alike & (checks.kind == kind)) for kind in kinds}
+            yield from _sharing_screens(
+                scan, {kind: each for kind, each in by_kind.items() if len(each)}, fits
+            )
 
 
-def _group(scan: Scan, variables: Ints, kind: Kind, fits: NullFits) -> _Group:
+def _sharing_screens(scan: Scan, by_kind: Mapping[Kind, Ints], fits: NullFits) -> Iterator[_Group]:
     """The scores are prepared for the first variable's null model, which is like that of the others."""
-    _, first = next(scan.variables.blocks(variables[:1], scan.design.rows, 1))
-    ((_, null),) = null_models(fits.design, first, kind)
-    screens = [screen_for(null, scores) for scores in fits.scores]
-    test = partial(test_block, fits, screens, kind=kind)
-    return _Group(variables, scan.tested[fits.taxa], test, _block_size(scan))
+    screens: list[Screen] = []
+    for kind, variables in by_kind.items():
+        if not screens:
+            _, first = next(scan.variables.blocks(variables[:1], scan.design.rows, 1))
+            ((_, null),) = null_models(fits.design, first, kind)
+            screens = [screen_for(null, scores) for scores in fits.scores]
+        test = partial(test_block, fits, screens, kind=kind)
+        yield _Group(variables, scan.tested[fits.taxa], test, _block_size(scan))
 
 
 def _test_series(scan: Scan, weights: Mapping[str, float] | None, values: Floats) -> tuple[Floats, Floats]:

@@ -17,6 +17,12 @@ def test_normal_scores_average_over_ties_and_leave_gaps():
     np.testing.assert_allclose(found[2], 0, atol=1e-12)
 
 
+@pytest.mark.parametrize("lowest", [-129, -128, 0, 0.5, 124, 125, 126, 255, 1e12])
+def test_normal_scores_are_the_same_whether_or_not_values_fit_in_a_byte(lowest):
+    genotypes = np.random.default_rng(0).choice([0, 1, 2, np.nan], (4, 50))
+    np.testing.assert_array_equal(normal_scores(lowest + genotypes), normal_scores(genotypes / 7))
+
+
 @pytest.mark.parametrize("design", ["independent", "between", "within"])
 def test_no_monotone_change_of_scale_moves_a_p_value(method, design):
     rng = np.random.default_rng(0)

@@ -65,6 +65,18 @@ def test_gaps_leave_samples_out_for_that_variable_alone(table, sheet, metabolite
     assert pair["effect"] == pytest.approx(single.loc[taxon, "effect"], rel=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore::skda.DesignWarning")
+def test_products_of_covariates_give_the_variance_of_a_sum_over_all_samples(table, sheet, monkeypatch):
+    """The spreads follow age. One is so steep that it meets its lower limit, and one variable has gaps."""
+    age = stats.zscore(sheet["age"].to_numpy())[:, None]
+    values = np.random.default_rng(0).normal(size=(160, 4)) * np.exp(age * [0.3, 0.5, 2, 0.5])
+    values[:10, 3] = np.nan
+    scan = ScanTester(covariates=["age"], subject=False)
+    found = scan.fit(table, values, metadata=sheet).zscores_
+    monkeypatch.setattr("skda._inference.screen._span_of_products", lambda rows, most: rows[:0])
+    np.testing.assert_allclose(found, scan.fit(table, values, metadata=sheet).zscores_, atol=1e-5)
+
+
 def test_a_series_is_tested_as_a_single_fit_tests_it(table, metabolites):
     sheet = pd.DataFrame({"day": np.arange(160.0)}, table.index)
     scan = ScanTester(time="day").fit(table, metabolites[["butyrate"]], metadata=sheet)

@@ -3,10 +3,22 @@
 import numpy as np
 from scipy.special import ndtri
 
-from skda._arrays import Floats
+from skda._arrays import Floats, Ints
 
 #: Scores are winsorised here, so that a few extreme samples have little leverage.
 _FARTHEST = 2.0
+_LAST_CODE = np.iinfo(np.int8).max
+
+
+def _sorting_order(variables: Floats) -> Ints:
+    """Of each row, with NaN last. Genotypes fit in a byte, and NumPy sorts bytes by counting."""
+    missing = np.isnan(variables)
+    with np.errstate(invalid="ignore"):
+        codes = variables.astype(np.int8)
+    codes[missing] = _LAST_CODE
+    if (((codes == variables) & (codes != _LAST_CODE)) | missing).all():
+        return np.argsort(codes, axis=1, kind="stable")
+    return np.argsort(variables, axis=1)
 
 
 def normal_scores(variables: Floats) -> Floats:
@@ -14,7 +26,7 @@ def normal_scores(variables: Floats) -> Floats:
 
     NaN marks a missing value, which is left out and stays NaN.
     """
-    order = np.argsort(variables, axis=1)
+    order = _sorting_order(variables)
     order += np.arange(len(variables))[:, None] * variables.shape[1]
     ordered = variables.take(order)
     starts_run = np.ones(variables.shape, bool)
