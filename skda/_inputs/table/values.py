@@ -271,8 +271,12 @@ class Table:
         """In how many of `rows` each taxon is found, and its total in them: 2 × taxa."""
         used = np.zeros((1, self.n))
         used[0, rows] = 1
-        is_whole_table = not self.n_detected[used[0] == 0].any()
-        return self._taxon_sums.copy() if is_whole_table else self.sums(used, used)[:, 0]
+        if not self.n_detected[used[0] == 0].any():
+            return self._taxon_sums.copy()
+        is_in_memory = isinstance(self.matrix, np.ndarray) or sparse.issparse(self.matrix)
+        if is_in_memory and len(rows) * len(self.taxa) <= _BLOCK_CELLS:  # as for each of many cohorts
+            return summarise_block(nonzero_cells(self.matrix[used[0] > 0])).taxon_sums
+        return self.sums(used, used)[:, 0]
 
     def read(self, columns: Ints) -> Any:
         """The given columns, in rising order, as an array or a CSC matrix in memory."""
