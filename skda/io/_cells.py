@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 #: Fewer cells are quicker to handle as a list.
-MANY = 50
+MANY = 200
 
 
 class Cells(Sequence[str]):

@@ -15,6 +15,8 @@ from skda.io._cells import joined
 _LONG_EXPONENTS = {letter: re.compile(letter + rb"[+-]?\d{4}") for letter in (b"e", b"E")}
 #: How a table writes zero is looked up in this many bytes.
 _FIRST_BYTES = 2000
+#: Below this share of zeros, parsing them is quicker than passing over them.
+_FEWEST_ZEROS = 0.8
 
 
 def to_numbers(rows: Sequence[Sequence[str]], marks: Marks, mark: str) -> tuple[np.ndarray, set[str]]:
@@ -56,7 +58,7 @@ def _without_zeros(text: bytes, separator: bytes) -> tuple[bytes, Ints | slice]:
     for offset, code in enumerate(spelling, start=1):
         is_zero &= codes[offset : offset + size] == code
     is_zero[is_zero.argmax()] = False
-    if np.count_nonzero(is_zero) < np.count_nonzero(is_separator) / 2:
+    if np.count_nonzero(is_zero) < _FEWEST_ZEROS * np.count_nonzero(is_separator):
         return text, slice(None)
     starts = np.flatnonzero(is_separator[:-1] & ~is_zero)
     is_separator[width:] &= ~is_zero[: size + 1 - width]

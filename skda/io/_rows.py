@@ -19,8 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skda._spelling import option
-from skda.io import _files
-from skda.io._cells import unsplit
+from skda.io import _cells, _files
 from skda.io._files import ZIP, ReadError, Source, check_size, parsing
 
 _INVISIBLE = re.compile("[\ufeff\u200b]")
@@ -111,26 +110,37 @@ def _most_agreeing_lines(lines_by_count: Counter[int]) -> int:
     return max((lines + lines_by_count[count - 1] for count, lines in lines_by_count.items()), default=0)
 
 
+def _split(lines: Iterator[str], separator: str, indented: bool) -> Iterator[tuple[Sequence[str], int]]:
+    """Each row's cells, and the line on which it ends. Once a table is seen to be wide, lines stay whole."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=not indented)
+    for cells in reader:
+        yield cells, reader.line_num
+        if len(cells) >= _cells.MANY:
+            break
+    last_line = reader.line_num
+    for text in lines:
+        if whole := _cells.unsplit(text, separator):
+            last_line += 1
+            yield whole, last_line
+        else:
+            reader = csv.reader(chain([text], lines), reader.dialect)
+            cells = next(reader)
+            last_line += reader.line_num
+            yield cells, last_line
+
+
 def _text_rows(source: Source, encoding: str, separator: str, indented: bool = False) -> Iterator[Row]:
     """`indented` keeps the spaces that cells start with."""
-    lines = _lines(source, encoding)
-    dialect = csv.reader((), delimiter=separator, skipinitialspace=not indented).dialect
     line = 1
     width = 1
     try:
-        for text in lines:
-            cells: Sequence[str] | None = unsplit(text, separator)
-            n_lines = 1
-            if cells is None:
-                reader = csv.reader(chain([text], lines), dialect)
-                cells = next(reader)
-                n_lines = reader.line_num
-            if n_lines > 1 and max(cell.count(separator) for cell in cells) >= width - 1 > 0:
+        for cells, last_line in _split(_lines(source, encoding), separator, indented):
+            if last_line > line and max(cell.count(separator) for cell in cells) >= width - 1 > 0:
                 raise csv.Error("a quoted cell holds a whole row")
             if any(map(str.strip, cells)):
                 width = len(cells)
                 yield Row(line, cells)
-            line += n_lines
+            line = last_line + 1
     except csv.Error as error:
         raise ReadError(
             f"Line {line} cannot be split into cells ({error}). Look for an unclosed quotation mark."

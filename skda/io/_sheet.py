@@ -64,7 +64,7 @@ class Sheet:
         def picked(cells: Sequence[str]) -> Sequence[str]:
             if isinstance(cells, Cells) and 0 < len(runs) <= _FEW_RUNS:
                 return cells.pick(runs)
-            return list(pick(list(cells)))[:-1]
+            return list(pick(cells if isinstance(cells, list) else list(cells)))[:-1]
 
         def rows() -> Iterator[Row]:
             if list(chosen) == list(range(len(self.header))):
@@ -104,22 +104,28 @@ def read_sheet(page: Page, header: list[str] | None = None) -> Sheet:
 
 def _body(page: Page, start: int, used: list[int]) -> Iterator[Row]:
     named = set(used)
+    width = len(used)
     for count, row in enumerate(islice(page.rows(), start, None), start=1):
         check_size(count, _files.MAX_IDS, "rows")
-        check_size(count * (len(used) - 1), _files.MAX_CELLS, "cells")
-        if not row.is_comment and len(row.cells) == len(used) == used[-1] + 1:
-            yield row
-            continue
-        filled = list(compress(range(len(row.cells)), map(str.strip, row.cells)))
+        check_size(count * (width - 1), _files.MAX_CELLS, "cells")
+        if not row.is_comment and len(row.cells) >= width == used[-1] + 1:
+            if len(row.cells) == width:
+                yield row
+                continue
+            if not any(map(str.strip, row.cells[width:])):  # as when lines end with a separator
+                yield Row(row.line, row.cells[:width])
+                continue
+        cells = list(row.cells)
+        filled = list(compress(range(len(cells)), map(str.strip, cells)))
         stray = [j for j in filled if j not in named]
         if row.is_comment and (stray or len(filled) == 1):
             continue
         if stray:
             raise ReadError(
-                f"Line {row.line} has {row.cells[stray[0]]!r} in column {stray[0] + 1}, which has no "
+                f"Line {row.line} has {cells[stray[0]]!r} in column {stray[0] + 1}, which has no "
                 "name. Name it in the header, or put quotes around cells that contain the separator."
             )
-        padded = [*row.cells, *[""] * used[-1]]
+        padded = cells + [""] * used[-1]
         yield Row(row.line, [padded[j] for j in used])
 
 

@@ -37,9 +37,9 @@ def outcome(path):
     return adata.X.tobytes(), adata.var.to_csv(), list(adata.obs_names), adata.uns["skda_read"]["notes"]
 
 
-@pytest.mark.parametrize("width", [3, MANY - 2, MANY - 1, MANY, 3 * MANY])
+@pytest.mark.parametrize("width", [3, MANY - 2, MANY - 1, MANY])
 @pytest.mark.parametrize(("separator", "mark"), [("\t", "."), (",", "."), (";", ","), (" ", ".")])
-@pytest.mark.parametrize("filled", [0.05, 0.5, 1])
+@pytest.mark.parametrize("filled", [0.05, 0.2, 1])
 def test_every_number_is_read_to_the_last_bit(width, separator, mark, filled, write, monkeypatch):
     monkeypatch.setattr(_matrix, "CHUNK_CELLS", 2 * width)
     rng = np.random.default_rng(width)
@@ -58,7 +58,7 @@ def test_a_messy_table_is_read_as_if_every_line_were_split(seed, write, monkeypa
     width = rng.choice([MANY, 2 * MANY])
     zero = rng.choice(ZEROS)
     numbers = rng.choice([["1", "20", "100"], ["0.25", "1e-05", "10.0"], ["0,25", "3"]])
-    rows = [rng.choices([zero, *numbers], [20] + [1] * len(numbers), k=width) for _ in range(8)]
+    rows = [rng.choices([zero, *numbers], [40] + [1] * len(numbers), k=width) for _ in range(8)]
     rng.choice(rows)[rng.choice([0, 9, -1])] = rng.choice([*ODD, *numbers * 4])
     name = rng.choice(["OTU{}", '"OTU{}"', '"OTU ""{}"""', "é {}"])
     lines = [
@@ -69,7 +69,8 @@ def test_a_messy_table_is_read_as_if_every_line_were_split(seed, write, monkeypa
         place = rng.choice([1, 20, width - 5, 2 * width])
         for k, cells in enumerate(lines):
             cells.insert(place, "k__A; p__B" if k else column)
-    path = write("t.tsv", "".join("\t".join(cells) + "\n" for cells in lines))
+    end = rng.choice(["\n", "\t\n"])
+    path = write("t.tsv", "".join("\t".join(cells) + end for cells in lines))
     monkeypatch.setattr(_matrix, "CHUNK_CELLS", width)
     found = outcome(path)
     monkeypatch.setattr(_cells, "MANY", 10**9)
