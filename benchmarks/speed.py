@@ -19,6 +19,7 @@ SECTIONS = (
     "tools",
     "large",
     "fits",
+    "files",
 )
 ON_REQUEST = ("cold",)
 THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")

@@ -1,5 +1,6 @@
 """A large study from its files: reading beside numpy, and the command beside the quickest Python peer."""
 
+import compileall
 import tempfile
 from dataclasses import replace
 from functools import partial
@@ -22,7 +23,7 @@ from skbio.stats.composition import ancombc
 
 counts, metadata = (pd.read_csv(path, sep="\\t", index_col=0) for path in sys.argv[1:3])
 common = counts.loc[:, (counts > 0).mean() >= 0.1]
-ancombc(common + 1, metadata, sys.argv[3]).to_csv("results.tsv", sep="\\t")
+ancombc(common + 1, metadata, sys.argv[3]).result.to_csv("results.tsv", sep="\\t")
 """
 NOTE = (
     "The study's samples, drawn as in `fits`, as the rows of a TSV. `skda.read` also checks the table "
@@ -72,6 +73,7 @@ def reading(kind, study, table, samples, args):
 
 
 def command(study, table, samples, args):
+    compileall.compile_dir(Path(skda.__file__).parent, quiet=1)  # as installing does, and did for the peer
     test = ["test", table, "--metadata", samples, "--output", "out", "--independent"]
     test += ["--variable", study.variable, *(f"--covariates={name}" for name in study.covariates)]
     own = partial(run_skda, *test, environment=args.environment)
