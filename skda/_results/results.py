@@ -256,14 +256,14 @@ class Results(ResultsMixin):
         known = pd.concat([analysis.divisors for analysis in self.analyses if analysis.rank == rank])
         return known[~known.index.duplicated()].reindex(samples).to_numpy()
 
-    def _table(self, X: Any) -> Table:
+    def _table(self, X: Any, n_jobs: int | None = 1) -> Table:
         """The fitted table, or some of its samples, with the values that were tested.
 
         This checks every value, so whoever reads a large table in parts passes the result on as `X`.
         """
         if isinstance(X, Table):
             return X
-        table = Table(X, self.layer)
+        table = Table(X, self.layer, n_jobs)
         if self._pseudocounts is None or self.input_samples is None:
             return table
         samples = self.input_samples if table.samples is None else table.samples
@@ -281,10 +281,9 @@ class Results(ResultsMixin):
             raise ValueError(
                 f"Unknown taxon {listed(names[positions < 0])}. The taxa are {listed(summed.taxa, 20)}."
             )
-        columns, order = np.unique(positions, return_inverse=True)
-        values = next(summed.sum(table).chunks(np.arange(table.n), columns, len(columns)))
+        values = summed.sum(table).take(np.arange(table.n), positions)
         samples = self.input_samples if table.samples is None else table.samples
-        return pd.DataFrame((values[order] / size_factors).T, samples, names)
+        return pd.DataFrame((values / size_factors).T, samples, names, copy=False)
 
 
 def _names(analyses: Sequence[Analysis], role: str) -> list[str]:

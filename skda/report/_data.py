@@ -1,6 +1,7 @@
 """All that the page's script shows: the taxa, the tests, a row for each pair of them, and the samples."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from skda._results.names import Label
 from skda._results.results import Results
 from skda._results.words import DRIVERS, STATUSES
 from skda._route.findings import RARE
+from skda._threads import map_in_threads
 from skda.report import _effects
 from skda.report._findings import rests_on_one_cohort
 from skda.report._packing import packed_table
@@ -45,6 +47,7 @@ def page_data(
     shown: Collection[Family],
     labels: Mapping[str, Sequence[Label]],
     time: str | None,
+    n_jobs: int | None,
 ) -> dict[str, Any]:
     """Only the families that are `shown` among the findings get their community test, which takes time."""
     starts = first_taxa(families)
@@ -57,9 +60,13 @@ def page_data(
     # Ranks share their samples and groups.
     designs = {_design_key(family): family.analysis for family in families}
     places = {key: place for place, key in enumerate(designs)}
-    table = results._table(adata)
-    samples, ranges = pack_samples(adata, table, results, list(designs.values()), taxa, time)
-    with_community = [each for each in families if each in shown and np.isfinite(each.community[0])]
+    table = results._table(adata, n_jobs)
+    # These two take longest in a large study, and share nothing.
+    steps: list[Callable[[], Any]] = [
+        lambda: pack_samples(adata, table, results, list(designs.values()), taxa, time),
+        lambda: [each for each in families if each in shown and np.isfinite(each.community[0])],
+    ]
+    (samples, ranges), with_community = map_in_threads(call, steps, n_jobs)
     ordinations, communities = pack_ordinations(adata, table, results, with_community)
     return {
         "corrected": results.correction is not None,

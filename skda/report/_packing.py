@@ -15,7 +15,9 @@ def packed(values: np.ndarray, dtype: str) -> dict[str, str]:
     """The first bytes of all values, then the second, and so on, since like bytes compress best together."""
     content = np.ascontiguousarray(values, dtype=np.dtype(dtype).newbyteorder("<")).reshape(-1, 1)
     planes = content.view(np.uint8).T.tobytes()
-    return {"dtype": dtype, "deflated": b64encode(zlib.compress(planes, 1)).decode()}
+    # Most bytes are runs of zeros. Looking for runs alone is quicker, and packs them more tightly.
+    compressor = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    return {"dtype": dtype, "deflated": b64encode(compressor.compress(planes) + compressor.flush()).decode()}
 
 
 def packed_column(values: Any) -> dict[str, Any]:

@@ -111,6 +111,7 @@ def to_html(
     ids = private_ids(adata.obs, results).union(not_chosen)
     public = public_names(adata.obs, results).union(*left_out.values())
     shared_facts, designs = describe_designs(results, adata.obs)
+    data = page_data(adata, results, families, shown, taxa, time, tester.n_jobs)
     page = files("skda.report") / "page"
     return _template(lambda text: without_ids(without_folders(text, paths), ids, public)).render(
         title=title,
@@ -139,7 +140,7 @@ def to_html(
         seed=getattr(tester.estimator, "random_state", None) if seed is None else seed,
         versions={"skda": results.version, "Python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},
-        data=page_data(adata, results, families, shown, taxa, time),
+        data=data,
         style=(page / "report.css").read_text("utf-8"),
         script="\n".join((page / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),

@@ -50,7 +50,7 @@ def pack_samples(
     obs = with_text_restored(adata.obs, adata.uns).iloc[order]
     samples = {
         "count": adata.n_obs,
-        "abundances": packed(codes[:, order], "uint8"),
+        "abundances": packed(codes.take(order, axis=1), "uint8"),
         "unit": _UNITS.get(normalization, "Normalised abundance"),
         "is_relative": normalization == "total",
         "time": None if time is None else _times(obs[time]),
@@ -90,13 +90,16 @@ def _order(adata: AnnData) -> np.ndarray:
 
 def _quantised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Of taxa × samples. A taxon that spans a millionfold is kept to within 3%."""
-    logs = np.log(values, out=np.full(values.shape, np.nan), where=values > 0)
-    lowest = np.fmin.reduce(logs, axis=1)
-    highest = np.fmax.reduce(logs, axis=1)
+    places = np.flatnonzero(values > 0)
+    taxon = places // values.shape[1]
+    logs = np.log(values.take(places))
+    lowest, highest = np.full((2, len(values)), np.nan)
+    np.fmin.at(lowest, taxon, logs)
+    np.fmax.at(highest, taxon, logs)
     span = np.where(highest > lowest, highest - lowest, 1.0)
-    steps = 1 + np.rint((logs - lowest[:, None]) * (_STEPS / span[:, None]))
-    codes = np.where(values > 0, steps, np.where(np.isnan(values), _NOT_ANALYSED, 0))
-    return codes.astype(np.uint8), lowest, highest
+    codes = np.isnan(values) * np.uint8(_NOT_ANALYSED)
+    codes.put(places, 1 + np.rint((logs - lowest[taxon]) * (_STEPS / span)[taxon]).astype(np.uint8))
+    return codes, lowest, highest
 
 
 def _times(column: pd.Series) -> dict[str, Any]:
