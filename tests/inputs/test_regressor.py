@@ -47,8 +47,9 @@ def test_a_few_new_rows_are_coded_as_at_fit(X, counts, covariates):
 
 
 @pytest.mark.parametrize("variable", ["arm", "arm:day"])
-def test_the_summary_has_each_contrast(X, counts, variable):
-    model = FlexibleQuasiLikelihood(variable, covariates=["age"]).fit(X, counts["t1"], depth="reads")
+def test_the_summary_has_each_contrast(X, meta, counts, variable):
+    model = FlexibleQuasiLikelihood(variable, covariates=["age"])
+    model.fit(X, counts["t1"], depth="reads", subject=meta["subject"])
     for level in "bc":
         row = model.summary().loc[variable.replace("arm", f"arm[T.{level}]")]
         assert (row["effect"], row["pvalue"]) == (model.test(level).effect, model.test(level).pvalue)

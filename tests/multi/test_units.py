@@ -100,7 +100,9 @@ def test_an_unused_column_that_marks_repeated_samples_is_refused(simulate):
     mice = colony(12)[["animal", "genotype", "day"]]
     table = simulate(mice, alike="animal")
     mice["weight"] = mice["animal"].factorize()[0] / 7
-    with pytest.raises(ValueError, match=r"'animal' shows that the samples.*subject='animal'.*subject=False"):
+    with pytest.raises(
+        ValueError, match=r"'animal' shows that the samples.*subject='animal'.*ignore_columns"
+    ):
         MultiTaxonTester(variable=["day", "genotype"]).fit(table, metadata=mice)
     overruled = MultiTaxonTester(variable="genotype", subject=False).fit(table, metadata=mice)
     assert_array_equal(overruled.pvalues_, MultiTaxonTester().fit(table, mice["genotype"]).pvalues_)

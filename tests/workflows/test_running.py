@@ -98,5 +98,5 @@ def test_a_design_without_formulas_needs_no_formulaic(method, adata, monkeypatch
     for name in {"formulaic", *(name for name in sys.modules if name.startswith("formulaic."))}:
         monkeypatch.setitem(sys.modules, name, None)
     model = method("arm", covariates=["age", "sex"])
-    expected = MultiTaxonTester(model).fit(adata).test("c").loc["t0", "effect"]
-    assert model.fit(adata, "t0").test("c").effect == pytest.approx(expected)
+    expected = MultiTaxonTester(model, subject="subject").fit(adata).test("c").loc["t0", "effect"]
+    assert model.fit(adata, "t0", subject="subject").test("c").effect == pytest.approx(expected)
