@@ -37,6 +37,8 @@ _SINGLES = 6
 _GROWTH = 1.6
 #: A relative error in a variance that is under the rounding of single precision.
 _NEGLIGIBLE = 1e-7
+#: Those of the intercept and 14 covariates. More would take longer to prepare than a short scan saves.
+_MOST_PRODUCTS = 120
 
 
 def _slices(count: int, step: int) -> Iterator[slice]:
@@ -165,7 +167,7 @@ class PermutationScreen(Screen):
         self.shape = np.array([cubes, sum_of_squares(squares), fitted])
         #: Each cluster's share of a score's variance.
         self.cluster_shares = squares.astype(np.float32)
-        self.products = _span_of_products(rows, min(squares.shape) // 4)
+        self.products = _span_of_products(rows, min(m // 4, len(squares) // 4, _MOST_PRODUCTS))
         self.shares_of_products = self.products @ squares.T
 
     def _excess_variance(self, excess: Floats) -> Floats:
