@@ -90,9 +90,8 @@ def in_days(times: pd.Series) -> np.ndarray:
 def from_text(column: pd.Series, notation: Notation) -> pd.Series:
     """Dates, floats or a Categorical. Text with two readings raises AmbiguousText."""
     name = str(column.name)
-    text = [
-        label(cell).strip() if is_given else "" for cell, is_given in zip(column, column.notna(), strict=True)
-    ]
+    cells = column.to_numpy(object, na_value="")
+    text = [(cell if isinstance(cell, str) else label(cell)).strip() for cell in cells]
     counts = {cell: count for cell, count in Counter(text).items() if not is_missing_number(cell)}
     if (dates := to_dates(name, counts, notation.date_order)) is not None:
         return dates.reindex(text).set_axis(column.index).rename(column.name)

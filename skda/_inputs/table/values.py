@@ -144,6 +144,8 @@ class Table:
         self.named = taxa is not None
         self.taxa = pd.Index([f"x{j}" for j in range(matrix.shape[1])]) if taxa is None else taxa
         self.matrix, self.format = _sliceable(matrix)
+        # A frame's values are usually stored column by column.
+        self._is_fortran = isinstance(self.matrix, np.ndarray) and np.isfortran(self.matrix)
         self.n = matrix.shape[0]
         if 0 in matrix.shape:
             raise ValueError(f"The table is empty: it has {self.n} samples and {len(self.taxa)} taxa.")
@@ -192,12 +194,8 @@ class Table:
 
     def _map_blocks(self, work: Callable[[slice, slice], _Result]) -> Iterator[tuple[slice, slice, _Result]]:
         """Each block's rows and columns, and what `work` makes of them in a thread."""
-        size = _BLOCK_CELLS
-        by_column = self.format == "csc"
-        if isinstance(self.matrix, np.ndarray):
-            size //= _DENSE_PARTS
-            by_column = np.isfortran(self.matrix)  # as a frame's values usually are
-        bounds = list(self._bounds(0, len(self.taxa), by_column, size))
+        size = _BLOCK_CELLS // _DENSE_PARTS if isinstance(self.matrix, np.ndarray) else _BLOCK_CELLS
+        bounds = list(self._bounds(0, len(self.taxa), self._is_fortran or self.format == "csc", size))
         return map_in_threads(lambda block: (*block, work(*block)), bounds, self.n_jobs)
 
     def _is_logged(self, base: float | None) -> bool:
@@ -300,9 +298,9 @@ class Table:
         cells = np.full(len(columns), self.n) if stored is None or self.format == "dense" else stored
         starts = np.arange(0, len(columns), size)
         is_all_samples = np.array_equal(rows, np.arange(self.n))
-        # Read whole chunks together, in batches of about `_BLOCK_CELLS` cells.
+        # Read whole chunks together, in batches of about `_BLOCK_CELLS` cells, unless one alone is as quick.
         batch_of_chunk = np.add.reduceat(cells, starts).cumsum() // _BLOCK_CELLS
-        batch_starts = starts[1:][np.diff(batch_of_chunk) > 0]
+        batch_starts = starts[1:][self._is_fortran | (np.diff(batch_of_chunk) > 0)]
         for group in np.split(columns, batch_starts):
             block = self.read(group)
             for start in range(0, len(group), size):
