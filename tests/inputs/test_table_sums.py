@@ -38,6 +38,9 @@ def test_sums_are_those_of_numpy(store, density, n_jobs, monkeypatch):
     np.testing.assert_array_equal(table.n_detected, (values > 0).sum(axis=1))
     np.testing.assert_array_equal(table.smallest, np.where(values > 0, values, np.inf).min(axis=1))
     np.testing.assert_allclose(table.roots, np.sqrt(values).sum(axis=1))
+    in_order = np.sort(np.where(values > 0, values, np.inf), axis=1)
+    np.testing.assert_array_equal(table.few_smallest, in_order[:, :10])
+    np.testing.assert_array_equal(Table(store(values) / 2).is_whole, (values % 2 == 0).all(axis=1))
     for rows in (np.arange(41), np.arange(1, 40), np.arange(5, 30, 2)):
         expected = [(values[rows] > 0).sum(axis=0), values[rows].sum(axis=0)]
         np.testing.assert_array_equal(table.taxon_sums(rows), expected)

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skda._arrays import Floats, Ints
+from skda._arrays import Bools, Floats, Ints
 
 
 class BlockSummary(NamedTuple):
     """As the attributes of a `Table`, for one block."""
 
-    integer: bool
+    is_whole: Bools
     totals: Floats
     n_detected: Ints
     smallest: Floats
@@ -45,14 +45,14 @@ def summarise_block(cells: sparse.csr_array) -> BlockSummary:
     is_filled = n_detected > 0
     starts = cells.indptr[:-1][is_filled]
 
-    def by_sample(operation: np.ufunc, of_cells: Floats, if_empty: float) -> Floats:
+    def by_sample(operation: np.ufunc, of_cells: np.ndarray, if_empty: float) -> np.ndarray:
         reduced = np.full(len(n_detected), if_empty)
         reduced[is_filled] = operation.reduceat(of_cells, starts)
         return reduced
 
     everyone = np.ones(len(n_detected))
     return BlockSummary(
-        integer=bool((values == np.rint(values)).all()),
+        is_whole=by_sample(np.logical_and, values == np.rint(values), True),
         totals=by_sample(np.add, values, 0.0),
         n_detected=n_detected,
         smallest=by_sample(np.minimum, values, np.inf),
@@ -65,3 +65,11 @@ def sum_by_taxon(cells: sparse.csr_array, members: Floats, weights: Floats) -> F
     """As `Table.sums`, for one block."""
     found = sparse.csr_array((np.ones(cells.nnz), cells.indices, cells.indptr), cells.shape)
     return np.array([members @ found, weights @ cells])
+
+
+def side_by_side(cells: sparse.csr_array, least_width: int) -> Floats:
+    """Each sample's values in a row, filled up with infinity."""
+    counts = np.diff(cells.indptr)
+    rows = np.full((len(counts), max(counts.max(), least_width)), np.inf)
+    rows[np.arange(rows.shape[1]) < counts[:, None]] = cells.data
+    return rows

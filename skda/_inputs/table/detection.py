@@ -7,7 +7,7 @@ import numpy as np
 from skda._arrays import Floats
 
 #: With fewer taxa in a typical sample, its smallest value says more about that taxon than about the depth.
-_MIN_DETECTED_TAXA = 10
+VALUES_COMPARED = 10
 #: A sample's smallest value is taken to be at most this many reads.
 _MAX_SMALLEST_COUNT = 12
 #: A value within this distance of a whole number of reads counts as whole.
@@ -21,24 +21,15 @@ _MIN_COSINE, _MIN_COSINE_Z = 0.25, 4.0
 _ENOUGH_VALUES = 100_000
 
 
-def find_one_read(chunks: Iterable[Floats]) -> Floats | None:
-    """Return the value of one read in each sample, from chunks of taxa × samples.
+def find_one_read(smallest: Floats) -> Floats | None:
+    """Return the value of one read in each sample, from its `smallest` ones: values × samples.
 
     Relative abundances that come from counts are whole multiples of that value. The sample's smallest value
     is tried as 1, 2, 3, ... reads, until its next smallest values are whole numbers of reads too.
     The result is None unless this succeeds in most samples.
     """
-    smallest = None
-    has_zeros = False
-    for chunk in chunks:
-        has_zeros = has_zeros or not chunk.all()
-        positive = np.where(chunk > 0, chunk, np.inf)
-        smallest = positive if smallest is None else np.vstack([smallest, positive])
-        if len(smallest) > _MIN_DETECTED_TAXA:
-            smallest = np.partition(smallest, _MIN_DETECTED_TAXA, axis=0)[:_MIN_DETECTED_TAXA]
-    assert smallest is not None
     detected = np.isfinite(smallest)
-    if not has_zeros or np.median(detected.sum(axis=0)) < _MIN_DETECTED_TAXA:
+    if np.median(detected.sum(axis=0)) < VALUES_COMPARED:
         return None
     minimum = np.where(detected.any(axis=0), smallest.min(axis=0), 1.0)
     ratios = np.where(detected, smallest, minimum) / minimum

@@ -30,16 +30,14 @@ def scale_of(table: Table, depth: Floats | None, normalise: bool = True, rows: I
         return table.chunks(rows, np.arange(len(table.taxa)), max(1, _CHUNK_CELLS // table.n))
 
     is_subset = len(rows) < table.n
-    integer = table.integer
-    if is_subset and not integer:
-        integer = all((chunk == np.rint(chunk)).all() for chunk in chunks())
+    has_zeros = (table.n_detected[rows] < len(table.taxa)).any()
     smallest = _smallest_values(table, rows)
     facts = TableFacts(
         table.totals[rows],
-        integer,
+        bool(table.is_whole[rows].all()),
         len(table.taxa),
         smallest,
-        lambda: find_one_read(chunks()),
+        lambda: find_one_read(table.few_smallest[rows].T) if has_zeros else None,
         lambda: are_estimated_counts(chunks()),
     )
     if depth is None or (is_subset and np.isnan(depth[rows]).all()):

@@ -4,18 +4,21 @@ Where a constant stands for "not found", its relative abundance is one over the 
 then passes for a change in every taxon.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from skda._arrays import Bools, Floats, Ints
+from skda._inputs.table.cells import nonzero_cells
 from skda._inputs.table.selection import with_values
 from skda._inputs.table.values import Table
 from skda._messages import warn
+from skda._threads import map_in_threads
 
-_BLOCK_CELLS = 4_000_000
+_BLOCK_CELLS = 1_000_000
 #: The smallest value stands for zero if it is in twice as many cells as the next, and this many more.
 _MORE_IN_TABLE, _MORE_IN_SAMPLE = 10, 3
 #: The relative error of single precision, with room to spare.
@@ -47,15 +50,18 @@ class Pseudocounts:
 
     def remove(self, table: Table) -> Table:
         """A copy of `table` without them."""
-        parts = []
-        for rows, block in _row_blocks(table):
+
+        def left_of(rows: Ints, block: Floats) -> sparse.csr_matrix:
             value = self.value[rows, None]
-            left = np.where(block > value, block - value * self.added[rows, None], 0.0)
-            left = np.where(_is_whole(left), np.rint(left), left)
+            left = nonzero_cells(np.where(block > value, block - value * self.added[rows, None], 0.0))
+            left.data = np.where(_is_whole(left.data), np.rint(left.data), left.data)
             totals = left.sum(axis=1)
             to_total = self.rescaled[rows] & (totals > 0)
-            left[to_total] *= (table.totals[rows][to_total] / totals[to_total])[:, None]
-            parts.append(sparse.csr_matrix(left))
+            factors = np.divide(table.totals[rows], totals, out=np.ones(len(rows)), where=to_total)
+            left.data *= factors.repeat(np.diff(left.indptr))
+            return sparse.csr_matrix(left)
+
+        parts = _map_row_blocks(left_of, table, np.arange(table.n))
         return with_values(table, sparse.vstack(parts, format="csr"))
 
 
@@ -81,7 +87,7 @@ def _find(table: Table, rows: Ints, found: Pseudocounts) -> None:
     # Samples without zeros all have the same taxa. Those that only other cohorts have are 0 throughout.
     if not len(rows) or np.ptp(table.n_detected[rows]):
         return
-    extremes = np.concatenate([_two_smallest(block) for _, block in _row_blocks(table, rows)], axis=1)
+    extremes = np.concatenate(_map_row_blocks(lambda _, block: _two_smallest(block), table, rows), axis=1)
     smallest, n_smallest, _, n_second = extremes
     constant = smallest.min()
     values, counts = extremes[[0, 2]], extremes[[1, 3]]
@@ -102,13 +108,16 @@ def _find(table: Table, rows: Ints, found: Pseudocounts) -> None:
         found.rescaled[rows] = np.allclose(table.totals[rows], table.totals[rows].max(), rtol=0.02)
 
 
-def _row_blocks(table: Table, rows: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
-    """Dense blocks of whole samples, with their positions. `rows` are in rising order."""
-    rows = np.arange(table.n) if rows is None else rows
-    step = max(1, _BLOCK_CELLS // len(table.taxa))
-    for part in np.split(rows, np.flatnonzero(np.diff(rows // step)) + 1):
+def _map_row_blocks(work: Callable[[Ints, Floats], Any], table: Table, rows: Ints) -> list[Any]:
+    """What `work` makes of the positions and dense values of blocks of `rows`, which are in rising order."""
+
+    def of_block(part: Ints) -> Any:
         block = table.in_memory(slice(part[0], part[-1] + 1))[part - part[0]]
-        yield part, np.asarray(block.toarray() if sparse.issparse(block) else block, float)
+        return work(part, np.asarray(block.toarray() if sparse.issparse(block) else block, float))
+
+    step = max(1, _BLOCK_CELLS // len(table.taxa))
+    parts = np.split(rows, np.flatnonzero(np.diff(rows // step)) + 1)
+    return list(map_in_threads(of_block, parts, table.n_jobs))
 
 
 def _two_smallest(block: Floats) -> Floats:

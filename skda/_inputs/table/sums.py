@@ -26,7 +26,7 @@ class Rank:
         return self.annotations.index
 
     def sum(self, table: Table) -> Table:
-        return table if self.groups is None else Table(sum_groups(table, self.groups))
+        return table if self.groups is None else Table(sum_groups(table, self.groups), n_jobs=table.n_jobs)
 
     def without(self, taxa: Bools) -> "Rank":
         """Leave `taxa`, such as spike-ins and excluded ones, out of the sums."""

@@ -1,6 +1,7 @@
 """A samples × taxa table, dense, sparse or on disk, read a block at a time."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from operator import methodcaller
 from typing import Any, TypeVar
 
@@ -13,7 +14,8 @@ from sklearn.utils import check_array
 
 from skda._arrays import Floats, Ints
 from skda._inputs.frames import as_pandas, is_foreign_frame
-from skda._inputs.table.cells import BlockSummary, nonzero_cells, sum_by_taxon, summarise_block
+from skda._inputs.table.cells import BlockSummary, nonzero_cells, side_by_side, sum_by_taxon, summarise_block
+from skda._inputs.table.detection import VALUES_COMPARED
 from skda._inputs.table.nesting import SAMPLES_COMPARED, one_rank
 from skda._messages import check_unique, listed
 from skda._spelling import option
@@ -134,8 +136,8 @@ class Table:
     """Every table that skda analyses or transforms is checked here.
 
     `samples` is None, and `named` false, for a bare matrix. One pass, in `n_jobs` threads, finds each
-    sample's `totals` over all taxa, its number of positive values `n_detected`, the `smallest` of those, and
-    the sum of their square `roots`.
+    sample's `totals` over all taxa, its number of positive values `n_detected`, the `smallest` of those,
+    the sum of their square `roots`, and whether each `is_whole`.
     """
 
     def __init__(self, X: Any, layer: str | None = None, n_jobs: int | None = 1) -> None:
@@ -174,19 +176,20 @@ class Table:
                 self._kept_cells[rows.start, columns.start] = cells
             return summarise_block(cells)
 
-        self.integer = True
+        self.is_whole = np.ones(self.n, bool)
         self.totals = np.zeros(self.n)
         self.n_detected = np.zeros(self.n, np.int64)
         self.smallest = np.full(self.n, np.inf)
         self.roots = np.zeros(self.n)
         self._taxon_sums = np.zeros((2, len(self.taxa)))
         for rows, columns, block in self._map_blocks(summarise):
-            self.integer = self.integer and block.integer
+            self.is_whole[rows] &= block.is_whole
             self.totals[rows] += block.totals
             self.n_detected[rows] += block.n_detected
             self.smallest[rows] = np.minimum(self.smallest[rows], block.smallest)
             self.roots[rows] += block.roots
             self._taxon_sums[:, columns] += block.taxon_sums
+        self.integer = bool(self.is_whole.all())
 
     def _cells(self, rows: slice, columns: slice) -> sparse.csr_array:
         kept = self._kept_cells.get((rows.start, columns.start))
@@ -264,6 +267,21 @@ class Table:
         for _, columns, part in self._map_blocks(of_block):
             sums[..., columns] += part
         return sums
+
+    @cached_property
+    def few_smallest(self) -> Floats:
+        """Each sample's smallest positive values in rising order, and infinity for those that it lacks."""
+
+        def few_of(values: Floats) -> Floats:
+            return np.sort(values, axis=1)[:, :VALUES_COMPARED].copy()
+
+        def of_block(rows: slice, columns: slice) -> Floats:
+            return few_of(side_by_side(self._cells(rows, columns), VALUES_COMPARED))
+
+        found = np.full((self.n, VALUES_COMPARED), np.inf)
+        for rows, _, part in self._map_blocks(of_block):
+            found[rows] = few_of(np.hstack([found[rows], part]))
+        return found
 
     def taxon_sums(self, rows: Ints) -> Floats:
         """In how many of `rows` each taxon is found, and its total in them: 2 × taxa."""
