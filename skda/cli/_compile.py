@@ -40,6 +40,7 @@ def compile_all() -> None:
         warnings.simplefilter("ignore")
         for study, estimator, design in product(map(_study, _SUBJECTS), _estimators(), _DESIGNS):
             MultiTaxonTester(estimator, progress=False, **design).fit(study)
+        MultiTaxonTester(variable="Surv(months, deep)", subject=False, progress=False).fit(study)
         ScanTester(subject="subject", progress=False).fit(study, study.obs[["group", "age", "day"]]).summary()
         model = FlexibleQuasiLikelihood("group").fit(study, study.to_df().sum().idxmax(), subject="subject")
         figure = Figure()
@@ -61,4 +62,5 @@ def _study(subjects: int) -> AnnData:
     study.obs["arm"] = np.array(["a", "b", "c"])[study.obs["subject"].cat.codes % 3]
     study.obs["site"] = np.where(study.obs["subject"].cat.codes % 4 < 2, "north", "south")
     study.obs["deep"] = depth > np.median(depth)
+    study.obs["months"] = np.random.default_rng(0).exponential(size=study.n_obs)
     return study
