@@ -11,7 +11,11 @@ METHODS = {
 INFERENCES = {"published": {"inference": "published"}, "default": {}}
 
 
-def analyse(estimator, table, metadata=None, **settings):
+def fit(estimator, table, metadata=None, **settings):
     """Test every taxon, taking each sample's reads from the column `depth`."""
     tester = skda.MultiTaxonTester(estimator, depth="depth", progress=False, **settings)
-    return tester.fit(table, metadata=metadata).test()
+    return tester.fit(table, metadata=metadata)
+
+
+def analyse(estimator, table, metadata=None, **settings):
+    return fit(estimator, table, metadata, **settings).test()

@@ -7,7 +7,7 @@ discoveries? Are implanted signals found, and with how few subjects?
 import argparse
 from functools import partial
 
-from checks import artefacts, comparisons, halves, lookalikes, trials, units
+from checks import artefacts, comparisons, halves, lookalikes, trials, units, unnamed
 from checks.null_designs import INDEPENDENT, REPEATED, SIGNALS
 from checks.study import load
 from methods import METHODS
@@ -19,6 +19,7 @@ SECTIONS = {
     "signals": trials.report_signals,
     "units": units.report,
     "artefacts": artefacts.report,
+    "unnamed": unnamed.report,
     **{name: partial(lookalikes.report, name) for name in lookalikes.INDEPENDENT},
 }
 UNITS = (4, 5, 6, 8, 12, 16, 20, 30, 40)
@@ -51,6 +52,7 @@ def parse_arguments():
     parser.add_argument(
         "--between-subjects", action="store_true", help="run null and signals with within_subjects=False"
     )
+    parser.add_argument("--defaults-only", action="store_true", help="leave out the published tests")
     parser.add_argument("--replicates", type=int, default=20, help="tables per design")
     parser.add_argument("--taxa", type=int, default=100, help="most taxa per table")
     parser.add_argument("--samples", type=int, default=150, help="most samples in an independent design")

@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 import skda
 
+from .simple import wilcoxon
 from .study import draw_samples, draw_taxa
 
 NOTE = (
@@ -62,6 +63,7 @@ def spread_only(counts, rng):
 
 
 DESIGNS = {
+    "Unequal depth": unequal_depth,
     "Depth differs by site, as strata": partial(depth_by_site, role="strata"),
     "Depth differs by site, as a covariate": partial(depth_by_site, role="covariates"),
     "A pseudocount, with unequal depth": pseudocount,
@@ -76,24 +78,33 @@ def report(table, samples, args):
         print("The artefacts need counts. Name the column of reads with --depth.\n")
         return
     rows = [
-        {"Design": name, "Method": method, **measure(design, METHODS[method](), table, samples, args)}
+        {"Design": name, "Method": method, **measure(design, method, table, samples, args)}
         for name, design in tqdm(DESIGNS.items(), leave=False, disable=None)
-        for method in args.methods
+        for method in [*args.methods, "Wilcoxon"]
     ]
     print_table("Artefacts", rows, NOTE.format(**vars(args)))
 
 
-def measure(design, estimator, table, samples, args):
+def analyse(method, values, metadata, settings):
+    """The Wilcoxon test is of relative abundances, and knows nothing of sites."""
+    if method == "Wilcoxon":
+        relative = values / values.sum(axis=1, keepdims=True)
+        return wilcoxon(relative, metadata["x"], np.arange(len(values))).assign(direction="up or down")
+    tester = skda.MultiTaxonTester(
+        METHODS[method](), variable="x", min_prevalence=0, progress=False, **settings
+    )
+    with warnings.catch_warnings(action="ignore", category=skda.DesignWarning):
+        return tester.fit(values, metadata=pd.DataFrame(metadata)).test()
+
+
+def measure(design, method, table, samples, args):
     results = []
     for replicate in range(args.replicates):
         rng = np.random.default_rng([args.seed, replicate])
         whole = table[rng.permutation(draw_samples(samples, args.samples, 1, rng)["row"])]
         counts = draw_taxa(whole, args.taxa, rng)
         counts = np.column_stack([counts, whole.sum(axis=1) - counts.sum(axis=1)])
-        values, metadata, settings = design(counts, rng)
-        tester = skda.MultiTaxonTester(estimator, variable="x", min_prevalence=0, progress=False, **settings)
-        with warnings.catch_warnings(action="ignore", category=skda.DesignWarning):
-            results.append(tester.fit(values, metadata=pd.DataFrame(metadata)).test().iloc[:-1])
+        results.append(analyse(method, *design(counts, rng)).iloc[:-1])
     pvalues = pd.concat(results)["pvalue"].dropna()
     hits = [result[result["significant"]] for result in results]
     return {

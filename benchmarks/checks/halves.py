@@ -2,22 +2,20 @@
 
 import numpy as np
 import pandas as pd
-from rates import ALPHA
 from tables import print_table
 from tqdm import tqdm
 
 import skda
 
-from .simple import linear_model, log_relative, wilcoxon
+from . import judge
+from .simple import simple_tests
 from .study import common_taxa
 
 CORRECTIONS = {"skda": "fdr_bh", "skda, `fdr_weighted`": "fdr_weighted"}
 FEWEST_SUBJECTS = 4
 NOTE = (
     "Totals over {splits} random splits, each half taking its turn as the first. Halves keep subjects whole "
-    f"and balance the variable. A hit is confirmed if the other half has p < {ALPHA} with the same sign, and "
-    "contradicted if it has that with the opposite sign. No test has covariates. The simple tests take one "
-    "value per subject."
+    "and balance the variable. No test has covariates. The simple tests take one value per subject. "
 )
 
 
@@ -27,13 +25,15 @@ def report(table, samples, args):
         if compared.groupby("subject")["x"].nunique().max() == 1 and too_few(compared):
             print(f"Skipped {title}: halves need {FEWEST_SUBJECTS} subjects in each group.\n")
             continue
-        tallies = []
-        for _ in tqdm(range(args.splits), desc=title, leave=False, disable=None):
-            first, second = (run_tests(table, half) for half in split(compared, rng))
-            for name in first:
-                tallies += [tally(name, first[name], second[name]), tally(name, second[name], first[name])]
-        totals = pd.DataFrame(tallies).groupby("Test", sort=False).sum()
-        print_table(f"Halves: {title}", list(rows(totals)), NOTE.format(splits=args.splits))
+        splits = tqdm(range(args.splits), desc=title, leave=False, disable=None)
+        counts = [each for _ in splits for each in judge_halves(table, compared, rng)]
+        note = NOTE.format(splits=args.splits) + judge.NOTE
+        print_table(f"Halves: {title}", judge.rows(counts, "Wilcoxon"), note)
+
+
+def judge_halves(table, samples, rng):
+    first, second = (run_tests(table, half) for half in split(samples, rng))
+    return [judge.judge(first, second, "Wilcoxon"), judge.judge(second, first, "Wilcoxon")]
 
 
 def comparisons(samples, args):
@@ -79,22 +79,5 @@ def run_tests(table, samples):
         results[name] = tester.fit(counts, metadata=samples[["x", "subject"]]).test().reset_index(drop=True)
     taxa = common_taxa(counts)
     relative = counts[:, taxa] / counts.sum(axis=1, keepdims=True)
-    return results | {
-        "Wilcoxon": wilcoxon(relative, samples["x"], samples["subject"]).set_axis(taxa),
-        "Log-linear": linear_model(log_relative(relative), samples["x"], samples["subject"]).set_axis(taxa),
-    }
-
-
-def tally(name, first, second):
-    hits = first[first["significant"]]
-    again = second.reindex(hits.index)
-    sign = np.sign(hits["effect"] * again["effect"]).where(again["pvalue"] < ALPHA)
-    return {"Test": name, "Hits": len(hits), "Confirmed": sum(sign > 0), "Contradicted": sum(sign < 0)}
-
-
-def rows(totals):
-    for name, counts in totals.to_dict("index").items():
-        yield {"Test": name, **counts} | {
-            "Proportion confirmed": counts["Confirmed"] / (counts["Hits"] or np.nan),
-            "Confirmed / Wilcoxon's": counts["Confirmed"] / (totals.at["Wilcoxon", "Confirmed"] or np.nan),
-        }
+    simple = simple_tests(relative, samples["x"], samples["subject"])
+    return results | {name: found.set_axis(taxa) for name, found in simple.items()}

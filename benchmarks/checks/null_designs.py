@@ -57,6 +57,12 @@ def time_varying(samples, rng):
     return {"x": (phase % 1 < 0.5).astype(int), "time": samples["time"].to_numpy()}
 
 
+def paired(samples, rng):
+    """Two visits of each subject, in a random order."""
+    visit = samples.assign(order=rng.random(len(samples))).groupby("subject")["order"].rank().to_numpy() - 1
+    return {"x": np.where(visit < 2, visit, np.nan)}
+
+
 def _usual_diversity(samples):
     """Each sample's subject, and the rank from -1 to 1 of that subject's mean diversity."""
     subject = pd.factorize(samples["subject"])[0]
@@ -67,7 +73,7 @@ def _usual_diversity(samples):
 def attrition(samples, rng):
     """Two visits in a random order, of which subjects with a diverse community tend to miss the second."""
     subject, diversity = _usual_diversity(samples)
-    visit = pd.Series(rng.random(len(samples))).groupby(subject).rank().to_numpy() - 1
+    visit = paired(samples, rng)["x"]
     stays = rng.random(len(diversity)) < expit(0.5 - 3 * diversity)
     return {"x": np.where(visit <= stays[subject], visit, np.nan)}
 
@@ -86,8 +92,10 @@ def group_by_time(samples, rng):
 INDEPENDENT = {
     f.__name__: f for f in (balanced, unbalanced, three_levels, continuous, confounded, depth_tied)
 }
-REPEATED = {f.__name__: f for f in (between_subjects, time_varying, attrition, drug_users, group_by_time)}
-WITH_SIGNALS = ("balanced", "between_subjects", "time_varying", "attrition", "drug_users")
+REPEATED = {
+    f.__name__: f for f in (between_subjects, time_varying, paired, attrition, drug_users, group_by_time)
+}
+WITH_SIGNALS = ("balanced", "between_subjects", "time_varying", "paired", "attrition", "drug_users")
 
 
 def fold(values, depth, rng, by=4):

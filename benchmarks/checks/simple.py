@@ -12,6 +12,13 @@ from rates import ALPHA
 from scipy import stats
 
 
+def simple_tests(relative, x, subject):
+    return {
+        "Wilcoxon": wilcoxon(relative, x, subject),
+        "Log-linear": linear_model(log_relative(relative), x, subject),
+    }
+
+
 def log_relative(relative):
     """Zeros become half the taxon's smallest value, as in MaAsLin 2."""
     return np.log(np.where(relative > 0, relative, np.where(relative > 0, relative, 1).min(axis=0) / 2))

@@ -5,12 +5,13 @@ Depths stay as they were, so the taxa without a signal remain null.
 
 import numpy as np
 import pandas as pd
-from methods import INFERENCES, METHODS, analyse
-from rates import discovery_rates
+from methods import INFERENCES, METHODS, fit
+from rates import ALPHA, discovery_rates
 from tables import print_table
 from tqdm import tqdm
 
 from .null_designs import INDEPENDENT, REPEATED, SIGNALS, WITH_SIGNALS, implant
+from .simple import simple_tests
 from .study import draw_samples, draw_taxa
 
 LEVELS = (0.05, 0.01, 0.001)
@@ -50,21 +51,31 @@ def draw_trial(table, samples, design, signals, args, rng):
     return counts[seen], metadata[seen], settings, altered
 
 
-def estimators(methods, design):
+def estimators(args, design):
     """Only ZINQ-L has a published test for repeated measures, and the omnibus test has none at all."""
-    for method in methods:
+    for method in args.methods:
         published = method == "ZINQ-L" or (method != "Omnibus" and design not in REPEATED)
-        for inference in INFERENCES if published else ["default"]:
+        for inference in INFERENCES if published and not args.defaults_only else ["default"]:
             yield (method, inference), METHODS[method](**INFERENCES[inference])
 
 
 def design_rows(table, samples, design, signals, args):
     rng = np.random.default_rng([args.seed, len(signals), *design.encode()])
-    results = {}
+    results, community = {}, []
     for _ in tqdm(range(args.replicates), desc=design, leave=False, disable=None):
         counts, metadata, settings, altered = draw_trial(table, samples, design, signals, args, rng)
-        for key, estimator in estimators(args.methods, design):
-            result = analyse(estimator, counts, metadata, min_prevalence=0, **settings)
+        found = {}
+        for key, estimator in estimators(args, design):
+            tester = fit(estimator, counts, metadata, min_prevalence=0, **settings)
+            found[key] = tester.test()
+            if key[0] == "Omnibus" and not signals:
+                whole = tester.community_test().iloc[0]
+                community.append(whole.get("variable_pvalue", whole["pvalue"]) <= ALPHA)
+        if design in WITH_SIGNALS:
+            relative = counts.div(metadata["depth"], axis=0).to_numpy()
+            simple = simple_tests(relative, metadata["x"], metadata["subject"])
+            found |= {(name, ""): result for name, result in simple.items()}
+        for key, result in found.items():
             results.setdefault(key, []).append(result.assign(altered=altered))
     for (method, inference), tables in results.items():
         pooled = pd.concat(tables)
@@ -78,4 +89,7 @@ def design_rows(table, samples, design, signals, args):
             **{f"Excess at {level}": (null < level).mean() / level for level in LEVELS},
             **({"FDR": fdr, "Recall": recall} if signals else {"Tables with a discovery": fdr}),
             "Answered": pooled["pvalue"].notna().mean(),
+            **(
+                {f"Community test ≤ {ALPHA}": np.mean(community)} if method == "Omnibus" and community else {}
+            ),
         }
