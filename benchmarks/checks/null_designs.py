@@ -57,6 +57,11 @@ def time_varying(samples, rng):
     return {"x": (phase % 1 < 0.5).astype(int), "time": samples["time"].to_numpy()}
 
 
+def series(samples, rng):
+    """The same exposure, for a few subjects with many visits. Their times are given as `time`."""
+    return {"x": time_varying(samples, rng)["x"]}
+
+
 def paired(samples, rng):
     """Two visits of each subject, in a random order."""
     visit = samples.assign(order=rng.random(len(samples))).groupby("subject")["order"].rank().to_numpy() - 1
@@ -93,9 +98,10 @@ INDEPENDENT = {
     f.__name__: f for f in (balanced, unbalanced, three_levels, continuous, confounded, depth_tied)
 }
 REPEATED = {
-    f.__name__: f for f in (between_subjects, time_varying, paired, attrition, drug_users, group_by_time)
+    f.__name__: f
+    for f in (between_subjects, time_varying, series, paired, attrition, drug_users, group_by_time)
 }
-WITH_SIGNALS = ("balanced", "between_subjects", "time_varying", "paired", "attrition", "drug_users")
+WITH_SIGNALS = ("balanced", "between_subjects", "time_varying", "series", "paired", "attrition", "drug_users")
 
 
 def fold(values, depth, rng, by=4):

@@ -45,6 +45,8 @@ def draw_trial(table, samples, design, signals, args, rng):
     metadata = samples[["subject", "depth"]].assign(**labels).rename(index=str)
     settings = {"variable": "x", "covariates": [name for name in labels if name != "x"] or None}
     settings["subject"] = "subject" if design in REPEATED else False
+    if design == "series":
+        metadata["time"], settings["time"] = samples["time"].to_numpy(), "time"
     settings["within_subjects"] = False if args.between_subjects else "auto"
     seen = metadata["x"].notna().to_numpy()
     counts = pd.DataFrame(counts, index=metadata.index).add_prefix("taxon")
@@ -55,6 +57,7 @@ def estimators(args, design):
     """Only ZINQ-L has a published test for repeated measures, and the omnibus test has none at all."""
     for method in args.methods:
         published = method == "ZINQ-L" or (method != "Omnibus" and design not in REPEATED)
+        published = published and design != "series"
         for inference in INFERENCES if published and not args.defaults_only else ["default"]:
             yield (method, inference), METHODS[method](**INFERENCES[inference])
 
