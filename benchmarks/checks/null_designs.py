@@ -38,9 +38,14 @@ def confounded(samples, rng):
 
 
 def depth_tied(samples, rng):
-    """Make deeply sequenced samples likelier to carry the label."""
+    """Make deep samples likelier to carry the label. Real depth goes with the taxa, so it confounds."""
     log_depth = np.log(samples["depth"].to_numpy())
     return {"x": rng.binomial(1, expit((log_depth - log_depth.mean()) / (log_depth.std() or 1)))}
+
+
+def depth_adjusted(samples, rng):
+    """The same label, with its cause as a covariate."""
+    return depth_tied(samples, rng) | {"log_depth": np.log(samples["depth"].to_numpy())}
 
 
 def between_subjects(samples, rng):
@@ -95,7 +100,8 @@ def group_by_time(samples, rng):
 
 
 INDEPENDENT = {
-    f.__name__: f for f in (balanced, unbalanced, three_levels, continuous, confounded, depth_tied)
+    f.__name__: f
+    for f in (balanced, unbalanced, three_levels, continuous, confounded, depth_tied, depth_adjusted)
 }
 REPEATED = {
     f.__name__: f
