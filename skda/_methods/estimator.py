@@ -15,7 +15,7 @@ from skda._arrays import Floats
 from skda._design.design import Design
 from skda._design.model.arguments import as_frame, is_labelled, match_each_other, named_column, read_taxon
 from skda._design.model.contrasts import ANY_LEVEL, find_contrast
-from skda._design.model.description import DesignSummary
+from skda._design.model.description import DesignSummary, with_units
 from skda._design.model.effects import (
     HAZARD_OF_CARRIERS,
     HAZARD_PER_SD,
@@ -80,8 +80,8 @@ class TaxonEstimator(BaseEstimator):
         """The study's summary, with what this estimator's effects measure."""
         design = next(iter(study.designs().values()))
         if isinstance(design.variable, Survival):
-            return study.summary.with_units(HAZARD_PER_SD, HAZARD_OF_CARRIERS)
-        return study.summary.with_units(*self._effect_units(design))
+            return with_units(study.summary, HAZARD_PER_SD, HAZARD_OF_CARRIERS)
+        return with_units(study.summary, *self._effect_units(design))
 
     def _comparisons(self, study: Study, pooled: Study | None = None) -> list[Comparison]:
         prepare = self._prepare(study.model)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skda._design.model.contrasts import REST, TREND, Contrast, ContrastKind
-from skda._design.model.description import DesignSummary
+from skda._design.model.description import DesignSummary, with_units
 from skda._design.model.effects import HAZARD_OF_CARRIERS, ODDS_OF_PRESENCE, EffectScale, EffectUnit
 from skda._inputs.metadata.labels import label
 from skda._inputs.table.lineage import LINEAGE_COLUMNS, RANK_OF_COLUMN
@@ -152,7 +152,7 @@ def _add_analysis(
     comparisons = {key: contrast.words for key, contrast in contrasts.items()}
     design = DesignSummary(first["variable"], first["reference"] or None, comparisons=comparisons)
     analysis = Analysis(
-        design.with_units(effect, _presence_unit(per_taxon, effect.scale)),
+        with_units(design, effect, _presence_unit(per_taxon, effect.scale)),
         rank=first["rank"],
         cohort=first["cohort"],
         subset=first["subset"],

@@ -13,7 +13,7 @@ from skda._arrays import Floats, Ints
 from skda._design.comparisons import with_variable_where_known
 from skda._design.design import Design, fixed_uniform
 from skda._design.forms import with_functional_forms
-from skda._design.model.description import DesignSummary
+from skda._design.model.description import DesignSummary, with_units
 from skda._design.model.effects import ODDS_OF_PRESENCE, TYPICAL_FOLD_CHANGE
 from skda._design.model.grouping import read_grouping
 from skda._design.model.unnamed import read_structures, refuse_structure
@@ -120,7 +120,7 @@ def read_scan(settings: Any, X: Any, data: Any, metadata: Any) -> Scan:
         variables,
         design,
         with_functional_forms(design, use_variable=False),
-        with_sentences(study.summary.with_units(TYPICAL_FOLD_CHANGE, ODDS_OF_PRESENCE)),
+        with_sentences(with_units(study.summary, TYPICAL_FOLD_CHANGE, ODDS_OF_PRESENCE)),
         pd.DataFrame(columns, rank.taxa),
         rank.annotations,
         tested[~constant],

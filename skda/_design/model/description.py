@@ -164,16 +164,6 @@ class DesignSummary:
     dropped_samples: tuple[DroppedSamples, ...] = ()
     procedure: Procedure | None = None
 
-    def with_units(self, effect: EffectUnit, presence: EffectUnit) -> "DesignSummary":
-        """Return a copy that says what the effects measure."""
-        return replace(
-            self,
-            unit=effect.words,
-            scale=effect.scale,
-            presence_unit=presence.words,
-            presence_scale=presence.scale,
-        )
-
     @property
     def levels(self) -> pd.DataFrame:
         """Samples and subjects per level."""
@@ -232,6 +222,17 @@ class DesignSummary:
 
     def __str__(self) -> str:
         return as_text(self.facts())
+
+
+def with_units(summary: DesignSummary, effect: EffectUnit, presence: EffectUnit) -> DesignSummary:
+    """A copy that says what the effects measure."""
+    return replace(
+        summary,
+        unit=effect.words,
+        scale=effect.scale,
+        presence_unit=presence.words,
+        presence_scale=presence.scale,
+    )
 
 
 def dropped_nouns(dropped: DroppedSamples) -> tuple[str, str]:
