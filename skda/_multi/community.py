@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from skda._arrays import Bools, Floats
 from skda._design.model.study import Study
-from skda._inputs.table.common import commonest
+from skda._inputs.table.common import commonest, n_community_taxa
 from skda._multi.community_scores import compare_communities
 from skda._route.comparison import Comparison
 from skda._route.jobs import Job, Source, grouped
@@ -17,10 +17,6 @@ from skda._threads import one_blas_thread
 
 #: The p-value and R² of each contrast and, under None, of the whole variable.
 Figures = Mapping[str | None, tuple[float, float]]
-# So many of the commonest taxa are kept for it: fewer in a very large study, to bound the memory held.
-_MOST_TAXA = 1000
-_FEWEST_TAXA = 30
-_MOST_CELLS = 2_000_000
 
 
 class _Deferred(Mapping[str | None, tuple[float, float]]):
@@ -55,7 +51,7 @@ def community_tests(jobs: Sequence[Job]) -> dict[tuple[Source, Study], Figures]:
     for (source, cohort), sharing in grouped(jobs, lambda job: (job.source, job.study.cohort)).items():
         table = source.table
         cohorts = source.samples.cohorts
-        most = int(np.clip(_MOST_CELLS // table.n // max(len(cohorts), 1), _FEWEST_TAXA, _MOST_TAXA))
+        most = n_community_taxa(table.n * max(len(cohorts), 1))
         rows = np.flatnonzero(cohorts[cohort]) if cohort else np.arange(table.n)
         taxa = commonest(table, rows, np.any([job.wanted for job in sharing], axis=0), most)
         values, measurements = source.take(taxa)

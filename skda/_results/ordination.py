@@ -10,16 +10,12 @@ from scipy.linalg import eigh
 
 from skda._arrays import Floats
 from skda._inputs.metadata.labels import read_subjects
+from skda._inputs.table.common import n_community_taxa
 from skda._inputs.table.values import obs_of
 from skda._kernels.ranks import rank_above_zeros, sorting_order
 from skda._results.analysis import Analysis, rows_of
 from skda._results.results import Results
 from skda._results.stored import stored_abundances
-
-# As many of the commonest taxa as the community test takes.
-_MOST_TAXA = 1000
-_FEWEST_TAXA = 30
-_MOST_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -56,8 +52,7 @@ def ordinate(data: Any, results: Results, analysis: Analysis, key: str = "skda")
 def _commonest_tested(analysis: Analysis) -> pd.Index:
     rows = rows_of(analysis, None)
     prevalence = pd.Series(rows["prevalence"], analysis.taxa.index)[~np.isnan(rows["pvalue"])]
-    most = np.clip(_MOST_CELLS // max(analysis.design.n_samples, 1), _FEWEST_TAXA, _MOST_TAXA)
-    return prevalence.sort_index().nlargest(int(most)).index
+    return prevalence.sort_index().nlargest(n_community_taxa(analysis.design.n_samples)).index
 
 
 def _as_stored(

@@ -8,6 +8,9 @@ from skda._arrays import Bools, Floats, Ints
 from skda._inputs.table.values import Table
 
 MOST_COMMON_TAXA = 100
+_MOST_IN_COMMUNITY = 1000
+_FEWEST_IN_COMMUNITY = 30
+_MOST_CELLS = 2_000_000
 
 
 def common_taxa(table: Table, cohorts: Iterable[Ints], allowed: Bools | bool = True) -> Floats:
@@ -17,6 +20,11 @@ def common_taxa(table: Table, cohorts: Iterable[Ints], allowed: Bools | bool = T
         taxa = commonest(table, rows, allowed, len(common))
         common[: len(taxa), rows] = table.take(rows, taxa)
     return common
+
+
+def n_community_taxa(n_samples: int) -> int:
+    """How many taxa the community test and its ordination take: fewer in a large study, to bound memory."""
+    return int(np.clip(_MOST_CELLS // max(n_samples, 1), _FEWEST_IN_COMMUNITY, _MOST_IN_COMMUNITY))
 
 
 def commonest(table: Table, rows: Ints, allowed: Bools | bool, most: int) -> Ints:
