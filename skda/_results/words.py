@@ -70,3 +70,8 @@ def describe_procedure(correction: str) -> str:
 
 def describe_community(pvalue: float, r2: float) -> str:
     return f"p = {pvalue:.2g}, explaining {r2:.1%} of its variation"
+
+
+def describe_abundance(normalization: str) -> str:
+    """The title of an axis of the tested values."""
+    return {"total": "Relative abundance", "none": "Abundance"}.get(normalization, "Normalised abundance")

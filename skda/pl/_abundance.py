@@ -23,6 +23,7 @@ from skda._results.effect_words import (
 from skda._results.family import Family
 from skda._results.names import Label, Labels, shorten, taxon_labels
 from skda._results.results import Results
+from skda._results.words import describe_abundance
 from skda.pl._source import as_results
 from skda.pl._text import (
     set_heading,
@@ -31,7 +32,6 @@ from skda.pl._text import (
 
 _MOST_NUMERIC_GROUPS = 6
 _MOST_EFFECTS = 3
-_UNITS = {"total": "Relative abundance", "none": "Abundance"}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -145,7 +145,7 @@ def read_abundance(
     scale = scale_of(table, amounts(depth, frame, "depth"))
     relative = values / np.where(scale.empty, np.nan, scale.size_factor / scale.to_reads)
     (name,) = taxon_labels(annotations_of(data, table, None).iloc[position], labels)
-    return Abundance(name, _UNITS["total"], relative, frame, {}, taxon)
+    return Abundance(name, describe_abundance("total"), relative, frame, {}, taxon)
 
 
 def _as_tested(
@@ -167,7 +167,7 @@ def _as_tested(
     references = {
         column: design.reference for design in designs for column in design.columns if design.reference
     }
-    unit = _UNITS.get(analysis.design.normalization, "Normalised abundance")
+    unit = describe_abundance(analysis.design.normalization)
     tests = [
         Family(each, None, results.alpha)
         for each in results.analyses

@@ -14,6 +14,7 @@ from skda._results.analysis import Analysis
 from skda._results.family import Family
 from skda._results.ordination import ordinate
 from skda._results.results import Results
+from skda._results.words import describe_abundance
 from skda.report._packing import packed, packed_column, packed_table
 
 #: A value takes a byte: 0 for none, then equal steps of its log from the taxon's lowest to its highest.
@@ -21,7 +22,6 @@ _STEPS, _NOT_ANALYSED = 253, 255
 #: The page holds the values of as many taxa as fit in this, those with the smallest p-values first.
 MOST_VALUES = 24_000_000
 _BLOCK_VALUES = 2_000_000
-_UNITS = {"total": "Relative abundance", "none": "Abundance"}
 
 
 def pack_samples(
@@ -51,7 +51,7 @@ def pack_samples(
     samples = {
         "count": adata.n_obs,
         "abundances": packed(codes.take(order, axis=1), "uint8"),
-        "unit": _UNITS.get(normalization, "Normalised abundance"),
+        "unit": describe_abundance(normalization),
         "is_relative": normalization == "total",
         "time": None if time is None else _times(obs[time]),
         "designs": [_design(analysis, obs) for analysis in analyses],
