@@ -56,8 +56,8 @@ def fits_by_site(sites: Ints, x: Floats, fit: Imbalance) -> Iterator[tuple[Bools
         within = x[members] - x[members].mean()
         if within @ within > _NEGLIGIBLE * (x @ x):
             residuals = fit.residuals[0, members]
-            departure = within @ residuals / (within @ within)
-            yield members, within, fit.slope[0] + departure, residuals - departure * within
+            extra_slope = within @ residuals / (within @ within)
+            yield members, within, fit.slope[0] + extra_slope, residuals - extra_slope * within
 
 
 def _sums(rows: Floats, codes: Ints) -> Floats:
