@@ -103,13 +103,14 @@ def genotypes(workload, n_snps, n_taxa, n_samples, memory):
         (rng.integers(256, size=(n_samples, n_snps), dtype=np.uint8) < under).astype(np.int8)
         for _ in range(2)
     )
-    if memory:
-        tracemalloc.start()
     ours = seconds(partial(scan, workload, snps))
-    peak = {"GB": tracemalloc.get_traced_memory()[1] / 1e9} if memory else {}
-    tracemalloc.stop()
     row = {"SNPs": n_snps, "Taxa": n_taxa, "Samples": n_samples, "skda, s": ours}
     for name, tail in {"t": student, "normal": normal}.items():
         plain = seconds(partial(plain_product, workload.counts.to_numpy(float), snps, tail))
         row |= {f"Product and {name} tests, s": plain, f"Ratio to {name}": ours / plain}
-    return row | peak
+    if memory:  # Tracing slows every allocation, so it has a run of its own.
+        tracemalloc.start()
+        scan(workload, snps)
+        row["GB"] = tracemalloc.get_traced_memory()[1] / 1e9
+        tracemalloc.stop()
+    return row
