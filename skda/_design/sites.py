@@ -7,7 +7,6 @@ regression, but not in a test: a taxon responds more to depth at one site than a
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 from scipy.special import chdtrc, ndtri
 
 from skda._arrays import Bools, Floats, Ints
@@ -62,4 +61,6 @@ def fits_by_site(sites: Ints, x: Floats, fit: Imbalance) -> Iterator[tuple[Bools
 
 def _sums(rows: Floats, codes: Ints) -> Floats:
     """Of each row, over the samples of each code."""
-    return rows @ sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+    order = np.argsort(codes, kind="stable")
+    starts = np.unique(codes[order], return_index=True)[1]
+    return np.add.reduceat(rows.take(order, axis=1), starts, axis=1)
