@@ -35,8 +35,8 @@ _BLEND = 0.15
 #: So many clusters at each end of a score stand alone. Bins of the rest grow by this factor inwards.
 _SINGLES = 6
 _GROWTH = 1.6
-#: A relative error in a variance that is under the rounding of single precision.
-_NEGLIGIBLE = 1e-7
+#: What is left of a sum of squares by rounding is a smaller share of it.
+_NEGLIGIBLE = 1e-13
 #: Those of the intercept and 14 covariates. More would take longer to prepare than a short scan saves.
 _MOST_PRODUCTS = 120
 
@@ -177,10 +177,9 @@ class PermutationScreen(Screen):
         products. Only the variables of which that leaves something need a product over all clusters.
         """
         coordinates = excess @ self.products.T
-        left = excess - coordinates @ self.products
-        outside = sum_of_squares(left) > _NEGLIGIBLE**2
+        outside = sum_of_squares(coordinates) < (1 - _NEGLIGIBLE) * sum_of_squares(excess)
         of_sums = coordinates @ self.shares_of_products
-        of_sums[outside] += left[outside].astype(np.float32) @ self.cluster_shares.T
+        of_sums[outside] = excess[outside].astype(np.float32) @ self.cluster_shares.T
         return of_sums
 
     def approximate(self, null: ClusterPermutation) -> tuple[Floats, Floats]:

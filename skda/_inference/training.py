@@ -144,17 +144,19 @@ class TrainingTaxa:
             return z
         weighted = self._loadings.T * self.votes
         weighted /= (weighted * self._loadings.T).sum(axis=1, keepdims=True)
-        of_axes = np.tensordot(weighted, np.where(np.isnan(z), 0.0, z), 1)
+        of_axes = np.tensordot(weighted.astype(z.dtype), np.where(np.isnan(z), 0.0, z), 1)
         most = _FALSE_DISCOVERY_Z * self._typical_loading[:, None, None]
         largest = np.abs(of_axes).max(axis=(0, 1))
         by_chance = np.interp(largest, [_BY_CHANCE, _BEYOND_CHANCE], [1, 0])
-        return z - np.tensordot(self._loadings, np.clip(of_axes, -most, most) * by_chance, 1)
+        shared = np.clip(of_axes, -most, most) * by_chance
+        return z - np.tensordot(self._loadings.astype(z.dtype), shared.astype(z.dtype), 1)
 
     def sum_over_others(self, counts: Floats) -> Floats:
         """For each taxon, the sum of `counts` (training taxa × any), without its own near-duplicates."""
-        return np.maximum(counts.sum(axis=0) - self._duplicates @ counts, 0)
+        return np.maximum(counts.sum(axis=0) - self._duplicates.astype(counts.dtype, copy=False) @ counts, 0)
 
     def sum_over_similar(self, counts: Floats) -> Floats:
         """The same, where a training taxon counts for less the more its prevalence differs."""
-        totals = self._classes @ (self._classes[self.taxa].T @ counts)
-        return np.maximum(totals - self._similar_duplicates @ counts, 0)
+        classes = self._classes.astype(counts.dtype)
+        totals = classes @ (classes[self.taxa].T @ counts)
+        return np.maximum(totals - self._similar_duplicates.astype(counts.dtype, copy=False) @ counts, 0)
