@@ -44,6 +44,11 @@ def is_convincing(shift: Floats) -> Bools:
     return (np.abs(shift) > _CLEAR) & is_discovery(shift)
 
 
+def is_convincing_alone(shift: Floats, n_taxa: int) -> Bools:
+    """Whether each z-score is convincing among `n_taxa` whatever the others are, by Bonferroni's bound."""
+    return (np.abs(shift) > _CLEAR) & (two_sided(shift) * n_taxa <= _LEVEL)
+
+
 def rank_inflation(spread_z: Floats, x: Floats) -> Floats:
     """How much too wide each taxon's own difference in spread makes its rank z-score.
 

@@ -1,28 +1,40 @@
 """The effects of chosen pairs, which are those that a test of the one variable gives."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from skda._arrays import Floats, Ints
+from skda._arrays import Bools, Floats, Ints
+from skda._design.design import Design
 from skda._inference.intervals import INTERVAL_COLUMNS
 from skda._messages import listed
-from skda._methods.omnibus.method import PRIOR
-from skda._methods.omnibus.spread import SPREAD
+from skda._methods.omnibus.method import PRIOR, Omnibus
 from skda._methods.scores.rank import RANK
 from skda._multi.tabulate import findings_columns
+from skda._route.direction import is_convincing_alone
 from skda._route.findings import OK, Findings
 from skda._route.run import progress_bar
 from skda._scan.checks import VariableChecks, checksums
-from skda._scan.pairs import benjamini_hochberg
 from skda._scan.study import Scan
 
 COLUMNS = ["direction", *INTERVAL_COLUMNS, "effect_pvalue", "mean_effect", "effect_status"]
-#: The level of both tests by which the omnibus test decides whether a change in spread leaves a direction.
-_LEVEL = 0.05
 _WORDS = ("direction", "effect_status")
+
+
+class _PairByPair(Omnibus):
+    """The omnibus test of some of `n_taxa`. It borrows nothing between taxa, so any may be fitted alone."""
+
+    def __init__(self, design: Design, n_taxa: int) -> None:
+        super().__init__(design, PRIOR)
+        self.n_taxa = n_taxa
+
+    def _may_be_only_spread(self, findings: Findings, z: Mapping[str, Floats], spread_leads: Bools) -> Bools:
+        inflation = 1.0 if findings.rank_inflation is None else findings.rank_inflation
+        return spread_leads & ~is_convincing_alone(z[RANK] / inflation, self.n_taxa)
 
 
 def estimate_pairs(
@@ -56,23 +68,5 @@ def _estimate(scan: Scan, column: int, values: Floats, checksum: float, taxa: In
             f"The variable {listed([name])} has changed since the scan was fitted. Fit it again."
         )
     chosen = np.searchsorted(scan.tested, taxa)
-    # Fixed weights borrow nothing from other taxa, so the chosen ones can mostly be fitted alone.
     with np.errstate(all="ignore"):
-        findings = scan.single_fit(values, chosen, PRIOR, effects=True)
-        if _direction_needs_all_taxa(findings, len(scan.tested)):
-            of_all = scan.single_fit(values, np.arange(len(scan.tested)), PRIOR, effects=True)
-            findings = of_all.select(chosen)
-    return findings
-
-
-def _direction_needs_all_taxa(findings: Findings, n_taxa: int) -> bool:
-    """A taxon whose spread changes has a direction only if its shift is a discovery among all taxa.
-
-    A shift that is one even if all other taxa have p-values of 1 is one whatever they do.
-    """
-    if not findings.components:
-        return False
-    spread_changes = findings.components[SPREAD].pvalue <= _LEVEL
-    shift = findings.components[RANK].pvalue
-    is_borderline = (benjamini_hochberg(shift, n_taxa) > _LEVEL) & (shift <= _LEVEL)
-    return bool((spread_changes & is_borderline).any())
+        return scan.single_fit(values, chosen, partial(_PairByPair, n_taxa=len(scan.tested)), effects=True)

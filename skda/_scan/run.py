@@ -12,6 +12,7 @@ from skda._arrays import Floats, Ints
 from skda._design.depth import DepthPlan, plan_common_depth
 from skda._inference.combine import z_score
 from skda._inference.screen import Screen, screen_for
+from skda._methods.omnibus.method import Omnibus
 from skda._route.findings import FAILED, OK, TOO_FEW
 from skda._route.retry import retry_singly
 from skda._route.run import progress_bar
@@ -166,7 +167,8 @@ def _sharing_screens(scan: Scan, by_kind: Mapping[Kind, Ints], fits: NullFits) -
 
 def _test_series(scan: Scan, weights: Mapping[str, float] | None, values: Floats) -> tuple[Floats, Floats]:
     """The null model of a series depends on how the variable itself drifts, so it takes no blocks."""
-    findings = scan.single_fit(values[0], np.arange(len(scan.tested)), weights, effects=False)
+    method = partial(Omnibus, weights=weights)
+    findings = scan.single_fit(values[0], np.arange(len(scan.tested)), method, effects=False)
     zscores = z_score(findings.pvalue)
     if findings.components:
         used = positive_weights(weights)

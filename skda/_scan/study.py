@@ -1,8 +1,7 @@
 """What all the variables of a scan share: the samples, their covariates and units, and the taxa."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -66,12 +65,12 @@ class Scan:
         yield from Parallel(n_jobs, require="sharedmem", return_as="generator", batch_size=1)(tasks)
 
     def single_fit(
-        self, values: Floats, taxa: Ints, weights: Mapping[str, float] | None, effects: bool
+        self, values: Floats, taxa: Ints, method: Callable[[Design], Omnibus], effects: bool
     ) -> Findings:
         """One variable against some of the `tested` taxa, as a test of that variable alone would run."""
         design = with_variable_where_known(self.design, values)
         key = PLACEHOLDER if effects else None
-        comparison = Comparison(design, key, partial(Omnibus, weights=weights), True)
+        comparison = Comparison(design, key, method, True)
         return comparison.conclude(test_chunk(comparison, self.values[taxa], None))
 
 

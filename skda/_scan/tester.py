@@ -242,8 +242,8 @@ class ScanTester(BaseEstimator):
         Returns
         -------
         DataFrame
-            A row per pair. Its ``direction``, ``effect`` and interval are those that
-            :class:`MultiTaxonTester` gives for that variable: per unit, or for its second level.
+            A row per pair. Its ``effect`` and interval are those that :class:`MultiTaxonTester` gives
+            for that variable: per unit, or for its second level. Its ``direction`` rests on the pair alone.
         """
         check_is_fitted(self)
         if pairs is not None:

@@ -153,7 +153,7 @@ def test_hits_that_are_not_kept_are_warned_of(table, metabolites):
 
 
 def test_a_direction_does_not_depend_on_which_pairs_are_asked_for():
-    """Six taxa change in spread, with shifts on both sides of what is a discovery among 200."""
+    """Six taxa change in spread, with shifts on both sides of what convinces among 200."""
     rng = np.random.default_rng(5)
     group = np.arange(160) % 2
     logs = rng.normal(size=(160, 200))
@@ -166,6 +166,8 @@ def test_a_direction_does_not_depend_on_which_pairs_are_asked_for():
     together = scan.test(pairs)["direction"][:6].tolist()
     assert set(together) == {"up", "mixed"}
     assert [scan.test([pair]).loc[0, "direction"] for pair in pairs[:6]] == together
+    single = MultiTaxonTester(variable="group").fit(counts, metadata=pd.DataFrame({"group": group})).test()
+    assert all(ours in ("mixed", single.loc[f"t{k}", "direction"]) for k, ours in enumerate(together))
 
 
 @pytest.mark.filterwarnings("ignore::skda.DesignWarning")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skda._arrays import Floats
+from skda._arrays import Bools, Floats
 from skda._design.design import Design
 from skda._design.model.facts import MethodFacts, MethodKind
 from skda._design.taxa import Taxa
@@ -154,20 +154,23 @@ class Omnibus(Combined):
 
         spread_z = np.abs(z[SPREAD])
         spread_leads = (findings.driver == SPREAD) | (spread_z > np.abs(signed_z).max(axis=0))
-        may_be_spread = spread_leads & (spread_z > CRITICAL)
+        direction[self._may_be_only_spread(findings, z, spread_leads & (spread_z > CRITICAL))] = MIXED
+        direction[np.isnan(findings.pvalue)] = np.nan
+        return direction
+
+    def _may_be_only_spread(self, findings: Findings, z: Mapping[str, Floats], spread_leads: Bools) -> Bools:
+        """Whether spread differs, in the taxon or in the whole table, and the shift does not convince."""
+        may_be_spread = spread_leads
         shift_z = np.maximum(np.abs(z[RANK]), np.abs(z.get(POOLED_LOG, 0.0)))
         inflation: Floats | float | None = self._inflation_by_spread(findings)
         n_shifted = max(is_discovery(z[name]).sum() for name in (RANK, PRESENCE))
-        if inflation is None and is_discovery(spread_z).sum() > n_shifted:
+        if inflation is None and is_discovery(z[SPREAD]).sum() > n_shifted:
             # Discoveries of spread relax the correction, and so let in shifts that are only chance.
             inflation = 1.0 if findings.rank_inflation is None else findings.rank_inflation
         if inflation is not None:
             shift_z /= inflation
-            may_be_spread |= findings.pvalue < 0.05
-
-        direction[may_be_spread & ~is_convincing(shift_z)] = MIXED
-        direction[np.isnan(findings.pvalue)] = np.nan
-        return direction
+            may_be_spread = spread_leads | (findings.pvalue < 0.05)
+        return may_be_spread & ~is_convincing(shift_z)
 
     def _inflation_by_spread(self, findings: Findings) -> float | None:
         """In a small study whose variances differ with the variable, how far that inflates a z-score."""
