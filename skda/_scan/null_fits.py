@@ -117,7 +117,7 @@ def test_block(fits: NullFits, screens: list[Screen], values: Floats, kind: Kind
         for start in range(0, len(chosen), step):
             part = slice(start, start + step)
             # The z-scores come from products in single precision, in which weights are learnt faster too.
-            z = np.empty((len(fits.taxa), len(fits.weights), len(chosen[part])), np.float32)
+            z: np.ndarray = np.empty((len(fits.taxa), len(fits.weights), len(chosen[part])), np.float32)
             for k, name in enumerate(fits.weights):
                 z[:, k] = z_scores[name][part].T
             combined = combine_components(z, fits.weights, signed, fits.training, null.is_permutation)
