@@ -4,7 +4,7 @@ import numpy as np
 
 from skda._arrays import Floats
 from skda._kernels.jit import kernel
-from skda._kernels.linalg import combine, place, scoring_step
+from skda._kernels.linalg import add, combine, place, scoring_step, step_length
 from skda._kernels.special import expit
 
 #: The tolerance for an estimate.
@@ -13,6 +13,8 @@ PRECISE = 1e-2
 ROUGH = 3e-3
 #: For the fit of a label to its covariates: a prior SD of 10 on standardised slopes.
 LABEL_RIDGE = 0.01
+# Scoring seldom needs more steps than this, unless it swings from one side of the estimate to the other.
+_FULL_STEPS = 12
 
 
 @kernel
@@ -23,7 +25,8 @@ def fit_logistic(
 
     `coef` holds starting values and receives the estimates. One row of `outcome` serves all taxa,
     and NaN leaves a sample out. Scoring ends with a step whose squared length in standard errors
-    is under `tol`.
+    is under `tol`. Full steps can overshoot for ever, as for a rare group in which a common taxon
+    is often absent, so late steps are halved each time that they fail to shrink.
     """
     taxa, n = len(coef), outcome.shape[1]
     size = coef.shape[1]
@@ -34,8 +37,8 @@ def fit_logistic(
     for t in range(taxa):
         place(taxon_covariates[t], len(covariates), design_matrix)
         probability, observed = fitted[t], outcome[t % len(outcome)]
-        decrement = np.inf
-        for _ in range(100):
+        decrement, share = np.inf, 1.0
+        for n_steps in range(100):
             combine(design_matrix, coef[t], probability)
             for i in range(n):
                 probability[i] = expit(probability[i])
@@ -46,5 +49,10 @@ def fit_logistic(
                 known = difference == difference
                 residual[i] = difference if known else 0.0
                 weight[i] = probability[i] * (1.0 - probability[i]) if known else 0.0
+            previous = decrement
             decrement = scoring_step(design_matrix, residual, weight, ridge, coef[t], step, factor)
+            if n_steps >= _FULL_STEPS and decrement >= previous:
+                share /= 2
+            if share < 1.0:
+                add((share - 1.0) * step_length(step, 1.5), step, coef[t])
     return fitted

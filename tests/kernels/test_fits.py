@@ -112,3 +112,19 @@ def test_spline_basis_matches_scipy():
     evaluate_basis(x, np.array([-1.0, 5.0]), basis)
     knots = -1 + 1.5 * np.arange(-3, 8)
     np.testing.assert_allclose(basis.T, BSpline.design_matrix(x, knots, 3).toarray(), atol=1e-12)
+
+
+@pytest.mark.parametrize(("n", "n_rare"), [(60, 3), (200, 4), (1500, 40)])
+def test_logistic_fits_converge_for_a_rare_group(n, n_rare):
+    """With two groups, the fitted probabilities are the groups' own prevalences."""
+    is_rare = np.arange(n) < n_rare
+    rows = np.vstack([np.ones(n), stats.zscore(is_rare * 1.0)])
+    absent = [(few, many) for few in range(1, n_rare) for many in (1, n // 50, n // 10, n // 2)]
+    found = np.ones((len(absent), n))
+    for taxon, (few, many) in zip(found, absent, strict=True):
+        taxon[:few] = taxon[n - many :] = 0
+    coef = np.zeros((len(found), 2))
+    coef[:, 0] = stats.logistic.ppf(found.mean(axis=1))
+    fitted = fit_logistic(found, rows, np.empty((len(found), 0, n)), 1e-6, coef, 1e-8)
+    for group in (is_rare, ~is_rare):
+        np.testing.assert_allclose(fitted[:, group].mean(axis=1), found[:, group].mean(axis=1), atol=1e-3)
