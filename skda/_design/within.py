@@ -102,19 +102,19 @@ def choose_subjects(design: Design, calibrated: bool = True) -> tuple[Subjects |
     within_subjects = design.within_subjects if calibrated else False
     is_given = calibrated and within_subjects != "auto"
     if design.variable.kind == "survival" or not (design.within or within_subjects is True):
-        return None, WithinFacts(False, 0.0, 0, is_given)
+        return None, WithinFacts(False, 0.0, 0, is_given, innermost=False)
     basis = design.basis()
     x = (design.centred / design.centred.std())[None]
     residuals = x - x @ basis.T @ basis / x.size
     levels = [measure_variation(subjects, x, residuals, basis) for subjects in subject_levels(design)]
     chosen = next((level for level in levels if level.is_tested_within(within_subjects)[0]), None)
-    level = chosen or levels[0]
+    level = chosen or next((level for level in levels if level.n_changing[0]), levels[0])
     facts = WithinFacts(
         only_within=bool(chosen or level.fraction[0] == 1),
         fraction=float(level.fraction[0]),
         n_changing=int(level.n_changing[0]),
         is_given=is_given,
-        innermost=level is levels[0],
+        innermost=level is levels[0] and bool(chosen or level.n_changing[0]),
     )
     return chosen.subjects if chosen else None, facts
 

@@ -57,6 +57,8 @@ def within_clauses(design: DesignSummary) -> list[str]:
 
 def within_decisions(design: DesignSummary) -> Iterator[Decision]:
     """Only calibrated tests leave a choice, and only if the subjects differ in their means."""
+    if design.kind == "survival":
+        return
     for where, own in _by_question(design):
         first = own[0]
         is_calibrated = bool(design.procedure and design.procedure.nulls)
@@ -67,7 +69,7 @@ def within_decisions(design: DesignSummary) -> Iterator[Decision]:
             f"{_nouns(design, first)[1]}, and it changes in {_span([each.n_changing for each in own], ',')} "
             "of them"
         )
-        can_be_overruled = first.only_within or any(each.n_changing for each in own)
+        can_be_overruled = first.only_within or any(each.innermost for each in own)
         override = option("within_subjects", not first.only_within) if can_be_overruled else ""
         choice = where + _question(design, first)
         yield Decision(design.variable, Topic.WITHIN_SUBJECTS, choice, reason, override)
