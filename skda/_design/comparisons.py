@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from skda._arrays import Bools, Floats
-from skda._design.basis import extend_basis, spans
+from skda._design.basis import TOLERANCE, extend_basis, spans
 from skda._design.design import Design
 
 TOO_FEW_SUBJECTS = "too few subjects"
@@ -83,3 +83,11 @@ def checked(design: Design) -> Design:
     if len(basis) + 1 >= len(design.x) or has_group_of_one:
         return replace(design, skip_reason=TOO_FEW_SUBJECTS)
     return replace(design, skip_reason=CONFOUNDED) if spans(basis, design.variable.values) else design
+
+
+def checked_once_fitted(design: Design) -> Design:
+    """A time to event leaves nothing to test if, at each event, no one else in its stratum is at risk."""
+    if design.skip_reason is not None or design.variable.kind != "survival":
+        return design
+    residuals = design.with_fitted_variable().variable.values
+    return design if residuals.std() > TOLERANCE else replace(design, skip_reason=CONFOUNDED)

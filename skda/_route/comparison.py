@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from skda._design.comparisons import with_variable_where_known
+from skda._design.comparisons import checked_once_fitted, with_variable_where_known
 from skda._design.depth import DepthPlan, plan_depth
 from skda._design.design import Design
 from skda._design.forms import SharedForms
@@ -55,7 +55,7 @@ class Comparison:
         self._unused_forms = None if calibrated else forms
         subjects, self.within = choose_subjects(design, calibrated)
         if calibrated and design.skip_reason is None:
-            design = calibrated_design(design, subjects, forms)
+            design = checked_once_fitted(calibrated_design(design, subjects, forms))
             # Only a series or a survey needs them again, and every worker's task would hold them.
             if design.time is None and design.points is None:
                 design = replace(design, common_in_input=design.common_in_input[:0])
