@@ -103,9 +103,10 @@ def test_what_never_changes_within_mice_is_not_said_to_be_compared_within_them(v
     assert not tester.decisions()["override"].str.contains("within_subjects=True").any()
 
 
-def test_events_with_no_one_else_at_risk_in_their_stratum_are_refused():
+@pytest.mark.parametrize("cohort", [None, "room"])
+def test_events_with_no_one_else_at_risk_in_their_stratum_are_refused(cohort):
     study = mouse_study(np.random.default_rng(0), 1, 60)
     is_last = study.obs["weeks"] == study.obs.groupby("cage")["weeks"].transform("max")
     study.obs["ill"] = is_last.astype(int)
     with pytest.raises(ValueError, match="aliased with covariates"):
-        MultiTaxonTester(variable="Surv(weeks, ill)", strata="cage").fit(study)
+        MultiTaxonTester(variable="Surv(weeks, ill)", strata="cage", cohort=cohort).fit(study)

@@ -85,6 +85,8 @@ def meta_analyse(
             | _of_any_difference(list(agreement.values()) or by_level, np.column_stack(strongest))
             | _worst(whole.pvalue, whole_without_each)
         )
+    if not any(able_cohorts(cohorts, place).any() for place in range(len(comparisons))):
+        return findings, agreement, summary
     n_tested = int((whole.status == OK).sum())
     method = most_cautious([each for cohort in cohorts for each in cohort.comparisons]).method
     accounts = {cohort.name: cohort.summary for cohort in cohorts}
