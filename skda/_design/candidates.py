@@ -110,7 +110,9 @@ class CandidateTests:
         if not 0 < len(axes) < self.df - 1:
             return Association(np.zeros(1), np.zeros(1), np.zeros(1), np.zeros(1, bool))
         of_variable = np.sum((self.x @ axes.T) ** 2, axis=1)
-        along = self.taxa @ orthonormal(without_axes(axes * np.sqrt(axes.shape[1]), self.x)).T
+        # Rotate the axes so that only the first is correlated with the variable, and adjust that one for it.
+        rotated = np.linalg.qr(axes @ self.x.T, mode="complete")[0].T @ axes
+        along = self.taxa @ np.vstack([orthonormal(without_axes(rotated[:1], self.x)), rotated[1:]]).T
         return self._association(along[:, None, :], of_variable, len(axes))
 
     def _association(self, along: Floats, of_variable: Floats, columns: int) -> Association:

@@ -35,8 +35,8 @@ def find_direction(overall: Floats, sign: Floats, parts: Sequence[Floats]) -> np
 
 
 def is_discovery(z: Floats) -> Bools:
-    """Whether each taxon's z-score would be a discovery with no help from other scores."""
-    return false_discovery_control(two_sided(np.nan_to_num(z))) <= _LEVEL
+    """Whether each z-score would be a discovery with no help from other scores. Taxa are on the last axis."""
+    return false_discovery_control(two_sided(np.nan_to_num(z)), axis=-1) <= _LEVEL
 
 
 def is_convincing(shift: Floats) -> Bools:

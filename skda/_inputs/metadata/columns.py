@@ -199,9 +199,11 @@ def _groups(name: str, factor: pd.Categorical) -> pd.Categorical:
                 f"Column {name!r} holds {text!r}, which may be a group or a missing value. For a group, use "
                 f"'C({name})'. Otherwise empty those cells, or read the file with {option('missing', text)}."
             )
-    if merged := other_spellings(counts):
-        warn(
-            f"Joined labels of {name!r} that differ only by case or spaces: "
-            f"{listed(sorted({*merged, *merged.values()}))}. If they are different groups, use 'C({name})'."
-        )
+    merged = other_spellings(counts)
+    if not merged:
+        return factor
+    warn(
+        f"Joined labels of {name!r} that differ only by case or spaces: "
+        f"{listed(sorted({*merged, *merged.values()}))}. If they are different groups, use 'C({name})'."
+    )
     return rename_levels(factor, [merged.get(text, text) for text in factor.categories])

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -25,27 +25,28 @@ def is_categorical(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def rename_levels(factor: pd.Categorical, names: list[str | None]) -> pd.Categorical:
+def rename_levels(factor: pd.Categorical, names: Sequence[str | None]) -> pd.Categorical:
     """Give each level a new name. Levels of one name become one, and those without a name missing."""
     levels = [name for name in dict.fromkeys(names) if name]
     if factor.categories.inferred_type == "string" and factor.categories.is_monotonic_increasing:
         levels.sort()  # so that a stray spelling does not decide which level comes first
     position: dict[str | None, int] = {name: k for k, name in enumerate(levels)}
     codes = np.array([*(position.get(name, -1) for name in names), -1])
-    return pd.Categorical.from_codes(codes[factor.codes], levels)
+    return pd.Categorical.from_codes(codes[factor.codes], levels, validate=False)
 
 
 def without(factor: pd.Categorical, missing: set[str]) -> pd.Categorical:
+    if not missing:
+        return factor
     return rename_levels(factor, [None if text in missing else text for text in factor.categories])
 
 
 def text_factor(column: pd.Series) -> pd.Categorical:
     """Labels, in a Categorical's order or else sorted. In text, `NA` and the like are missing."""
     factor = column.array if is_categorical(column) else pd.Categorical(column)
-    factor = rename_levels(factor, [label(level).strip() for level in factor.categories])
-    if is_categorical(column):
-        return factor
-    return without(factor, set(filter(MISSING.fullmatch, factor.categories)))
+    names = [label(level).strip() for level in factor.categories.tolist()]
+    factor = rename_levels(factor, names)
+    return factor if is_categorical(column) else without(factor, set(filter(MISSING.fullmatch, names)))
 
 
 def level_counts(factor: pd.Categorical) -> dict[str, int]:

@@ -163,8 +163,8 @@ class Omnibus(Combined):
         may_be_spread = spread_leads
         shift_z = np.maximum(np.abs(z[RANK]), np.abs(z.get(POOLED_LOG, 0.0)))
         inflation: Floats | float | None = self._inflation_by_spread(findings)
-        n_shifted = max(is_discovery(z[name]).sum() for name in (RANK, PRESENCE))
-        if inflation is None and is_discovery(z[SPREAD]).sum() > n_shifted:
+        n_spread, *n_shifted = is_discovery(np.array([z[SPREAD], z[RANK], z[PRESENCE]])).sum(axis=1)
+        if inflation is None and n_spread > max(n_shifted):
             # Discoveries of spread relax the correction, and so let in shifts that are only chance.
             inflation = 1.0 if findings.rank_inflation is None else findings.rank_inflation
         if inflation is not None:
