@@ -79,10 +79,11 @@ def _absorbed_fractions(
 def _contributions(
     multiplier: Floats, score: Floats, starts: Ints, absorbed: Floats, kept: float, out: Floats
 ) -> float:
-    """Each subject's contribution, and their sum, which is the statistic times the root of `kept`.
+    """Each subject's contribution, and their sum, which is the statistic times `kept`.
 
-    After the null fit, a sum with random signs has only that fraction of the statistic's variance. So the
-    statistic is shrunk to match. That is taken off the contributions, in proportion to what the fit
+    After the null fit, a sum with random signs has on average only that fraction of the statistic's variance.
+    The statistic is shrunk by the fraction itself and not its root, as in a jackknife, since the average
+    misleads where few subjects count. That is taken off the contributions, in proportion to what the fit
     `absorbed` from each, so that the observed sum is still one of those that signs can give.
     """
     statistic = 0.0
@@ -91,8 +92,8 @@ def _contributions(
         for i in range(starts[g], starts[g + 1]):
             out[g] += multiplier[i] * score[i]
         statistic += out[g]
-    add(-statistic / (1.0 + math.sqrt(kept)), absorbed, out)
-    return statistic * math.sqrt(kept)
+    add(-statistic, absorbed, out)
+    return statistic * kept
 
 
 @kernel
