@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from skda import MultiTaxonTester
 from skda._inputs.table.detection import find_one_read
+from skda._inputs.table.values import Table
 
 
 @pytest.fixture
@@ -52,8 +53,8 @@ def test_rarefied_counts_owe_nothing_to_the_depth_that_they_had(study):
 def test_one_read_is_found_without_singletons_and_through_rounding(study):
     counts = np.where(study[0] < 3, 0, study[0])
     shares = (counts / counts.sum(axis=1, keepdims=True)).round(8).T
-    assert_allclose(1 / find_one_read(np.array_split(shares, 7)), counts.sum(axis=1), rtol=1e-3)
+    assert_allclose(1 / find_one_read(Table(shares.T).few_smallest.T), counts.sum(axis=1), rtol=1e-3)
 
 
 def test_a_table_of_few_taxa_shows_no_depth(study):
-    assert find_one_read([study[0].T[:8] / 1e4]) is None
+    assert find_one_read(Table(study[0][:, :8] / 1e4).few_smallest.T) is None
