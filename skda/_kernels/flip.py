@@ -9,6 +9,9 @@ from skda._kernels.jit import inline, kernel
 from skda._kernels.linalg import add, dot
 from skda._kernels.saddlepoint import normal_z
 
+#: Scores are of the order of 1. Under this variance, a skewness would be a ratio of rounding errors.
+_NEGLIGIBLE = 1e-8
+
 
 @inline
 def _central_moments(values: Floats, weight: Floats, starts: Ints, out: Floats) -> None:
@@ -48,7 +51,7 @@ def _sign_probabilities(multiplier: Floats, score: Floats, probability: Floats) 
         variance = within + score[1, g] ** 2 * square / subjects
         third = multiplier[3, g] * score[3, g] * n / ((n - 1.0) * (n - 2.0)) if n > 2.0 else 0.0
         third += score[1, g] ** 3 * cube / subjects
-        skew = third / (variance * math.sqrt(variance) + 1e-18)
+        skew = third / (variance * math.sqrt(variance)) if variance > _NEGLIGIBLE else 0.0
         probability[1, g] = 0.5 - 0.5 * skew / math.sqrt(4.0 + skew * skew)
         probability[0, g] = 1.0 - probability[1, g]
         permutation_variance += within

@@ -45,3 +45,15 @@ def test_little_power_is_lost_with_several_samples_per_coefficient(n_covariates,
     """With fewer, as with 14 coefficients for 36 positive samples, the jackknife's factor is conservative."""
     rate = (null_pvalues(n_covariates, prevalence) < 0.05).mean()
     assert rate / 0.05 > 0.6
+
+
+def test_rounding_in_subjects_whose_scores_are_constant_moves_nothing():
+    rng = np.random.default_rng(1)
+    starts = np.arange(0, 31, 3)
+    h = rng.normal(size=(10, 3))
+    h = (h - h.mean(axis=1, keepdims=True)).reshape(1, 30)
+    scores = rng.normal(size=(50, 1, 10)).repeat(3, axis=2)
+    scores[..., :12] += h[:, :12]
+    jittered = scores * (1 + 1e-15 * rng.normal(size=scores.shape))
+    arguments = (np.ones((1, 30)), h, np.full((1, 10), 0.2), starts)
+    np.testing.assert_allclose(flip(jittered, *arguments)[0], flip(scores, *arguments)[0], rtol=1e-8)
